@@ -1,0 +1,175 @@
+package numa
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Policy is a Topology Manager policy.
+type Policy string
+
+// The Topology Manager's policies.
+const (
+	PolicyNone           Policy = "none"
+	PolicyBestEffort     Policy = "best-effort"
+	PolicyRestricted     Policy = "restricted"
+	PolicySingleNUMANode Policy = "single-numa-node"
+	// PolicyUnknown is published by an exporter that could not read the kubelet's configuration.
+	PolicyUnknown Policy = "unknown"
+)
+
+// Scope is a Topology Manager scope.
+type Scope string
+
+// The Topology Manager's scopes.
+const (
+	ScopeContainer Scope = "container"
+	ScopePod       Scope = "pod"
+)
+
+// The CPU and memory managers' policies, in the kubelet's spelling.
+const (
+	CPUPolicyNone      = "none"
+	CPUPolicyStatic    = "static"
+	MemoryPolicyNone   = "None"
+	MemoryPolicyStatic = "Static"
+)
+
+// OptionFullCores is the CPU manager option that hands out only whole cores.
+const OptionFullCores = "full-pcpus-only"
+
+// The feature gates that change admission.
+const (
+	GatePodLevelResources = "PodLevelResources"
+	GatePodLevelManagers  = "PodLevelResourceManagers"
+)
+
+// Config is the part of a kubelet's configuration that bears on alignment.
+// Empty fields mean the kubelet's defaults.
+type Config struct {
+	// Version is the kubelet's version. Without one, the newest known rules apply.
+	Version string `json:"version,omitempty"`
+	// Source says where the exporter read the configuration.
+	Source string `json:"source,omitempty"`
+
+	TopologyPolicy  Policy            `json:"topologyManagerPolicy,omitempty"`
+	TopologyScope   Scope             `json:"topologyManagerScope,omitempty"`
+	TopologyOptions map[string]string `json:"topologyManagerPolicyOptions,omitempty"`
+	CPUPolicy       string            `json:"cpuManagerPolicy,omitempty"`
+	CPUOptions      map[string]string `json:"cpuManagerPolicyOptions,omitempty"`
+	MemoryPolicy    string            `json:"memoryManagerPolicy,omitempty"`
+	// Gates needs only GatePodLevelResources and GatePodLevelManagers.
+	Gates map[string]bool `json:"featureGates,omitempty"`
+
+	// The rest is for diagnosis and has no bearing on a verdict.
+	CPUReconcilePeriod string `json:"cpuManagerReconcilePeriod,omitempty"`
+	ReservedSystemCPUs string `json:"reservedSystemCPUs,omitempty"`
+	HasReservedMemory  bool   `json:"hasReservedMemory,omitempty"`
+}
+
+// rules is a Config resolved for one kubelet version.
+type rules struct {
+	policy   Policy
+	podScope bool
+	closest  bool
+
+	pinCPUs, pinMemory bool
+
+	fullCores, spreadZones, spreadCores, bySocket, byCache bool
+
+	// podLevelManaged: the managers serve pods with spec.resources. podLevelSkipped: they ignore them.
+	podLevelManaged, podLevelSkipped bool
+
+	checkGroups     bool // since 1.32, an allocation may not break a memory group
+	oddCacheSplit   bool // since 1.34, an odd request can end in half a core of one cache
+	deviceZonesOnly bool // since 1.36, device hints range over the zones that have such devices
+	spreadBySocket  bool // since 1.37, spreading over zones honours align-by-socket
+
+	// unknown describes a setting that this model does not know, with the remedy.
+	unknown string
+}
+
+const unknownSetting = "the kubelet has %s %.80q, which this release does not know; upgrade Nearside"
+
+func (c *Config) rules() rules {
+	minor := uint(math.MaxUint)
+	if v, err := version.ParseGeneric(c.Version); err == nil && v.Major() == 1 {
+		minor = v.Minor()
+	}
+	r := rules{
+		policy:          c.policy(),
+		podScope:        c.TopologyScope == ScopePod && c.policy() != PolicyNone,
+		pinCPUs:         c.CPUPolicy == CPUPolicyStatic,
+		pinMemory:       c.MemoryPolicy == MemoryPolicyStatic,
+		podLevelManaged: minor >= 36 && c.Gates[GatePodLevelManagers],
+		checkGroups:     minor >= 32,
+		oddCacheSplit:   minor >= 34,
+		deviceZonesOnly: minor >= 36,
+	}
+	r.podLevelSkipped = minor >= 34 && !r.podLevelManaged
+
+	r.expect("topologyManagerPolicy", string(r.policy),
+		string(PolicyNone), string(PolicyBestEffort), string(PolicyRestricted), string(PolicySingleNUMANode))
+	r.expect("topologyManagerScope", string(c.TopologyScope), "", string(ScopeContainer), string(ScopePod))
+	r.expect("cpuManagerPolicy", c.CPUPolicy, "", CPUPolicyNone, CPUPolicyStatic)
+	r.expect("memoryManagerPolicy", c.MemoryPolicy, "", MemoryPolicyNone, MemoryPolicyStatic)
+	if r.policy != PolicyNone {
+		r.readOptions(c.TopologyOptions, map[string]*bool{
+			"prefer-closest-numa-nodes": &r.closest,
+			"max-allowable-numa-nodes":  nil,
+		})
+	}
+	if r.pinCPUs {
+		r.readOptions(c.CPUOptions, map[string]*bool{
+			OptionFullCores:                    &r.fullCores,
+			"distribute-cpus-across-numa":      &r.spreadZones,
+			"distribute-cpus-across-cores":     &r.spreadCores,
+			"align-by-socket":                  &r.bySocket,
+			"prefer-align-cpus-by-uncorecache": &r.byCache,
+			"strict-cpu-reservation":           nil,
+		})
+	}
+	if r.policy == PolicyUnknown {
+		r.unknown = "the exporter cannot read the kubelet's configuration; see its log"
+	}
+	r.closest = r.closest && r.policy != PolicySingleNUMANode
+	r.spreadBySocket = r.bySocket && minor >= 37
+	return r
+}
+
+func (c *Config) policy() Policy {
+	if c.TopologyPolicy == "" {
+		return PolicyNone
+	}
+	return c.TopologyPolicy
+}
+
+func (r *rules) expect(field, value string, known ...string) {
+	if !slices.Contains(known, value) {
+		r.unknown = fmt.Sprintf(unknownSetting, field, value)
+	}
+}
+
+// readOptions sets the switches of the known options. A nil switch is an option with no effect on admission.
+func (r *rules) readOptions(options map[string]string, switches map[string]*bool) {
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		on, err := strconv.ParseBool(options[name])
+		target, known := switches[name]
+		switch {
+		case target != nil:
+			*target = on
+		case !known && (on || err != nil):
+			r.unknown = fmt.Sprintf(unknownSetting, "policy option", name)
+		}
+	}
+}
+
+// strict reports whether the policy refuses a pod that it cannot align.
+func (r *rules) strict() bool {
+	return r.policy == PolicyRestricted || r.policy == PolicySingleNUMANode
+}

@@ -1,0 +1,111 @@
+package numa
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Policy is the Topology Manager's policy.
+func (n *Node) Policy() Policy { return n.machine.policy }
+
+// Zones is the set of the node's zones.
+func (n *Node) Zones() Mask { return n.machine.zones }
+
+// Inexact says why the node's report is not exact. It is empty if it is.
+func (n *Node) Inexact() string { return n.machine.inexact }
+
+// ThreadsPerCore is 1 on a node that does not pin CPUs.
+func (n *Node) ThreadsPerCore() int {
+	if !n.machine.pinCPUs {
+		return 1
+	}
+	return n.machine.layout.perCore
+}
+
+// Resources lists what the kubelet accounts for by zone: CPUs, then memory types, then devices.
+func (n *Node) Resources() []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for _, p := range n.machine.pools {
+		if p.zones != 0 {
+			names = append(names, p.resource.Value())
+		}
+	}
+	return names
+}
+
+// Knows reports whether the report tells if a device plugin serves the extended
+// resource. Another exporter's report cannot tell, and is taken as it is.
+func (n *Node) Knows(resource corev1.ResourceName) bool {
+	m := n.machine
+	return m.foreign || m.poolNamed(resource) != nil || slices.Contains(m.unmanaged, resource)
+}
+
+// Allocatable is the number of CPUs, bytes or healthy devices in a zone. A device of several zones counts in each.
+func (n *Node) Allocatable(resource corev1.ResourceName, zone int) int64 {
+	var sum int64
+	if p := n.machine.poolNamed(resource); p != nil {
+		for _, l := range p.lots {
+			if l.zones.Has(zone) {
+				sum += l.allocatable
+			}
+		}
+	}
+	return sum
+}
+
+// Free is the part of Allocatable that is free in every state.
+func (n *Node) Free(resource corev1.ResourceName, zone int) int64 {
+	p := n.machine.poolNamed(resource)
+	if p == nil {
+		return 0
+	}
+	least := int64(math.MaxInt64)
+	for _, s := range n.states {
+		var sum int64
+		for i := range p.lots {
+			if l := &p.lots[i]; l.zones.Has(zone) {
+				sum += max(s.free[l.index]-s.unseen(p, l), 0)
+			}
+		}
+		least = min(least, sum)
+	}
+	return least
+}
+
+// Demand is how much of a resource the pod would hold on this node. It is 0 for CPUs of the shared pool.
+func (n *Node) Demand(p *Pod, resource corev1.ResourceName) int64 {
+	pool, s := n.machine.poolNamed(resource), n.machine.shapeOf(p)
+	switch {
+	case pool == nil:
+		return 0
+	case s.budgeted(&n.machine.rules):
+		return s.total.of(pool.resource)
+	}
+	return s.peak(pool.resource)
+}
+
+// Stranded is the free amount that no pod of one zone can use: CPUs and memory
+// outside the zone that has most, and devices whose zones have no free CPU.
+func (n *Node) Stranded(resource corev1.ResourceName) int64 {
+	m := n.machine
+	p := m.poolNamed(resource)
+	if p == nil || p.kind == kindDevice && !m.pinCPUs {
+		return 0
+	}
+	var sum, most int64
+	if p.kind != kindDevice {
+		for zone := range p.zones.All() {
+			free := n.Free(resource, zone)
+			sum, most = sum+free, max(most, free)
+		}
+		return sum - most
+	}
+	for _, l := range p.lots {
+		if l.zones != 0 && m.cpus.within(l.zones, n.states[0].free) == 0 {
+			sum += n.states[0].free[l.index]
+		}
+	}
+	return sum
+}
