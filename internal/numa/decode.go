@@ -152,3 +152,16 @@ func count(q resource.Quantity) int64 {
 	n, _ := wholeAmount(q)
 	return n
 }
+
+// AsPublished returns the node that a reader gets from the report's NodeResourceTopology.
+func AsPublished(report *Report) (*Node, error) {
+	nrt, err := Encode(report)
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := Decode(nrt)
+	if err != nil {
+		return nil, err
+	}
+	return NewNode(decoded)
+}
