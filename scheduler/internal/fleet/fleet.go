@@ -1,0 +1,220 @@
+// Package fleet keeps a ledger for every node, feeds it from the cluster's
+// watches, and wakes the pods that a change lets in.
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/scheduler/internal/ledger"
+)
+
+// Fleet is the scheduler's knowledge of all nodes. It is safe for concurrent use.
+type Fleet struct {
+	// namespace is where the exporters run.
+	namespace  string
+	client     kubernetes.Interface
+	nodeLister corelisters.NodeLister
+	synced     []cache.InformerSynced
+	caughtUp   atomic.Bool
+
+	nodes sync.Map // name to *node
+	// clock counts changes to nodes.
+	clock atomic.Uint64
+	// reservations maps the UID of a pod that the watch has not shown bound to its node's name.
+	reservations sync.Map
+	// lastVersion is the newest resource version that the pod handler has seen.
+	lastVersion string
+
+	waiting waitList
+	// dirty has the names of nodes that have changed since they turned a pod away.
+	dirty workqueue.TypedInterface[string]
+	// suspects has pods of ours that ended without having started.
+	suspects workqueue.TypedInterface[podRef]
+	refusals *prometheus.CounterVec
+}
+
+// New returns a fleet that knows no node. Exporter pods are looked for in namespace.
+func New(namespace string, client kubernetes.Interface) *Fleet {
+	return &Fleet{
+		namespace: namespace,
+		client:    client,
+		dirty:     workqueue.NewTyped[string](),
+		suspects:  workqueue.NewTyped[podRef](),
+		refusals:  newRefusalCounter(),
+	}
+}
+
+// Watch adds the fleet's handlers to the scheduler's informers, and works until ctx ends.
+func (f *Fleet) Watch(ctx context.Context, factory informers.SharedInformerFactory, activate Activator) error {
+	pods, err := factory.Core().V1().Pods().Informer().AddEventHandler(podHandler{f})
+	if err != nil {
+		return fmt.Errorf("watching pods: %w", err)
+	}
+	reports, err := factory.InformerFor(&published{}, newReportInformer).AddEventHandler(reportHandler{f})
+	if err != nil {
+		return fmt.Errorf("watching NodeResourceTopologies: %w", err)
+	}
+	if _, err := factory.Policy().V1().PodDisruptionBudgets().Informer().AddEventHandler(f.budgetHandler(activate)); err != nil {
+		return fmt.Errorf("watching disruption budgets: %w", err)
+	}
+	f.nodeLister = factory.Core().V1().Nodes().Lister()
+	f.synced = []cache.InformerSynced{pods.HasSynced, reports.HasSynced}
+
+	go drain(ctx, f.dirty, func(name string) { f.wake(name, activate) })
+	go drain(ctx, f.suspects, func(pod podRef) { f.countRefusal(ctx, pod) })
+	go wait.Until(f.sweep, time.Minute, ctx.Done())
+	return nil
+}
+
+func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T], handle func(T)) {
+	context.AfterFunc(ctx, queue.ShutDown)
+	for {
+		item, closed := queue.Get()
+		if closed {
+			return
+		}
+		handle(item)
+		queue.Done(item)
+	}
+}
+
+// View returns what is known of a node now. It allocates only after a change.
+func (f *Fleet) View(name string) *View {
+	if n := f.lookup(name); n != nil {
+		return n.currentView()
+	}
+	return unknown
+}
+
+// Suppose returns a node's states once the given pods have left, or nil if there are too many.
+func (f *Fleet) Suppose(name string, gone []types.UID) (state *numa.Node) {
+	f.read(name, func(n *node) { state = n.ledger.State(gone...) })
+	return state
+}
+
+// Holders lists the pods that may hold something on a node.
+func (f *Fleet) Holders(name string) (uids []types.UID) {
+	f.read(name, func(n *node) { uids = n.ledger.Holders() })
+	return uids
+}
+
+// Terminating lists the pods that are on their way out of a node.
+func (f *Fleet) Terminating(name string) (uids []types.UID) {
+	f.read(name, func(n *node) { uids = n.ledger.Terminating() })
+	return uids
+}
+
+// Reserve charges a pod to a node.
+func (f *Fleet) Reserve(name string, pod ledger.Pod) {
+	f.reservations.Store(pod.UID, name)
+	f.change(name, func(n *node) { n.ledger.Reserve(pod) })
+}
+
+// Unreserve undoes Reserve, unless the pod has been seen on the node since.
+func (f *Fleet) Unreserve(uid types.UID) {
+	if name, found := f.reservations.LoadAndDelete(uid); found {
+		f.change(name.(string), func(n *node) { n.ledger.Unreserve(uid) })
+	}
+}
+
+// BeginBind waits for a reserved pod's turn, and reports whether it still fits.
+// If it does, the turn lasts until EndBind or Unreserve.
+func (f *Fleet) BeginBind(ctx context.Context, name string, uid types.UID) (bool, error) {
+	if n := f.lookup(name); n != nil {
+		return n.beginBind(ctx, uid)
+	}
+	return false, nil
+}
+
+// EndBind records that a pod's binding was stored.
+func (f *Fleet) EndBind(name string, uid types.UID) {
+	f.read(name, func(n *node) {
+		n.ledger.EndBind(uid)
+		n.wakeBinds()
+	})
+}
+
+// SetReport gives a node a report that is taken on trust, with no exporter behind it.
+func (f *Fleet) SetReport(report *numa.Report) error {
+	p := newPublished(report, nil)
+	f.publish(report.Node, p)
+	return p.err
+}
+
+func (f *Fleet) publish(name string, p *published) {
+	f.change(name, func(n *node) {
+		n.published = p
+		if p == nil {
+			n.ledger.SetReport(nil)
+		} else {
+			n.ledger.SetReport(p.report)
+		}
+	})
+}
+
+func (f *Fleet) lookup(name string) *node {
+	if n, found := f.nodes.Load(name); found {
+		return n.(*node)
+	}
+	return nil
+}
+
+// read runs fn on a locked node, if there is one. It must not alter the node's view.
+func (f *Fleet) read(name string, fn func(*node)) {
+	if n := f.lookup(name); n != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		fn(n)
+	}
+}
+
+// change runs fn on a locked node, and tells whoever waits on that node.
+func (f *Fleet) change(name string, fn func(*node)) {
+	n := f.lock(name)
+	defer f.unlock(n)
+	fn(n)
+	n.view.Store(nil)
+	n.changedAt = f.clock.Add(1)
+	n.wakeBinds()
+	if len(n.refused) > 0 {
+		f.dirty.Add(name)
+	}
+}
+
+// lock returns a locked node, which it adds if need be.
+func (f *Fleet) lock(name string) *node {
+	for {
+		n := f.lookup(name)
+		if n == nil {
+			stored, _ := f.nodes.LoadOrStore(name, &node{name: name})
+			n = stored.(*node)
+		}
+		if n.mu.Lock(); !n.removed {
+			return n
+		}
+		n.mu.Unlock()
+	}
+}
+
+// unlock also drops a node of which nothing is left.
+func (f *Fleet) unlock(n *node) {
+	if n.published == nil && len(n.exporters) == 0 && len(n.refused) == 0 && n.ledger.Empty() {
+		n.removed = true
+		f.nodes.Delete(n.name)
+	}
+	n.mu.Unlock()
+}

@@ -1,0 +1,191 @@
+package fleet
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Activator moves pods to the scheduler's active queue.
+type Activator func(pods map[string]*corev1.Pod)
+
+// Waiter is a pod that no node could take.
+type Waiter struct {
+	Pod   *corev1.Pod
+	Shape *numa.Pod
+	// MayPreempt is set when the departure of any pod can give this one a way in.
+	MayPreempt bool
+	// Nominated is the node where room is being made for the pod.
+	Nominated string
+}
+
+// Refusal is one node's answer to a waiter.
+type Refusal struct {
+	Node string
+	// Provisional is set when the node could not be judged. Any verdict on it is then news.
+	Provisional bool
+}
+
+// refusal is a Refusal as its node keeps it.
+type refusal struct{ provisional bool }
+
+// waitGroup is the waiters of one shape, which a node takes or refuses alike.
+type waitGroup struct {
+	signature string
+	shape     *numa.Pod
+	pods      map[types.UID]*Waiter
+}
+
+type waitList struct {
+	mu     sync.Mutex
+	groups map[string]*waitGroup
+	byPod  map[types.UID]*waitGroup
+}
+
+// Clock returns a reading to pass to Wait. Take it before looking at any node.
+func (f *Fleet) Clock() uint64 { return f.clock.Load() }
+
+// Wait has a pod activated once a node that refused it would take it. Changes
+// after the clock reading since count too.
+func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
+	group := f.waiting.add(w)
+	for _, r := range refusals {
+		n := f.lock(r.Node)
+		if n.refused == nil {
+			n.refused = map[*waitGroup]refusal{}
+		}
+		n.refused[group] = refusal{provisional: r.Provisional || n.refused[group].provisional}
+		if n.changedAt > since {
+			f.dirty.Add(r.Node)
+		}
+		f.unlock(n)
+	}
+}
+
+// StopWaiting forgets a waiter.
+func (f *Fleet) StopWaiting(uid types.UID) { f.waiting.remove(uid) }
+
+// MayPreempt returns the field of that name of a waiter.
+func (f *Fleet) MayPreempt(uid types.UID) bool {
+	f.waiting.mu.Lock()
+	defer f.waiting.mu.Unlock()
+	group := f.waiting.byPod[uid]
+	return group != nil && group.pods[uid].MayPreempt
+}
+
+// wake activates the pods for which a node's change is news. Activation skips
+// the queue's backoff, so each refusal wakes its group at most once.
+func (f *Fleet) wake(name string, activate Activator) {
+	woken := map[string]*corev1.Pod{}
+	n := f.lock(name)
+	view := n.lockedView()
+	usable := view.Standing(time.Now()) == Usable
+	maps.DeleteFunc(n.refused, func(group *waitGroup, r refusal) bool {
+		state := view.StateFor(group.shape)
+		news := usable && state != nil && (r.provisional || state.Check(group.shape).Cause == numa.Fits)
+		return f.waiting.collect(group, news, name, woken) == 0 || news
+	})
+	f.unlock(n)
+	if len(woken) > 0 {
+		activate(woken)
+	}
+}
+
+// budgetHandler activates the pods that may preempt when a disruption budget allows more.
+func (f *Fleet) budgetHandler(activate Activator) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		DeleteFunc: func(any) { activate(f.waiting.preemptors()) },
+		UpdateFunc: func(old, budget any) {
+			if budget.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed > old.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed {
+				activate(f.waiting.preemptors())
+			}
+		},
+	}
+}
+
+func (l *waitList) preemptors() map[string]*corev1.Pod {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	pods := map[string]*corev1.Pod{}
+	for uid, group := range l.byPod {
+		if w := group.pods[uid]; w.MayPreempt {
+			pods[string(uid)] = w.Pod
+		}
+	}
+	return pods
+}
+
+// collect adds to woken all of a group's pods, or else those nominated to the node. It returns the group's size.
+func (l *waitList) collect(group *waitGroup, all bool, node string, woken map[string]*corev1.Pod) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for uid, w := range group.pods {
+		if all || w.Nominated == node {
+			woken[string(uid)] = w.Pod
+		}
+	}
+	return len(group.pods)
+}
+
+func (l *waitList) add(w *Waiter) *waitGroup {
+	signature := w.Shape.Signature()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.groups == nil {
+		l.groups, l.byPod = map[string]*waitGroup{}, map[types.UID]*waitGroup{}
+	}
+	if old := l.byPod[w.Pod.UID]; old != nil && old.signature != signature {
+		l.lockedRemove(w.Pod.UID)
+	}
+	group := l.groups[signature]
+	if group == nil {
+		group = &waitGroup{signature: signature, shape: w.Shape, pods: map[types.UID]*Waiter{}}
+		l.groups[signature] = group
+	}
+	group.pods[w.Pod.UID], l.byPod[w.Pod.UID] = w, group
+	return group
+}
+
+func (l *waitList) remove(uid types.UID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lockedRemove(uid)
+}
+
+func (l *waitList) lockedRemove(uid types.UID) {
+	group := l.byPod[uid]
+	if group == nil {
+		return
+	}
+	delete(l.byPod, uid)
+	if delete(group.pods, uid); len(group.pods) == 0 {
+		delete(l.groups, group.signature)
+	}
+}
+
+func (l *waitList) size() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.byPod)
+}
+
+// sweep drops the refusals of groups that have emptied. A node that never
+// changes again, such as one that was deleted, would keep them for ever.
+func (f *Fleet) sweep() {
+	for name := range f.nodes.Range {
+		n := f.lock(name.(string))
+		maps.DeleteFunc(n.refused, func(group *waitGroup, _ refusal) bool {
+			f.waiting.mu.Lock()
+			defer f.waiting.mu.Unlock()
+			return len(group.pods) == 0
+		})
+		f.unlock(n)
+	}
+}

@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// stage is how far a pod is on its way to the node.
+type stage uint8
+
+const (
+	reserved stage = iota // the node is chosen
+	binding               // the bind call is out
+	stored                // the bind call has succeeded
+	bound                 // the watch has shown the binding
+)
+
+// Turn is the answer to a pod that wants to be bound.
+type Turn int
+
+const (
+	// Go means that the pod fits, and that no other bind starts until this one returns.
+	Go Turn = iota
+	// Wait means that another pod has to be bound first.
+	Wait
+	// Withdraw means that the pod no longer fits.
+	Withdraw
+)
+
+// Reserve puts one of our pods at the end of the node's queue.
+func (l *Ledger) Reserve(pod Pod) {
+	if find(l.bound, pod.UID) == nil && find(l.queue, pod.UID) == nil {
+		l.queue = append(l.queue, &entry{Pod: pod, ours: true, inOrder: true})
+	}
+}
+
+// Unreserve takes back a reservation whose binding was not stored.
+func (l *Ledger) Unreserve(uid types.UID) { l.queue = remove(l.queue, uid) }
+
+// BeginBind decides whether a reserved pod may be bound now. One bind call is
+// out at a time, so that bindings are stored in a known order. A pod may pass
+// earlier ones that are not ready, if they all still fit behind it.
+func (l *Ledger) BeginBind(uid types.UID) Turn {
+	e := find(l.queue, uid)
+	if e == nil || e.stage != reserved {
+		return Go // bound or deleted meanwhile: the API server will say which
+	}
+	head := l.head()
+	if l.queue[head].stage == binding {
+		return Wait
+	}
+	position := slices.Index(l.queue, e)
+	order := append([]*entry{e}, l.queue[head:position]...)
+	switch {
+	case l.allFit(l.queue[:head], order):
+		copy(l.queue[head:], order)
+		e.stage = binding
+		return Go
+	case position > head:
+		return Wait
+	default:
+		return Withdraw
+	}
+}
+
+// IsNext reports whether the pod is first in line, so that binding it changes no order.
+func (l *Ledger) IsNext(uid types.UID) bool {
+	head := l.head()
+	return head >= 0 && l.queue[head].UID == uid
+}
+
+// head is the position of the first pod whose binding is not stored, or -1.
+func (l *Ledger) head() int {
+	return slices.IndexFunc(l.queue, func(e *entry) bool { return e.stage != stored })
+}
+
+// EndBind records that the pod's binding was stored.
+func (l *Ledger) EndBind(uid types.UID) {
+	if e := find(l.queue, uid); e != nil {
+		e.stage = stored
+	}
+}
+
+// allFit reports whether the kubelet admits each pod of order, after those of before.
+func (l *Ledger) allFit(before, order []*entry) bool {
+	r := l.replayBound()
+	if r == nil {
+		return false
+	}
+	for _, e := range before {
+		r.admit(e)
+	}
+	for i, e := range order {
+		state := l.report.State
+		if l.holds(e) {
+			state = r.next()
+		}
+		if state == nil || state.Check(e.Shape).Cause != numa.Fits {
+			return false
+		}
+		if i < len(order)-1 {
+			r.admit(e)
+		}
+	}
+	return true
+}

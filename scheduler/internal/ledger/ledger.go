@@ -1,0 +1,211 @@
+// Package ledger works out the states that one node's kubelet can be in, from
+// its last report and from the pods that the report does not cover yet.
+//
+// It rests on one fact: the kubelet admits pods in the order in which their
+// bindings were stored, and that is also the order of the scheduler's pod watch.
+// Reports come on another watch, and can be early or late by any amount.
+//
+// A Ledger has no lock, clock or client.
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Report is what the ledger needs of a node's report.
+type Report struct {
+	State *numa.Node
+	// Pods are those that State accounts for.
+	Pods []types.UID
+	// Foreign marks a report that names no pod. At best it has a fingerprint.
+	Foreign                        bool
+	Fingerprint, FingerprintMethod string
+}
+
+// Pod identifies a pod and what it asks for.
+type Pod struct {
+	UID             types.UID
+	Namespace, Name string
+	// Shape is nil for a pod that holds nothing anywhere, which only fingerprints count.
+	Shape *numa.Pod
+}
+
+// Progress is how far a bound pod has come. It only ever advances.
+type Progress struct {
+	// Started is set once the kubelet has written the pod's status.
+	Started bool
+	// Terminating is set once the pod's deletion has begun.
+	Terminating bool
+}
+
+// Sighting is the first sight of a pod on its node.
+type Sighting struct {
+	Progress
+	At time.Time
+	// InOrder is set when the sighting is the binding itself. Otherwise the
+	// pod may have been admitted before pods that were seen earlier.
+	InOrder bool
+}
+
+// Ledger is the account of one node. The zero value is a node with no report.
+type Ledger struct {
+	report *Report
+	// bound has the pods seen on the node, in the order of the watch.
+	bound []*entry
+	// queue has our own pods that the watch has yet to show, in the order of their binds.
+	queue []*entry
+
+	// clock orders events, and reportedAt is its value at the last report.
+	clock, reportedAt uint64
+}
+
+type entry struct {
+	Pod
+	stage stage
+	// since is when the pod was bound, and is used only to call a report stale.
+	since time.Time
+	// These are readings of the ledger's clock, or zero for "not yet".
+	boundAt, startedAt, endedAt uint64
+
+	ours, inOrder, terminating bool
+	// listed is set while the report accounts for the pod.
+	listed bool
+	// passed is set once a report may have been taken after the pod's admission.
+	passed bool
+}
+
+// Report returns the last report, or nil.
+func (l *Ledger) Report() *Report { return l.report }
+
+// SetReport replaces the report. Nil means that there is none.
+func (l *Ledger) SetReport(r *Report) {
+	l.report, l.reportedAt = r, l.tick()
+	l.settle()
+}
+
+// Observe records a pod that the watch shows on this node for the first time.
+func (l *Ledger) Observe(pod Pod, seen Sighting) {
+	if find(l.bound, pod.UID) != nil {
+		return
+	}
+	e := find(l.queue, pod.UID)
+	if e == nil {
+		e = &entry{Pod: pod}
+	}
+	l.queue = remove(l.queue, pod.UID)
+	e.stage, e.since, e.boundAt, e.inOrder = bound, seen.At, l.tick(), seen.InOrder
+	l.bound = append(l.bound, e)
+	l.advance(e, seen.Progress)
+	l.settle()
+}
+
+// Advance records the progress of an observed pod.
+func (l *Ledger) Advance(uid types.UID, progress Progress) {
+	if e := find(l.bound, uid); e != nil {
+		l.advance(e, progress)
+	}
+}
+
+func (l *Ledger) advance(e *entry, progress Progress) {
+	e.terminating = e.terminating || progress.Terminating
+	if progress.Started && e.startedAt == 0 {
+		e.startedAt = l.tick()
+	}
+}
+
+// End records that a pod has finished or is gone. The kubelet released it at
+// some moment before now. It reports whether this scheduler had placed the pod.
+func (l *Ledger) End(uid types.UID) (ours bool) {
+	l.queue = remove(l.queue, uid)
+	e := find(l.bound, uid)
+	if e == nil || e.ended() {
+		return false
+	}
+	e.endedAt = l.tick()
+	l.settle()
+	return e.ours
+}
+
+// Forget drops a pod whose removal from the API proves nothing, as with the
+// mirror of a static pod. If the report lists it, it may or may not be held.
+func (l *Ledger) Forget(uid types.UID) {
+	l.bound = remove(l.bound, uid)
+}
+
+// Has reports whether the pod has been observed.
+func (l *Ledger) Has(uid types.UID) bool { return find(l.bound, uid) != nil }
+
+// Empty reports whether there is nothing to remember.
+func (l *Ledger) Empty() bool {
+	return l.report == nil && len(l.bound) == 0 && len(l.queue) == 0
+}
+
+// Unreported counts the pods that wait to be covered by a report, and gives the
+// time at which the oldest was bound, or zero if none has been bound.
+func (l *Ledger) Unreported() (count int, oldest time.Time) {
+	for e := range l.entries {
+		if !l.replays(e) || e.ended() {
+			continue
+		}
+		count++
+		if e.stage == bound && !e.passed && oldest.IsZero() {
+			oldest = e.since
+		}
+	}
+	return count, oldest
+}
+
+// Holders lists the pods that may hold something in [Ledger.State].
+func (l *Ledger) Holders() []types.UID {
+	holders := l.strangers()
+	for e := range l.entries {
+		if !e.ended() && l.holds(e) {
+			holders = append(holders, e.UID)
+		}
+	}
+	return holders
+}
+
+// entries yields every entry, in the order of admission.
+func (l *Ledger) entries(yield func(*entry) bool) {
+	for _, list := range [...][]*entry{l.bound, l.queue} {
+		for _, e := range list {
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+func (l *Ledger) tick() uint64 {
+	l.clock++
+	return l.clock
+}
+
+func (l *Ledger) holds(e *entry) bool {
+	return l.report != nil && e.Shape != nil && l.report.State.Holds(e.Shape)
+}
+
+// replays reports whether the pod has to be admitted on top of the report.
+func (l *Ledger) replays(e *entry) bool { return !e.listed && l.holds(e) }
+
+func (e *entry) ended() bool { return e.endedAt != 0 }
+
+func find(entries []*entry, uid types.UID) *entry {
+	// Recent pods are the ones that change.
+	for _, e := range slices.Backward(entries) {
+		if e.UID == uid {
+			return e
+		}
+	}
+	return nil
+}
+
+func remove(entries []*entry, uid types.UID) []*entry {
+	return slices.DeleteFunc(entries, func(e *entry) bool { return e.UID == uid })
+}

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// maxUnordered is the most pods that are tried in every order.
+const maxUnordered = 5
+
+// State returns every state that the next pod to be bound can meet, supposing
+// that the pods in gone have left by then. It returns nil when there is no
+// report, or when there are too many states to tell.
+func (l *Ledger) State(gone ...types.UID) *numa.Node {
+	r := l.replayBound()
+	if r == nil {
+		return nil
+	}
+	for _, e := range l.queue {
+		r.admit(e)
+	}
+	r.release(gone...)
+	return r.next()
+}
+
+// Terminating lists the pods that are on their way out.
+func (l *Ledger) Terminating() []types.UID {
+	var uids []types.UID
+	for _, e := range l.bound {
+		if e.terminating && !e.ended() && l.holds(e) {
+			uids = append(uids, e.UID)
+		}
+	}
+	return uids
+}
+
+// replay is a walk from the report through the admissions that followed it.
+type replay struct {
+	ledger *Ledger
+	state  *numa.Node
+	// leaving are the pods that the kubelet may release before any admission.
+	leaving []types.UID
+	// lost is set when there were too many orders to try.
+	lost bool
+}
+
+// replayBound returns the walk up to the last pod that the watch has shown, or nil if there is no report.
+func (l *Ledger) replayBound() *replay {
+	if l.report == nil {
+		return nil
+	}
+	r := &replay{ledger: l, state: l.report.State, leaving: l.strangers()}
+	var unreported []*entry
+	unordered := 0
+	for _, e := range l.bound {
+		if e.terminating || e.ended() {
+			r.leaving = append(r.leaving, e.UID)
+		}
+		if l.replays(e) {
+			if unreported = append(unreported, e); !e.inOrder {
+				unordered = len(unreported)
+			}
+		}
+	}
+	if r.lost = unordered > maxUnordered; r.lost {
+		return r
+	}
+	r.admitInAnyOrder(unreported[:unordered])
+	for _, e := range unreported[unordered:] {
+		r.releaseEndedBefore(e.boundAt)
+		r.admit(e)
+	}
+	r.releaseEndedBefore(l.clock + 1)
+	return r
+}
+
+// strangers are pods that the report lists and the ledger does not know:
+// either the watch has yet to show them, or they ended long ago.
+func (l *Ledger) strangers() []types.UID {
+	if l.report == nil {
+		return nil
+	}
+	var uids []types.UID
+	for _, uid := range l.report.Pods {
+		if find(l.bound, uid) == nil && find(l.queue, uid) == nil {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
+// next returns the states at the next admission, or nil if there are too many.
+func (r *replay) next() *numa.Node {
+	if r.loosen(); r.lost || r.state.Overflowed() {
+		return nil
+	}
+	return r.state
+}
+
+// loosen lets any of the leaving pods go. More room can turn an admission into
+// a refusal, so it is not safe to count them as held.
+func (r *replay) loosen() {
+	for _, uid := range r.leaving {
+		if !r.state.Overflowed() && r.state.Has(uid) {
+			r.state = r.state.Union(r.state.Release(uid))
+		}
+	}
+}
+
+func (r *replay) admit(e *entry) {
+	if !r.ledger.replays(e) {
+		return
+	}
+	r.loosen()
+	after := r.state.Admit(e.UID, e.Shape)
+	if e.passed {
+		// The report ought to list this pod. It has probably ended, but only its end proves that.
+		after = after.Union(r.state)
+	}
+	r.state = after
+}
+
+// admitInAnyOrder builds the states of each subset from those of its subsets with one pod fewer.
+func (r *replay) admitInAnyOrder(entries []*entry) {
+	if len(entries) == 0 {
+		return
+	}
+	states := make([]*numa.Node, 1<<len(entries))
+	states[0] = r.state
+	for set := 1; set < len(states); set++ {
+		for i, last := range entries {
+			if set&(1<<i) == 0 {
+				continue
+			}
+			r.state = states[set&^(1<<i)]
+			r.admit(last)
+			if states[set] != nil {
+				r.state = r.state.Union(states[set])
+			}
+			states[set] = r.state
+		}
+	}
+}
+
+func (r *replay) releaseEndedBefore(moment uint64) {
+	for _, e := range r.ledger.bound {
+		if e.ended() && e.endedAt < moment {
+			r.release(e.UID)
+		}
+	}
+}
+
+func (r *replay) release(uids ...types.UID) {
+	if slices.ContainsFunc(uids, r.state.Has) {
+		r.state = r.state.Release(uids...)
+	}
+}

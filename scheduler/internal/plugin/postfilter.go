@@ -1,0 +1,147 @@
+package plugin
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+)
+
+// maxDetail bounds the text that a report can put in an event, of which the API takes 1,024 bytes.
+const maxDetail = 400
+
+// PostFilter explains why the pod waits, preempts if that helps, and arranges for the pod to be woken.
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	c := cycleOf(state)
+	if c == nil {
+		p.fleet.StopWaiting(pod.UID)
+		return p.preemption.PostFilter(ctx, state, pod, statuses)
+	}
+	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	s := p.survey(c, pod, nodes, statuses)
+	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
+
+	waiter := &fleet.Waiter{Pod: pod, Shape: c.shape, MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName}
+	if result != nil && result.Mode() == fwk.ModeOverride {
+		waiter.Nominated = result.NominatedNodeName
+	}
+	if waiter.Nominated != "" {
+		s.refusals = append(s.refusals, fleet.Refusal{Node: waiter.Nominated})
+	}
+	if len(s.refusals) > 0 || waiter.MayPreempt {
+		p.fleet.Wait(waiter, s.refusals, c.clock)
+	} else {
+		p.fleet.StopWaiting(pod.UID)
+	}
+
+	if s.closest.label != "" {
+		verdicts.WithLabelValues(s.closest.label).Inc()
+	}
+	if detail := s.closest.String(); detail != "" && !status.IsError() {
+		status = fwk.NewStatus(status.Code(), strings.TrimSpace(detail+" "+status.Message()))
+	}
+	return result, status
+}
+
+// survey is what the nodes' answers to one pod add up to.
+type survey struct {
+	refusals []fleet.Refusal
+	closest  nearMiss
+	// preemptible are the nodes that have pods of lower priority, and might take the pod without them.
+	preemptible []fwk.NodeInfo
+}
+
+// nearMiss is one node's refusal in detail.
+type nearMiss struct {
+	node, label string
+	// distance is the verdict's shortfall. Nodes that could not be judged come after all others.
+	distance float64
+	verdict  numa.Verdict
+	err      error
+}
+
+func (m nearMiss) String() string {
+	switch {
+	case m.err != nil:
+		return "Cannot read the " + clip(m.err.Error()) + "."
+	case m.verdict.Cause != numa.Fits:
+		return "Closest is " + m.node + ": " + clip(m.verdict.String()) + "."
+	}
+	return ""
+}
+
+func clip(text string) string {
+	if len(text) <= maxDetail {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxDetail], "") + "..."
+}
+
+func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) survey {
+	s := survey{closest: nearMiss{distance: math.Inf(1)}}
+	for _, node := range nodes {
+		name := node.Node().Name
+		status := statuses.Get(name)
+		refused := status != nil && status.Plugin() == Name
+		preemptible := status.Code() == fwk.Unschedulable && outranksAny(pod, node)
+		if preemptible {
+			s.preemptible = append(s.preemptible, node)
+		}
+		if !refused && !preemptible {
+			continue
+		}
+		miss, judged := p.examine(c, node)
+		if refused || !judged {
+			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: !judged})
+		}
+		if refused && (miss.distance < s.closest.distance || (miss.distance == s.closest.distance && name < s.closest.node)) {
+			s.closest = miss
+		}
+	}
+	return s
+}
+
+// examine also reports whether the node's report was enough to judge the pod by.
+func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged bool) {
+	miss = nearMiss{node: node.Node().Name, distance: 3}
+	view := p.fleet.View(miss.node)
+	states := view.StateFor(c.shape)
+	switch standing := view.Standing(c.now); {
+	case standing == fleet.Unreadable:
+		miss.label, miss.err, miss.distance = standing.String(), view.Err, 2
+	case standing != fleet.Usable:
+		miss.label = standing.String()
+	case states == nil:
+		miss.label = numa.CauseUncertain.Label()
+	case c.awaitsDevices(states, node):
+		miss.label = deviceUnreported.label
+	default:
+		miss.verdict = states.Judge(c.shape)
+		miss.label, miss.distance, judged = miss.verdict.Cause.Label(), miss.verdict.Shortfall(), true
+		if miss.verdict.Cause == numa.Fits { // as it stands; so the room is another pod's
+			miss.label, miss.distance = roomPromised.label, 1
+		}
+	}
+	return miss, judged
+}
+
+func outranksAny(pod *corev1.Pod, node fwk.NodeInfo) bool {
+	if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
+		return false
+	}
+	return slices.ContainsFunc(node.GetPods(), func(other fwk.PodInfo) bool { return outranks(pod, other.GetPod()) })
+}
+
+func outranks(pod, other *corev1.Pod) bool {
+	return corehelpers.PodPriority(other) < corehelpers.PodPriority(pod)
+}

@@ -1,0 +1,156 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// alignedFloor is the least score, from 0 to 1, of a node that aligns the pod,
+// and the best of one that does not.
+const alignedFloor = 0.3
+
+// placement is a pod in the zones that the kubelet would give it.
+type placement struct {
+	node      *numa.Node
+	resources []corev1.ResourceName
+	pod       *numa.Pod
+	zones     numa.Mask
+}
+
+// strategy rates a placement from 0 to 1.
+type strategy func(placement, []resourceWeight) float64
+
+var strategies = map[string]strategy{
+	"LeastAllocated":     func(p placement, weights []resourceWeight) float64 { return 1 - mostAllocated(p, weights) },
+	"MostAllocated":      mostAllocated,
+	"BalancedAllocation": balancedAllocation,
+	"LeastNUMANodes":     func(p placement, _ []resourceWeight) float64 { return 1 / float64(p.zones.Width()) },
+	"LeastStranded":      leastStranded,
+}
+
+type scorer struct {
+	strategy strategy
+	weights  []resourceWeight
+}
+
+func newScorer(name string, weights []resourceWeight) (scorer, error) {
+	chosen, known := strategies[cmp.Or(name, "LeastAllocated")]
+	if !known {
+		return scorer{}, fmt.Errorf("scoringStrategy.type is %q; use one of %s", name, strings.Join(slices.Sorted(maps.Keys(strategies)), ", "))
+	}
+	return scorer{chosen, weights}, nil
+}
+
+// PreScore leaves pods that hold nothing to the stock scores.
+func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
+	if cycleOf(state) == nil {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	return nil
+}
+
+// Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
+func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	c, view := cycleOf(state), p.fleet.View(node.Node().Name)
+	if c == nil || view.State == nil {
+		return 0, nil
+	}
+	return int64(float64(fwk.MaxScore) * p.scorer.rate(view.State, view.Resources, c.shape)), nil
+}
+
+// ScoreExtensions implements fwk.ScorePlugin.
+func (*Plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
+
+func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa.Pod) float64 {
+	fit := node.Check(pod)
+	if fit.Cause != numa.Fits || (!fit.Aligned && node.Policy() != numa.PolicyNone) {
+		return 0
+	}
+	rating := s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones())}, s.weights)
+	if rating = min(max(rating, 0), 1); !fit.Aligned {
+		return alignedFloor * rating
+	}
+	return alignedFloor + (1-alignedFloor)*rating
+}
+
+// usage is one resource in some zones.
+type usage struct{ allocatable, free, demand float64 }
+
+func (p placement) usage(resource corev1.ResourceName, zones numa.Mask) usage {
+	u := usage{demand: float64(p.node.Demand(p.pod, resource))}
+	for zone := range zones.All() {
+		u.allocatable += float64(p.node.Allocatable(resource, zone))
+		u.free += float64(p.node.Free(resource, zone))
+	}
+	return u
+}
+
+// used is the share that is taken once the pod is in.
+func (u usage) used() float64 { return min(1-(u.free-u.demand)/u.allocatable, 1) }
+
+// meanUsed is the weighted mean over the resources that the kubelet accounts for by zone.
+func (p placement) meanUsed(weights []resourceWeight, zones numa.Mask) float64 {
+	var sum, total float64
+	for _, w := range weights {
+		if u := p.usage(w.Name, zones); u.allocatable > 0 {
+			sum, total = sum+u.used()*float64(w.Weight), total+float64(w.Weight)
+		}
+	}
+	if total == 0 {
+		return 0.5
+	}
+	return sum / total
+}
+
+// mostAllocated counts the whole node for more than the pod's zones: by those
+// alone, the second zone of a half-full node would look like an empty node.
+func mostAllocated(p placement, weights []resourceWeight) float64 {
+	return 0.75*p.meanUsed(weights, p.node.Zones()) + 0.25*p.meanUsed(weights, p.zones)
+}
+
+// balancedAllocation prefers zones whose resources would be used to equal shares.
+func balancedAllocation(p placement, weights []resourceWeight) float64 {
+	least, most := 1.0, 0.0
+	for _, w := range weights {
+		if u := p.usage(w.Name, p.zones); u.allocatable > 0 {
+			least, most = min(least, u.used()), max(most, u.used())
+		}
+	}
+	return 1 - max(most-least, 0)
+}
+
+// leastStranded prefers the placement that takes least from what large pods
+// could have. A zone's room is the free share of its scarcest resource, since
+// devices without CPUs serve nobody, and it is worth the square of that, since
+// one whole zone serves pods that two halves cannot.
+func leastStranded(p placement, weights []resourceWeight) float64 {
+	before, after, inEmpty := 1.0, 1.0, 1.0
+	stake := 0.6
+	for _, resource := range p.resources {
+		u := p.usage(resource, p.zones)
+		if u.allocatable == 0 {
+			continue
+		}
+		before = min(before, u.free/u.allocatable)
+		after = min(after, 1-u.used())
+		inEmpty = min(inEmpty, max(1-u.demand/u.allocatable, 0))
+		if u.free > 0 && strings.Contains(string(resource), "/") {
+			stake = 1 // the zone has free devices to lose
+		}
+	}
+	if inEmpty == 1 {
+		return 1
+	}
+	// The loss is relative to that in an empty zone, so that small pods are steered as firmly as large ones.
+	loss := stake * (before*before - after*after) / (1 - inEmpty*inEmpty)
+	return 0.8*(1-loss) + 0.2*p.meanUsed(weights, p.node.Zones())
+}
