@@ -11,11 +11,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
-// PolicyUnknown stands for the Topology Manager policy of a kubelet whose
-// configuration cannot be read. The model makes pods wait under it, whereas
-// assuming the default policy would get them refused.
-const PolicyUnknown numa.Policy = "unknown"
-
 // configuration is the part of a KubeletConfiguration that we keep. The real
 // type would link the kubelet's logging and tracing stacks into the exporter.
 type configuration struct {

@@ -43,6 +43,9 @@ func (b *builder) admitted(pod *Pod, grants Grants) bool {
 	_, listed := b.listed[pod.NamespacedName]
 	holding := b.holding(pod, grants, true)
 	complete := b.report.Complete(&holding, pod.Shape)
+	if b.state != nil {
+		complete = b.report.CompleteWithInit(&holding, pod.Shape)
+	}
 	switch {
 	case b.state != nil && complete && len(grants) > 0:
 		// The files name the UID, so there is no need to wait for the pod's status.

@@ -1,0 +1,184 @@
+package exporter
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/k8stopologyawareschedwg/podfingerprint"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/version"
+)
+
+// patience is how long sources may disagree before that is a fact and no longer a change in progress.
+const patience = 3 * time.Second
+
+// scanner reads the node.
+type scanner struct {
+	options *Options
+	cluster *cluster
+	kubelet *podResources
+	configz *configz
+	rescan  signal
+
+	run    kubeletRun
+	doubts doubts
+	// known are the devices of the last report.
+	known []numa.DevicePool
+}
+
+// kubeletRun is what holds from one start of the kubelet to the next.
+type kubeletRun struct {
+	start   time.Time
+	machine []numa.Zone
+	configz *configzResult
+	// file is the configuration file as the kubelet found it.
+	file configFile
+}
+
+// reading is the outcome of a scan.
+type reading struct {
+	report  *numa.Report
+	nodeUID types.UID
+	// hiddenPods and hiddenResources are left out of the standard fields only.
+	hiddenPods      map[types.UID]bool
+	hiddenResources []string
+	fingerprint     podfingerprint.Status
+}
+
+// scan returns a reading that two passes agree on. With the state files, those
+// are the mirror's passes, which the report checks against the kubelet's reply.
+func (s *scanner) scan(ctx context.Context, previous *reading) (*reading, error) {
+	defer s.doubts.forgetSettled()
+	first, fromFiles, err := s.pass(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !fromFiles && (previous == nil || !reflect.DeepEqual(first.report, previous.report)) {
+		second, _, err := s.pass(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !reflect.DeepEqual(first.report, second.report) {
+			return nil, fmt.Errorf("%w: two passes differ", kubelet.ErrUnsettled)
+		}
+	}
+	s.known = first.report.Devices
+	return first, nil
+}
+
+// pass reads every source once, in the order that [kubelet.Snapshot] asks for.
+func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err error) {
+	o := s.options
+	node := s.cluster.nodes.get("", o.Node)
+	if node == nil {
+		return nil, false, fmt.Errorf("there is no Node %q; check --hostname or NODE_NAME", o.Node)
+	}
+	settings, err := readSettings(o.ConfigFile)
+	if err != nil {
+		return nil, false, err
+	}
+	snapshot := &kubelet.Snapshot{
+		Node: o.Node, NodeCapacity: node.capacity, NodeAllocatable: node.allocatable, Known: s.known, Lasting: s.doubts.lasting,
+	}
+	for _, p := range s.cluster.pods.list() {
+		snapshot.Pods = append(snapshot.Pods, p.Pod)
+	}
+	if err := s.kubelet.read(ctx, snapshot); err != nil {
+		return nil, false, err
+	}
+	configDoubt, err := s.readHost(ctx, snapshot, settings)
+	if err != nil {
+		return nil, false, err
+	}
+	snapshot.Config.Version = node.version
+
+	report, err := snapshot.Report()
+	if err != nil {
+		return nil, false, err
+	}
+	fromFiles = report.Inexact == ""
+	report.Exporter, report.Epoch = version.Version, s.run.start.UTC().Format(time.RFC3339Nano)
+	report.Inexact = strings.Join(slices.DeleteFunc([]string{configDoubt, report.Inexact}, isEmpty), "; ")
+	r = &reading{report: report, nodeUID: node.uid}
+	r.filter(o, settings, snapshot)
+	return r, fromFiles, nil
+}
+
+func isEmpty(s string) bool { return s == "" }
+
+// readHost adds the machine, the state files and the configuration, and returns what is in doubt about the last.
+func (s *scanner) readHost(ctx context.Context, snapshot *kubelet.Snapshot, settings *settings) (string, error) {
+	if err := s.followRestart(ctx); err != nil {
+		return "", err
+	}
+	mirror, written := readMirror(s.options.StateDir)
+	if !written && !s.doubts.lasting(mirror.NoState) {
+		return "", fmt.Errorf("%w: %s", kubelet.ErrUnsettled, mirror.NoState)
+	}
+	file := mirror.Config
+	if s.options.KubeletConfigFile != "" {
+		file = readConfigFile(s.options.KubeletConfigFile, "")
+	}
+	if s.run.file.Values == nil || s.run.file.Modified.After(s.run.start) || file.Values != nil && !file.Modified.After(s.run.start) {
+		s.run.file = file
+	}
+	accounts := sources{
+		configz:      *s.run.configz.Load(),
+		file:         s.run.file,
+		stated:       s.options.stated(settings.kubelet),
+		kubeletStart: s.run.start,
+		allocatable:  snapshot.Allocatable,
+	}
+	var doubt string
+	snapshot.Config, doubt = accounts.choose()
+	snapshot.Machine, snapshot.State, snapshot.NoState = s.run.machine, mirror.State, mirror.NoState
+	return doubt, nil
+}
+
+// followRestart reads sysfs and /configz once for each start of the kubelet, which reads the machine only then.
+func (s *scanner) followRestart(ctx context.Context) error {
+	start, err := s.kubelet.kubeletStart()
+	if err != nil || start.Equal(s.run.start) {
+		return err
+	}
+	machine, err := kubelet.ReadMachine(os.DirFS(s.options.Sysfs))
+	if err != nil {
+		return fmt.Errorf("reading --sysfs=%s: %w", s.options.Sysfs, err)
+	}
+	if s.run.configz != nil {
+		s.run.configz.stop()
+	}
+	s.run = kubeletRun{start: start, machine: machine, configz: s.configz.ask(ctx, s.rescan)}
+	log := klog.FromContext(ctx).WithValues("started", start, "zones", len(machine))
+	if problem := s.run.configz.Load().Problem; problem != "" {
+		log = log.WithValues("configz", problem)
+	}
+	log.Info("Found the kubelet")
+	return nil
+}
+
+// doubts remembers since when each disagreement has shown in every scan.
+type doubts struct{ before, now map[string]time.Time }
+
+func (d *doubts) lasting(doubt string) bool {
+	since, ok := d.before[doubt]
+	if !ok {
+		since = time.Now()
+	}
+	if d.now == nil {
+		d.now = map[string]time.Time{}
+	}
+	d.now[doubt] = since
+	return time.Since(since) >= patience
+}
+
+func (d *doubts) forgetSettled() { d.before, d.now = d.now, nil }

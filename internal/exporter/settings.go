@@ -1,0 +1,66 @@
+package exporter
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// settings is the --config file, which the operator writes for each pool.
+type settings struct {
+	Kubelet    json.RawMessage `json:"kubelet"`
+	PodExclude []struct {
+		NamespacePattern string `json:"namespacePattern"`
+		NamePattern      string `json:"namePattern"`
+	} `json:"podExclude"`
+	// ResourceExclude is keyed by a node's name, or "*".
+	ResourceExclude map[string][]corev1.ResourceName `json:"resourceExclude"`
+
+	kubelet numa.Config
+}
+
+// readSettings gives the defaults if the file is absent.
+func readSettings(file string) (*settings, error) {
+	content, err := readOptional(file)
+	if err != nil {
+		return nil, err
+	}
+	s := &settings{}
+	if err := yaml.Unmarshal(content, s); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	if s.kubelet, err = kubelet.ParseConfig(s.Kubelet); err != nil {
+		return nil, fmt.Errorf("%s: kubelet: %w", file, err)
+	}
+	for i, exclude := range s.PodExclude {
+		for _, pattern := range []string{exclude.NamespacePattern, exclude.NamePattern} {
+			if _, err := path.Match(pattern, ""); err != nil {
+				return nil, fmt.Errorf("%s: podExclude[%d]: %q is not a glob; close its brackets or escape them", file, i, pattern)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *settings) excludesPod(name types.NamespacedName) bool {
+	for _, exclude := range s.PodExclude {
+		inNamespace, _ := path.Match(exclude.NamespacePattern, name.Namespace)
+		named, _ := path.Match(exclude.NamePattern, name.Name)
+		if inNamespace && named {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *settings) excludedResources(node string) []corev1.ResourceName {
+	return slices.Concat(s.ResourceExclude["*"], s.ResourceExclude[node])
+}
