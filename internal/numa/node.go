@@ -38,7 +38,7 @@ func (n *Node) Check(p *Pod) Fit {
 	m := n.machine
 	s := m.shapeOf(p)
 	if len(n.states) == 1 && !n.overflowed {
-		if fit, ok := m.fitsOneZone(n.states[0], s); ok {
+		if fit, ok := m.shortcut(n.states[0], s); ok {
 			return fit
 		}
 	}

@@ -1,19 +1,22 @@
 package numa
 
-// fitsOneZone settles the common case without a merge: all that is aligned at
-// once is free in one zone. Every policy admits that, in the first such zone.
-// When it reports false, the pod may still fit.
-func (m *machine) fitsOneZone(s *state, sh *shape) (Fit, bool) {
+// shortcut settles the two common cases without a merge, for a pod that is
+// aligned in one step. If all that it needs is free in one zone, every policy
+// admits it, in the first such zone. If its CPUs must be in one zone and are free
+// in none, it is refused. For anything else shortcut reports false.
+func (m *machine) shortcut(s *state, sh *shape) (Fit, bool) {
 	want := &sh.total
 	if !sh.flat || len(sh.containers) > 1 && !m.podScope || s.doubtful || m.unknown != "" {
 		return Fit{}, false
 	}
 	zones, aligns := m.zones, false
 	if m.pinCPUs && want.cpus > 0 {
+		if zones, aligns = m.cpus.zonesWith(want.cpus, s.free), true; zones == 0 {
+			return Fit{Cause: CauseCPU}, m.oneZoneFor(want.cpus)
+		}
 		if m.fullCores && !m.hasWholeCores(s, sh) {
 			return Fit{}, false
 		}
-		zones, aligns = m.cpus.zonesWith(want.cpus, s.free), true
 	}
 	if m.pinMemory && len(want.memory) > 0 {
 		zones, aligns = m.zonesWithMemory(s, want, zones), true

@@ -28,8 +28,8 @@ type Verdict struct {
 	// Containers has the Topology Manager's choice for each container of a pod that fits.
 	Containers []Placement
 	Fault      Fault
-	// Varies is set on a refusal that would not happen in every state, and on a
-	// pod that fits, if its zones depend on the state. The details are of one state.
+	// Varies is set if the answer, its reason or its zones differ between the states
+	// that the node could be in. The details are then of one that refuses, if any does.
 	Varies bool
 	// Inexact says why the node's report is not exact.
 	Inexact string
@@ -64,13 +64,11 @@ type Want struct {
 	Free []int64
 }
 
-// merge adds the verdict of another run. A refusal outranks an admission, and a certain one an uncertain one.
+// merge adds the verdict of another run. A refusal outranks an admission.
 func (v *Verdict) merge(other Verdict) {
-	admits, otherAdmits := v.Cause == Fits, other.Cause == Fits
-	varies := v.Varies && (!admits || otherAdmits) || admits != otherAdmits ||
-		admits && !slices.Equal(v.Containers, other.Containers) || other.Cause == CauseUncertain
+	varies := v.Varies || v.Reason != other.Reason || !slices.Equal(v.Containers, other.Containers)
 	v.Aligned = v.Aligned && other.Aligned
-	if admits && !otherAdmits {
+	if v.Cause == Fits && other.Cause != Fits {
 		*v = other
 	}
 	v.Varies = varies

@@ -1,0 +1,233 @@
+package differential
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	observed "github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+)
+
+// history is one node's life: a kubelet, an exporter's view of it, and a scheduler's.
+type history struct {
+	dice
+	kubelet *kubelet.Kubelet
+	devices map[string][]kubelet.Device
+	pods    []*corev1.Pod
+
+	zones   []numa.Zone
+	config  numa.Config
+	trimmed map[types.UID]*observed.Pod
+	known   []numa.DevicePool
+
+	// replayed is an earlier report with the admissions and releases since then played on top.
+	replayed *numa.Node
+	tally    tally
+}
+
+func newHistory(seed, number uint64, dir string) (*history, error) {
+	h := &history{dice: dice{rand.New(rand.NewPCG(seed, number))}, trimmed: map[types.UID]*observed.Pod{}}
+	machine := h.machine()
+	var err error
+	for try := 0; h.kubelet == nil; try++ {
+		if h.kubelet, err = kubelet.New(machine, h.dice.config(machine), filepath.Join(dir, fmt.Sprint(try))); try == 100 {
+			return nil, fmt.Errorf("no configuration starts: %w", err)
+		}
+	}
+	h.devices = map[string][]kubelet.Device{gpu: h.dice.devices(machine), nic: h.dice.devices(machine)}
+	for name, devices := range h.devices {
+		if err := h.kubelet.SetDevices(name, devices); err != nil {
+			return nil, err
+		}
+	}
+	if h.chance(70) {
+		h.kubelet.ChooseDevices(h.chooseDevices)
+	}
+
+	sysfs := filepath.Join(dir, "sys")
+	if err := machine.WriteSysfs(sysfs); err != nil {
+		return nil, err
+	}
+	if h.zones, err = observed.ReadMachine(os.DirFS(sysfs)); err != nil {
+		return nil, err
+	}
+	configz, err := json.Marshal(h.kubelet.Config())
+	if err != nil {
+		return nil, err
+	}
+	h.config, err = observed.ParseConfig(configz)
+	return h, err
+}
+
+// chooseDevices is a plugin with whims. It does not use the history's dice, as the kubelet asks in map order.
+func (h *history) chooseDevices(_ string, available, mustInclude []string, n int) []string {
+	rest := slices.DeleteFunc(slices.Clone(available), func(id string) bool { return slices.Contains(mustInclude, id) })
+	rand.New(rand.NewPCG(uint64(h.tally.admissions), 0)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	return append(slices.Clone(mustInclude), rest...)[:n]
+}
+
+// step lets some time pass on the node, and then sends it a pod.
+func (h *history) step() error {
+	if err := h.churn(); err != nil {
+		return err
+	}
+	pod := h.pod(h.tally.admissions, len(h.kubelet.Machine().Zones[0].CPUs()))
+	views, err := h.views()
+	if err != nil {
+		return err
+	}
+	truth := h.kubelet.Admit(pod)
+	h.tally.record(truth)
+	shape := numa.NewPod(pod)
+	for _, v := range views {
+		if err := h.tally.compare(v, shape, truth); err != nil {
+			spec, _ := json.Marshal(pod.Spec)
+			return fmt.Errorf("%s, %s: %w\npod: %s\n%s", pod.Name, v.kind, err, spec, describe(views[0].report, v.report))
+		}
+	}
+	if h.replayed == nil || h.replayed.Overflowed() || h.chance(15) {
+		h.replayed = views[0].node
+	}
+	h.replayed = h.replayed.Admit(pod.UID, shape)
+	if !truth.Admit {
+		h.kubelet.Forget(pod.UID)
+		h.replayed = h.replayed.Release(pod.UID)
+		return nil
+	}
+	h.pods = append(h.pods, pod)
+	// The devices of a pod with its own resources are taken as it starts, so that cannot wait.
+	if pod.Spec.Resources != nil || h.chance(80) {
+		return h.start(pod)
+	}
+	h.setPhase(pod, corev1.PodPending)
+	return nil
+}
+
+func (h *history) start(pod *corev1.Pod) error {
+	h.setPhase(pod, corev1.PodRunning)
+	if err := h.kubelet.StartPod(pod.UID); err != nil {
+		if pod.Spec.Resources == nil {
+			return err
+		}
+		// It was admitted without its devices, which the scheduler's node totals would have prevented.
+		h.end(slices.Index(h.pods, pod))
+		h.replayed = nil
+	}
+	return nil
+}
+
+func (h *history) setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
+	inAPI := *pod
+	inAPI.Status.Phase, inAPI.Status.StartTime = phase, &pod.CreationTimestamp
+	h.trimmed[pod.UID] = observed.NewPod(&inAPI)
+}
+
+func (h *history) end(index int) types.UID {
+	uid := h.pods[index].UID
+	h.kubelet.Forget(uid)
+	h.pods = slices.Delete(h.pods, index, index+1)
+	delete(h.trimmed, uid)
+	return uid
+}
+
+func (h *history) churn() error {
+	var ended []types.UID
+	for len(h.pods) > 0 && h.chance(20+4*min(len(h.pods), 10)) {
+		ended = append(ended, h.end(h.IntN(len(h.pods))))
+	}
+	if h.replayed != nil {
+		h.replayed = h.replayed.Release(ended...)
+	}
+	for _, pod := range slices.Clone(h.pods) {
+		if !h.trimmed[pod.UID].Started && h.chance(50) {
+			if err := h.start(pod); err != nil {
+				return err
+			}
+		}
+	}
+	name := pick(h.dice, gpu, nic)
+	devices := slices.Clone(h.devices[name])
+	located := slices.IndexFunc(devices, func(d kubelet.Device) bool { return d.Zones != nil })
+	if !h.chance(4) {
+		return nil
+	}
+	if i := h.IntN(len(devices)); i != located {
+		devices[i].Unhealthy = !devices[i].Unhealthy
+	}
+	h.devices[name], h.replayed = devices, nil
+	return h.kubelet.SetDevices(name, devices)
+}
+
+// views returns what the scheduler could believe of the node. The first is a fresh, exact report.
+func (h *history) views() ([]view, error) {
+	snapshot := observed.Snapshot{
+		Node: "node", Machine: h.zones, Config: h.config, Known: h.known,
+		List: h.kubelet.List(), Allocatable: h.kubelet.Allocatable(),
+	}
+	snapshot.NodeCapacity, snapshot.NodeAllocatable = h.kubelet.Resources()
+	for _, pod := range h.pods {
+		snapshot.Pods = append(snapshot.Pods, h.trimmed[pod.UID])
+	}
+	exact := snapshot
+	var err error
+	if exact.State, err = h.readState(); err != nil {
+		return nil, err
+	}
+	first, err := look(reported, &exact)
+	if err != nil {
+		return nil, err
+	}
+	if first.report.Inexact != "" {
+		return nil, fmt.Errorf("the report is inexact in spite of the state files: %s", first.report.Inexact)
+	}
+	h.known = first.report.Devices
+	views := []view{first}
+	if h.replayed != nil {
+		views = append(views, view{kind: replayed, node: h.replayed})
+	}
+	if h.chance(30) {
+		blind, err := look(bounded, &snapshot)
+		return append(views, blind), err
+	}
+	return views, nil
+}
+
+func look(kind viewKind, snapshot *observed.Snapshot) (view, error) {
+	report, err := snapshot.Report()
+	if err != nil {
+		return view{}, err
+	}
+	node, err := numa.AsPublished(report)
+	return view{kind, node, report}, err
+}
+
+func (h *history) readState() (*observed.State, error) {
+	var files [3][]byte
+	for i, name := range []string{kubelet.CPUStateFile, kubelet.MemoryStateFile, kubelet.DeviceStateFile} {
+		var err error
+		if files[i], err = os.ReadFile(filepath.Join(h.kubelet.Dir(), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return observed.ParseState(files[0], files[1], files[2])
+}
+
+func describe(exact, judged *numa.Report) string {
+	text, _ := json.Marshal(exact)
+	if judged = cmp.Or(judged, exact); judged != exact {
+		pods, _ := json.Marshal(judged.Pods)
+		return fmt.Sprintf("report: %s\npods as bounded: %s", text, pods)
+	}
+	return fmt.Sprintf("report: %s", text)
+}
