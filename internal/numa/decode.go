@@ -84,13 +84,13 @@ func (r *Report) readStandard(nrt *v1alpha2.NodeResourceTopology, attributes map
 				}
 				used.CPUs = used.CPUs.Union(r.inventCPUs(&zone, cpus, int(capacity), int(allocatable), int(free)))
 				cpus += int(capacity)
-			case isMemory(name) && allocatable > 0:
+			case IsMemory(name) && allocatable > 0:
 				r.Config.MemoryPolicy = MemoryPolicyStatic
 				zone.Memory = append(zone.Memory, ZoneMemory{name, capacity, allocatable, free})
 				if free < allocatable {
 					zone.Assignments = 1
 				}
-			case isExtended(name):
+			case IsExtended(name):
 				r.addDevices(name, DeviceGroup{Zones: MaskOf(zone.ID), Healthy: int(allocatable), Unhealthy: int(capacity - allocatable)})
 				used.Devices = append(used.Devices, Share{name, MaskOf(zone.ID), allocatable - free})
 			}

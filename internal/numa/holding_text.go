@@ -87,7 +87,7 @@ func (h *Holding) readPart(words []string) error {
 			return err
 		case c.Name == markLeftovers:
 			h.Leftovers = append(h.Leftovers, share)
-		case isMemory(share.Resource):
+		case IsMemory(share.Resource):
 			c.Memory = append(c.Memory, share)
 		default:
 			c.Devices = append(c.Devices, share)

@@ -85,7 +85,7 @@ func (r *Report) validateMemory() error {
 			return fmt.Errorf("zone %d: memory group %q with %d assignments is impossible", zone.ID, zone.Cells, zone.Assignments)
 		}
 		for _, memory := range zone.Memory {
-			if !isMemory(memory.Type) || !inRange(memory.Capacity, memory.Allocatable, memory.Free) {
+			if !IsMemory(memory.Type) || !inRange(memory.Capacity, memory.Allocatable, memory.Free) {
 				return fmt.Errorf("zone %d: %.80q is not a memory type, or its amounts are out of range", zone.ID, memory.Type)
 			}
 			kinds[memory.Type] = true
@@ -102,7 +102,7 @@ func (r *Report) validateDevices() error {
 		return fmt.Errorf("it has %d device plugins; the limit is %d", len(r.Devices), MaxResources)
 	}
 	for _, pool := range r.Devices {
-		if !isExtended(pool.Resource) || len(content.IsLabelKey(string(pool.Resource))) > 0 {
+		if !IsExtended(pool.Resource) || len(content.IsLabelKey(string(pool.Resource))) > 0 {
 			return fmt.Errorf("%.80q is not the name of an extended resource", pool.Resource)
 		}
 		if len(pool.Groups) > MaxResources {
@@ -126,7 +126,7 @@ func (r *Report) validatePods() error {
 	zones := r.zoneMask()
 	for i := range r.Pods {
 		for share := range r.Pods[i].shares() {
-			if !inRange(share.Amount) || isMemory(share.Resource) && !zones.covers(share.Zones) {
+			if !inRange(share.Amount) || IsMemory(share.Resource) && !zones.covers(share.Zones) {
 				return fmt.Errorf("pod %.80q cannot hold %d of %.80q in zones %q", r.Pods[i].UID, share.Amount, share.Resource, share.Zones)
 			}
 		}

@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -144,6 +145,30 @@ func (n *Node) Union(other *Node) *Node {
 		}
 	}
 	return both
+}
+
+// Started returns the states once the init containers of every pod have finished.
+func (n *Node) Started() *Node {
+	after := &Node{machine: n.machine, overflowed: n.overflowed}
+	for _, s := range n.states {
+		for moved := true; moved; {
+			moved = false
+			n.machine.startNext(s, func(next *state) { s, moved = next, true })
+		}
+		after.add(s)
+	}
+	return after
+}
+
+// Outcomes yields each tracked state as a Node of its own, to ask "what if". None of them is overflowed.
+func (n *Node) Outcomes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, s := range n.states {
+			if !yield(&Node{machine: n.machine, states: []*state{s}}) {
+				return
+			}
+		}
+	}
 }
 
 // States is the number of states that are tracked.

@@ -45,6 +45,7 @@ var _ = Describe("replaying admissions", func() {
 	It("follows an init container's memory both held and released", func() {
 		node := zones(1).pinMemory().node()
 		Expect(node.Admit("a", pod("init 1 memory=20Gi", "app 1")).States()).To(Equal(2))
+		Expect(node.Admit("a", pod("init 1 memory=20Gi", "app 1")).Started().Free(corev1.ResourceMemory, 0)).To(Equal(31 * gi))
 		Expect(node.Admit("a", pod("init 1", "app 1")).States()).To(Equal(1))
 	})
 
@@ -53,6 +54,9 @@ var _ = Describe("replaying admissions", func() {
 		Expect(node.States()).To(Equal(2))
 		Expect(node.Check(pod("app 100m example.com/gpu=1")).Cause).To(Equal(numa.Fits))
 		Expect(freeOf(node, gpu)).To(HaveEach(BeZero()))
+		for outcome := range node.Outcomes() {
+			Expect(freeOf(outcome, gpu)).To(ConsistOf(int64(0), int64(1)))
+		}
 	})
 
 	It("stops promising past the limit on states, except to pods that hold nothing", func() {

@@ -126,7 +126,7 @@ func hasBudget(pod *corev1.Pod) bool {
 		return false
 	}
 	for name := range requests(pod.Spec.Resources) {
-		if name == corev1.ResourceCPU || isMemory(name) {
+		if name == corev1.ResourceCPU || IsMemory(name) {
 			return true
 		}
 	}
@@ -162,9 +162,9 @@ func newRequest(resources *corev1.ResourceRequirements, pinned bool) request {
 	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		n, whole := wholeAmount(asked[name])
 		switch {
-		case isExtended(name):
+		case IsExtended(name):
 			r.devices = append(r.devices, amount{unique.Make(name), n})
-		case pinned && isMemory(name):
+		case pinned && IsMemory(name):
 			r.memory = append(r.memory, amount{unique.Make(name), n})
 			r.partialBytes = r.partialBytes || !whole
 		case pinned && name == corev1.ResourceCPU && whole:
@@ -182,10 +182,12 @@ func wholeAmount(q resource.Quantity) (n int64, whole bool) {
 	return n, q.CmpInt64(n) == 0
 }
 
-func isMemory(name corev1.ResourceName) bool {
+// IsMemory reports whether the resource is memory or huge pages, and so is counted in bytes.
+func IsMemory(name corev1.ResourceName) bool {
 	return name == corev1.ResourceMemory || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
-func isExtended(name corev1.ResourceName) bool {
+// IsExtended reports whether a device plugin could serve the resource.
+func IsExtended(name corev1.ResourceName) bool {
 	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }

@@ -156,7 +156,7 @@ func (w Want) amount() string {
 	switch {
 	case w.Resource == corev1.ResourceCPU:
 		return fmt.Sprintf("%d %s", w.Need, plural(w.Need, "CPU"))
-	case isMemory(w.Resource):
+	case IsMemory(w.Resource):
 		return FormatAmount(w.Resource, w.Need) + " of " + string(w.Resource)
 	}
 	return fmt.Sprintf("%d %s", w.Need, w.Resource)
@@ -182,7 +182,7 @@ func (w Want) free() string {
 
 // FormatAmount writes a number of CPUs, bytes or devices for people. Large amounts of memory are rounded down to Mi.
 func FormatAmount(name corev1.ResourceName, n int64) string {
-	if !isMemory(name) {
+	if !IsMemory(name) {
 		return strconv.FormatInt(n, 10)
 	}
 	if n > 1<<30 {
