@@ -1,0 +1,23 @@
+// Package v1 holds version v1 of the nodetopology.openshift.io API, which is the stored version.
+//
+// +kubebuilder:object:generate=true
+// +groupName=nodetopology.openshift.io
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion identifies this version of the API.
+var GroupVersion = schema.GroupVersion{Group: "nodetopology.openshift.io", Version: "v1"}
+
+// AddToScheme registers the kinds of this version.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&NUMAResourcesOperator{}, &NUMAResourcesOperatorList{},
+		&NUMAResourcesScheduler{}, &NUMAResourcesSchedulerList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,3 @@
+resources:
+- bases/nodetopology.openshift.io_numaresourcesoperators.yaml
+- bases/nodetopology.openshift.io_numaresourcesschedulers.yaml

@@ -1,0 +1,5 @@
+namespace: nearside
+resources:
+- ../crd
+- ../rbac
+- ../manager

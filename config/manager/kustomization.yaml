@@ -1,0 +1,4 @@
+resources:
+- namespace.yaml
+- manager.yaml
+- metrics_service.yaml

@@ -1,0 +1,5 @@
+resources:
+- service_account.yaml
+- role.yaml
+- role_binding.yaml
+- metrics_reader_role.yaml

@@ -1,0 +1,103 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	mcov1 "github.com/openshift/api/machineconfiguration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+// KubeletConfigReconciler writes each pool's ConfigMap: the kubelet settings that its KubeletConfig
+// asks for, and the pods to exclude.
+type KubeletConfigReconciler struct {
+	client.Client
+	Scheme    *runtime.Scheme
+	Recorder  record.EventRecorder
+	Namespace string
+
+	// Platform says where KubeletConfigs are found. The default is OpenShift.
+	Platform platform.Platform
+	// Helper applies the ConfigMaps. The default reads through Client.
+	Helper *deployer.Helper
+}
+
+// Reconcile derives every ConfigMap from the current state, whichever object the request names.
+func (r *KubeletConfigReconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+	r.setDefaults()
+	nro := &v1.NUMAResourcesOperator{}
+	if found, err := getLiving(ctx, r, v1.OperatorObjectName, nro); !found {
+		return ctrl.Result{}, err
+	}
+	if left, err := yieldToRival(ctx, r); err != nil {
+		return ctrl.Result{RequeueAfter: left}, errors.Join(condition.Faults(err)...)
+	}
+	l, err := observeLayout(ctx, r, r.Platform, nro)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	for _, p := range l.pools {
+		err = errors.Join(err, r.write(ctx, nro, p))
+	}
+	return ctrl.Result{}, errors.Join(err, r.prune(ctx, l))
+}
+
+func (r *KubeletConfigReconciler) setDefaults() {
+	r.Platform = cmp.Or(r.Platform, platform.OpenShift)
+	if r.Helper == nil {
+		r.Helper = deployer.NewHelper(r.Client, r.Client)
+	}
+}
+
+func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourcesOperator, p *pool) error {
+	config, old := p.configMap(r.Namespace, nro.Spec.PodExcludes), &corev1.ConfigMap{}
+	if err := r.Get(ctx, client.ObjectKeyFromObject(config), old); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if err := r.Helper.Apply(ctx, nro, config); err != nil {
+		return err
+	}
+	if r.Recorder != nil && old.Data != nil && old.Data["config.yaml"] != config.Data["config.yaml"] {
+		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "ExporterConfigChanged", "ConfigMap %s changed; the exporters of pool %s restart", config.Name, p.name)
+	}
+	return nil
+}
+
+// prune keeps a ConfigMap for as long as a DaemonSet mounts it.
+func (r *KubeletConfigReconciler) prune(ctx context.Context, l *layout) error {
+	return r.Helper.Prune(ctx, &corev1.ConfigMapList{}, func(config client.Object) bool {
+		return l.find(func(p *pool) bool { return manifests.PoolObjectName(p.name) == config.GetName() }) == nil &&
+			apierrors.IsNotFound(r.Get(ctx, client.ObjectKeyFromObject(config), &appsv1.DaemonSet{}))
+	}, client.InNamespace(r.Namespace), client.MatchingLabels{manifests.PoolConfigLabel: v1.OperatorObjectName})
+}
+
+// SetupWithManager registers the controller.
+func (r *KubeletConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	r.setDefaults()
+	wake := wakeFor(v1.OperatorObjectName, 0)
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	b := ctrl.NewControllerManagedBy(mgr).Named("kubeletconfig").
+		Watches(&v1.NUMAResourcesOperator{}, wake, specChanged).
+		Watches(&appsv1.DaemonSet{}, wake, specChanged).
+		Watches(&corev1.ConfigMap{}, wake).
+		Watches(rivalKind(), wake)
+	if r.Platform == platform.OpenShift {
+		b = b.Watches(&mcov1.KubeletConfig{}, wake).Watches(&mcov1.MachineConfigPool{}, wake)
+	}
+	return b.Complete(r)
+}

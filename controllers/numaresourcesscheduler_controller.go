@@ -1,0 +1,217 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+// NUMAResourcesSchedulerReconciler runs the scheduler of a NUMAResourcesScheduler.
+type NUMAResourcesSchedulerReconciler struct {
+	client.Client
+	Scheme             *runtime.Scheme
+	SchedulerManifests manifests.Scheduler
+	Namespace          string
+
+	// Helper applies the objects. The default reads through Client.
+	Helper   *deployer.Helper
+	Recorder record.EventRecorder
+	Cluster  platform.Cluster
+	// Image holds Nearside's own scheduler.
+	Image manifests.Image
+	// AllowedDigests, unless empty, are the only images that spec.imageSpec may name.
+	AllowedDigests []string
+
+	droppedOldBinding bool
+}
+
+// Reconcile brings the scheduler in line with the resource, and writes its status once.
+func (r *NUMAResourcesSchedulerReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if r.Helper == nil {
+		r.Helper = deployer.NewHelper(r.Client, r.Client)
+	}
+	nrs := &v1.NUMAResourcesScheduler{}
+	found, err := getLiving(ctx, r, req.Name, nrs)
+	if req.Name == v1.SchedulerObjectName {
+		defer func() { condition.Export("NUMAResourcesScheduler", conditionsIf(found, nrs.Status.Conditions)) }()
+	}
+	if !found || v1.PauseReconciliation.On(nrs.Annotations) {
+		return ctrl.Result{}, err
+	}
+
+	before := nrs.DeepCopy()
+	conditions := condition.NewSet(before.Status.Conditions, nrs.Generation,
+		v1.ConditionDedicatedInformerActive, v1.ConditionPredictionExact, v1.ConditionRoutingAvailable, v1.ConditionVersionSupported)
+	reportVersion(conditions, r.Cluster.Minor)
+	retry, outcome := r.admit(ctx, nrs)
+	if outcome == nil {
+		outcome = r.converge(ctx, nrs, conditions)
+	}
+	nrs.Status.Conditions = conditions.Conclude(outcome)
+	if err := writeStatus(ctx, r.Client, r.Recorder, before, nrs, conditions, outcome); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: retry}, nil
+}
+
+// admit returns the reason, if there is one, to leave the cluster as it is.
+func (r *NUMAResourcesSchedulerReconciler) admit(ctx context.Context, nrs *v1.NUMAResourcesScheduler) (time.Duration, error) {
+	image := nrs.Spec.SchedulerImage
+	_, digest, _ := strings.Cut(image, "@")
+	switch {
+	case nrs.Name != v1.SchedulerObjectName:
+		return 0, condition.Blocked(v1.ReasonWrongSchedulerName, "%s is ignored; create it again with the name %s", nrs.Name, v1.SchedulerObjectName)
+	case image != "" && len(r.AllowedDigests) > 0 && !slices.Contains(r.AllowedDigests, digest):
+		return 0, condition.Blocked(v1.ReasonInvalidSchedulerImage,
+			"spec.imageSpec %q has no digest from the manager's SCHEDULER_IMAGE_DIGESTS; use one of them, or clear the field", image)
+	case image != "" && nrs.Spec.ScoringStrategy != nil && nrs.Spec.ScoringStrategy.Type == v1.LeastStranded:
+		return 0, condition.Blocked(v1.ReasonInvalidSchedulerImage,
+			"only Nearside's own scheduler scores by LeastStranded; clear spec.imageSpec, or choose another strategy")
+	}
+	return yieldToRival(ctx, r)
+}
+
+func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1.NUMAResourcesScheduler, conditions *condition.Set) error {
+	replicas, replicasErr := r.replicas(ctx, nrs.Spec.Replicas)
+	ports, portsErr := apiServerPorts(ctx, r, r.Cluster)
+	if err := errors.Join(replicasErr, portsErr); err != nil {
+		return err
+	}
+	o := manifests.SchedulerOptions{
+		Namespace: r.Namespace, Cluster: r.Cluster, Image: r.Image, Spec: nrs.Spec,
+		Replicas: replicas, Guaranteed: v1.GuaranteedScheduler.On(nrs.Annotations), EgressPorts: ports,
+	}
+	deployment := r.SchedulerManifests.Deployment(o)
+	// The new pods must not start with the old ConfigMap, which they read once.
+	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...); err != nil {
+		return err
+	}
+	if err := r.Helper.Apply(ctx, nrs, deployment); err != nil {
+		return err
+	}
+	describeScheduler(nrs, o, deployment, conditions)
+	return errors.Join(r.route(ctx, nrs, o, conditions), r.dropOldBinding(ctx), awaitDeployment(deployment))
+}
+
+// replicas sizes the scheduler by the nodes that it prefers. Only one replica works at a time.
+func (r *NUMAResourcesSchedulerReconciler) replicas(ctx context.Context, asked *int32) (int32, error) {
+	role := "node-role.kubernetes.io/control-plane"
+	if r.Cluster.Platform == platform.HyperShift {
+		role = "node-role.kubernetes.io/worker"
+	}
+	var nodes corev1.NodeList
+	if err := r.List(ctx, &nodes, client.HasLabels{role}, client.UnsafeDisableDeepCopy); err != nil {
+		return 0, fmt.Errorf("listing nodes: %w", err)
+	}
+	switch count := len(nodes.Items); {
+	case asked != nil && count > 0 && int(*asked) > count:
+		return 0, condition.Blocked(v1.ReasonInternalError,
+			"spec.replicas is %d, but the number of nodes labelled %s is %d; lower it, or leave it out", *asked, role, count)
+	case asked != nil:
+		return *asked, nil
+	case count == 0: // a managed control plane
+		return 2, nil
+	case count < 3:
+		return 1, nil
+	default:
+		return 3, nil
+	}
+}
+
+func (r *NUMAResourcesSchedulerReconciler) route(ctx context.Context, nrs *v1.NUMAResourcesScheduler, o manifests.SchedulerOptions, conditions *condition.Set) error {
+	if !r.Cluster.MutatingPolicies {
+		conditions.Put(v1.ConditionRoutingAvailable, metav1.ConditionFalse, v1.ReasonAdmissionAPIIsOff, fmt.Sprintf(
+			"the namespace label %s needs Kubernetes 1.36 or later; set spec.schedulerName to %s in each pod", v1.RoutingLabel, o.SchedulerName()))
+		return nil
+	}
+	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Routing(o)...); err != nil {
+		return err
+	}
+	conditions.Mark(v1.ConditionRoutingAvailable, true, "label a namespace "+v1.RoutingLabel+"=enabled to send its pods to this scheduler")
+	return nil
+}
+
+// dropOldBinding removes, once, a binding that early releases of the replaced operator left behind.
+func (r *NUMAResourcesSchedulerReconciler) dropOldBinding(ctx context.Context) error {
+	if r.droppedOldBinding {
+		return nil
+	}
+	err := client.IgnoreNotFound(r.Delete(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "secondary-scheduler"}}))
+	r.droppedOldBinding = err == nil
+	return err
+}
+
+func describeScheduler(nrs *v1.NUMAResourcesScheduler, o manifests.SchedulerOptions, deployment *appsv1.Deployment, conditions *condition.Set) {
+	nrs.Status = v1.NUMAResourcesSchedulerStatus{
+		Deployment:        v1.NamespacedName{Namespace: deployment.Namespace, Name: deployment.Name},
+		SchedulerName:     o.SchedulerName(),
+		CacheResyncPeriod: &metav1.Duration{Duration: o.CacheResyncPeriod()},
+		RelatedObjects: []v1.RelatedObject{
+			{Resource: "namespaces", Name: deployment.Namespace},
+			{Group: appsv1.GroupName, Resource: "deployments", Namespace: deployment.Namespace, Name: deployment.Name},
+		},
+	}
+	conditions.Mark(v1.ConditionDedicatedInformerActive, o.Informer() == v1.SchedulerInformerDedicated, "")
+	if nrs.Spec.SchedulerImage == "" {
+		conditions.Mark(v1.ConditionPredictionExact, true, "")
+	} else {
+		conditions.Warn(v1.ConditionPredictionExact, v1.ReasonCustomImage,
+			"spec.imageSpec runs another scheduler; clear it for exact prediction and NUMA-aware preemption")
+	}
+}
+
+func awaitDeployment(d *appsv1.Deployment) error {
+	s, available := &d.Status, false
+	if s.ObservedGeneration < d.Generation {
+		return condition.Waiting(v1.ConditionProgressing, "%s/%s is updating", d.Namespace, d.Name)
+	}
+	for _, c := range s.Conditions {
+		holds := c.Status == corev1.ConditionTrue
+		if (c.Type == appsv1.DeploymentReplicaFailure && holds) || (c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
+			return condition.Blocked(v1.ReasonRolloutFailed, "%s/%s: %s; see its pods' events and logs", d.Namespace, d.Name, cmp.Or(c.Message, c.Reason))
+		}
+		available = available || (c.Type == appsv1.DeploymentAvailable && holds)
+	}
+	if available && s.UpdatedReplicas == *d.Spec.Replicas && s.Replicas == s.UpdatedReplicas {
+		return nil
+	}
+	return condition.Waiting(v1.ConditionProgressing, "%s/%s is updating: of %d pods, %d are current and %d are available",
+		d.Namespace, d.Name, *d.Spec.Replicas, s.UpdatedReplicas, s.AvailableReplicas)
+}
+
+// SetupWithManager registers the controller.
+func (r *NUMAResourcesSchedulerReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	kinds := append(workloadKinds(), &appsv1.Deployment{})
+	if r.Cluster.MutatingPolicies {
+		kinds = append(kinds, &admissionv1.MutatingAdmissionPolicy{}, &admissionv1.MutatingAdmissionPolicyBinding{})
+	}
+	wake := wakeFor(v1.SchedulerObjectName, settle)
+	b := ctrl.NewControllerManagedBy(mgr).For(&v1.NUMAResourcesScheduler{}).
+		Watches(&corev1.Node{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{}))
+	for _, kind := range kinds {
+		b = b.Watches(kind, wake)
+	}
+	return b.Complete(r)
+}

@@ -1,0 +1,115 @@
+// Package condition turns what a reconcile found into conditions, events and a metric.
+package condition
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+)
+
+// maxMessage is half of what the API server accepts.
+const maxMessage = 16384
+
+var gauge = prometheus.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "nearside_resource_condition",
+	Help: "1 for each condition that a Nearside resource has now.",
+}, []string{"kind", "type", "status", "reason"})
+
+func init() { metrics.Registry.MustRegister(gauge) }
+
+var states = []string{v1.ConditionAvailable, v1.ConditionUpgradeable, v1.ConditionProgressing, v1.ConditionDegraded}
+
+// Set collects the conditions of one reconcile. It starts afresh, so no finding outlives its cause.
+type Set struct {
+	conditions, previous []metav1.Condition
+	generation           int64
+	// events has the type of event that each condition deserves when it changes.
+	events map[string]string
+}
+
+// NewSet starts the four states and the extra types as Unknown, in that order.
+func NewSet(previous []metav1.Condition, generation int64, extra ...string) *Set {
+	s := &Set{previous: previous, generation: generation, events: map[string]string{}}
+	for _, conditionType := range slices.Concat(states, extra) {
+		s.Put(conditionType, metav1.ConditionUnknown, "", "")
+	}
+	return s
+}
+
+// Put sets a condition. An empty reason stands for the condition's type.
+func (s *Set) Put(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
+	}
+	next := metav1.Condition{
+		Type: conditionType, Status: status, Reason: cmp.Or(reason, conditionType), Message: message,
+		ObservedGeneration: s.generation, LastTransitionTime: metav1.Now(),
+	}
+	if old := meta.FindStatusCondition(s.previous, conditionType); old != nil && old.Status == status {
+		next.LastTransitionTime = old.LastTransitionTime
+	}
+	if current := meta.FindStatusCondition(s.conditions, conditionType); current != nil {
+		*current = next
+	} else {
+		s.conditions = append(s.conditions, next)
+	}
+}
+
+// Mark sets a condition to True or False.
+func (s *Set) Mark(conditionType string, holds bool, message string) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	s.Put(conditionType, status, "", message)
+}
+
+// Warn sets a condition to False and asks for a warning event.
+func (s *Set) Warn(conditionType, reason, message string) {
+	s.Put(conditionType, metav1.ConditionFalse, reason, message)
+	s.events[conditionType] = corev1.EventTypeWarning
+}
+
+// Conclude sets the four states from the outcome of the reconcile, and returns all conditions.
+func (s *Set) Conclude(outcome error) []metav1.Condition {
+	state, reason, message := summarize(outcome)
+	for _, conditionType := range states {
+		s.Mark(conditionType, conditionType == v1.ConditionUpgradeable && state == v1.ConditionAvailable, "")
+	}
+	s.Put(state, metav1.ConditionTrue, reason, message)
+	s.events[state] = corev1.EventTypeNormal
+	if state == v1.ConditionDegraded {
+		s.events[state] = corev1.EventTypeWarning
+	}
+	return s.conditions
+}
+
+// Announce records an event for each condition that is news. Progress that only changes its counts is none.
+func (s *Set) Announce(recorder record.EventRecorder, obj runtime.Object) {
+	for _, c := range s.conditions {
+		eventType := s.events[c.Type]
+		old := cmp.Or(meta.FindStatusCondition(s.previous, c.Type), &metav1.Condition{})
+		reworded := eventType == corev1.EventTypeWarning && old.Message != c.Message
+		if eventType != "" && (old.Status != c.Status || old.Reason != c.Reason || reworded) {
+			recorder.Event(obj, eventType, c.Reason, cmp.Or(c.Message, c.Type))
+		}
+	}
+}
+
+// Export makes the metric show these conditions, and no others, for a kind.
+func Export(kind string, conditions []metav1.Condition) {
+	gauge.DeletePartialMatch(prometheus.Labels{"kind": kind})
+	for _, c := range conditions {
+		gauge.WithLabelValues(kind, c.Type, string(c.Status), c.Reason).Set(1)
+	}
+}

@@ -1,0 +1,92 @@
+package condition
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+)
+
+// obstacle is an outcome that retrying cannot change. A watch wakes the controller when it clears.
+type obstacle struct {
+	reason, message string
+	passing         bool
+}
+
+func (o *obstacle) Error() string { return o.message }
+
+// Blocked is an error that needs a person. Its message names the object, the cause and the remedy.
+func Blocked(reason, format string, args ...any) error {
+	return &obstacle{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// Waiting is an error that will pass by itself.
+func Waiting(reason, format string, args ...any) error {
+	return &obstacle{reason: reason, message: fmt.Sprintf(format, args...), passing: true}
+}
+
+// Faults returns the parts of an outcome that are worth a retry.
+func Faults(outcome error) []error {
+	return slices.DeleteFunc(flatten(outcome), func(err error) bool {
+		_, known := errors.AsType[*obstacle](err)
+		return known
+	})
+}
+
+// summarize gives the state that an outcome amounts to. Its gravest part sets the reason.
+func summarize(outcome error) (state, reason, message string) {
+	var faults, blocks, waits []*obstacle
+	for _, err := range flatten(outcome) {
+		switch o, known := errors.AsType[*obstacle](err); {
+		case !known:
+			faults = append(faults, &obstacle{reason: v1.ReasonInternalError, message: err.Error()})
+		case o.passing:
+			waits = append(waits, o)
+		default:
+			blocks = append(blocks, o)
+		}
+	}
+	all := slices.Concat(faults, blocks, waits)
+	if len(all) == 0 {
+		return v1.ConditionAvailable, v1.ConditionAvailable, ""
+	}
+	messages := make([]string, len(all))
+	for i, o := range all {
+		messages[i] = o.message
+	}
+	state = v1.ConditionDegraded
+	if all[0].passing {
+		state = v1.ConditionProgressing
+	}
+	return state, all[0].reason, Sentences(messages)
+}
+
+func flatten(err error) []error {
+	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only a Join at this level is a list
+	if !ok {
+		if err == nil {
+			return nil
+		}
+		return []error{err}
+	}
+	var parts []error
+	for _, part := range joined.Unwrap() {
+		parts = append(parts, flatten(part)...)
+	}
+	return parts
+}
+
+// Names lists the first few names, and counts the rest.
+func Names(names []string) string { return abridge(names, 5, ", ", " and %d more") }
+
+// Sentences joins the first few messages, and counts the rest.
+func Sentences(messages []string) string { return abridge(messages, 10, ". ", ". And %d more") }
+
+func abridge(items []string, limit int, separator, rest string) string {
+	if len(items) <= limit {
+		return strings.Join(items, separator)
+	}
+	return strings.Join(items[:limit], separator) + fmt.Sprintf(rest, len(items)-limit)
+}

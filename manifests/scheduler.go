@@ -1,0 +1,120 @@
+package manifests
+
+import (
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/platform"
+)
+
+// withoutDRA turns off what needs resource.k8s.io/v1, which came with Kubernetes 1.34.
+const withoutDRA = "DynamicResourceAllocation=false,DRAAdminAccess=false,DRAPrioritizedList=false,DRASchedulerFilterTimeout=false"
+
+// Scheduler is the NUMA-aware scheduler.
+type Scheduler struct {
+	shared, routing []client.Object
+	deployment      *appsv1.Deployment
+}
+
+// LoadScheduler reads the embedded templates.
+func LoadScheduler() Scheduler {
+	return Scheduler{
+		shared:     load[client.Object]("scheduler.yaml"),
+		routing:    load[client.Object]("scheduler-routing.yaml"),
+		deployment: load[*appsv1.Deployment]("scheduler-deployment.yaml")[0],
+	}
+}
+
+// SchedulerOptions are the scheduler's settings.
+type SchedulerOptions struct {
+	Namespace string
+	Cluster   platform.Cluster
+	// Image holds Nearside's own scheduler. Spec.SchedulerImage outranks it.
+	Image Image
+	Spec  v1.NUMAResourcesSchedulerSpec
+	// Replicas is the count to run, whatever Spec says.
+	Replicas   int32
+	Guaranteed bool
+	// EgressPorts are the API server's. With none, every TCP port is open.
+	EgressPorts []int32
+}
+
+// Shared renders what must exist before the Deployment.
+func (m Scheduler) Shared(o SchedulerOptions) []client.Object {
+	return append(instantiate(m.shared, o.Namespace, o.EgressPorts), o.configMap())
+}
+
+// Deployment renders the scheduler's Deployment.
+func (m Scheduler) Deployment(o SchedulerOptions) *appsv1.Deployment {
+	deployment := m.deployment.DeepCopy()
+	deployment.Namespace, deployment.Spec.Replicas = o.Namespace, &o.Replicas
+	template := &deployment.Spec.Template
+	template.Annotations[configHash] = hashOf(o.configMap())
+
+	c := &template.Spec.Containers[0]
+	c.Args = append(c.Args, fmt.Sprintf("-v=%d", o.Spec.LogLevel.Verbosity()))
+	c.Args = append(c.Args, o.Cluster.TLS.Flags("--tls-")...)
+	if o.Cluster.Platform.IsOpenShiftFamily() {
+		mountReadOnly(c, "serving-cert", "/etc/serving-cert",
+			"--tls-cert-file=/etc/serving-cert/tls.crt", "--tls-private-key-file=/etc/serving-cert/tls.key")
+	} else {
+		// OpenShift assigns a user; elsewhere an image that names none would not start.
+		template.Spec.SecurityContext.RunAsUser = new(int64(65532))
+	}
+	if o.Spec.SchedulerImage == "" {
+		c.Image, c.ImagePullPolicy, c.Command = o.Image.Name, o.Image.PullPolicy, []string{"/bin/nearside-scheduler"}
+		c.Args = append(c.Args, versionFlags(o.Cluster.Minor)...)
+	} else {
+		c.Image, c.Command = o.Spec.SchedulerImage, []string{"/bin/kube-scheduler"}
+		c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path = "/healthz", "/healthz" // all that old builds have
+		if o.Spec.CacheResyncDebug != v1.CacheResyncDebugDisabled {
+			dumpFingerprints(c, "runpfpstatus")
+		}
+	}
+	if o.Guaranteed {
+		// A fraction of a CPU, so that the kubelet never pins it.
+		amounts := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("600m"), corev1.ResourceMemory: resource.MustParse("1200Mi")}
+		c.Resources = corev1.ResourceRequirements{Requests: amounts, Limits: amounts}
+	}
+	dropUnmountedVolumes(&template.Spec)
+	return deployment
+}
+
+// versionFlags make the scheduler ask the API server only for what that version serves.
+func versionFlags(minor uint) []string {
+	emulated := min(max(minor, platform.OldestTestedMinor), platform.NewestTestedMinor)
+	flags := []string{fmt.Sprintf("--emulated-version=1.%d", emulated)}
+	if minor < platform.OldestTestedMinor {
+		flags = append(flags, "--feature-gates="+withoutDRA)
+	}
+	return flags
+}
+
+// Routing renders the admission policy that gives opted-in pods our scheduler's name.
+func (m Scheduler) Routing(o SchedulerOptions) []client.Object {
+	objects := instantiate(m.routing, o.Namespace, nil)
+	for _, obj := range objects {
+		policy, ok := obj.(*admissionv1.MutatingAdmissionPolicy)
+		if !ok {
+			continue
+		}
+		// The scheduler cannot schedule its own first pod.
+		policy.Spec.MatchConstraints.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
+			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}},
+		}
+		policy.Spec.Mutations = []admissionv1.Mutation{{
+			PatchType: admissionv1.PatchTypeJSONPatch,
+			JSONPatch: &admissionv1.JSONPatch{
+				Expression: fmt.Sprintf(`[JSONPatch{op: "add", path: "/spec/schedulerName", value: %q}]`, o.SchedulerName()),
+			},
+		}}
+	}
+	return objects
+}

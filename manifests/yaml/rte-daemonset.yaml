@@ -1,0 +1,101 @@
+# The exporter of one pool. The operator adds placement, image and the group's settings.
+apiVersion: apps/v1
+kind: DaemonSet
+spec:
+  selector:
+    matchLabels: {name: resource-topology} # immutable, and shared with earlier installations
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 25%}
+  template:
+    metadata:
+      labels: {name: resource-topology}
+      annotations:
+        kubectl.kubernetes.io/default-container: resource-topology-exporter
+        target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
+    spec:
+      serviceAccountName: rte
+      automountServiceAccountToken: false # only the exporter gets the token
+      enableServiceLinks: false
+      priorityClassName: system-node-critical
+      securityContext:
+        runAsUser: 0 # the kubelet's socket and files are root's
+        runAsGroup: 0
+        seccompProfile: {type: RuntimeDefault}
+      readinessGates:
+      - conditionType: PodresourcesFetched
+      - conditionType: NodeTopologyUpdated
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - topologyKey: kubernetes.io/hostname
+            labelSelector:
+              matchLabels: {name: resource-topology}
+      containers:
+      - name: kubelet-state
+        command: [/bin/resource-topology-exporter]
+        args:
+        - mirror
+        - --kubelet-root=/host-kubelet
+        - --state-dir=/run/kubelet-state
+        resources:
+          requests: {cpu: 5m, memory: 16Mi}
+        securityContext: &unprivileged
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: host-kubelet, mountPath: /host-kubelet, readOnly: true, mountPropagation: HostToContainer}
+        - {name: mask-pods, mountPath: /host-kubelet/pods, readOnly: true}
+        - {name: mask-plugins, mountPath: /host-kubelet/plugins, readOnly: true}
+        - {name: kubelet-state, mountPath: /run/kubelet-state}
+      - name: resource-topology-exporter
+        command: [/bin/resource-topology-exporter]
+        args:
+        - --sysfs=/host-sys
+        - --podresources-socket=unix:///host-podresources/kubelet.sock
+        - --config=/etc/resource-topology-exporter/config.yaml
+        - --metrics-mode=httptls
+        - --metrics-ip=$(POD_IP)
+        - --metrics-port=2112
+        - --metrics-certs-dir=/etc/secrets/rte
+        - --metrics-authorize
+        env:
+        - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
+        - {name: POD_IP, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}}
+        - {name: REFERENCE_NAMESPACE, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}}
+        - {name: REFERENCE_POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
+        ports:
+        - {name: metrics-port, protocol: TCP, containerPort: 2112}
+        resources:
+          requests: {cpu: 10m, memory: 32Mi}
+        securityContext: *unprivileged
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: host-sys, mountPath: /host-sys, readOnly: true}
+        - {name: host-podresources, mountPath: /host-podresources}
+        - {name: rte-config-volume, mountPath: /etc/resource-topology-exporter, readOnly: true}
+        - {name: rte-metrics-service-cert, mountPath: /etc/secrets/rte, readOnly: true}
+        - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      volumes: # those that no container mounts are dropped
+      - {name: host-sys, hostPath: {path: /sys, type: Directory}}
+      - {name: host-run-rte, hostPath: {path: /run/rte, type: DirectoryOrCreate}}
+      - {name: host-device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
+      - {name: host-kubelet-config, hostPath: {path: /etc/kubernetes/kubelet.conf}}
+      - {name: host-kubelet-drop-ins, hostPath: {path: /etc/openshift/kubelet.conf.d, type: DirectoryOrCreate}}
+      - {name: mask-pods, emptyDir: {}}
+      - {name: mask-plugins, emptyDir: {}}
+      - {name: kubelet-state, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
+      - {name: run-pfpstatus, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
+      - {name: rte-metrics-service-cert, secret: {secretName: rte-metrics-service-cert, optional: true}}
+      - {name: kubelet-ca, configMap: {name: rte-kubelet-serving-ca}}
+      - name: token
+        projected:
+          sources:
+          - serviceAccountToken: {path: token, expirationSeconds: 3600}
+          - configMap:
+              name: kube-root-ca.crt
+              items: [{key: ca.crt, path: ca.crt}]
+          - downwardAPI:
+              items: [{path: namespace, fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}]
