@@ -107,7 +107,9 @@ func (s service) Get(ctx context.Context, request *api.GetPodResourcesRequest) (
 // provider stands in for the container manager, whose adapters are not exported.
 type provider struct{ *managers }
 
-func (p provider) UpdateAllocatedDevices(logger logr.Logger) { p.devices.UpdateAllocatedDevices(logger) }
+func (p provider) UpdateAllocatedDevices(logger logr.Logger) {
+	p.devices.UpdateAllocatedDevices(logger)
+}
 
 func (p provider) GetDevices(uid, container string) []*api.ContainerDevices {
 	return deviceEntries(p.devices.GetDevices(uid, container))

@@ -22,12 +22,16 @@ var ScratchParent = sync.OnceValue(func() string {
 
 // The janitor waits for its input to close, which also happens when the lab is
 // killed. The second try is for files that dying children were still writing.
-const janitor = `trap '' HUP INT TERM; read -r _; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }`
+const janitor = `trap '' HUP INT TERM; read -r _; rm "$1" -- "$2" || { sleep 1; rm "$1" -- "$2"; }`
 
 // RemoveAtExit has a path removed when this process ends, even if it is killed,
 // or earlier when remove is called.
 func RemoveAtExit(path string) (remove func() error, err error) {
-	cmd := exec.Command("/bin/sh", "-c", janitor, "nearside-lab-janitor", path) //nolint:noctx // must outlive every context
+	flags := "-f"
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		flags = "-rf"
+	}
+	cmd := exec.Command("/bin/sh", "-c", janitor, "nearside-lab-janitor", flags, path) //nolint:noctx // must outlive every context
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var input io.Closer
 	if input, err = cmd.StdinPipe(); err == nil {

@@ -1,0 +1,88 @@
+// Command lab runs a cluster of made-up NUMA machines with Nearside installed.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/nearside-operator/nearside/internal/version"
+	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/demo"
+)
+
+func main() {
+	// Kubernetes' libraries would talk over the lab's own output.
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := newCommand().ExecuteContext(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use: "lab", Short: "Run Nearside on a real control plane and made-up NUMA machines",
+		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(newUpCommand(), newDemoCommand(), newCheckCommand(), newAssetsCommand())
+	return root
+}
+
+// platformFlag is a flag that takes only the known platforms.
+type platformFlag cluster.Platform
+
+func addPlatformFlag(cmd *cobra.Command, platform *cluster.Platform) {
+	*platform = cluster.OpenShift
+	cmd.Flags().Var((*platformFlag)(platform), "platform", "what the cluster poses as: openshift, hypershift or kubernetes")
+}
+
+func (p *platformFlag) String() string { return string(*p) }
+
+func (*platformFlag) Type() string { return "name" }
+
+func (p *platformFlag) Set(name string) error {
+	platform, err := cluster.ParsePlatform(name)
+	*p = platformFlag(platform)
+	return err
+}
+
+func newDemoCommand() *cobra.Command {
+	var platform cluster.Platform
+	cmd := &cobra.Command{
+		Use: "demo", Short: "Send one workload to the default scheduler and to Nearside's, and compare", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return demo.Run(cmd.Context(), platform, cmd.OutOrStdout())
+		},
+	}
+	addPlatformFlag(cmd, &platform)
+	return cmd
+}
+
+func newAssetsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "assets", Short: "Print the directory of the Kubernetes programs, and build any that are missing", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := assets.KubernetesDir(cmd.Context(), cmd.ErrOrStderr())
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), dir)
+			}
+			return err
+		},
+	}
+}

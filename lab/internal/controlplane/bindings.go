@@ -1,0 +1,93 @@
+package controlplane
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// InterceptBindings has the API server call intercept, concurrently, before it
+// stores each binding. Blocking delays the bind, for up to 30 seconds; an error
+// fails it. It returns once the webhook is in force, which lasts until stop is called.
+func (cp *ControlPlane) InterceptBindings(ctx context.Context, intercept func(context.Context, *corev1.Binding) error) (stop func(), err error) {
+	hook, address := &bindingHook{intercept: intercept}, cp.NewAddress()
+	port, stopServing, err := cp.ServeTLS(ctx, address, hook)
+	if err != nil {
+		return nil, err
+	}
+	webhooks := cp.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	created, err := webhooks.Create(ctx, bindingWebhook(fmt.Sprintf("https://%s:%d", address, port), cp.Authority.PEM), metav1.CreateOptions{})
+	if err != nil {
+		stopServing()
+		return nil, err
+	}
+	stop = func() {
+		stopServing()
+		// One that stays behind does no harm: the API server skips a webhook that it cannot reach.
+		_ = webhooks.Delete(context.WithoutCancel(ctx), created.Name, metav1.DeleteOptions{})
+	}
+	if err := cp.Await(ctx, "the binding webhook", func(ctx context.Context) error {
+		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "webhook-probe"}, Target: corev1.ObjectReference{Name: "none"}}
+		err := cp.Clientset.CoreV1().Pods(metav1.NamespaceDefault).Bind(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if hook.probed.Load() {
+			return nil
+		}
+		return errors.Join(errors.New("not yet called"), err)
+	}); err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+func bindingWebhook(url string, authority []byte) *registrationv1.ValidatingWebhookConfiguration {
+	return &registrationv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "lab-bindings-"},
+		Webhooks: []registrationv1.ValidatingWebhook{{
+			Name:         "bindings.lab.nearside.dev",
+			ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: authority},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/binding", "bindings"}},
+			}},
+			AdmissionReviewVersions: []string{"v1"},
+			FailurePolicy:           new(registrationv1.Ignore),
+			SideEffects:             new(registrationv1.SideEffectClassNone),
+			TimeoutSeconds:          new(int32(30)),
+		}},
+	}
+}
+
+type bindingHook struct {
+	intercept func(context.Context, *corev1.Binding) error
+	probed    atomic.Bool
+}
+
+func (h *bindingHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	var binding corev1.Binding
+	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || json.Unmarshal(review.Request.Object.Raw, &binding) != nil {
+		http.Error(w, "want the review of a Binding", http.StatusBadRequest)
+		return
+	}
+	// The server notices a caller's leaving only once the body has been read to its end.
+	_, _ = io.Copy(io.Discard, r.Body)
+	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+	if ptr.Deref(review.Request.DryRun, false) {
+		h.probed.Store(true)
+	} else if err := h.intercept(r.Context(), &binding); err != nil {
+		response.Allowed, response.Result = false, &metav1.Status{Message: err.Error()}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response}) // the caller may have left
+}

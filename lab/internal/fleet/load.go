@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"bytes"
+	_ "embed" // for the default fleet
+	"encoding/json"
+	"fmt"
+
+	"github.com/nearside-operator/nearside/internal/userfile"
+)
+
+//go:embed default.yaml
+var defaultFile []byte
+
+// Default returns the fleet of a lab that is given none.
+func Default() (Fleet, error) {
+	documents, err := userfile.Parse("the default fleet", bytes.NewReader(defaultFile))
+	if err != nil {
+		return nil, err
+	}
+	return decode("the default fleet", documents)
+}
+
+// Load reads and checks a fleet file. Each document is a list of groups, or one group.
+func Load(path string) (Fleet, error) {
+	documents, err := userfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode(path, documents)
+}
+
+func decode(path string, documents []userfile.Document) (Fleet, error) {
+	var fleet Fleet
+	for _, document := range documents {
+		var items []json.RawMessage
+		if json.Unmarshal(document.JSON, &items) != nil {
+			items = []json.RawMessage{document.JSON}
+		}
+		if len(fleet)+len(items) > MaxGroups {
+			return nil, fmt.Errorf("%s: more than %d groups; give like nodes one group and a count", path, MaxGroups)
+		}
+		for _, item := range items {
+			// A field that the file leaves out keeps the value given here.
+			group := Group{Count: 1, ThreadsPerCore: 1}
+			where := fmt.Sprintf("%s: %s", path, describe(len(fleet), nameOf(item)))
+			if err := (userfile.Document{Where: where, JSON: item}).Decode(&group); err != nil {
+				return nil, err
+			}
+			if group.ThreadsPerCore == 0 {
+				return nil, fmt.Errorf("%s: %w", where, within("threadsPerCore", 0, 1, MaxThreadsPerCore))
+			}
+			fleet = append(fleet, group)
+		}
+	}
+	if len(fleet) == 0 {
+		return nil, fmt.Errorf("%s: no groups; write a list of them, each with name, zones, coresPerZone and memoryPerZone", path)
+	}
+	if err := fleet.Validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return fleet, nil
+}
+
+func nameOf(item json.RawMessage) string {
+	var group struct{ Name string }
+	_ = json.Unmarshal(item, &group) // the strict pass reports any fault
+	return group.Name
+}
+
+func describe(index int, name string) string {
+	if name == "" {
+		return fmt.Sprintf("group %d", index+1)
+	}
+	return fmt.Sprintf("group %d (%.60q)", index+1, name)
+}
