@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nearside-operator/nearside/controllers"
+	"github.com/nearside-operator/nearside/internal/modules/host"
 	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/manifests"
@@ -34,9 +35,6 @@ const leaseName = "nearside-manager"
 
 // recheckInterval is how often the manager looks for a new TLS profile, server version or API.
 var recheckInterval = 30 * time.Second
-
-// moduleSetups has, for each of modules.Known, the function that registers its controllers.
-var moduleSetups = map[string]func(ctrl.Manager, controllers.Options) error{}
 
 func main() {
 	ctrl.SetLogger(klog.Background())
@@ -105,7 +103,7 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
 	}
-	if s.ExporterImage == "" || (s.SchedulerImage == "" && !s.DisableScheduler) {
+	if s.podName != "" || s.ExporterImage == "" || (s.SchedulerImage == "" && !s.DisableScheduler) {
 		if s.Image, err = ownImage(ctx, mgr.GetAPIReader(), s); err != nil {
 			return nil, err
 		}
@@ -113,10 +111,9 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 	if err := controllers.Setup(mgr, s.Options); err != nil {
 		return nil, err
 	}
-	for _, module := range s.modules {
-		if err := moduleSetups[module.Name](mgr, s.Options); err != nil {
-			ctrl.Log.Error(err, "A module could not start; the rest carries on", "module", module.Name)
-		}
+	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort}
+	if err := host.Add(mgr, moduleDefinitions, s.modules, env); err != nil {
+		return nil, err
 	}
 	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
 }

@@ -18,8 +18,9 @@ import (
 // settings are the manager's flags and environment.
 type settings struct {
 	controllers.Options
-	podName string
-	modules []modules.Module
+	podName     string
+	modules     []modules.Module
+	webhookPort int
 
 	platform        platform.Platform
 	platformVersion string
@@ -81,7 +82,7 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 		return err
 	})
 	flags.Bool("enable-webhooks", false, "accepted and ignored: the CRDs validate themselves")
-	flags.Int("webhook-port", 9443, "accepted and ignored")
+	flags.IntVar(&s.webhookPort, "webhook-port", 9443, "`port` for the webhook of a module that has one")
 }
 
 func (s *settings) addOneShotFlags(flags *flag.FlagSet) {
