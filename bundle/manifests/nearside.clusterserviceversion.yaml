@@ -1,0 +1,934 @@
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  annotations:
+    alm-examples: |-
+      [
+        {
+          "apiVersion": "nodetopology.openshift.io/v1",
+          "kind": "NUMAResourcesOperator",
+          "metadata": {
+            "name": "numaresourcesoperator"
+          },
+          "spec": {
+            "nodeGroups": [
+              {
+                "poolName": "worker"
+              }
+            ]
+          }
+        },
+        {
+          "apiVersion": "nodetopology.openshift.io/v1",
+          "kind": "NUMAResourcesScheduler",
+          "metadata": {
+            "name": "numaresourcesscheduler"
+          },
+          "spec": {
+            "preemptionMode": "Enabled"
+          }
+        },
+        {
+          "apiVersion": "nodetopology.openshift.io/v1alpha1",
+          "kind": "NUMAResourcesOperator",
+          "metadata": {
+            "name": "numaresourcesoperator"
+          },
+          "spec": {
+            "nodeGroups": [
+              {
+                "poolName": "worker"
+              }
+            ]
+          }
+        },
+        {
+          "apiVersion": "nodetopology.openshift.io/v1alpha1",
+          "kind": "NUMAResourcesScheduler",
+          "metadata": {
+            "name": "numaresourcesscheduler"
+          },
+          "spec": {
+            "preemptionMode": "Enabled"
+          }
+        }
+      ]
+    capabilities: Seamless Upgrades
+    categories: OpenShift Optional
+    containerImage: localhost/nearside:v0.1.0
+    description: Schedules pods only where the kubelet can align their CPUs, memory
+      and devices.
+    features.operators.openshift.io/cnf: "false"
+    features.operators.openshift.io/cni: "false"
+    features.operators.openshift.io/csi: "false"
+    features.operators.openshift.io/disconnected: "true"
+    features.operators.openshift.io/fips-compliant: "false"
+    features.operators.openshift.io/proxy-aware: "false"
+    features.operators.openshift.io/tls-profiles: "true"
+    features.operators.openshift.io/token-auth-aws: "false"
+    features.operators.openshift.io/token-auth-azure: "false"
+    features.operators.openshift.io/token-auth-gcp: "false"
+    olm.properties: '[{"type": "olm.maxOpenShiftVersion", "value": "5.0"}]'
+    operatorframework.io/cluster-monitoring: "true"
+    operatorframework.io/suggested-namespace: nearside
+    operatorframework.io/suggested-namespace-template: |-
+      {
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {
+          "name": "nearside",
+          "labels": {
+            "pod-security.kubernetes.io/enforce": "privileged",
+            "pod-security.kubernetes.io/audit": "privileged",
+            "pod-security.kubernetes.io/warn": "privileged",
+            "security.openshift.io/scc.podSecurityLabelSync": "false",
+            "openshift.io/cluster-monitoring": "true"
+          },
+          "annotations": {
+            "workload.openshift.io/allowed": "management",
+            "openshift.io/node-selector": ""
+          }
+        }
+      }
+    operators.operatorframework.io/builder: operator-sdk-v1.42.0
+    operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
+    repository: https://github.com/nearside-operator/nearside
+    support: The Nearside project
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
+    operatorframework.io/os.linux: supported
+  name: nearside.v0.1.0
+  namespace: placeholder
+spec:
+  apiservicedefinitions: {}
+  cleanup:
+    enabled: false
+  customresourcedefinitions:
+    owned:
+    - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
+      displayName: NUMA Resources Operator
+      kind: NUMAResourcesOperator
+      name: numaresourcesoperators.nodetopology.openshift.io
+      resources:
+      - kind: Service
+        name: numaresources-rte-metrics-service
+        version: v1
+      - kind: ConfigMap
+        name: numaresourcesoperator-worker
+        version: v1
+      - kind: DaemonSet
+        name: numaresourcesoperator-worker
+        version: v1
+      specDescriptors:
+      - description: |-
+          ExporterImage replaces the exporter's image. It is deprecated, and refused unless the
+          manager runs with EXPORTER_IMAGE_RESTRICTION=false.
+        displayName: Exporter image
+        path: imageSpec
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: LogLevel is the exporter's verbosity.
+        displayName: Log level
+        path: logLevel
+      - description: NodeGroups are the sets of nodes that run the exporter.
+        displayName: Node groups
+        path: nodeGroups
+      - description: Config tunes the group's exporter.
+        displayName: Exporter settings
+        path: nodeGroups[0].config
+      - description: Kubelet says how the exporter reaches the kubelet of these nodes.
+        displayName: Kubelet access
+        path: nodeGroups[0].kubelet
+      - description: MachineConfigPoolSelector picks a MachineConfigPool by its labels.
+          OpenShift only.
+        displayName: MachineConfigPool selector
+        path: nodeGroups[0].machineConfigPoolSelector
+      - description: NodeSelector picks nodes by their labels, on any platform. An
+          empty selector picks every node.
+        displayName: Node selector
+        path: nodeGroups[0].nodeSelector
+      - description: PoolName names a MachineConfigPool on OpenShift, or a NodePool
+          on HyperShift.
+        displayName: Pool name
+        path: nodeGroups[0].poolName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: |-
+          PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
+          Nearside's own prediction still counts what they hold.
+        displayName: Excluded pods
+        path: podExcludes
+      statusDescriptors:
+      - description: Conditions say whether the exporters work, and what to change
+          if they do not.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: DaemonSets are the exporter DaemonSets that are ready, in the
+          order of the node groups.
+        displayName: Ready DaemonSets
+        path: daemonsets
+      - description: MachineConfigPools are the pools that the node groups select.
+          OpenShift only.
+        displayName: MachineConfigPools
+        path: machineconfigpools
+      - description: NodeGroups has an entry for each pool whose exporter is ready.
+        displayName: Ready pools
+        path: nodeGroups
+      - description: RelatedObjects are what support tools should collect.
+        displayName: Related objects
+        path: relatedObjects
+      version: v1
+    - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
+      displayName: NUMA Resources Operator
+      kind: NUMAResourcesOperator
+      name: numaresourcesoperators.nodetopology.openshift.io
+      resources:
+      - kind: Service
+        name: numaresources-rte-metrics-service
+        version: v1
+      - kind: ConfigMap
+        name: numaresourcesoperator-worker
+        version: v1
+      - kind: DaemonSet
+        name: numaresourcesoperator-worker
+        version: v1
+      specDescriptors:
+      - description: |-
+          ExporterImage replaces the exporter's image. It is deprecated, and refused unless the
+          manager runs with EXPORTER_IMAGE_RESTRICTION=false.
+        displayName: Exporter image
+        path: imageSpec
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:hidden
+      - description: LogLevel is the exporter's verbosity.
+        displayName: Log level
+        path: logLevel
+      - description: NodeGroups are the sets of nodes that run the exporter.
+        displayName: Node groups
+        path: nodeGroups
+      - description: |-
+          PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
+          Nearside's own prediction still counts what they hold.
+        displayName: Excluded pods
+        path: podExcludes
+      statusDescriptors:
+      - description: Conditions say whether the exporters work, and what to change
+          if they do not.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: DaemonSets are the exporter DaemonSets that are ready, in the
+          order of the node groups.
+        displayName: Ready DaemonSets
+        path: daemonsets
+      - description: MachineConfigPools are the pools that the node groups select.
+          OpenShift only.
+        displayName: MachineConfigPools
+        path: machineconfigpools
+      - description: NodeGroups has an entry for each pool whose exporter is ready.
+        displayName: Ready pools
+        path: nodeGroups
+      - description: RelatedObjects are what support tools should collect.
+        displayName: Related objects
+        path: relatedObjects
+      version: v1alpha1
+    - description: NUMAResourcesScheduler runs a scheduler that binds a pod only where
+        the kubelet will admit it.
+      displayName: NUMA Resources Scheduler
+      kind: NUMAResourcesScheduler
+      name: numaresourcesschedulers.nodetopology.openshift.io
+      resources:
+      - kind: Service
+        name: numaresources-scheduler-metrics-service
+        version: v1
+      - kind: Deployment
+        name: secondary-scheduler
+        version: v1
+      - kind: ConfigMap
+        name: topo-aware-scheduler-config
+        version: v1
+      specDescriptors:
+      - description: CacheResyncDebug makes an imageSpec scheduler dump its fingerprints.
+          The default is DumpJSONFile.
+        displayName: Cache debugging
+        path: cacheResyncDebug
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          CacheResyncDetection says which pods of other schedulers make an imageSpec scheduler
+          distrust a node's report. The default is Relaxed.
+        displayName: Foreign pod detection
+        path: cacheResyncDetection
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          CacheResyncPeriod is how often an imageSpec scheduler checks its reservations, in whole
+          seconds; 0 turns them off. The default is 5s. Nearside's own scheduler has no timer.
+        displayName: Cache resync period
+        path: cacheResyncPeriod
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          SchedulerImage names a scheduler-plugins image to run instead of Nearside's own scheduler.
+          Leave it empty for exact prediction.
+        displayName: Scheduler image
+        path: imageSpec
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: LogLevel is the scheduler's verbosity.
+        displayName: Log level
+        path: logLevel
+      - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
+          priority to free a zone.
+        displayName: Preemption
+        path: preemptionMode
+      - description: |-
+          Replicas is the number of scheduler pods, of which one leads. By default it follows the
+          number of control-plane nodes.
+        displayName: Replicas
+        path: replicas
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:podCount
+      - description: |-
+          SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
+          The default is Shared from OpenShift 4.20, and Dedicated elsewhere.
+        displayName: Pod informer
+        path: schedulerInformer
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: SchedulerName is what pods put in spec.schedulerName. The default
+          is topo-aware-scheduler.
+        displayName: Scheduler name
+        path: schedulerName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: ScoringStrategy ranks the nodes on which a pod fits.
+        displayName: Scoring strategy
+        path: scoringStrategy
+      statusDescriptors:
+      - description: CacheResyncPeriod is spec.cacheResyncPeriod, defaulted and rounded.
+        displayName: Cache resync period
+        path: cacheResyncPeriod
+      - description: Conditions say whether the scheduler works, and what to change
+          if it does not.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Deployment runs the scheduler.
+        displayName: Deployment
+        path: deployment
+      - description: RelatedObjects are what support tools should collect.
+        displayName: Related objects
+        path: relatedObjects
+      - description: SchedulerName is what pods must put in spec.schedulerName.
+        displayName: Scheduler name
+        path: schedulerName
+      version: v1
+    - description: NUMAResourcesScheduler runs a scheduler that binds a pod only where
+        the kubelet will admit it.
+      displayName: NUMA Resources Scheduler
+      kind: NUMAResourcesScheduler
+      name: numaresourcesschedulers.nodetopology.openshift.io
+      resources:
+      - kind: Service
+        name: numaresources-scheduler-metrics-service
+        version: v1
+      - kind: Deployment
+        name: secondary-scheduler
+        version: v1
+      - kind: ConfigMap
+        name: topo-aware-scheduler-config
+        version: v1
+      specDescriptors:
+      - description: CacheResyncDebug makes an imageSpec scheduler dump its fingerprints.
+          The default is DumpJSONFile.
+        displayName: Cache debugging
+        path: cacheResyncDebug
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          CacheResyncDetection says which pods of other schedulers make an imageSpec scheduler
+          distrust a node's report. The default is Relaxed.
+        displayName: Foreign pod detection
+        path: cacheResyncDetection
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          CacheResyncPeriod is how often an imageSpec scheduler checks its reservations, in whole
+          seconds; 0 turns them off. The default is 5s. Nearside's own scheduler has no timer.
+        displayName: Cache resync period
+        path: cacheResyncPeriod
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: |-
+          SchedulerImage names a scheduler-plugins image to run instead of Nearside's own scheduler.
+          Leave it empty for exact prediction.
+        displayName: Scheduler image
+        path: imageSpec
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: LogLevel is the scheduler's verbosity.
+        displayName: Log level
+        path: logLevel
+      - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
+          priority to free a zone.
+        displayName: Preemption
+        path: preemptionMode
+      - description: |-
+          Replicas is the number of scheduler pods, of which one leads. By default it follows the
+          number of control-plane nodes.
+        displayName: Replicas
+        path: replicas
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:podCount
+      - description: |-
+          SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
+          The default is Shared from OpenShift 4.20, and Dedicated elsewhere.
+        displayName: Pod informer
+        path: schedulerInformer
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: SchedulerName is what pods put in spec.schedulerName. The default
+          is topo-aware-scheduler.
+        displayName: Scheduler name
+        path: schedulerName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: ScoringStrategy ranks the nodes on which a pod fits.
+        displayName: Scoring strategy
+        path: scoringStrategy
+      statusDescriptors:
+      - description: CacheResyncPeriod is spec.cacheResyncPeriod, defaulted and rounded.
+        displayName: Cache resync period
+        path: cacheResyncPeriod
+      - description: Conditions say whether the scheduler works, and what to change
+          if it does not.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Deployment runs the scheduler.
+        displayName: Deployment
+        path: deployment
+      - description: RelatedObjects are what support tools should collect.
+        displayName: Related objects
+        path: relatedObjects
+      - description: SchedulerName is what pods must put in spec.schedulerName.
+        displayName: Scheduler name
+        path: schedulerName
+      version: v1alpha1
+  description: |
+    On a machine with several NUMA zones, the kubelet fails a pod with `TopologyAffinityError` when it cannot
+    align the pod's CPUs, memory and devices. The default scheduler sees only node totals, so it keeps binding such pods.
+    Nearside reports each node's zones, predicts the kubelet's verdict, and makes the pod wait, with a reason, until there is room.
+
+    ## Before you start
+
+    The kubelets need a Topology Manager policy such as `single-numa-node`, with the static CPU and memory managers.
+    Nearside does not configure them. The install namespace must allow privileged pods, because the exporter
+    mounts the kubelet's socket from the host.
+
+    ## Getting started
+
+    1. Create a **NUMAResourcesOperator** named `numaresourcesoperator`. Its node groups say where the exporter runs.
+    2. Create a **NUMAResourcesScheduler** named `numaresourcesscheduler`.
+    3. Set `schedulerName: topo-aware-scheduler` in your pods.
+
+    Nearside serves the API of the NUMA Resources Operator, so the two cannot be installed together.
+    The [manual](https://github.com/nearside-operator/nearside/tree/main/docs) has the steps to switch.
+  displayName: Nearside
+  icon:
+  - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxMjMyNGEiLz48cmVjdCB4PSI4IiB5PSIxNCIgd2lkdGg9IjIyIiBoZWlnaHQ9IjM2IiByeD0iNCIgZmlsbD0iIzJlYzRhNiIvPjxyZWN0IHg9IjM1IiB5PSIxNSIgd2lkdGg9IjIwIiBoZWlnaHQ9IjM0IiByeD0iMyIgZmlsbD0ibm9uZSIgc3Ryb2tlPSIjN2Y5YmIwIiBzdHJva2Utd2lkdGg9IjIiLz48cGF0aCBkPSJNMTkgMjFsNyA0djhsLTcgNC03LTR2LTh6IiBmaWxsPSIjZmZmIi8+PHBhdGggZD0iTTEyIDQzaDE0IiBzdHJva2U9IiNmZmYiIHN0cm9rZS13aWR0aD0iMyIgc3Ryb2tlLWxpbmVjYXA9InJvdW5kIi8+PC9zdmc+
+    mediatype: image/svg+xml
+  install:
+    spec:
+      clusterPermissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resources:
+          - configmaps
+          - namespaces
+          - pods
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - events
+          verbs:
+          - create
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - nodes
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - nodes/configz
+          verbs:
+          - get
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - nearside-routing
+          resources:
+          - mutatingadmissionpolicies
+          - mutatingadmissionpolicybindings
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resources:
+          - mutatingadmissionpolicies
+          - mutatingadmissionpolicybindings
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - nearside-exporter-own-node
+          resources:
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - apiextensions.k8s.io
+          resourceNames:
+          - noderesourcetopologies.topology.node.k8s.io
+          resources:
+          - customresourcedefinitions
+          verbs:
+          - create
+          - get
+          - list
+          - patch
+          - watch
+        - apiGroups:
+          - authentication.k8s.io
+          resources:
+          - tokenreviews
+          verbs:
+          - create
+        - apiGroups:
+          - authorization.k8s.io
+          resources:
+          - subjectaccessreviews
+          verbs:
+          - create
+        - apiGroups:
+          - config.openshift.io
+          resourceNames:
+          - cluster
+          resources:
+          - apiservers
+          - infrastructures
+          verbs:
+          - get
+        - apiGroups:
+          - config.openshift.io
+          resourceNames:
+          - openshift-apiserver
+          resources:
+          - clusteroperators
+          verbs:
+          - get
+        - apiGroups:
+          - config.openshift.io
+          resourceNames:
+          - version
+          resources:
+          - clusterversions
+          verbs:
+          - get
+        - apiGroups:
+          - coordination.k8s.io
+          resourceNames:
+          - 0e2a6bd3.openshift-kni.io
+          resources:
+          - leases
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - discovery.k8s.io
+          resourceNames:
+          - kubernetes
+          resources:
+          - endpointslices
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - machineconfiguration.openshift.io
+          resources:
+          - kubeletconfigs
+          - machineconfigpools
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - machineconfiguration.openshift.io
+          resources:
+          - machineconfigs
+          verbs:
+          - create
+          - delete
+          - list
+          - watch
+        - apiGroups:
+          - nodetopology.openshift.io
+          resources:
+          - numaresourcesoperators
+          - numaresourcesschedulers
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - nodetopology.openshift.io
+          resources:
+          - numaresourcesoperators/finalizers
+          - numaresourcesschedulers/finalizers
+          verbs:
+          - update
+        - apiGroups:
+          - nodetopology.openshift.io
+          resources:
+          - numaresourcesoperators/status
+          - numaresourcesschedulers/status
+          verbs:
+          - patch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - secondary-scheduler
+          resources:
+          - clusterrolebindings
+          verbs:
+          - delete
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - topology-aware-scheduler-as-kube-scheduler
+          - topology-aware-scheduler-as-volume-scheduler
+          resources:
+          - clusterrolebindings
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - clusterrolebindings
+          - clusterroles
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - rte
+          - topology-aware-scheduler
+          resources:
+          - clusterrolebindings
+          - clusterroles
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - system:kube-scheduler
+          - system:volume-scheduler
+          resources:
+          - clusterroles
+          verbs:
+          - bind
+        - apiGroups:
+          - security.openshift.io
+          resources:
+          - securitycontextconstraints
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - security.openshift.io
+          resourceNames:
+          - resource-topology-exporter
+          - resource-topology-exporter-v2
+          resources:
+          - securitycontextconstraints
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - storage.k8s.io
+          resources:
+          - volumeattachments
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - topology.node.k8s.io
+          resources:
+          - noderesourcetopologies
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - update
+          - watch
+        serviceAccountName: numaresources-controller-manager
+      deployments:
+      - label:
+          app: numaresources-operator
+          control-plane: controller-manager
+        name: numaresources-controller-manager
+        spec:
+          replicas: 1
+          selector:
+            matchLabels:
+              control-plane: controller-manager
+          strategy: {}
+          template:
+            metadata:
+              annotations:
+                kubectl.kubernetes.io/default-container: manager
+                target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
+              labels:
+                app: numaresources-operator
+                control-plane: controller-manager
+            spec:
+              affinity:
+                nodeAffinity:
+                  preferredDuringSchedulingIgnoredDuringExecution:
+                  - preference:
+                      matchExpressions:
+                      - key: node-role.kubernetes.io/control-plane
+                        operator: Exists
+                    weight: 100
+              containers:
+              - args:
+                - -v=2
+                - --metrics-bind-address=[$(POD_IP)]:8080
+                - --metrics-cert-dir=/certs
+                - --health-probe-bind-address=[$(POD_IP)]:8081
+                command:
+                - /bin/nearside
+                env:
+                - name: NAMESPACE
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.namespace
+                - name: PODNAME
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.name
+                - name: POD_IP
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: status.podIP
+                image: localhost/nearside:v0.1.0
+                imagePullPolicy: IfNotPresent
+                livenessProbe:
+                  httpGet:
+                    path: /healthz
+                    port: 8081
+                  initialDelaySeconds: 15
+                  periodSeconds: 20
+                  timeoutSeconds: 10
+                name: manager
+                ports:
+                - containerPort: 8080
+                  name: https
+                  protocol: TCP
+                readinessProbe:
+                  httpGet:
+                    path: /readyz
+                    port: 8081
+                  periodSeconds: 5
+                  timeoutSeconds: 10
+                resources:
+                  requests:
+                    cpu: 100m
+                    memory: 64Mi
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop:
+                    - ALL
+                  readOnlyRootFilesystem: true
+                terminationMessagePolicy: FallbackToLogsOnError
+                volumeMounts:
+                - mountPath: /certs
+                  name: metrics-cert
+                  readOnly: true
+              priorityClassName: system-node-critical
+              securityContext:
+                runAsNonRoot: true
+                seccompProfile:
+                  type: RuntimeDefault
+              serviceAccountName: numaresources-controller-manager
+              terminationGracePeriodSeconds: 10
+              tolerations:
+              - effect: NoSchedule
+                key: node-role.kubernetes.io/control-plane
+                operator: Exists
+              - effect: NoSchedule
+                key: node-role.kubernetes.io/master
+                operator: Exists
+              volumes:
+              - name: metrics-cert
+                secret:
+                  optional: true
+                  secretName: metrics-service-cert
+      permissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resources:
+          - configmaps
+          - serviceaccounts
+          - services
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - watch
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - get
+        - apiGroups:
+          - ""
+          resources:
+          - pods/status
+          verbs:
+          - patch
+        - apiGroups:
+          - apps
+          resources:
+          - daemonsets
+          - deployments
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - watch
+        - apiGroups:
+          - coordination.k8s.io
+          resources:
+          - leases
+          verbs:
+          - create
+        - apiGroups:
+          - coordination.k8s.io
+          resourceNames:
+          - nearside-manager
+          resources:
+          - leases
+          verbs:
+          - get
+          - update
+        - apiGroups:
+          - coordination.k8s.io
+          resourceNames:
+          - numa-scheduler-leader
+          resources:
+          - leases
+          verbs:
+          - get
+          - update
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - networkpolicies
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - watch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - rolebindings
+          - roles
+          verbs:
+          - create
+          - delete
+          - get
+          - list
+          - patch
+          - watch
+        serviceAccountName: numaresources-controller-manager
+    strategy: deployment
+  installModes:
+  - supported: true
+    type: OwnNamespace
+  - supported: true
+    type: SingleNamespace
+  - supported: false
+    type: MultiNamespace
+  - supported: true
+    type: AllNamespaces
+  keywords:
+  - numa
+  - topology
+  - scheduler
+  - topology-manager
+  - telco
+  - hpc
+  - gpu
+  links:
+  - name: Source
+    url: https://github.com/nearside-operator/nearside
+  - name: Manual
+    url: https://github.com/nearside-operator/nearside/tree/main/docs
+  maturity: alpha
+  minKubeVersion: 1.31.0
+  provider:
+    name: The Nearside project
+    url: https://github.com/nearside-operator/nearside
+  relatedImages:
+  - image: localhost/nearside:v0.1.0
+    name: manager
+  version: 0.1.0

@@ -1,0 +1,522 @@
+defaultChannel: alpha
+description: Schedules pods only where the kubelet can align their CPUs, memory and
+  devices.
+icon:
+  base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxMjMyNGEiLz48cmVjdCB4PSI4IiB5PSIxNCIgd2lkdGg9IjIyIiBoZWlnaHQ9IjM2IiByeD0iNCIgZmlsbD0iIzJlYzRhNiIvPjxyZWN0IHg9IjM1IiB5PSIxNSIgd2lkdGg9IjIwIiBoZWlnaHQ9IjM0IiByeD0iMyIgZmlsbD0ibm9uZSIgc3Ryb2tlPSIjN2Y5YmIwIiBzdHJva2Utd2lkdGg9IjIiLz48cGF0aCBkPSJNMTkgMjFsNyA0djhsLTcgNC03LTR2LTh6IiBmaWxsPSIjZmZmIi8+PHBhdGggZD0iTTEyIDQzaDE0IiBzdHJva2U9IiNmZmYiIHN0cm9rZS13aWR0aD0iMyIgc3Ryb2tlLWxpbmVjYXA9InJvdW5kIi8+PC9zdmc+
+  mediatype: image/svg+xml
+name: nearside
+schema: olm.package
+---
+entries:
+- name: nearside.v0.1.0
+  skipRange: '>=0.0.0 <0.1.0'
+name: alpha
+package: nearside
+schema: olm.channel
+---
+image: localhost/nearside-bundle:v0.1.0
+name: nearside.v0.1.0
+package: nearside
+properties:
+- type: olm.gvk
+  value:
+    group: nodetopology.openshift.io
+    kind: NUMAResourcesOperator
+    version: v1
+- type: olm.gvk
+  value:
+    group: nodetopology.openshift.io
+    kind: NUMAResourcesOperator
+    version: v1alpha1
+- type: olm.gvk
+  value:
+    group: nodetopology.openshift.io
+    kind: NUMAResourcesScheduler
+    version: v1
+- type: olm.gvk
+  value:
+    group: nodetopology.openshift.io
+    kind: NUMAResourcesScheduler
+    version: v1alpha1
+- type: olm.maxOpenShiftVersion
+  value: "5.0"
+- type: olm.package
+  value:
+    packageName: nearside
+    version: 0.1.0
+- type: olm.csv.metadata
+  value:
+    annotations:
+      alm-examples: |-
+        [
+          {
+            "apiVersion": "nodetopology.openshift.io/v1",
+            "kind": "NUMAResourcesOperator",
+            "metadata": {
+              "name": "numaresourcesoperator"
+            },
+            "spec": {
+              "nodeGroups": [
+                {
+                  "poolName": "worker"
+                }
+              ]
+            }
+          },
+          {
+            "apiVersion": "nodetopology.openshift.io/v1",
+            "kind": "NUMAResourcesScheduler",
+            "metadata": {
+              "name": "numaresourcesscheduler"
+            },
+            "spec": {
+              "preemptionMode": "Enabled"
+            }
+          },
+          {
+            "apiVersion": "nodetopology.openshift.io/v1alpha1",
+            "kind": "NUMAResourcesOperator",
+            "metadata": {
+              "name": "numaresourcesoperator"
+            },
+            "spec": {
+              "nodeGroups": [
+                {
+                  "poolName": "worker"
+                }
+              ]
+            }
+          },
+          {
+            "apiVersion": "nodetopology.openshift.io/v1alpha1",
+            "kind": "NUMAResourcesScheduler",
+            "metadata": {
+              "name": "numaresourcesscheduler"
+            },
+            "spec": {
+              "preemptionMode": "Enabled"
+            }
+          }
+        ]
+      capabilities: Seamless Upgrades
+      categories: OpenShift Optional
+      containerImage: localhost/nearside:v0.1.0
+      description: Schedules pods only where the kubelet can align their CPUs, memory
+        and devices.
+      features.operators.openshift.io/cnf: "false"
+      features.operators.openshift.io/cni: "false"
+      features.operators.openshift.io/csi: "false"
+      features.operators.openshift.io/disconnected: "true"
+      features.operators.openshift.io/fips-compliant: "false"
+      features.operators.openshift.io/proxy-aware: "false"
+      features.operators.openshift.io/tls-profiles: "true"
+      features.operators.openshift.io/token-auth-aws: "false"
+      features.operators.openshift.io/token-auth-azure: "false"
+      features.operators.openshift.io/token-auth-gcp: "false"
+      olm.properties: '[{"type": "olm.maxOpenShiftVersion", "value": "5.0"}]'
+      operatorframework.io/cluster-monitoring: "true"
+      operatorframework.io/suggested-namespace: nearside
+      operatorframework.io/suggested-namespace-template: |-
+        {
+          "apiVersion": "v1",
+          "kind": "Namespace",
+          "metadata": {
+            "name": "nearside",
+            "labels": {
+              "pod-security.kubernetes.io/enforce": "privileged",
+              "pod-security.kubernetes.io/audit": "privileged",
+              "pod-security.kubernetes.io/warn": "privileged",
+              "security.openshift.io/scc.podSecurityLabelSync": "false",
+              "openshift.io/cluster-monitoring": "true"
+            },
+            "annotations": {
+              "workload.openshift.io/allowed": "management",
+              "openshift.io/node-selector": ""
+            }
+          }
+        }
+      operators.operatorframework.io/builder: operator-sdk-v1.42.0
+      operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
+      repository: https://github.com/nearside-operator/nearside
+      support: The Nearside project
+    apiServiceDefinitions: {}
+    crdDescriptions:
+      owned:
+      - description: NUMAResourcesOperator runs the topology exporter on groups of
+          nodes.
+        displayName: NUMA Resources Operator
+        kind: NUMAResourcesOperator
+        name: numaresourcesoperators.nodetopology.openshift.io
+        resources:
+        - kind: Service
+          name: numaresources-rte-metrics-service
+          version: v1
+        - kind: ConfigMap
+          name: numaresourcesoperator-worker
+          version: v1
+        - kind: DaemonSet
+          name: numaresourcesoperator-worker
+          version: v1
+        specDescriptors:
+        - description: |-
+            ExporterImage replaces the exporter's image. It is deprecated, and refused unless the
+            manager runs with EXPORTER_IMAGE_RESTRICTION=false.
+          displayName: Exporter image
+          path: imageSpec
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:hidden
+        - description: LogLevel is the exporter's verbosity.
+          displayName: Log level
+          path: logLevel
+        - description: NodeGroups are the sets of nodes that run the exporter.
+          displayName: Node groups
+          path: nodeGroups
+        - description: Config tunes the group's exporter.
+          displayName: Exporter settings
+          path: nodeGroups[0].config
+        - description: Kubelet says how the exporter reaches the kubelet of these
+            nodes.
+          displayName: Kubelet access
+          path: nodeGroups[0].kubelet
+        - description: MachineConfigPoolSelector picks a MachineConfigPool by its
+            labels. OpenShift only.
+          displayName: MachineConfigPool selector
+          path: nodeGroups[0].machineConfigPoolSelector
+        - description: NodeSelector picks nodes by their labels, on any platform.
+            An empty selector picks every node.
+          displayName: Node selector
+          path: nodeGroups[0].nodeSelector
+        - description: PoolName names a MachineConfigPool on OpenShift, or a NodePool
+            on HyperShift.
+          displayName: Pool name
+          path: nodeGroups[0].poolName
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: |-
+            PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
+            Nearside's own prediction still counts what they hold.
+          displayName: Excluded pods
+          path: podExcludes
+        statusDescriptors:
+        - description: Conditions say whether the exporters work, and what to change
+            if they do not.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: DaemonSets are the exporter DaemonSets that are ready, in the
+            order of the node groups.
+          displayName: Ready DaemonSets
+          path: daemonsets
+        - description: MachineConfigPools are the pools that the node groups select.
+            OpenShift only.
+          displayName: MachineConfigPools
+          path: machineconfigpools
+        - description: NodeGroups has an entry for each pool whose exporter is ready.
+          displayName: Ready pools
+          path: nodeGroups
+        - description: RelatedObjects are what support tools should collect.
+          displayName: Related objects
+          path: relatedObjects
+        version: v1
+      - description: NUMAResourcesOperator runs the topology exporter on groups of
+          nodes.
+        displayName: NUMA Resources Operator
+        kind: NUMAResourcesOperator
+        name: numaresourcesoperators.nodetopology.openshift.io
+        resources:
+        - kind: Service
+          name: numaresources-rte-metrics-service
+          version: v1
+        - kind: ConfigMap
+          name: numaresourcesoperator-worker
+          version: v1
+        - kind: DaemonSet
+          name: numaresourcesoperator-worker
+          version: v1
+        specDescriptors:
+        - description: |-
+            ExporterImage replaces the exporter's image. It is deprecated, and refused unless the
+            manager runs with EXPORTER_IMAGE_RESTRICTION=false.
+          displayName: Exporter image
+          path: imageSpec
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:hidden
+        - description: LogLevel is the exporter's verbosity.
+          displayName: Log level
+          path: logLevel
+        - description: NodeGroups are the sets of nodes that run the exporter.
+          displayName: Node groups
+          path: nodeGroups
+        - description: |-
+            PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
+            Nearside's own prediction still counts what they hold.
+          displayName: Excluded pods
+          path: podExcludes
+        statusDescriptors:
+        - description: Conditions say whether the exporters work, and what to change
+            if they do not.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: DaemonSets are the exporter DaemonSets that are ready, in the
+            order of the node groups.
+          displayName: Ready DaemonSets
+          path: daemonsets
+        - description: MachineConfigPools are the pools that the node groups select.
+            OpenShift only.
+          displayName: MachineConfigPools
+          path: machineconfigpools
+        - description: NodeGroups has an entry for each pool whose exporter is ready.
+          displayName: Ready pools
+          path: nodeGroups
+        - description: RelatedObjects are what support tools should collect.
+          displayName: Related objects
+          path: relatedObjects
+        version: v1alpha1
+      - description: NUMAResourcesScheduler runs a scheduler that binds a pod only
+          where the kubelet will admit it.
+        displayName: NUMA Resources Scheduler
+        kind: NUMAResourcesScheduler
+        name: numaresourcesschedulers.nodetopology.openshift.io
+        resources:
+        - kind: Service
+          name: numaresources-scheduler-metrics-service
+          version: v1
+        - kind: Deployment
+          name: secondary-scheduler
+          version: v1
+        - kind: ConfigMap
+          name: topo-aware-scheduler-config
+          version: v1
+        specDescriptors:
+        - description: CacheResyncDebug makes an imageSpec scheduler dump its fingerprints.
+            The default is DumpJSONFile.
+          displayName: Cache debugging
+          path: cacheResyncDebug
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            CacheResyncDetection says which pods of other schedulers make an imageSpec scheduler
+            distrust a node's report. The default is Relaxed.
+          displayName: Foreign pod detection
+          path: cacheResyncDetection
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            CacheResyncPeriod is how often an imageSpec scheduler checks its reservations, in whole
+            seconds; 0 turns them off. The default is 5s. Nearside's own scheduler has no timer.
+          displayName: Cache resync period
+          path: cacheResyncPeriod
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            SchedulerImage names a scheduler-plugins image to run instead of Nearside's own scheduler.
+            Leave it empty for exact prediction.
+          displayName: Scheduler image
+          path: imageSpec
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: LogLevel is the scheduler's verbosity.
+          displayName: Log level
+          path: logLevel
+        - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
+            priority to free a zone.
+          displayName: Preemption
+          path: preemptionMode
+        - description: |-
+            Replicas is the number of scheduler pods, of which one leads. By default it follows the
+            number of control-plane nodes.
+          displayName: Replicas
+          path: replicas
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:podCount
+        - description: |-
+            SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
+            The default is Shared from OpenShift 4.20, and Dedicated elsewhere.
+          displayName: Pod informer
+          path: schedulerInformer
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: SchedulerName is what pods put in spec.schedulerName. The default
+            is topo-aware-scheduler.
+          displayName: Scheduler name
+          path: schedulerName
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: ScoringStrategy ranks the nodes on which a pod fits.
+          displayName: Scoring strategy
+          path: scoringStrategy
+        statusDescriptors:
+        - description: CacheResyncPeriod is spec.cacheResyncPeriod, defaulted and
+            rounded.
+          displayName: Cache resync period
+          path: cacheResyncPeriod
+        - description: Conditions say whether the scheduler works, and what to change
+            if it does not.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: Deployment runs the scheduler.
+          displayName: Deployment
+          path: deployment
+        - description: RelatedObjects are what support tools should collect.
+          displayName: Related objects
+          path: relatedObjects
+        - description: SchedulerName is what pods must put in spec.schedulerName.
+          displayName: Scheduler name
+          path: schedulerName
+        version: v1
+      - description: NUMAResourcesScheduler runs a scheduler that binds a pod only
+          where the kubelet will admit it.
+        displayName: NUMA Resources Scheduler
+        kind: NUMAResourcesScheduler
+        name: numaresourcesschedulers.nodetopology.openshift.io
+        resources:
+        - kind: Service
+          name: numaresources-scheduler-metrics-service
+          version: v1
+        - kind: Deployment
+          name: secondary-scheduler
+          version: v1
+        - kind: ConfigMap
+          name: topo-aware-scheduler-config
+          version: v1
+        specDescriptors:
+        - description: CacheResyncDebug makes an imageSpec scheduler dump its fingerprints.
+            The default is DumpJSONFile.
+          displayName: Cache debugging
+          path: cacheResyncDebug
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            CacheResyncDetection says which pods of other schedulers make an imageSpec scheduler
+            distrust a node's report. The default is Relaxed.
+          displayName: Foreign pod detection
+          path: cacheResyncDetection
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            CacheResyncPeriod is how often an imageSpec scheduler checks its reservations, in whole
+            seconds; 0 turns them off. The default is 5s. Nearside's own scheduler has no timer.
+          displayName: Cache resync period
+          path: cacheResyncPeriod
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: |-
+            SchedulerImage names a scheduler-plugins image to run instead of Nearside's own scheduler.
+            Leave it empty for exact prediction.
+          displayName: Scheduler image
+          path: imageSpec
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: LogLevel is the scheduler's verbosity.
+          displayName: Log level
+          path: logLevel
+        - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
+            priority to free a zone.
+          displayName: Preemption
+          path: preemptionMode
+        - description: |-
+            Replicas is the number of scheduler pods, of which one leads. By default it follows the
+            number of control-plane nodes.
+          displayName: Replicas
+          path: replicas
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:podCount
+        - description: |-
+            SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
+            The default is Shared from OpenShift 4.20, and Dedicated elsewhere.
+          displayName: Pod informer
+          path: schedulerInformer
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: SchedulerName is what pods put in spec.schedulerName. The default
+            is topo-aware-scheduler.
+          displayName: Scheduler name
+          path: schedulerName
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: ScoringStrategy ranks the nodes on which a pod fits.
+          displayName: Scoring strategy
+          path: scoringStrategy
+        statusDescriptors:
+        - description: CacheResyncPeriod is spec.cacheResyncPeriod, defaulted and
+            rounded.
+          displayName: Cache resync period
+          path: cacheResyncPeriod
+        - description: Conditions say whether the scheduler works, and what to change
+            if it does not.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: Deployment runs the scheduler.
+          displayName: Deployment
+          path: deployment
+        - description: RelatedObjects are what support tools should collect.
+          displayName: Related objects
+          path: relatedObjects
+        - description: SchedulerName is what pods must put in spec.schedulerName.
+          displayName: Scheduler name
+          path: schedulerName
+        version: v1alpha1
+    description: |
+      On a machine with several NUMA zones, the kubelet fails a pod with `TopologyAffinityError` when it cannot
+      align the pod's CPUs, memory and devices. The default scheduler sees only node totals, so it keeps binding such pods.
+      Nearside reports each node's zones, predicts the kubelet's verdict, and makes the pod wait, with a reason, until there is room.
+
+      ## Before you start
+
+      The kubelets need a Topology Manager policy such as `single-numa-node`, with the static CPU and memory managers.
+      Nearside does not configure them. The install namespace must allow privileged pods, because the exporter
+      mounts the kubelet's socket from the host.
+
+      ## Getting started
+
+      1. Create a **NUMAResourcesOperator** named `numaresourcesoperator`. Its node groups say where the exporter runs.
+      2. Create a **NUMAResourcesScheduler** named `numaresourcesscheduler`.
+      3. Set `schedulerName: topo-aware-scheduler` in your pods.
+
+      Nearside serves the API of the NUMA Resources Operator, so the two cannot be installed together.
+      The [manual](https://github.com/nearside-operator/nearside/tree/main/docs) has the steps to switch.
+    displayName: Nearside
+    installModes:
+    - supported: true
+      type: OwnNamespace
+    - supported: true
+      type: SingleNamespace
+    - supported: false
+      type: MultiNamespace
+    - supported: true
+      type: AllNamespaces
+    keywords:
+    - numa
+    - topology
+    - scheduler
+    - topology-manager
+    - telco
+    - hpc
+    - gpu
+    labels:
+      operatorframework.io/arch.amd64: supported
+      operatorframework.io/arch.arm64: supported
+      operatorframework.io/os.linux: supported
+    links:
+    - name: Source
+      url: https://github.com/nearside-operator/nearside
+    - name: Manual
+      url: https://github.com/nearside-operator/nearside/tree/main/docs
+    maturity: alpha
+    minKubeVersion: 1.31.0
+    provider:
+      name: The Nearside project
+      url: https://github.com/nearside-operator/nearside
+relatedImages:
+- image: localhost/nearside-bundle:v0.1.0
+  name: ""
+- image: localhost/nearside:v0.1.0
+  name: manager
+schema: olm.bundle

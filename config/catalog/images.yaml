@@ -1,0 +1,3 @@
+images:
+- kind: CatalogSource
+  path: spec/image
