@@ -24,7 +24,7 @@ const (
 	Usable Standing = iota
 	NoExporter
 	Paused
-	Pending
+	Unreported
 	ExporterDown
 	Unreadable
 	Stale
@@ -137,7 +137,7 @@ func (n *node) standing() Standing {
 	case n.published == nil && (exporter == NoExporter || exporter == Paused):
 		return exporter
 	case n.published == nil:
-		return Pending
+		return Unreported
 	case n.published.err != nil:
 		return Unreadable
 	case !n.published.ours:

@@ -186,13 +186,17 @@ func (s reportSource) watch(ctx context.Context, options metav1.ListOptions) (wa
 	if err != nil {
 		return nil, err
 	}
-	events := &eventDecoder{body: body, decoder: json.NewDecoder(body)}
+	events := newEventDecoder(body)
 	return watch.NewStreamWatcher(events, events), nil
 }
 
 type eventDecoder struct {
 	body    io.Closer
 	decoder *json.Decoder
+}
+
+func newEventDecoder(body io.ReadCloser) *eventDecoder {
+	return &eventDecoder{body: body, decoder: json.NewDecoder(body)}
 }
 
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {

@@ -55,7 +55,7 @@ var (
 	standingTexts = [...]string{
 		fleet.NoExporter:   "node(s) are in no NUMA node group",
 		fleet.Paused:       "node(s) are in a NUMA node group whose reports are paused",
-		fleet.Pending:      "node(s) have not reported their NUMA topology yet",
+		fleet.Unreported:   "node(s) have not reported their NUMA topology yet",
 		fleet.ExporterDown: "node(s) have no ready topology exporter",
 		fleet.Unreadable:   "node(s) have an unreadable NUMA report",
 		fleet.Stale:        "node(s) have a stale NUMA report",

@@ -128,29 +128,41 @@ func balancedAllocation(p placement, weights []resourceWeight) float64 {
 	return 1 - max(most-least, 0)
 }
 
-// leastStranded prefers the placement that takes least from what large pods
-// could have. A zone's room is the free share of its scarcest resource, since
-// devices without CPUs serve nobody, and it is worth the square of that, since
-// one whole zone serves pods that two halves cannot.
+// leastStranded keeps zones whole: it prefers one that is already in use, and
+// then the tightest fit of all that the pod asks for. It also keeps a pod away
+// from free devices that it would not use, since those need the zone's CPUs.
 func leastStranded(p placement, weights []resourceWeight) float64 {
-	before, after, inEmpty := 1.0, 1.0, 1.0
-	stake := 0.6
+	var inUse, tightness, asked, idle float64
 	for _, resource := range p.resources {
 		u := p.usage(resource, p.zones)
 		if u.allocatable == 0 {
 			continue
 		}
-		before = min(before, u.free/u.allocatable)
-		after = min(after, 1-u.used())
-		inEmpty = min(inEmpty, max(1-u.demand/u.allocatable, 0))
-		if u.free > 0 && strings.Contains(string(resource), "/") {
-			stake = 1 // the zone has free devices to lose
+		if u.free < u.allocatable && (resource == corev1.ResourceCPU || isDevice(resource)) {
+			inUse = 1
+		}
+		if u.demand > 0 {
+			tightness, asked = tightness+u.used(), asked+1
+		} else if isGuarded(resource, weights) {
+			idle = max(idle, u.free/u.allocatable)
 		}
 	}
-	if inEmpty == 1 {
+	if asked == 0 {
 		return 1
 	}
-	// The loss is relative to that in an empty zone, so that small pods are steered as firmly as large ones.
-	loss := stake * (before*before - after*after) / (1 - inEmpty*inEmpty)
-	return 0.8*(1-loss) + 0.2*p.meanUsed(weights, p.node.Zones())
+	return (0.15 + 0.35*inUse + 0.5*tightness/asked) * (1 - 0.8*idle)
 }
+
+// isGuarded reports whether the resource is a device that the strategy names, or any device if it names none.
+func isGuarded(resource corev1.ResourceName, weights []resourceWeight) bool {
+	namesDevices := false
+	for _, w := range weights {
+		if w.Name == resource {
+			return isDevice(resource)
+		}
+		namesDevices = namesDevices || isDevice(w.Name)
+	}
+	return isDevice(resource) && !namesDevices
+}
+
+func isDevice(resource corev1.ResourceName) bool { return strings.Contains(string(resource), "/") }

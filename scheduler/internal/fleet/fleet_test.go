@@ -1,0 +1,184 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+func TestFleet(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Fleet")
+}
+
+type zone = ledgertest.Zone
+
+func bound(name string, cpus int) *corev1.Pod {
+	pod := ledgertest.Pod(name, zone{CPUs: cpus})
+	pod.Spec.NodeName, pod.ResourceVersion = "n", "1"
+	return pod
+}
+
+func exporter(change func(*corev1.Pod)) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "nearside", UID: "exporter", Labels: map[string]string{exporterLabel: exporterName}},
+		Spec:       corev1.PodSpec{NodeName: "n", ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "Gate"}}},
+		Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}, {Type: "Gate", Status: "True"}}},
+	}
+	change(pod)
+	return pod
+}
+
+var _ = Describe("A fleet", func() {
+	var (
+		f    *Fleet
+		pods podHandler
+	)
+	report := func(ours bool) {
+		p := newPublished(ledgertest.Machine("n", zone{CPUs: 8}, zone{CPUs: 4}), nil)
+		p.ours = ours
+		f.publish("n", p)
+	}
+	woken := func() (names []string) {
+		for f.dirty.Len() > 0 {
+			name, _ := f.dirty.Get()
+			f.wake(name, func(pods map[string]*corev1.Pod) {
+				for _, pod := range pods {
+					names = append(names, pod.Name)
+				}
+			})
+			f.dirty.Done(name)
+		}
+		return names
+	}
+	wait := func(name string, cpus int, refusal Refusal, since uint64) {
+		pod := ledgertest.Pod(name, zone{CPUs: cpus})
+		f.Wait(&Waiter{Pod: pod, Shape: numa.NewPod(pod)}, []Refusal{refusal}, since)
+	}
+	BeforeEach(func() {
+		f = New("nearside", nil)
+		pods = podHandler{f}
+	})
+
+	DescribeTable("trusts our report by its exporter",
+		func(change func(*corev1.Pod), want Standing) {
+			report(true)
+			pods.OnAdd(exporter(change), true)
+			Expect(f.View("n").Standing(time.Now())).To(Equal(want))
+		},
+		Entry("ready", func(*corev1.Pod) {}, Usable),
+		Entry("not ready", func(p *corev1.Pod) { p.Status.Conditions[0].Status = "False" }, ExporterDown),
+		Entry("with a gate that the kubelet has not seen close", func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" }, ExporterDown),
+		Entry("paused", func(p *corev1.Pod) { p.Labels[pausedLabel] = "true" }, Paused),
+		Entry("in another namespace", func(p *corev1.Pod) { p.Namespace = "default" }, ExporterDown),
+	)
+
+	It("calls a report stale once a bound pod has gone unreported for too long", func() {
+		report(false)
+		pods.OnAdd(bound("a", 2), false)
+		Expect(f.View("n").Standing(time.Now())).To(Equal(Usable))
+		Expect(f.View("n").Standing(time.Now().Add(2 * StaleAfter))).To(Equal(Stale))
+	})
+
+	It("releases a pod that was re-created while the watch was down", func() {
+		report(false)
+		old, again := bound("a", 8), bound("a", 4)
+		again.UID = "again"
+		pods.OnAdd(old, false)
+		pods.OnUpdate(old, again)
+		Expect(f.Holders("n")).To(ConsistOf(again.UID))
+	})
+
+	It("drops the reservation of a pod whose binding it never saw", func() {
+		report(false)
+		pod := ledgertest.Pod("a", zone{CPUs: 2})
+		f.Reserve("n", ledger.Pod{UID: pod.UID, Shape: numa.NewPod(pod)})
+		pods.OnDelete(cache.DeletedFinalStateUnknown{Obj: pod})
+		Expect(f.Holders("n")).To(BeEmpty())
+	})
+
+	It("wakes only the pods that a change lets in, and each once", func() {
+		report(false)
+		pods.OnAdd(bound("a", 8), false)
+		wait("fits", 8, Refusal{Node: "n"}, f.Clock())
+		wait("too-big", 9, Refusal{Node: "n"}, f.Clock())
+		report(false)
+		Expect(woken()).To(BeEmpty())
+		pods.OnDelete(bound("a", 8))
+		Expect(woken()).To(ConsistOf("fits"))
+		report(false)
+		Expect(woken()).To(BeEmpty())
+	})
+
+	It("wakes a pod for a change that came during its attempt", func() {
+		since := f.Clock()
+		report(false)
+		wait("p", 9, Refusal{Node: "n", Provisional: true}, since)
+		Expect(woken()).To(ConsistOf("p"))
+	})
+
+	It("keeps nothing of a node that is gone", func() {
+		report(false)
+		pods.OnAdd(bound("a", 8), false)
+		wait("p", 9, Refusal{Node: "n"}, f.Clock())
+		f.publish("n", nil)
+		pods.OnDelete(bound("a", 8))
+		f.StopWaiting("p")
+		f.sweep()
+		Expect(f.lookup("n")).To(BeNil())
+	})
+})
+
+var _ = Describe("Reading reports", func() {
+	good := func() string {
+		nrt, err := numa.Encode(ledgertest.Machine("good", zone{CPUs: 8}))
+		Expect(err).NotTo(HaveOccurred())
+		data, err := json.Marshal(nrt)
+		Expect(err).NotTo(HaveOccurred())
+		return string(data)
+	}
+	cpus := func(quantity string) string {
+		return fmt.Sprintf(`"zones": [{"name": "node-0", "type": "Node", "resources": [{"name": "cpu", "capacity": %q}]}]`, quantity)
+	}
+
+	DescribeTable("fails only the bad item of a list",
+		func(bad string) {
+			text := fmt.Sprintf(`{"items": [{"metadata": {"name": "bad"}, %s}, %s], "metadata": {"resourceVersion": "7"}}`, bad, good())
+			list, err := decodeList(json.NewDecoder(strings.NewReader(text)))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(list.ResourceVersion).To(Equal("7"))
+			Expect(list.Items[0].Object.(*published).err).To(MatchError(ContainSubstring(`"bad"`)))
+			Expect(list.Items[1].Object.(*published).err).NotTo(HaveOccurred())
+		},
+		Entry("a quantity that does not parse", cpus("many")),
+		Entry("a quantity that would take minutes to parse", cpus("1e-999999999")),
+		Entry("attributes of another type", `"attributes": 3`),
+	)
+
+	It("refuses a list that was cut short", func() {
+		_, err := decodeList(json.NewDecoder(strings.NewReader(`{"items": [` + good() + `]`)))
+		Expect(err).To(HaveOccurred())
+	})
+
+	It("passes on the status of a watch that has expired", func() {
+		body := io.NopCloser(strings.NewReader(`{"type": "ERROR", "object": {"kind": "Status", "reason": "Expired", "code": 410}}`))
+		kind, object, err := newEventDecoder(body).Decode()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(kind).To(Equal(watch.Error))
+		Expect(object).To(HaveField("Reason", metav1.StatusReasonExpired))
+	})
+})

@@ -1,0 +1,107 @@
+package plugin
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
+
+	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+var _ = Describe("Filter", func() {
+	It("accepts without allocating", func(ctx SpecContext) {
+		r, pod := sceneOf(zone{CPUs: 8, GPUs: 1}, zone{CPUs: 8}).rig(ctx, Default), ledgertest.Pod("p", zone{CPUs: 4, GPUs: 1})
+		state := r.begin(ctx, Default, pod)
+		var status *fwk.Status
+		Expect(testing.AllocsPerRun(10, func() { status = r.plugin.Filter(ctx, state, pod, r.nodes[0]) })).To(BeZero())
+		Expect(status).To(BeNil())
+	})
+
+	It("waits for a report of a device that the Node already offers", func(ctx SpecContext) {
+		status := sceneOf(zone{CPUs: 8}).rig(ctx, Default).filter(ctx, ledgertest.Pod("p", zone{CPUs: 1, GPUs: 1}))
+		Expect(status.Message()).To(Equal(deviceUnreported.text))
+	})
+
+	DescribeTable("keeps a nominated pod's room",
+		func(ctx SpecContext, secondZone, priority int, want string) {
+			s := sceneOf(zone{CPUs: secondZone}, zone{CPUs: 8}, zone{CPUs: 3})
+			s.nominated = []*corev1.Pod{ranked("nominee", 10, zone{CPUs: 8})}
+			Expect(s.rig(ctx, Default).filter(ctx, ranked("p", int32(priority), zone{CPUs: 4})).Message()).To(Equal(want))
+		},
+		Entry("from a pod that would take it", 3, 0, roomPromised.text),
+		Entry("but lets one in beside it", 4, 0, ""),
+		Entry("but not from one of higher priority", 3, 11, ""),
+	)
+
+	It("signs like pods alike, so that the scheduler batches them", func(ctx SpecContext) {
+		r := sceneOf(zone{CPUs: 8}).rig(ctx, Default)
+		whole := r.SignPod(ctx, ledgertest.Pod("a", zone{CPUs: 4}))
+		Expect(whole).NotTo(BeEmpty())
+		Expect(r.SignPod(ctx, ledgertest.Pod("b", zone{CPUs: 4}))).To(Equal(whole))
+
+		unpinned := ledgertest.Pod("c", zone{CPUs: 4})
+		unpinned.Spec.Containers[0].Resources.Limits = nil
+		Expect(r.SignPod(ctx, unpinned)).NotTo(Equal(whole))
+	})
+})
+
+var _ = Describe("The configuration", func() {
+	DescribeTable("is refused with the field and the remedy",
+		func(ctx SpecContext, args, want string) {
+			_, err := newPlugin(ctx, &runtime.Unknown{Raw: []byte(args)}, nil, nil)
+			Expect(err).To(MatchError(ContainSubstring(want)))
+		},
+		Entry(nil, `{"preemptionMode": "on"}`, "use Enabled or Disabled"),
+		Entry(nil, `{"scoringStrategy": {"type": "Packed"}}`, "use one of BalancedAllocation, LeastAllocated"),
+		Entry(nil, `{"scoringStrategy": {"resources": [{"name": "cpu", "weight": -1}]}}`, "resources[0]"),
+		Entry(nil, `{"scoring": {}}`, `unknown field "scoring"`),
+	)
+
+	It("needs only the plugin's name", func() {
+		profile := &configv1.KubeSchedulerProfile{Plugins: &configv1.Plugins{MultiPoint: configv1.PluginSet{Enabled: []configv1.Plugin{{Name: Name}}}}}
+		CompleteProfile(profile)
+		CompleteProfile(profile)
+		Expect(profile.Plugins.MultiPoint.Disabled).To(ConsistOf(HaveField("Name", "DefaultBinder"), HaveField("Name", "DefaultPreemption")))
+	})
+})
+
+// BenchmarkFilter has each filter accept a one-container pod on 500 half-full nodes in turn.
+func BenchmarkFilter(b *testing.B) {
+	g, ctx, s := NewWithT(b), b.Context(), &scene{}
+	for i := range 500 {
+		one := &scene{reports: []*numa.Report{ledgertest.Machine(fmt.Sprint("worker-", i), zone{CPUs: 30}, zone{CPUs: 30})}}
+		for j := range 7 {
+			one.run(fmt.Sprint("pod-", i, "-", j), 0, 0, zone{CPUs: 4})
+		}
+		s.reports, s.running = append(s.reports, one.reports...), append(s.running, one.running...)
+	}
+	r, pod := s.rig(ctx, g), ledgertest.Pod("p", zone{CPUs: 4})
+	state := r.begin(ctx, g, pod)
+	strategy := &config.ScoringStrategy{Type: config.LeastAllocated, Resources: []config.ResourceSpec{{Name: "cpu", Weight: 1}}}
+	stock, err := noderesources.NewFit(ctx, &config.NodeResourcesFitArgs{ScoringStrategy: strategy}, r, feature.Features{})
+	g.Expect(err).NotTo(HaveOccurred())
+
+	for _, node := range r.nodes { // a node's first verdict builds its view
+		r.plugin.Filter(ctx, state, pod, node)
+	}
+	for _, filter := range []fwk.FilterPlugin{stock.(fwk.FilterPlugin), r.plugin} {
+		b.Run(filter.Name(), func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if status := filter.Filter(ctx, state, pod, r.nodes[i%len(r.nodes)]); status != nil {
+					b.Fatal(status)
+				}
+			}
+		})
+	}
+}
