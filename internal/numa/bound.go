@@ -33,13 +33,9 @@ func (r *Report) Bound(reason string, pods map[types.UID]*Pod) {
 func (m *machine) rebuildMemory(r *Report) {
 	s := m.newState(r)
 	_, accounts := m.groupsOf(s)
-	for _, h := range s.holdings {
-		for _, c := range h.Containers {
-			for _, block := range c.Memory {
-				if block.Zones.Width() > 1 {
-					m.charge(&accounts, block)
-				}
-			}
+	for _, block := range slices.Concat(s.blocks()...) {
+		if block.Zones.Width() > 1 {
+			m.charge(&accounts, block)
 		}
 	}
 	m.writeMemory(&accounts, r.Zones)

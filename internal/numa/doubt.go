@@ -1,6 +1,9 @@
 package numa
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // assumeLeftovers fixes for this run how much the leftovers hold of each lot. It
 // tells apart only the amounts that the pod could notice. It reports false, with
@@ -37,8 +40,8 @@ func (a *admission) mayBeMarked(l *lot) bool {
 }
 
 // histories yields the states that agree with the memory blocks in s. The blocks
-// do not tell whether a zone of a group has since been marked alone, nor, where
-// it has, how the group's use is divided. It reports false if there are too many.
+// do not tell whether a zone of a group has since been marked alone, nor how
+// the group's use is divided. It reports false if there are too many.
 func (m *machine) histories(s *state, yield func(*state)) bool {
 	if !m.pinMemory || m.policy == PolicyNone {
 		yield(s)
@@ -52,15 +55,16 @@ func (m *machine) histories(s *state, yield func(*state)) bool {
 		}
 		next := s.clone()
 		for _, zones := range groups {
-			broken := false
+			// Only best-effort gives a container part of a group that is whole.
+			divided := m.policy == PolicyBestEffort
 			for zone := range zones.All() {
 				next.groups[zone].cells = zones
 				if m.checkGroups && alone.groups[zone].assignments > 0 || c.either() {
-					next.groups[zone].cells, broken = MaskOf(zone), true
+					next.groups[zone].cells, divided = MaskOf(zone), true
 				}
 			}
-			if broken {
-				m.divide(&next.accounts, &alone, zones, division(c.choose(0, int64(evenly))))
+			if divided {
+				m.divide(&next.accounts, &alone, zones, int(c.choose(0, int64(zones.Width()))))
 			}
 		}
 		yield(next)
@@ -71,15 +75,11 @@ func (m *machine) histories(s *state, yield func(*state)) bool {
 // groupsOf returns the sets of zones that blocks span, and the accounts without those blocks.
 func (m *machine) groupsOf(s *state) (groups []Mask, alone accounts) {
 	alone = m.emptyMemory(&s.accounts)
-	for _, h := range s.holdings {
-		for _, c := range h.Containers {
-			for _, block := range c.Memory {
-				if block.Zones.Width() == 1 {
-					m.charge(&alone, block)
-				} else if !slices.Contains(groups, block.Zones) {
-					groups = append(groups, block.Zones)
-				}
-			}
+	for _, block := range slices.Concat(s.blocks()...) {
+		if block.Zones.Width() == 1 {
+			m.charge(&alone, block)
+		} else if !slices.Contains(groups, block.Zones) {
+			groups = append(groups, block.Zones)
 		}
 	}
 	return groups, alone
@@ -100,33 +100,24 @@ func (m *machine) emptyMemory(from *accounts) accounts {
 	return empty
 }
 
-// division is a way to spread a group's free memory. The first two are the extremes.
-type division int64
-
-const (
-	lowestFirst division = iota
-	highestFirst
-	evenly
-)
-
-// divide spreads the free memory of a group anew, giving no zone more than it has in room.
-func (m *machine) divide(a, room *accounts, zones Mask, how division) {
+// divide spreads the free memory of a group anew, giving no zone more than it has
+// in room. It fills the zones in turn from the one of rank first, or evenly if there is none.
+func (m *machine) divide(a, room *accounts, zones Mask, first int) {
 	for _, p := range m.pools {
 		if p.kind != kindMemory {
 			continue
 		}
 		lots := slices.DeleteFunc(slices.Clone(p.lots), func(l lot) bool { return l.zones&zones == 0 })
-		switch how {
-		case lowestFirst:
-		case highestFirst:
-			slices.Reverse(lots)
-		case evenly:
-			slices.SortStableFunc(lots, func(x, y lot) int { return int(room.free[x.index] - room.free[y.index]) })
+		evenly := first >= len(lots)
+		if evenly {
+			slices.SortStableFunc(lots, func(x, y lot) int { return cmp.Compare(room.free[x.index], room.free[y.index]) })
+		} else {
+			lots = slices.Concat(lots[first:], lots[:first])
 		}
 		free := p.within(zones, a.free)
 		for i, l := range lots {
 			share := free
-			if how == evenly {
+			if evenly {
 				share /= int64(len(lots) - i)
 			}
 			a.free[l.index] = min(share, room.free[l.index])

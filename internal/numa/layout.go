@@ -15,7 +15,7 @@ type unit struct {
 type layout struct {
 	zones, sockets, caches, cores []unit
 
-	all CPUSet
+	all, unreserved CPUSet
 	// wholeCores are the CPUs that do not share a core with a reserved one.
 	wholeCores CPUSet
 	// The kubelet takes these as averages, rounded down, even on a machine whose cores differ.
@@ -43,6 +43,7 @@ func newLayout(zones []Zone, reserved CPUSet) *layout {
 	for _, units := range [][]unit{l.sockets, l.caches, l.cores} {
 		slices.SortFunc(units, func(a, b unit) int { return cmp.Compare(a.id, b.id) })
 	}
+	l.unreserved = l.all.Without(reserved)
 	n := l.all.Len()
 	l.perCore, l.perSocket, l.perCache = n/len(l.cores), n/len(l.sockets), n/len(l.caches)
 	return l

@@ -22,7 +22,7 @@ func (m *machine) release(from *state, uids []types.UID, yield func(*state)) {
 			continue
 		}
 		if m.pinCPUs {
-			s.freeCPUs = s.freeCPUs.Union(h.CPUs().Intersect(m.layout.all))
+			s.freeCPUs = s.freeCPUs.Union(h.CPUs().Intersect(m.layout.unreserved))
 		}
 		m.moveDevices(&s.accounts, h, 1)
 		for _, c := range h.Containers {
@@ -35,23 +35,37 @@ func (m *machine) release(from *state, uids []types.UID, yield func(*state)) {
 	m.refundInAnyOrder(s, blocks, yield)
 }
 
-// refundInAnyOrder returns the memory of several containers. The kubelet goes
-// through them in map order, which shows only where their zones partly overlap.
+// sweep is a release of memory that the kubelet has yet to carry out. It does so
+// at its next admission, for all pods that have ended by then, in map order.
+type sweep struct {
+	// containers has each container's blocks, and before the accounts in which they are still held.
+	containers [][]Share
+	before     accounts
+}
+
+// refundInAnyOrder returns the memory of several containers. Their order shows
+// only where their zones partly overlap.
 func (m *machine) refundInAnyOrder(s *state, containers [][]Share, yield func(*state)) {
+	if s.sweep != nil {
+		containers = slices.Concat(s.sweep.containers, containers)
+		m.copyMemory(&s.accounts, &s.sweep.before)
+	}
+	held := s.blocks()
 	var tangled [][]Share
+	open := false
 	for _, blocks := range containers {
 		overlaps := func(other []Share) bool {
 			return other[0].Zones != blocks[0].Zones && other[0].Zones&blocks[0].Zones != 0
 		}
-		if slices.ContainsFunc(containers, overlaps) {
+		withHeld := slices.ContainsFunc(held, overlaps)
+		if open = open || withHeld; withHeld || slices.ContainsFunc(containers, overlaps) {
 			tangled = append(tangled, blocks)
 		} else {
 			m.refund(&s.accounts, blocks)
 		}
 	}
-	if len(tangled) == 0 {
-		yield(s)
-		return
+	if s.sweep = nil; open {
+		s.sweep = &sweep{tangled, s.accounts.clone()}
 	}
 	var c choices
 	for runs, more := 0, true; more && runs < maxRuns; runs, more = runs+1, c.next() {
@@ -62,6 +76,17 @@ func (m *machine) refundInAnyOrder(s *state, containers [][]Share, yield func(*s
 			rest = slices.Delete(rest, i, i+1)
 		}
 		yield(next)
+	}
+}
+
+func (m *machine) copyMemory(to, from *accounts) {
+	copy(to.groups, from.groups)
+	for _, p := range m.pools {
+		for _, l := range p.lots {
+			if p.kind == kindMemory {
+				to.free[l.index] = from.free[l.index]
+			}
+		}
 	}
 }
 
@@ -81,8 +106,7 @@ func (m *machine) startNext(from *state, yield func(*state)) {
 		started.Containers[at].Memory = nil
 		s := from.clone()
 		s.holdings[i] = &started
-		m.refund(&s.accounts, h.Containers[at].Memory)
-		yield(s)
+		m.refundInAnyOrder(s, [][]Share{h.Containers[at].Memory}, yield)
 	}
 }
 
@@ -107,7 +131,7 @@ func (r *Report) Sweep() {
 	m := newMachine(r)
 	outcomes := Node{machine: m}
 	m.release(m.newState(r), uids, outcomes.add)
-	if len(outcomes.states) != 1 {
+	if len(outcomes.states) != 1 || outcomes.states[0].sweep != nil {
 		return
 	}
 	if m.pinMemory {

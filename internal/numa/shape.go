@@ -105,7 +105,9 @@ func (s *shape) sum(resource key, match func(*container) bool) int64 {
 
 // askedAfter reports whether a container after the one at index names the resource.
 func (s *shape) askedAfter(index int, resource key) bool {
-	return slices.ContainsFunc(s.containers[index+1:], func(c container) bool { return c.of(resource) > 0 })
+	return slices.ContainsFunc(s.containers[index+1:], func(c container) bool {
+		return c.of(resource) > 0 || slices.ContainsFunc(c.devices, func(a amount) bool { return a.resource == resource })
+	})
 }
 
 // budgeted reports whether the pod's CPUs and memory are allocated as one block.

@@ -30,6 +30,8 @@ type state struct {
 	holdings []*Holding
 	// doubtful is set when a holding has leftovers, so that free may overstate.
 	doubtful bool
+	// sweep is set while pods that end later could still change how earlier ones' memory is released.
+	sweep *sweep
 }
 
 func (m *machine) newState(r *Report) *state {
@@ -40,7 +42,7 @@ func (m *machine) newState(r *Report) *state {
 		}
 	}
 	if m.pinCPUs {
-		s.freeCPUs = m.layout.all.Without(r.Reserved)
+		s.freeCPUs = m.layout.unreserved
 	}
 	if m.pinMemory {
 		m.readMemory(&s.accounts, r.Zones)
@@ -103,7 +105,19 @@ func (a *accounts) clone() accounts {
 }
 
 func (s *state) clone() *state {
-	return &state{s.accounts.clone(), slices.Clone(s.holdings), s.doubtful}
+	return &state{s.accounts.clone(), slices.Clone(s.holdings), s.doubtful, s.sweep}
+}
+
+// blocks lists the memory of each container that has some.
+func (s *state) blocks() (all [][]Share) {
+	for _, h := range s.holdings {
+		for i := range h.Containers {
+			if blocks := h.Containers[i].Memory; len(blocks) > 0 {
+				all = append(all, blocks)
+			}
+		}
+	}
+	return all
 }
 
 func (s *state) find(uid types.UID) (int, bool) {
@@ -112,6 +126,7 @@ func (s *state) find(uid types.UID) (int, bool) {
 
 func (s *state) equal(other *state) bool {
 	return s == other || slices.Equal(s.free, other.free) && s.freeCPUs.Equal(other.freeCPUs) && slices.Equal(s.groups, other.groups) &&
+		reflect.DeepEqual(s.sweep, other.sweep) &&
 		slices.EqualFunc(s.holdings, other.holdings, func(a, b *Holding) bool { return a == b || reflect.DeepEqual(a, b) })
 }
 
@@ -123,7 +138,7 @@ func (s *state) unseen(p *pool, l *lot) int64 {
 	var n int64
 	for _, h := range s.holdings {
 		for _, left := range h.Leftovers {
-			if left.Resource == p.resource.Value() && (l == nil || left.Zones == 0 || left.Zones&l.zones != 0) {
+			if left.Resource == p.resource.Value() && (l == nil || left.Zones == 0 || l.zones == 0 || left.Zones&l.zones != 0) {
 				n = min(n+left.Amount, maxAmount)
 			}
 		}

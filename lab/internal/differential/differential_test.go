@@ -56,6 +56,8 @@ type view struct {
 
 type tally struct {
 	admissions, refusals int
+	// lost counts the times that a verdict without state files was not compared, as the kubelet had lost track of memory.
+	lost int
 	// admitted counts the pods that the kubelet admitted, and waiting those of them that the model would have held back.
 	admitted, waiting [3]int
 }
@@ -69,6 +71,7 @@ func (t *tally) record(truth kubelet.Verdict) {
 func (t *tally) add(other tally) {
 	t.admissions += other.admissions
 	t.refusals += other.refusals
+	t.lost += other.lost
 	for kind := range t.admitted {
 		t.admitted[kind] += other.admitted[kind]
 		t.waiting[kind] += other.waiting[kind]
@@ -151,6 +154,7 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 	for kind := reported; kind <= bounded; kind++ {
 		fmt.Printf("%s: %d of %d admitted pods would have waited (%.2f%%)\n", kind, total.waiting[kind], total.admitted[kind], 100*total.waitingShare(kind))
 	}
+	fmt.Printf("%s: %d not compared, as the kubelet had lost track of memory\n", bounded, total.lost)
 	if len(mismatches) > 0 {
 		Fail(errors.Join(mismatches[:min(len(mismatches), 20)]...).Error())
 	}

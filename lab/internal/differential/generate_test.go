@@ -100,6 +100,9 @@ func (d dice) pinCPUs(c *v1beta1.KubeletConfiguration, m kubelet.Machine) {
 	default:
 		c.KubeReserved = map[string]string{"cpu": pick(d, "500m", "2")}
 	}
+	if len(m.CPUs()) == 2 {
+		c.ReservedSystemCPUs = "0"
+	}
 	for _, option := range []string{
 		"full-pcpus-only", "strict-cpu-reservation", "distribute-cpus-across-numa",
 		"prefer-align-cpus-by-uncorecache", "align-by-socket", "distribute-cpus-across-cores",

@@ -197,10 +197,52 @@ func (h *history) views() ([]view, error) {
 		views = append(views, view{kind: replayed, node: h.replayed})
 	}
 	if h.chance(30) {
+		if lostMemory(first.report) {
+			h.tally.lost++
+			return views, nil
+		}
 		blind, err := look(bounded, &snapshot)
 		return append(views, blind), err
 	}
 	return views, nil
+}
+
+// lostMemory detects a fault of the memory manager. Releasing a block that spans
+// zones can leave bytes charged to the wrong zone, which only its state file shows.
+func lostMemory(r *numa.Report) bool {
+	var blocks []numa.Share
+	for _, pod := range r.Pods {
+		for _, container := range pod.Containers {
+			blocks = append(blocks, container.Memory...)
+		}
+	}
+	for _, zone := range r.Zones {
+		group := numa.MaskOf(zone.ID)
+		for _, block := range blocks {
+			if block.Zones.Has(zone.ID) {
+				group |= block.Zones
+			}
+		}
+		unexplained := map[corev1.ResourceName]int64{}
+		for _, member := range r.Zones {
+			for _, memory := range member.Memory {
+				if group.Has(member.ID) {
+					unexplained[memory.Type] += memory.Allocatable - memory.Free
+				}
+			}
+		}
+		for _, block := range blocks {
+			if block.Zones&group != 0 {
+				unexplained[block.Resource] -= block.Amount
+			}
+		}
+		for _, bytes := range unexplained {
+			if bytes != 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func look(kind viewKind, snapshot *observed.Snapshot) (view, error) {
