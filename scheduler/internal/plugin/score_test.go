@@ -64,7 +64,7 @@ var _ = Describe("Scoring", func() {
 		}
 	})
 
-	It("runs more whole-zone jobs under LeastStranded than under any other strategy", func() {
+	It("runs more whole-zone jobs under LeastStranded than under any other strategy, among jobs with and without GPUs", func() {
 		ran := map[string]int{}
 		for strategy := range strategies {
 			for seed := range uint64(10) {
@@ -91,8 +91,8 @@ func largeJobsRun(strategy string, random *rand.Rand) (ran int) {
 		for i := range nodes {
 			nodes[i] = nodes[i].Release(ends[step]...)
 		}
-		gpus := []int{1, 1, 1, 1, 2, 2, 3, 4, 4}[random.IntN(9)]
-		pod, end := numa.NewPod(ledgertest.Pod("p", zone{CPUs: gpus + random.IntN(gpus+1), GPUs: gpus})), step+1+random.IntN(56)
+		gpus := []int{0, 0, 1, 1, 1, 2, 3, 4, 4}[random.IntN(9)]
+		pod, end := numa.NewPod(ledgertest.Pod("p", zone{CPUs: max(gpus, 1) + random.IntN(4), GPUs: gpus})), step+1+random.IntN(56)
 		best, top := -1, 0.0
 		for i, node := range nodes {
 			if score := rating(strategy, node, pod); score > top {
