@@ -86,10 +86,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
-			if ctx.Err() == nil {
-				err = fmt.Errorf("%w\n%s", err, lab.Logs())
-			}
-			return nil, errors.Join(err, lab.Stop())
+			return nil, errors.Join(lab.WithLogs(ctx, err), lab.Stop())
 		}
 	}
 	return lab, nil
@@ -134,6 +131,14 @@ func (l *Lab) Stop() error {
 		errs = append(errs, n.Stop())
 	}
 	return errors.Join(append(errs, l.ControlPlane.Stop())...)
+}
+
+// WithLogs adds Logs to an error, unless it came of the context's end.
+func (l *Lab) WithLogs(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, l.Logs())
 }
 
 // Logs returns the end of the latest logs of Nearside's containers, to explain a failure.

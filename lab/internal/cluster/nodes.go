@@ -141,18 +141,6 @@ func (l *Lab) Workers() []*node.Node {
 	})
 }
 
-// FitsNowhere puts a pod to a copy of every worker's kubelet, and is an error if one of them admits it.
-func (l *Lab) FitsNowhere(ctx context.Context, pod *corev1.Pod) error {
-	for _, n := range l.Workers() {
-		if verdict, err := n.Try(ctx, pod); err != nil {
-			return fmt.Errorf("trying pod %s on %s: %w", pod.Name, n.Name, err)
-		} else if verdict.Admit {
-			return fmt.Errorf("the kubelet of %s would admit pod %s", n.Name, pod.Name)
-		}
-	}
-	return nil
-}
-
 // AwaitReports waits until the named nodes, or all workers if none is named,
 // each have a NodeResourceTopology and a Ready exporter.
 func (l *Lab) AwaitReports(ctx context.Context, names ...string) error {

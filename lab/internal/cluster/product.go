@@ -172,18 +172,16 @@ func (l *Lab) available(ctx context.Context, generation int64, conditions []meta
 	if c := meta.FindStatusCondition(conditions, nearsidev1.ConditionAvailable); c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == generation {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("not Available: %s", Summary(conditions)), l.podFaults(ctx))
+	state := State(conditions)
+	return errors.Join(fmt.Errorf("not Available: %s %s", state.Type, state.Message), l.podFaults(ctx))
 }
 
-// Summary says in a line where a custom resource stands.
-func Summary(conditions []metav1.Condition) string {
-	for _, kind := range []string{nearsidev1.ConditionDegraded, nearsidev1.ConditionProgressing} {
-		if c := meta.FindStatusCondition(conditions, kind); c != nil && c.Status == metav1.ConditionTrue {
-			return kind + ": " + c.Message
+// State returns the one of Degraded, Progressing and Available that holds, or an empty condition.
+func State(conditions []metav1.Condition) metav1.Condition {
+	for _, kind := range []string{nearsidev1.ConditionDegraded, nearsidev1.ConditionProgressing, nearsidev1.ConditionAvailable} {
+		if meta.IsStatusConditionTrue(conditions, kind) {
+			return *meta.FindStatusCondition(conditions, kind)
 		}
 	}
-	if meta.IsStatusConditionTrue(conditions, nearsidev1.ConditionAvailable) {
-		return nearsidev1.ConditionAvailable
-	}
-	return "no status yet"
+	return metav1.Condition{}
 }

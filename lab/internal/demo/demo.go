@@ -41,7 +41,7 @@ func Run(ctx context.Context, platform cluster.Platform, out io.Writer) (err err
 	defer func() { err = errors.Join(err, d.lab.Stop()) }()
 	for _, step := range []func(context.Context) error{d.rollOut, d.runStock, d.runOurs, d.compare, d.explain} {
 		if err := step(ctx); err != nil {
-			return fmt.Errorf("%w\n%s", err, d.lab.Logs())
+			return d.lab.WithLogs(ctx, err)
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
@@ -69,11 +68,12 @@ func (d *demo) follow(ctx context.Context, poolName string, tell func(subject, n
 			tell("pool "+poolName, fmt.Sprintf("%d of %d machines updated", pool.Status.UpdatedMachineCount, pool.Status.MachineCount))
 		}
 	}
-	summary := cluster.Summary(operator.Status.Conditions)
-	tell("operator", summary)
-	if !meta.IsStatusConditionTrue(operator.Status.Conditions, nearsidev1.ConditionAvailable) {
-		return errors.New(summary)
+	state := cluster.State(operator.Status.Conditions)
+	if state.Type != nearsidev1.ConditionAvailable {
+		tell("operator", state.Type+": "+state.Reason)
+		return errors.New(state.Message)
 	}
+	tell("operator", state.Type)
 	return nil
 }
 

@@ -2,9 +2,12 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the default fleet
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/nearside-operator/nearside/internal/userfile"
 )
@@ -41,14 +44,9 @@ func decode(path string, documents []userfile.Document) (Fleet, error) {
 			return nil, fmt.Errorf("%s: more than %d groups; give like nodes one group and a count", path, MaxGroups)
 		}
 		for _, item := range items {
-			// A field that the file leaves out keeps the value given here.
-			group := Group{Count: 1, ThreadsPerCore: 1}
-			where := fmt.Sprintf("%s: %s", path, describe(len(fleet), nameOf(item)))
-			if err := (userfile.Document{Where: where, JSON: item}).Decode(&group); err != nil {
+			group, err := decodeGroup(userfile.Document{Where: path + ": " + describe(len(fleet), nameOf(item)), JSON: item})
+			if err != nil {
 				return nil, err
-			}
-			if group.ThreadsPerCore == 0 {
-				return nil, fmt.Errorf("%s: %w", where, within("threadsPerCore", 0, 1, MaxThreadsPerCore))
 			}
 			fleet = append(fleet, group)
 		}
@@ -60,6 +58,25 @@ func decode(path string, documents []userfile.Document) (Fleet, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return fleet, nil
+}
+
+func decodeGroup(document userfile.Document) (Group, error) {
+	// A field that the file leaves out keeps the value given here.
+	group := Group{Count: 1, ThreadsPerCore: 1}
+	var fields map[string]json.RawMessage
+	if err := cmp.Or(document.Decode(&group), json.Unmarshal(document.JSON, &fields)); err != nil {
+		return group, err
+	}
+	// An empty field is often one whose contents have lost their indentation.
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if string(fields[name]) == "null" {
+			return group, fmt.Errorf("%s: %s: has no value; give it one or remove it", document.Where, name)
+		}
+	}
+	if group.ThreadsPerCore == 0 {
+		return group, fmt.Errorf("%s: %w", document.Where, within("threadsPerCore", 0, 1, MaxThreadsPerCore))
+	}
+	return group, nil
 }
 
 func nameOf(item json.RawMessage) string {

@@ -90,6 +90,9 @@ func (g *Group) checkTaints() error {
 		if faults := append(validation.IsQualifiedName(taint.Key), validation.IsValidLabelValue(taint.Value)...); len(faults) > 0 {
 			return fmt.Errorf("taints[%d]: key or value: %s", i, faults[0])
 		}
+		if slices.ContainsFunc(g.Taints[:i], func(other corev1.Taint) bool { return taint.MatchTaint(&other) }) {
+			return fmt.Errorf("taints[%d]: repeats the key and effect of an earlier one", i)
+		}
 		if !slices.Contains(effects, taint.Effect) {
 			return fmt.Errorf("taints[%d].effect: want one of %v, found %.60q", i, effects, taint.Effect)
 		}
