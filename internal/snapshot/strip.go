@@ -1,0 +1,115 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The functions here name what stays, so that a field which Kubernetes adds later is left out.
+
+// keptAnnotations are prefixes. Other annotations can hold anything, such as a whole applied manifest.
+var keptAnnotations = []string{
+	corev1.MirrorPodAnnotationKey,
+	"cluster-autoscaler.kubernetes.io/safe-to-evict",
+	"karpenter.sh/do-not-disrupt",
+	"config.numa-operator.openshift.io/",
+	"config.node.openshift-kni.io/",
+	"machineconfiguration.openshift.io/state",
+	"machineconfiguration.openshift.io/currentConfig",
+	"machineconfiguration.openshift.io/desiredConfig",
+	"openshift.io/scc",
+}
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+func stripMeta(object metav1.Object) {
+	object.SetManagedFields(nil)
+	maps.DeleteFunc(object.GetAnnotations(), func(key, _ string) bool { return !hasAnyPrefix(key, keptAnnotations) })
+}
+
+func stripNode(node *corev1.Node) {
+	node.Spec = corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints}
+	node.Status = corev1.NodeStatus{
+		Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable,
+		Conditions: node.Status.Conditions, NodeInfo: node.Status.NodeInfo,
+	}
+}
+
+func stripPod(pod *corev1.Pod) {
+	stripPodSpec(&pod.Spec)
+	status := &pod.Status
+	*status = corev1.PodStatus{
+		Phase: status.Phase, Reason: status.Reason, Message: status.Message, Conditions: status.Conditions,
+		QOSClass: status.QOSClass, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
+		InitContainerStatuses: stripStatuses(status.InitContainerStatuses),
+		ContainerStatuses:     stripStatuses(status.ContainerStatuses),
+	}
+}
+
+func stripPodSpec(spec *corev1.PodSpec) {
+	*spec = corev1.PodSpec{
+		InitContainers: stripContainers(spec.InitContainers), Containers: stripContainers(spec.Containers),
+		Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims, Volumes: claimsOnly(spec.Volumes),
+		NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork,
+		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates, ReadinessGates: spec.ReadinessGates,
+		Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, RuntimeClassName: spec.RuntimeClassName,
+		ServiceAccountName: spec.ServiceAccountName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
+	}
+}
+
+func stripContainers(containers []corev1.Container) []corev1.Container {
+	for i := range containers {
+		c := &containers[i]
+		*c = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	return containers
+}
+
+// stripStatuses drops messages, which can quote a container's command or its output.
+func stripStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	for i := range statuses {
+		s := &statuses[i]
+		*s = corev1.ContainerStatus{
+			Name: s.Name, Ready: s.Ready, RestartCount: s.RestartCount, State: s.State,
+			Resources: s.Resources, AllocatedResources: s.AllocatedResources,
+		}
+		if s.State.Waiting != nil {
+			s.State.Waiting.Message = ""
+		}
+		if s.State.Terminated != nil {
+			s.State.Terminated.Message = ""
+		}
+	}
+	return statuses
+}
+
+// claimsOnly keeps the volumes that can tie a pod to a node.
+func claimsOnly(volumes []corev1.Volume) []corev1.Volume {
+	var kept []corev1.Volume
+	for _, volume := range volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			kept = append(kept, volume)
+		case volume.Ephemeral != nil:
+			kept = append(kept, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}})
+		}
+	}
+	return kept
+}
+
+func stripClaim(claim *corev1.PersistentVolumeClaim) {
+	claim.Spec = corev1.PersistentVolumeClaimSpec{VolumeName: claim.Spec.VolumeName, AccessModes: claim.Spec.AccessModes}
+	claim.Status = corev1.PersistentVolumeClaimStatus{Phase: claim.Status.Phase}
+}
+
+func stripVolume(volume *corev1.PersistentVolume) {
+	volume.Spec = corev1.PersistentVolumeSpec{NodeAffinity: volume.Spec.NodeAffinity}
+	volume.Status = corev1.PersistentVolumeStatus{Phase: volume.Status.Phase}
+}
