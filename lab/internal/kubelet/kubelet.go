@@ -77,6 +77,9 @@ func (k *Kubelet) change() (m *managers, done func()) {
 	k.mu.Lock()
 	m, leave := k.read()
 	return m, func() {
+		for _, b := range m.batches {
+			b.flush()
+		}
 		leave()
 		k.mu.Unlock()
 	}

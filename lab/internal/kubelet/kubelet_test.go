@@ -99,6 +99,22 @@ var _ = Describe("a kubelet with two zones of 8 CPUs", func() {
 		Expect(stateFile(kubelet.MemoryStateFile)).To(ContainSubstring("first"))
 	})
 
+	It("writes the same state files when it batches its writes", func() {
+		batched := start(twoByEight, strict())
+		Expect(batched.BatchWrites()).To(Succeed())
+		Expect(batched.Admit(pod("first", 5, 0))).To(admittedTo(0))
+		for _, each := range []*kubelet.Kubelet{k, batched} {
+			Expect(each.SetDevices(nic, []kubelet.Device{{ID: "a", Zones: []int{1}}})).To(Succeed())
+			Expect(each.Admit(pod("net", 2, 1))).To(admittedTo(1))
+		}
+		for _, name := range []string{kubelet.CPUStateFile, kubelet.MemoryStateFile, kubelet.DeviceStateFile} {
+			Expect(os.ReadFile(filepath.Join(batched.Dir(), name))).To(Satisfy(func(content []byte) bool {
+				want, err := stateFile(name)
+				return err == nil && string(content) == want
+			}), name)
+		}
+	})
+
 	It("lists an ended pod only when it poses as an older kubelet", func() {
 		k.End("first")
 		Expect(k.List().GetPodResources()).To(BeEmpty())
@@ -195,16 +211,22 @@ var _ = It("leaves no goroutine behind", func() {
 })
 
 func BenchmarkAdmit(b *testing.B) {
-	dir, err := os.MkdirTemp(process.ScratchParent(), "nearside-test-")
-	NewWithT(b).Expect(err).NotTo(HaveOccurred())
-	b.Cleanup(func() { _ = os.RemoveAll(dir) })
-	k, err := kubelet.New(twoByEight, strict(), dir)
-	NewWithT(b).Expect(err).NotTo(HaveOccurred())
-	for i := 0; b.Loop(); i++ {
-		p := pod(fmt.Sprint(i), 2, 0)
-		if !k.Admit(p).Admit {
-			b.Fatal("refused")
-		}
-		k.Forget(p.UID)
+	for _, batched := range []bool{false, true} {
+		b.Run(fmt.Sprint("batched=", batched), func(b *testing.B) {
+			g := NewWithT(b)
+			dir, err := os.MkdirTemp(process.ScratchParent(), "nearside-test-")
+			g.Expect(err).NotTo(HaveOccurred())
+			b.Cleanup(func() { _ = os.RemoveAll(dir) })
+			k, err := kubelet.New(twoByEight, strict(), dir)
+			g.Expect(err).NotTo(HaveOccurred())
+			if batched {
+				g.Expect(k.BatchWrites()).To(Succeed())
+			}
+			for i := 0; b.Loop(); i++ {
+				p := pod(fmt.Sprint(i), 2, 0)
+				g.Expect(k.Admit(p).Admit).To(BeTrue())
+				k.Forget(p.UID)
+			}
+		})
 	}
 }

@@ -50,6 +50,7 @@ type managers struct {
 	cpu      cpumanager.Manager
 	memory   memorymanager.Manager
 	sources  sources
+	batches  []*batch
 }
 
 func newManagers(machine Machine, s *settings, dir string) (*managers, error) {
