@@ -86,7 +86,7 @@ func (o *Options) Bind(f *flag.FlagSet) {
 
 	f.BoolVar(&o.NoPublish, "no-publish", false, "scan, but do not write the NodeResourceTopology")
 	f.BoolVar(&o.Oneshot, "oneshot", false, "exit after one report")
-	f.BoolVar(&o.AddOwner, "add-nrt-owner", true, "make the Node the owner of its NodeResourceTopology")
+	f.BoolVar(&o.AddOwner, "add-nrt-owner", true, "create the NodeResourceTopology with the Node as its owner")
 	f.BoolVar(&o.ExposeTiming, "expose-timing", false, "annotate each write with the scan period and the time slept")
 	f.BoolVar(&o.PodReadiness, "podreadiness", true, "set the conditions of the pod $REFERENCE_NAMESPACE/$REFERENCE_POD_NAME")
 	f.BoolVar(&o.PatchMode, "patch-mode", true, "send changes as patches")

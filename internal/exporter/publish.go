@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/k8stopologyawareschedwg/podfingerprint"
@@ -148,12 +147,9 @@ func (p *publisher) render(current *topology, r *reading, sequence int64) (*topo
 			(key == annotationInterval || key == annotationSlept) && !p.options.ExposeTiming
 	})
 
-	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: p.options.Node, UID: r.nodeUID}
-	object.OwnerReferences = slices.DeleteFunc(object.OwnerReferences, func(ref metav1.OwnerReference) bool {
-		return ref.APIVersion == owner.APIVersion && ref.Kind == owner.Kind
-	})
-	if p.options.AddOwner {
-		object.OwnerReferences = slices.Insert(object.OwnerReferences, 0, owner)
+	// On OpenShift, changing the owners of an existing object takes the right to delete it.
+	if current == nil && p.options.AddOwner {
+		object.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: p.options.Node, UID: r.nodeUID}}
 	}
 	return object, nil
 }

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -18,8 +19,13 @@ import (
 	"github.com/nearside-operator/nearside/internal/version"
 )
 
-// patience is how long sources may disagree before that is a fact and no longer a change in progress.
-const patience = 3 * time.Second
+const (
+	// patience is how long sources may disagree before that is a fact and no longer a change in progress.
+	patience = 3 * time.Second
+
+	catchUps     = 3
+	catchUpDelay = 15 * time.Millisecond
+)
 
 // scanner reads the node.
 type scanner struct {
@@ -89,21 +95,26 @@ func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err err
 	snapshot := &kubelet.Snapshot{
 		Node: o.Node, NodeCapacity: node.capacity, NodeAllocatable: node.allocatable, Known: s.known, Lasting: s.doubts.lasting,
 	}
-	for _, p := range s.cluster.pods.list() {
-		snapshot.Pods = append(snapshot.Pods, p.Pod)
-	}
+	s.addNewPods(snapshot)
 	if err := s.kubelet.read(ctx, snapshot); err != nil {
 		return nil, false, err
 	}
-	configDoubt, err := s.readHost(ctx, snapshot, settings)
-	if err != nil {
-		return nil, false, err
-	}
-	snapshot.Config.Version = node.version
 
-	report, err := snapshot.Report()
-	if err != nil {
-		return nil, false, err
+	// While pods keep arriving, the kubelet is always ahead of the mirror and of our
+	// watch. So let those catch up with this reply, rather than ask for a newer one.
+	var report *numa.Report
+	var configDoubt string
+	for try := 0; report == nil; try++ {
+		if configDoubt, err = s.readHost(ctx, snapshot, settings); err != nil {
+			return nil, false, err
+		}
+		snapshot.Config.Version = node.version
+		report, err = snapshot.Report()
+		if errors.Is(err, kubelet.ErrUnsettled) && snapshot.State != nil && try < catchUps && pause(ctx, catchUpDelay) {
+			s.addNewPods(snapshot)
+		} else if err != nil {
+			return nil, false, err
+		}
 	}
 	fromFiles = report.Inexact == ""
 	report.Exporter, report.Epoch = version.Version, s.run.start.UTC().Format(time.RFC3339Nano)
@@ -111,6 +122,19 @@ func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err err
 	r = &reading{report: report, nodeUID: node.uid}
 	r.filter(o, settings, snapshot)
 	return r, fromFiles, nil
+}
+
+// addNewPods leaves the snapshot's pods as they are: it must not learn of an end that its reply precedes.
+func (s *scanner) addNewPods(snapshot *kubelet.Snapshot) {
+	present := make(map[types.NamespacedName]bool, len(snapshot.Pods))
+	for _, p := range snapshot.Pods {
+		present[p.NamespacedName] = true
+	}
+	for _, p := range s.cluster.pods.list() {
+		if !present[p.NamespacedName] {
+			snapshot.Pods = append(snapshot.Pods, p.Pod)
+		}
+	}
 }
 
 func isEmpty(s string) bool { return s == "" }

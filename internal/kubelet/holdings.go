@@ -50,7 +50,7 @@ func (b *builder) admitted(pod *Pod, grants Grants) bool {
 	case b.state != nil && complete && len(grants) > 0:
 		// The files name the UID, so there is no need to wait for the pod's status.
 		return true
-	case !pod.Admitted && !listed && len(grants) == 0:
+	case !pod.Admitted && !listed:
 		return false
 	case !pod.Admitted:
 		// Without the files, what is listed may belong to an earlier pod of this name.

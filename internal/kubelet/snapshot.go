@@ -120,18 +120,32 @@ func (b *builder) pinsMemory() bool { return b.report.Config.MemoryPolicy == num
 
 // doubt notes a disagreement. Unless it has lasted, there will be no report.
 func (b *builder) doubt(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); b.Lasting != nil && !b.Lasting(text) {
+	if text := fmt.Sprintf(format, args...); !b.lasting(text) {
 		b.unsettled = cmp.Or(b.unsettled, text)
 	}
 }
+
+func (b *builder) lasting(doubt string) bool { return b.Lasting == nil || b.Lasting(doubt) }
 
 // chooseState decides whether to believe the state files, and returns the reason not to.
 func (b *builder) chooseState() string {
 	if b.State == nil {
 		return cmp.Or(b.NoState, "the kubelet's state files are not available")
 	}
-	if flaw := b.stateFlaw(); flaw != "" {
+	if flaw := b.missingFile(); flaw != "" {
 		b.doubt("%s", flaw)
+		return flaw
+	}
+	if behind := b.podsAheadOfState(); len(behind) > 0 {
+		// On a busy node some pod is always ahead. The files are at fault only if the same one stays so.
+		lasting := false
+		for _, name := range behind {
+			lasting = b.lasting("the state files lack "+name.String()) || lasting
+		}
+		const flaw = "the state files lack allocations that the kubelet lists; check the kubelet's root directory"
+		if !lasting {
+			b.unsettled = flaw
+		}
 		return flaw
 	}
 	if !b.State.balanced() {
@@ -141,7 +155,7 @@ func (b *builder) chooseState() string {
 	return ""
 }
 
-func (b *builder) stateFlaw() string {
+func (b *builder) missingFile() string {
 	const absent = " is absent or out of date; check the kubelet's root directory"
 	if b.pinsCPUs() && b.State.CPUPolicy != numa.CPUPolicyStatic {
 		return CPUStateFile + absent
@@ -154,6 +168,10 @@ func (b *builder) stateFlaw() string {
 			return DeviceStateFile + " is absent or out of date; check the device plugins' directory"
 		}
 	}
+	return ""
+}
+
+func (b *builder) podsAheadOfState() (names []types.NamespacedName) {
 	for name, listed := range b.listed {
 		pod := b.pods[name]
 		switch {
@@ -161,10 +179,10 @@ func (b *builder) stateFlaw() string {
 		case pod != nil && b.State.Pods[pod.localUID].covers(listed):
 		case pod == nil && b.strangerUID(listed, nil) != "":
 		default:
-			return "the state files lack allocations that the kubelet lists; check the kubelet's root directory"
+			names = append(names, name)
 		}
 	}
-	return ""
+	return names
 }
 
 // addZones fills in the zones with the memory manager's accounts, and the reserved CPUs.

@@ -37,8 +37,10 @@ var _ = Describe("A report", func() {
 			Expect(holdings(s)).To(BeEmpty())
 		})
 
-		It("leaves out a pod that the kubelet has not reached", func() {
-			s.Pods = []*kubelet.Pod{pod("a", "1", pending)}
+		It("leaves out a pod that the kubelet had not reached when it replied", func() {
+			s.Pods = []*kubelet.Pod{pod("a", "1", withInit("3"), pending)}
+			Expect(holdings(s)).To(BeEmpty())
+			s.State = cpuState(`{"A":{"init":"1-3"}}`)
 			Expect(holdings(s)).To(BeEmpty())
 		})
 
