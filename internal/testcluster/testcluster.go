@@ -1,0 +1,149 @@
+// Package testcluster gives specs a real API server with Nearside's shipped manifests installed.
+package testcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// Where config/default installs the manager, and as whom.
+const (
+	Namespace      = "nearside"
+	ManagerAccount = "numaresources-controller-manager"
+)
+
+// ErrNoAssets means that there is no API server to start.
+var ErrNoAssets = errors.New("KUBEBUILDER_ASSETS does not name a folder with etcd and kube-apiserver; `make test` builds them")
+
+// Cluster is etcd and an API server with RBAC. No controller or kubelet runs.
+type Cluster struct {
+	*envtest.Environment
+	// Client is an administrator's.
+	Client client.Client
+}
+
+// Start starts a cluster and installs config/default.
+func Start(ctx context.Context, scheme *runtime.Scheme) (*Cluster, error) {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return nil, ErrNoAssets
+	}
+	env := &envtest.Environment{Scheme: scheme, ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute}
+	// OpenShift turns this plugin on, and it asks for more rights.
+	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	config, err := env.Start()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Environment: env}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	if c.Client, err = client.New(config, client.Options{Scheme: scheme}); err == nil {
+		err = c.Install(ctx, "config/default")
+	}
+	if err != nil {
+		return nil, errors.Join(err, env.Stop())
+	}
+	return c, nil
+}
+
+// Render builds a kustomization, given by its path in the repository.
+func Render(dir string) ([]*unstructured.Unstructured, error) {
+	root, err := moduleDir("github.com/nearside-operator/nearside")
+	if err != nil {
+		return nil, err
+	}
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy
+	resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), filepath.Join(root, dir))
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*unstructured.Unstructured, resources.Size())
+	for i, resource := range resources.Resources() {
+		objects[i] = &unstructured.Unstructured{}
+		data, err := resource.MarshalJSON()
+		if err := errors.Join(err, objects[i].UnmarshalJSON(data)); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// Install applies a kustomization, and waits until its CRDs are served.
+func (c *Cluster) Install(ctx context.Context, dir string) error {
+	objects, err := Render(dir)
+	if err != nil {
+		return err
+	}
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	for _, obj := range objects {
+		if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("installer"), client.ForceOwnership); err != nil {
+			return fmt.Errorf("installing %s %s: %w", obj.GetKind(), obj.GetName(), err)
+		}
+		if obj.GetKind() == "CustomResourceDefinition" {
+			crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, crds[len(crds)-1]); err != nil {
+				return err
+			}
+		}
+	}
+	return envtest.WaitForCRDs(c.Config, crds, envtest.CRDInstallOptions{MaxTime: time.Minute, PollInterval: 50 * time.Millisecond})
+}
+
+// InstallOpenShiftAPIs installs the CRDs of the openshift/api module that the operator uses.
+func (c *Cluster) InstallOpenShiftAPIs() error {
+	root, err := moduleDir("github.com/openshift/api")
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for group, files := range map[string][]string{
+		"machineconfiguration": {"machineconfigpools-Default", "machineconfigs", "kubeletconfigs"},
+		"security":             {"securitycontextconstraints"},
+		"config":               {"clusterversions-Default", "clusteroperators", "infrastructures-Default", "apiservers-Default"},
+	} {
+		for _, file := range files {
+			found, _ := filepath.Glob(filepath.Join(root, group, "v1", "zz_generated.crd-manifests", "*_"+file+".crd.yaml"))
+			paths = append(paths, found...)
+		}
+	}
+	_, err = envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: paths, MaxTime: time.Minute})
+	return err
+}
+
+// As returns the configuration of a ServiceAccount of Namespace. Its token is bound to pod, unless that is nil.
+func (c *Cluster) As(ctx context.Context, account string, pod *corev1.Pod) (*rest.Config, error) {
+	request := &authenticationv1.TokenRequest{}
+	if pod != nil {
+		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
+	}
+	err := c.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: account}}, request)
+	config := rest.AnonymousClientConfig(c.Config)
+	config.BearerToken = request.Status.Token
+	return config, err
+}
+
+func moduleDir(module string) (string, error) {
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	if err != nil {
+		return "", fmt.Errorf("locating module %s: %w", module, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
