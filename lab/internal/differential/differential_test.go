@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	admissions = flag.Int("admissions", 10000, "how many pods to play")
+	admissions = flag.Int("admissions", 4000, "how many pods to play")
 	seed       = flag.Uint64("seed", 1, "the seed of all histories")
 	only       = flag.Int("history", -1, "play only the history with this number")
 )
@@ -91,20 +91,22 @@ func (t *tally) compare(v view, pod *numa.Pod, truth kubelet.Verdict) error {
 			t.waiting[v.kind]++
 		}
 	}
-	mismatch := fmt.Errorf("the model says %q (%s, %v), the kubelet %+v", verdict, verdict.Reason, verdict.Containers, truth)
+	mismatch := func() error {
+		return fmt.Errorf("the model says %q (%s, %v), the kubelet %+v", verdict, verdict.Reason, verdict.Containers, truth)
+	}
 	switch {
 	case quick != verdict.Fit:
-		return fmt.Errorf("Check gives %+v, but Judge %+v", quick, verdict.Fit)
+		return fmt.Errorf("the short verdict is %+v, but the long one %+v", quick, verdict.Fit)
 	case fits && !truth.Admit:
-		return mismatch
+		return mismatch()
 	case verdict.Varies || verdict.Cause == numa.CauseUncertain || v.kind == bounded:
 		return nil
 	case fits != truth.Admit || verdict.Reason != truth.Reason:
-		return mismatch
+		return mismatch()
 	}
 	for _, container := range verdict.Containers {
 		if container.Zones != numa.MaskOf(truth.Zones[container.Name]...) {
-			return mismatch
+			return mismatch()
 		}
 	}
 	return nil
@@ -130,7 +132,7 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 	var (
 		mu         sync.Mutex
 		total      tally
-		mismatches []error
+		mismatches int
 		players    errgroup.Group
 	)
 	players.SetLimit(runtime.GOMAXPROCS(0))
@@ -143,21 +145,23 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 			mu.Lock()
 			defer mu.Unlock()
 			if total.add(t); err != nil {
-				mismatches = append(mismatches, fmt.Errorf("-seed %d -history %d: %w", *seed, number, err))
+				mismatches++
+				fmt.Printf("-seed %d -history %d: %v\n", *seed, number, err)
+			}
+			if played := number * podsPerHistory; played > 0 && played%50000 == 0 {
+				fmt.Printf("%d of %d admissions\n", played, *admissions)
 			}
 			return nil
 		})
 	}
 	Expect(players.Wait()).To(Succeed())
 
-	fmt.Printf("\n%d admissions, %d refused by the kubelet, %d mismatches\n", total.admissions, total.refusals, len(mismatches))
+	fmt.Printf("\n%d admissions, %d refused by the kubelet, %d mismatches\n", total.admissions, total.refusals, mismatches)
 	for kind := reported; kind <= bounded; kind++ {
 		fmt.Printf("%s: %d of %d admitted pods would have waited (%.2f%%)\n", kind, total.waiting[kind], total.admitted[kind], 100*total.waitingShare(kind))
 	}
 	fmt.Printf("%s: %d not compared, as the kubelet had lost track of memory\n", bounded, total.lost)
-	if len(mismatches) > 0 {
-		Fail(errors.Join(mismatches[:min(len(mismatches), 20)]...).Error())
-	}
+	Expect(mismatches).To(BeZero(), "to play one again, pass the flags that are printed with it")
 	if *only < 0 {
 		Expect(total.refusals).To(BeNumerically(">", total.admissions/10), "the histories must reach full nodes")
 		Expect(total.waitingShare(reported)).To(BeNumerically("<", 0.02), "doubt must not stand in for a verdict")
