@@ -135,6 +135,10 @@ KUBECTL ?= kubectl
 deploy: $(KUSTOMIZE) ## Install IMG, without OLM, on the cluster of the current kubeconfig.
 	$(call render,config/default,controller=$(IMG)) | $(KUBECTL) apply --server-side -f -
 
+# The CRDs go first, while the manager is still there to clean up after their objects.
 .PHONY: undeploy
-undeploy: $(KUSTOMIZE) ## Remove what deploy installed, with the two resources and their pods.
-	$(KUSTOMIZE) build config/default | $(KUBECTL) delete --ignore-not-found -f -
+undeploy: $(KUSTOMIZE) ## Remove what deploy installed, with the CRDs and all their objects.
+	rm -rf bin/deployed && mkdir -p bin/deployed
+	$(KUSTOMIZE) build config/default --output bin/deployed
+	$(KUBECTL) delete --ignore-not-found $$(printf -- '-f %s ' bin/deployed/*_customresourcedefinition_*)
+	$(KUBECTL) delete --ignore-not-found -f bin/deployed

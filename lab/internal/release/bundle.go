@@ -34,7 +34,7 @@ func (s Stamp) Apply(from, to string) error {
 	if s.Image == "" {
 		return fmt.Errorf("bundle %s has no image; set IMG", to)
 	}
-	csv, err := readCSV(from)
+	csv, err := ReadCSV(from)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,8 @@ func csvPath(bundle string) string {
 	return filepath.Join(bundle, "manifests", Package+".clusterserviceversion.yaml")
 }
 
-func readCSV(bundle string) (*olm.ClusterServiceVersion, error) {
+// ReadCSV returns the ClusterServiceVersion of one of our bundles.
+func ReadCSV(bundle string) (*olm.ClusterServiceVersion, error) {
 	csv := &olm.ClusterServiceVersion{}
 	return csv, readYAML(csvPath(bundle), csv)
 }

@@ -43,7 +43,7 @@ type entry struct {
 // Catalog returns a file-based catalog in which a bundle is the head of its channel.
 // The input is what opm renders, as JSON, of the earlier catalog, if any, and of the bundle.
 func Catalog(rendered io.Reader, bundle string) ([]byte, error) {
-	csv, err := readCSV(bundle)
+	csv, err := ReadCSV(bundle)
 	if err != nil {
 		return nil, err
 	}

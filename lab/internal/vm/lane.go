@@ -1,0 +1,102 @@
+// Package vm runs a cluster whose one node is a real kubelet and containerd in
+// a QEMU guest with two NUMA zones, with real OLM and a registry beside it.
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/nearside-operator/nearside/lab/internal/controlplane"
+	"github.com/nearside-operator/nearside/lab/internal/process"
+)
+
+// Options says where the lane's parts are.
+type Options struct {
+	// Guest is the directory that guest/build.sh filled.
+	Guest string
+	// Tools has kubelet, kube-proxy, and OLM's olm and catalog.
+	Tools string
+	// Images has an OCI layout for each image that the registry starts with.
+	Images string
+	// Logs is where Stop leaves the logs of the guest, the control plane and OLM.
+	Logs string
+	// Log receives progress.
+	Log io.Writer
+}
+
+// Lane is a running cluster.
+type Lane struct {
+	*controlplane.ControlPlane
+	options Options
+	stops   []func()
+}
+
+// Start returns once the node is Ready. It works only in a process that Isolate started.
+func Start(ctx context.Context, options Options) (*Lane, error) {
+	if err := makeNetwork(ctx); err != nil {
+		return nil, err
+	}
+	cp, err := controlplane.Start(ctx, controlplane.Options{Address: hostAddress, Log: options.Log})
+	if err != nil {
+		return nil, err
+	}
+	lane := &Lane{ControlPlane: cp, options: options}
+	for _, step := range []struct {
+		doing string
+		run   func(context.Context) error
+	}{
+		{"Serving images", lane.startRegistry},
+		{"Booting the guest", lane.boot},
+		{"Starting OLM", lane.startOLM},
+		{"Waiting for the node", lane.awaitNode},
+	} {
+		fmt.Fprintln(options.Log, step.doing)
+		if err := step.run(ctx); err != nil {
+			return nil, errors.Join(err, lane.Stop())
+		}
+	}
+	return lane, nil
+}
+
+// Env is what a client of the lane needs in its environment.
+func (l *Lane) Env() []string {
+	return []string{"KUBECONFIG=" + l.Kubeconfig, "SSL_CERT_FILE=" + filepath.Join(l.Dir, "ca.crt"), "NO_PROXY=*", "no_proxy=*"}
+}
+
+// Stop ends every part and removes all its files but the logs.
+func (l *Lane) Stop() error {
+	for _, stop := range slices.Backward(l.stops) {
+		stop()
+	}
+	l.stops = nil
+	return errors.Join(l.saveLogs(), l.ControlPlane.Stop())
+}
+
+func (l *Lane) saveLogs() error {
+	logs, err := filepath.Glob(l.LogFile("*"))
+	err = errors.Join(err, os.MkdirAll(l.options.Logs, 0o750))
+	for _, log := range logs {
+		data, readErr := os.ReadFile(log)
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(l.options.Logs, filepath.Base(log)), data, 0o600))
+	}
+	return err
+}
+
+// spawn starts a program without which the lane is of no use.
+func (l *Lane) spawn(name, path string, args ...string) error {
+	p, err := process.Start(process.Spec{Path: path, Args: args, Env: l.Env(), Log: l.LogFile(name)})
+	if err != nil {
+		return err
+	}
+	l.stops = append(l.stops, p.Kill)
+	go func() {
+		code := p.ExitCode()
+		l.Fail(fmt.Errorf("%s exited with status %d:\n%s", name, code, process.Tail(l.LogFile(name), 10)))
+	}()
+	return nil
+}

@@ -1,0 +1,54 @@
+package vm
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/nearside-operator/nearside/lab/internal/release"
+)
+
+// The registry speaks TLS because `operator-sdk run bundle` cannot read an index image without it.
+func (l *Lane) startRegistry(ctx context.Context) error {
+	config, err := l.Authority.ServerTLS(hostAddress)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", Registry)
+	if err != nil {
+		return err
+	}
+	quiet := log.New(io.Discard, "", 0)
+	server := &http.Server{Handler: registry.New(registry.Logger(quiet)), TLSConfig: config, ReadHeaderTimeout: time.Minute, ErrorLog: quiet}
+	go server.ServeTLS(listener, "", "") //nolint:errcheck // ends with Close
+	l.stops = append(l.stops, func() { _ = server.Close() })
+
+	trusting := config.Clone()
+	trusting.RootCAs, trusting.Certificates = config.ClientCAs, nil
+	return l.pushImages(ctx, &http.Transport{TLSClientConfig: trusting})
+}
+
+func (l *Lane) pushImages(ctx context.Context, transport http.RoundTripper) error {
+	layouts, err := os.ReadDir(l.options.Images)
+	if err != nil {
+		return err
+	}
+	for _, layout := range layouts {
+		image, err := release.Load(filepath.Join(l.options.Images, layout.Name()))
+		if err != nil {
+			return err
+		}
+		if err := remote.WriteIndex(image.Tag, image.Index, remote.WithContext(ctx), remote.WithTransport(transport)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

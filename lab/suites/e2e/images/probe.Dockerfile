@@ -1,0 +1,3 @@
+FROM scratch
+COPY probe /bin/probe
+ENTRYPOINT ["/bin/probe"]

@@ -1,0 +1,3 @@
+FROM scratch
+COPY scorecard-test /bin/scorecard-test
+USER 1001

@@ -1,0 +1,177 @@
+// Package e2e_test installs released artifacts on a cluster with real OLM and a real kubelet.
+// `make e2e` and `make e2e-cluster` build the artifacts and set the environment.
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	psa "k8s.io/pod-security-admission/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/lab/internal/release"
+)
+
+const (
+	// workloads is the namespace of the suite's own pods.
+	workloads = "nearside-e2e"
+	// patience allows for an emulated node on a busy host.
+	patience = 8 * time.Minute
+
+	operatorCRD  = "numaresourcesoperators.nodetopology.openshift.io"
+	schedulerCRD = "numaresourcesschedulers.nodetopology.openshift.io"
+	nrtCRD       = "noderesourcetopologies.topology.node.k8s.io"
+)
+
+var (
+	registry  = os.Getenv("E2E_REGISTRY")
+	artifacts = os.Getenv("E2E_DIR")
+	nodeName  = os.Getenv("E2E_NODE")
+
+	cluster   client.Client
+	clientset kubernetes.Interface
+)
+
+func TestEndToEnd(t *testing.T) {
+	if registry == "" || artifacts == "" {
+		t.Skip("run make e2e or make e2e-cluster")
+	}
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyPollingInterval(time.Second)
+	EnforceDefaultTimeoutsWhenUsingContexts()
+	log.SetLogger(GinkgoLogr)
+	RunSpecs(t, "End to end")
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	connect()
+	for _, name := range []string{operatorCRD, nrtCRD} {
+		Expect(cluster.Get(ctx, client.ObjectKey{Name: name}, &apiextensionsv1.CustomResourceDefinition{})).To(
+			MatchError(apierrors.IsNotFound, "IsNotFound"), "the suite deletes CRD %s, so it needs a cluster without it", name)
+	}
+	if nodeName == "" {
+		nodes := &corev1.NodeList{}
+		Expect(cluster.List(ctx, nodes)).To(Succeed())
+		Expect(nodes.Items).To(HaveLen(1), "set E2E_NODE to the node to test")
+		nodeName = nodes.Items[0].Name
+	}
+
+	for _, pattern := range []string{"helpers/*", "*/oci/*"} {
+		for _, layout := range must(filepath.Glob(filepath.Join(artifacts, pattern))) {
+			Expect(must(release.Load(layout)).Push(ctx)).To(Succeed())
+		}
+	}
+	createNamespace(ctx, workloads)
+	DeferCleanup(deleteNamespace, workloads)
+	startProbe(ctx)
+})
+
+var _ = JustAfterEach(func(ctx SpecContext) {
+	if !CurrentSpecReport().Failed() {
+		return
+	}
+	commands := []string{
+		"get pods,csv,installplans,catalogsources -A", "get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
+		"get " + operatorCRD + "," + schedulerCRD + "," + nrtCRD + " -o yaml",
+	}
+	for _, namespace := range []string{defaultNamespace, chosenNamespace} {
+		commands = append(commands, "logs -n "+namespace+" -l !olm.managed --all-containers --prefix --tail 25")
+	}
+	for _, command := range commands {
+		output, err := try(ctx, "kubectl", strings.Fields(command)...)
+		GinkgoWriter.Println(output, err)
+	}
+})
+
+func connect() {
+	restConfig := must(config.GetConfig())
+	restConfig.WarningHandler = rest.NoWarnings{}
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
+		olm.AddToScheme, operatorsv1.AddToScheme, v1.AddToScheme, nrtv1alpha2.AddToScheme)
+	Expect(builder.AddToScheme(scheme)).To(Succeed())
+	cluster = must(client.New(restConfig, client.Options{Scheme: scheme}))
+	clientset = must(kubernetes.NewForConfig(restConfig))
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+// try returns a program's standard output. The error has the rest.
+func try(ctx context.Context, program string, args ...string) (string, error) {
+	var complaints strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stderr = &complaints
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, output, &complaints)
+	}
+	return string(output), err
+}
+
+func run(ctx context.Context, program string, args ...string) string {
+	GinkgoHelper()
+	return must(try(ctx, program, args...))
+}
+
+func helperImage(name string) string { return registry + "/" + name + ":e2e" }
+
+// current reads an object again, for Eventually.
+func current[T client.Object](ctx context.Context, object T) func() (T, error) {
+	return func() (T, error) {
+		fresh := object.DeepCopyObject().(T)
+		return fresh, cluster.Get(ctx, client.ObjectKeyFromObject(object), fresh)
+	}
+}
+
+// remove deletes objects and waits until they are gone.
+func remove(ctx context.Context, objects ...client.Object) {
+	GinkgoHelper()
+	for _, object := range objects {
+		Expect(client.IgnoreNotFound(cluster.Delete(ctx, object))).To(Succeed())
+	}
+	for _, object := range objects {
+		Eventually(ctx, func() error {
+			_, err := current(ctx, object)()
+			return err
+		}).Should(MatchError(apierrors.IsNotFound, "IsNotFound"), "%T %s should go", object, object.GetName())
+	}
+}
+
+func createNamespace(ctx context.Context, name string) {
+	GinkgoHelper()
+	labels := map[string]string{psa.EnforceLevelLabel: string(psa.LevelPrivileged)}
+	Expect(cluster.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})).To(Succeed())
+	Eventually(ctx, current(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}})).ShouldNot(BeNil())
+}
+
+func deleteNamespace(ctx context.Context, name string) {
+	GinkgoHelper()
+	remove(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
