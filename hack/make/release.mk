@@ -5,6 +5,7 @@ PLATFORMS ?= linux/amd64 linux/arm64
 PLUGIN_PLATFORMS ?= $(PLATFORMS)
 PUSH ?= false
 CHANNEL ?= alpha
+INSTALL_NAMESPACE ?= nearside
 
 # The bundle and catalog images are named after IMG.
 IMG_REPOSITORY = $(shell sed -E 's/@.*//; s,:[^:/]*$$,,' <<< '$(IMG)')
@@ -74,9 +75,9 @@ build-image = $(RELEASE) image --file $(1) --context $(DIST) --tag $(2) --output
 # pinned(layout) is the name, by digest, of an image that build-image has written.
 pinned = $$($(RELEASE) pinned $(DIST)/oci/$(1))
 
-# render(directory, placeholder=image) prints a kustomization with its image set.
+# render(directory, namespace, flags) builds a kustomization with IMG as its image.
 render = (mkdir -p bin; overlay=$$(mktemp -d bin/overlay.XXXXXX); trap "rm -r $(CURDIR)/$$overlay" EXIT; cd $$overlay; \
-	$(KUSTOMIZE) create --resources ../../$(1); $(KUSTOMIZE) edit set image $(2); $(KUSTOMIZE) build)
+	$(KUSTOMIZE) create --resources ../../$(1) --namespace '$(2)'; $(KUSTOMIZE) edit set image controller=$(IMG); $(KUSTOMIZE) build $(3))
 
 .PHONY: image
 image: image-programs $(RELEASE) ## Build IMG for PLATFORMS into dist/oci/. With PUSH=true, push it too.
@@ -86,7 +87,7 @@ image: image-programs $(RELEASE) ## Build IMG for PLATFORMS into dist/oci/. With
 bundle: manifests $(OPERATOR_SDK) $(KUSTOMIZE) $(RELEASE) ## Regenerate bundle/ and bundle.Dockerfile from config/.
 	$(OPERATOR_SDK) generate kustomize manifests --quiet --interactive=false --package nearside
 	rm -rf bundle
-	$(call render,config/manifests,controller=$(IMG)) | $(OPERATOR_SDK) generate bundle --quiet --overwrite \
+	$(call render,config/manifests) | $(OPERATOR_SDK) generate bundle --quiet --overwrite \
 		--package nearside --version $(VERSION:v%=%) --channels $(CHANNEL) --default-channel $(CHANNEL)
 	$(RELEASE) bundle --from bundle --output bundle --version $(VERSION) --image $(IMG)
 
@@ -123,8 +124,9 @@ catalog-image: bundle-image catalog-programs $(OPM) ## Build CATALOG_IMG: the bu
 
 .PHONY: dist
 dist: $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa) $(KUSTOMIZE) $(RELEASE) ## Write install.yaml, subscribe.yaml, plugin archives and checksums to dist/.
-	$(call render,config/default,controller=$(IMG)) > $(DIST)/install.yaml
-	$(call render,config/catalog,catalog=$(CATALOG_IMG)) > $(DIST)/subscribe.yaml
+	$(call render,config/default,$(INSTALL_NAMESPACE)) > $(DIST)/install.yaml
+	{ sed 's/name: nearside/name: $(INSTALL_NAMESPACE)/' config/manager/namespace.yaml; \
+		sed 's/INSTALL_NAMESPACE/$(INSTALL_NAMESPACE)/; s|CATALOG_IMG|$(CATALOG_IMG)|' config/catalog/subscribe.yaml; } > $(DIST)/subscribe.yaml
 	$(RELEASE) pack --dir $(DIST) --version $(VERSION) --platforms '$(PLUGIN_PLATFORMS)' --time $(COMMIT_TIME) install.yaml subscribe.yaml
 
 ##@ Deployment
@@ -133,12 +135,12 @@ KUBECTL ?= kubectl
 
 .PHONY: deploy
 deploy: $(KUSTOMIZE) ## Install IMG, without OLM, on the cluster of the current kubeconfig.
-	$(call render,config/default,controller=$(IMG)) | $(KUBECTL) apply --server-side -f -
+	$(call render,config/default,$(INSTALL_NAMESPACE)) | $(KUBECTL) apply --server-side -f -
 
 # The CRDs go first, while the manager is still there to clean up after their objects.
 .PHONY: undeploy
 undeploy: $(KUSTOMIZE) ## Remove what deploy installed, with the CRDs and all their objects.
 	rm -rf bin/deployed && mkdir -p bin/deployed
-	$(KUSTOMIZE) build config/default --output bin/deployed
+	$(call render,config/default,$(INSTALL_NAMESPACE),--output ../deployed)
 	$(KUBECTL) delete --ignore-not-found $$(printf -- '-f %s ' bin/deployed/*_customresourcedefinition_*)
 	$(KUBECTL) delete --ignore-not-found -f bin/deployed

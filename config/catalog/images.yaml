@@ -1,3 +1,0 @@
-images:
-- kind: CatalogSource
-  path: spec/image
