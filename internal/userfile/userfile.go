@@ -36,7 +36,7 @@ func Read(path string) ([]Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // read only
+	defer file.Close()
 	return Parse(path, file)
 }
 
@@ -151,12 +151,16 @@ func checkKeys(node *yamlv3.Node) error {
 	return nil
 }
 
-// explainSyntax points out indentation that looks right but is not made of spaces.
+// explainSyntax points out what comes of pasting text, and is hard to see or to connect with the parser's words.
 func explainSyntax(err error, text []byte) error {
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		rest := bytes.TrimLeft(line, " ")
-		if bytes.HasPrefix(rest, []byte("\t")) || bytes.HasPrefix(rest, []byte("\u00a0")) {
-			return fmt.Errorf("%w; line %d is indented with a tab or a no-break space, and YAML needs plain spaces", err, i+1)
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Errorf("%w; line %d is indented with a tab, and YAML needs spaces", err, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%w; line %d has a no-break space, and YAML needs plain ones", err, i+1)
 		}
 	}
 	return err

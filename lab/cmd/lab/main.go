@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -18,10 +19,15 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/demo"
 )
 
+const patienceAtExit = 20 * time.Second
+
 func main() {
 	// Kubernetes' libraries would talk over the lab's own output.
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// The kubelet's merge of hints can run for minutes on many zones, and cannot be
+	// interrupted. Leaving without it is safe: nothing outlives this process.
+	context.AfterFunc(ctx, func() { time.AfterFunc(patienceAtExit, func() { os.Exit(1) }) })
 	err := newCommand().ExecuteContext(ctx)
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("interrupted: %w", err)

@@ -48,7 +48,7 @@ func (cp *ControlPlane) writeCredentials(ctx context.Context) (err error) {
 		Host: "https://" + net.JoinHostPort(address, port), QPS: -1, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAData: cp.Authority.PEM, CertData: admin.Cert, KeyData: admin.Key},
 		// A proxy that the user has set for the outside world cannot reach the lab.
-		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil }, //nolint:nilnil // means no proxy
+		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil }, // means no proxy
 	}
 	cp.Kubeconfig = cp.path("admin.kubeconfig")
 	cp.Clientset, err = kubernetes.NewForConfig(cp.Config)

@@ -22,7 +22,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
-const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount/token" //nolint:gosec // a path, not a secret
+const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
 // command turns the container into a host process.
 func (c *container) command(ctx context.Context) (process.Spec, error) {

@@ -204,11 +204,6 @@ func (n *Node) updateStatus(ctx context.Context, ready corev1.ConditionStatus) e
 	})
 }
 
-// Try returns the verdict that the node would give a defaulted pod now, and changes nothing.
-func (n *Node) Try(ctx context.Context, pod *corev1.Pod) (kubelet.Verdict, error) {
-	return n.Kubelet.Try(n.objectFor(ctx, pod), pod)
-}
-
 // objectFor returns the Node against which to judge a pod. It is read again if its labels matter.
 func (n *Node) objectFor(ctx context.Context, pod *corev1.Pod) *corev1.Node {
 	if len(pod.Spec.NodeSelector) > 0 || pod.Spec.Affinity != nil {

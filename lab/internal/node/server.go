@@ -90,7 +90,7 @@ func (n *Node) serveLog(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(w, "This container has no log: the lab runs only Nearside's own programs.")
 		return
 	}
-	defer log.Close() //nolint:errcheck // read only
+	defer log.Close()
 	if lines, err := strconv.Atoi(r.FormValue("tailLines")); err == nil && lines >= 0 {
 		_, _ = log.Seek(0, io.SeekEnd)
 		fmt.Fprintln(w, process.Tail(path, lines))

@@ -47,7 +47,7 @@ func (s *StandIn) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close() //nolint:errcheck // a log in scratch space
+	defer log.Close()
 	defer s.updates.Wait()
 	s.updates.Go(func() { _ = watches.Start(ctx) }) // fails only on a second call
 	for {

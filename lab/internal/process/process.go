@@ -36,9 +36,9 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close() //nolint:errcheck // only the child writes to it
+	defer log.Close()
 
-	p := &Process{cmd: exec.Command(spec.Path, spec.Args...), done: make(chan struct{})} //nolint:noctx // ended by Stop or Kill
+	p := &Process{cmd: exec.Command(spec.Path, spec.Args...), done: make(chan struct{})}
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = append([]string{}, spec.Env...), spec.Dir, log, log
 	// In a group of its own the child does not see the terminal's Ctrl-C, so the lab can stop things in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
@@ -98,7 +98,7 @@ func Tail(log string, lines int) string {
 	if err != nil {
 		return err.Error()
 	}
-	defer file.Close()                    //nolint:errcheck // read only
+	defer file.Close()
 	_, _ = file.Seek(-window, io.SeekEnd) // a shorter file is read from its start
 	data, err := io.ReadAll(file)
 	if err != nil {

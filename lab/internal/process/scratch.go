@@ -17,6 +17,11 @@ var ScratchParent = sync.OnceValue(func() string {
 	if syscall.Statfs(shm, &stat) == nil && stat.Bavail*uint64(stat.Bsize) >= room && syscall.Access(shm, writable) == nil {
 		return shm
 	}
+	// A socket's path has some 100 bytes, and a lab needs most of them itself.
+	const longest = 24
+	if len(os.TempDir()) > longest {
+		return "/tmp"
+	}
 	return os.TempDir()
 })
 
@@ -31,7 +36,7 @@ func RemoveAtExit(path string) (remove func() error, err error) {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
 		flags = "-rf"
 	}
-	cmd := exec.Command("/bin/sh", "-c", janitor, "nearside-lab-janitor", flags, path) //nolint:noctx // must outlive every context
+	cmd := exec.Command("/bin/sh", "-c", janitor, "nearside-lab-janitor", flags, path)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var input io.Closer
 	if input, err = cmd.StdinPipe(); err == nil {
