@@ -131,6 +131,12 @@ var _ = Describe("A fleet", func() {
 		Expect(woken()).To(ConsistOf("p"))
 	})
 
+	It("wakes a pod whose reason to wait has changed", func() {
+		wait("p", 1, Refusal{Node: "n", Provisional: true, Standing: NoExporter}, f.Clock())
+		pods.OnAdd(exporter(func(*corev1.Pod) {}), false)
+		Expect(woken()).To(ConsistOf("p"))
+	})
+
 	It("keeps nothing of a node that is gone", func() {
 		report(false)
 		pods.OnAdd(bound("a", 8), false)

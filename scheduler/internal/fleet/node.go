@@ -85,7 +85,7 @@ type node struct {
 	// changed is closed at the next change. It is nil while no bind waits.
 	changed chan struct{}
 	// refused has the shapes of waiting pods that were turned away here.
-	refused map[*waitGroup]refusal
+	refused map[*waitGroup]Refusal
 	// removed is set once the fleet no longer holds this node.
 	removed bool
 }

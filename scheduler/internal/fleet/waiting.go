@@ -31,10 +31,17 @@ type Refusal struct {
 	Node string
 	// Provisional is set when the node could not be judged. Any verdict on it is then news.
 	Provisional bool
+	Standing    Standing
 }
 
-// refusal is a Refusal as its node keeps it.
-type refusal struct{ provisional bool }
+// outdatedBy reports whether the node now takes the pod, or has another reason to give for not judging it.
+func (r Refusal) outdatedBy(view *View, shape *numa.Pod) bool {
+	standing, state := view.Standing(time.Now()), view.StateFor(shape)
+	if standing != Usable || state == nil {
+		return r.Provisional && standing != r.Standing
+	}
+	return r.Provisional || state.Check(shape).Cause == numa.Fits
+}
 
 // waitGroup is the waiters of one shape, which a node takes or refuses alike.
 type waitGroup struct {
@@ -59,9 +66,12 @@ func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
 	for _, r := range refusals {
 		n := f.lock(r.Node)
 		if n.refused == nil {
-			n.refused = map[*waitGroup]refusal{}
+			n.refused = map[*waitGroup]Refusal{}
 		}
-		n.refused[group] = refusal{provisional: r.Provisional || n.refused[group].provisional}
+		// Earlier waiters may still be owed news.
+		if !n.refused[group].Provisional {
+			n.refused[group] = r
+		}
 		if n.changedAt > since {
 			f.dirty.Add(r.Node)
 		}
@@ -86,10 +96,8 @@ func (f *Fleet) wake(name string, activate Activator) {
 	woken := map[string]*corev1.Pod{}
 	n := f.lock(name)
 	view := n.lockedView()
-	usable := view.Standing(time.Now()) == Usable
-	maps.DeleteFunc(n.refused, func(group *waitGroup, r refusal) bool {
-		state := view.StateFor(group.shape)
-		news := usable && state != nil && (r.provisional || state.Check(group.shape).Cause == numa.Fits)
+	maps.DeleteFunc(n.refused, func(group *waitGroup, r Refusal) bool {
+		news := r.outdatedBy(view, group.shape)
 		return f.waiting.collect(group, news, name, woken) == 0 || news
 	})
 	f.unlock(n)
@@ -181,7 +189,7 @@ func (l *waitList) size() int {
 func (f *Fleet) sweep() {
 	for name := range f.nodes.Range {
 		n := f.lock(name.(string))
-		maps.DeleteFunc(n.refused, func(group *waitGroup, _ refusal) bool {
+		maps.DeleteFunc(n.refused, func(group *waitGroup, _ Refusal) bool {
 			f.waiting.mu.Lock()
 			defer f.waiting.mu.Unlock()
 			return len(group.pods) == 0

@@ -66,6 +66,7 @@ type nearMiss struct {
 	node, label string
 	// distance is the verdict's shortfall. Nodes that could not be judged come after all others.
 	distance float64
+	standing fleet.Standing
 	verdict  numa.Verdict
 	err      error
 }
@@ -102,7 +103,7 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 		}
 		miss, judged := p.examine(c, node)
 		if refused || !judged {
-			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: !judged})
+			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: !judged, Standing: miss.standing})
 		}
 		if refused && (miss.distance < s.closest.distance || (miss.distance == s.closest.distance && name < s.closest.node)) {
 			s.closest = miss
@@ -116,11 +117,11 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged boo
 	miss = nearMiss{node: node.Node().Name, distance: 3}
 	view := p.fleet.View(miss.node)
 	states := view.StateFor(c.shape)
-	switch standing := view.Standing(c.now); {
-	case standing == fleet.Unreadable:
-		miss.label, miss.err, miss.distance = standing.String(), view.Err, 2
-	case standing != fleet.Usable:
-		miss.label = standing.String()
+	switch miss.standing = view.Standing(c.now); {
+	case miss.standing == fleet.Unreadable:
+		miss.label, miss.err, miss.distance = miss.standing.String(), view.Err, 2
+	case miss.standing != fleet.Usable:
+		miss.label = miss.standing.String()
 	case states == nil:
 		miss.label = numa.CauseUncertain.Label()
 	case c.awaitsDevices(states, node):
