@@ -1,0 +1,216 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/controlplane"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+const (
+	// workloadNamespace has the pods that the light nodes watch, and residentNamespace those that only take up room.
+	workloadNamespace, residentNamespace = metav1.NamespaceDefault, "resident"
+	// clients is the number of concurrent API calls of each kind.
+	clients = 16
+	// patience is how long a run may go without progress.
+	patience = 3 * time.Minute
+)
+
+// bed is an API server with light nodes.
+type bed struct {
+	*controlplane.ControlPlane
+	nodes  []*lightNode
+	byName map[string]*lightNode
+	census census
+
+	// admissions and reports have the nodes with work to do, and busy counts the work that is not done.
+	admissions, reports workqueue.TypedInterface[*lightNode]
+	busy                atomic.Int64
+	serial              atomic.Int64
+}
+
+// withBed runs use on a fresh cluster.
+func (r *run) withBed(ctx context.Context, nodes fleet.Fleet, stateFiles bool, use func(context.Context, *bed) error) error {
+	cp, err := controlplane.Start(ctx, controlplane.Options{NoControllers: true, NoScheduler: true, Log: r.Log})
+	if err != nil {
+		return err
+	}
+	b := &bed{
+		ControlPlane: cp, byName: map[string]*lightNode{},
+		admissions: workqueue.NewTyped[*lightNode](), reports: workqueue.NewTyped[*lightNode](),
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var workers sync.WaitGroup
+	for range clients {
+		workers.Go(func() { b.work(ctx, b.admissions, (*lightNode).admit, cancel) })
+		workers.Go(func() { b.work(ctx, b.reports, (*lightNode).publish, cancel) })
+	}
+	if err = b.setUp(ctx, nodes, stateFiles); err == nil {
+		err = use(ctx, b)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	cancel(nil)
+	b.admissions.ShutDown()
+	b.reports.ShutDown()
+	workers.Wait()
+	return errors.Join(err, cp.Stop())
+}
+
+func (b *bed) work(ctx context.Context, queue workqueue.TypedInterface[*lightNode], do func(*lightNode, context.Context) error, fail func(error)) {
+	for {
+		n, closed := queue.Get()
+		if closed {
+			return
+		}
+		if err := do(n, ctx); err != nil {
+			fail(fmt.Errorf("node %s: %w", n.name, err))
+		}
+		queue.Done(n)
+	}
+}
+
+func (b *bed) setUp(ctx context.Context, nodes fleet.Fleet, stateFiles bool) error {
+	if err := b.install(ctx); err != nil {
+		return err
+	}
+	for i := range nodes {
+		kind, err := newNodeKind(&nodes[i], b.Dir, stateFiles)
+		if err != nil {
+			return err
+		}
+		for _, name := range nodes[i].NodeNames() {
+			n := &lightNode{name: name, nodeKind: kind, bed: b}
+			b.nodes, b.byName[name] = append(b.nodes, n), n
+		}
+	}
+	if err := each(ctx, len(b.nodes), func(ctx context.Context, i int) error { return b.nodes[i].start(ctx) }); err != nil {
+		return err
+	}
+	if err := b.watchPods(ctx); err != nil {
+		return err
+	}
+	return b.settle(ctx)
+}
+
+func (b *bed) install(ctx context.Context) error {
+	for _, name := range []string{cluster.Namespace, residentNamespace} {
+		if _, err := b.Clientset.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	extensions, err := apiextensions.NewForConfig(b.Config)
+	if err != nil {
+		return err
+	}
+	if _, err := extensions.ApiextensionsV1().CustomResourceDefinitions().Create(ctx, manifests.LoadAPI().Definition(), metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	return b.Await(ctx, "the NodeResourceTopology API", func(ctx context.Context) error {
+		return b.Clientset.CoreV1().RESTClient().Get().AbsPath(reportsPath).Do(ctx).Error()
+	})
+}
+
+// settle waits until every node has judged its pods and published its report.
+func (b *bed) settle(ctx context.Context) error {
+	return until(ctx, "the nodes to settle", func() int { return int(b.busy.Load()) })
+}
+
+// create gives the pod the next name, in an order that a list keeps.
+func (b *bed) create(ctx context.Context, pod *corev1.Pod) error {
+	pod.Name = fmt.Sprintf("pod-%07d", b.serial.Add(1))
+	return persist(ctx, func() error {
+		created, err := b.Clientset.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+		if err == nil {
+			*pod = *created
+		}
+		return err
+	})
+}
+
+func (b *bed) delete(ctx context.Context, name string, grace int64) error {
+	return persist(ctx, func() error {
+		return b.Clientset.CoreV1().Pods(workloadNamespace).Delete(ctx, name, *metav1.NewDeleteOptions(grace))
+	})
+}
+
+// clear deletes the workload.
+func (b *bed) clear(ctx context.Context) error {
+	names := b.census.names()
+	if err := each(ctx, len(names), func(ctx context.Context, i int) error { return b.delete(ctx, names[i], 0) }); err != nil {
+		return err
+	}
+	if err := until(ctx, "the pods to go", b.census.size); err != nil {
+		return err
+	}
+	return b.settle(ctx)
+}
+
+// each calls do for 0 to n-1, several at a time.
+func each(ctx context.Context, n int, do func(context.Context, int) error) error {
+	group, inner := errgroup.WithContext(ctx)
+	group.SetLimit(clients)
+	for i := 0; i < n && inner.Err() == nil; i++ {
+		group.Go(func() error { return do(inner, i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// until waits for left to fall to zero, for as long as it keeps changing.
+func until(ctx context.Context, what string, left func() int) error {
+	last, since := 0, time.Now()
+	for now := left(); now > 0; now = left() {
+		if now != last {
+			last, since = now, time.Now()
+		}
+		if time.Since(since) > patience {
+			return fmt.Errorf("waiting for %s: %d left, and no progress for %s", what, now, patience)
+		}
+		if !sleep(ctx, time.Duration(min(now, 20))*time.Millisecond) {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// persist repeats a call while the API server is away. An object that is gone,
+// or that an earlier try has made, counts as success.
+func persist(ctx context.Context, call func() error) error {
+	for start := time.Now(); ; {
+		err := call()
+		switch {
+		case err == nil, apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
+			return nil
+		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), time.Since(start) > patience, !sleep(ctx, 200*time.Millisecond):
+			return err
+		}
+	}
+}
+
+// sleep reports whether the context lasted.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

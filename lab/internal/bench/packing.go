@@ -1,0 +1,102 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
+)
+
+const (
+	packingNodes, gpusPerZone = 16, 4
+	// meanStay, in arrivals, makes the jobs ask for 95% of the GPUs.
+	meanStay = 58
+)
+
+// job is one arrival of the trace.
+type job struct{ gpus, cpus, stay int }
+
+func packingTrace(seed uint64, length int) []job {
+	random := rand.New(rand.NewPCG(seed, 0))
+	pick := func(choices ...int) int { return choices[random.IntN(len(choices))] }
+	trace := make([]job, length)
+	for i := range trace {
+		j := job{gpus: pick(1, 1, 1, 1, 2, 2, 3, 4, 4), cpus: pick(2, 4, 8, 12, 16, 24), stay: 1 + random.IntN(2*meanStay)}
+		if j.gpus == gpusPerZone {
+			j.cpus = pick(16, 24)
+		}
+		trace[i] = j
+	}
+	return trace
+}
+
+func (r *run) packing(ctx context.Context) error {
+	group := machines("gpu", packingNodes, 32, "single-numa-node")
+	group.DevicesPerZone = map[string]int{gpu: gpusPerZone}
+	trace := packingTrace(r.Seed, r.scaled(1500))
+	return r.withBed(ctx, fleet.Fleet{group}, true, func(ctx context.Context, b *bed) error {
+		var ours float64
+		for _, strategy := range []string{"LeastStranded", "LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"} {
+			r.logf("Packing %d jobs under %s", len(trace), strategy)
+			ran, err := b.replay(ctx, r.ours.withArgs(fmt.Sprintf(`{"scoringStrategy": {"type": %q}}`, strategy)), trace)
+			if err != nil {
+				return err
+			}
+			if strategy == "LeastStranded" {
+				ours = float64(ran)
+				continue
+			}
+			r.compare(fmt.Sprintf("4-GPU jobs run under LeastStranded (baseline: %s)", strategy), "jobs",
+				[]float64{ours, float64(ran)}, "more than the baseline", ours > float64(ran))
+		}
+		return nil
+	})
+}
+
+// replay offers the jobs one by one, drops each that has to wait, and counts the whole-zone jobs that ran.
+func (b *bed) replay(ctx context.Context, c contender, trace []job) (ran int, err error) {
+	s, err := b.startScheduler(ctx, c)
+	if err != nil {
+		return 0, err
+	}
+	defer s.Kill()
+	ends := map[int][]string{}
+	for step, j := range trace {
+		for _, name := range ends[step] {
+			if err := b.delete(ctx, name, 0); err != nil {
+				return 0, err
+			}
+		}
+		pod := newPod(c.profile(), container("app", strconv.Itoa(j.cpus), "4Gi", gpu, strconv.Itoa(j.gpus)))
+		runs, err := b.offer(ctx, pod)
+		switch {
+		case err != nil:
+			return 0, err
+		case runs:
+			ends[step+j.stay], ran = append(ends[step+j.stay], pod.Name), ran+j.gpus/gpusPerZone
+		default:
+			// It goes before any other pod does, so that it cannot take their room.
+			ends[step+1] = append([]string{pod.Name}, ends[step+1]...)
+		}
+	}
+	s.Kill()
+	return ran, b.clear(ctx)
+}
+
+// offer reports whether the pod runs at the first attempt.
+func (b *bed) offer(ctx context.Context, pod podBuilder) (runs bool, err error) {
+	if err := b.create(ctx, pod.Pod); err != nil {
+		return false, err
+	}
+	err = until(ctx, "a job to be placed", func() int {
+		stage := stageOf(b.census.get(pod.Name))
+		if runs = stage == running; runs || stage == waiting {
+			return 0
+		}
+		return 1
+	})
+	return runs, cmp.Or(err, b.settle(ctx))
+}

@@ -1,0 +1,206 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/process"
+)
+
+// contender is a scheduler to measure.
+type contender struct {
+	name, program string
+	config        configv1.KubeSchedulerConfiguration
+}
+
+// profile is what a pod names to get this scheduler.
+func (c contender) profile() string {
+	if len(c.config.Profiles) == 0 {
+		return corev1.DefaultSchedulerName
+	}
+	return ptr.Deref(c.config.Profiles[0].SchedulerName, corev1.DefaultSchedulerName)
+}
+
+// withArgs returns our scheduler with the plugin's arguments, in JSON.
+func (c contender) withArgs(args string) contender {
+	c.config.Profiles = []configv1.KubeSchedulerProfile{{
+		SchedulerName: new(cluster.SchedulerName),
+		Plugins:       &configv1.Plugins{MultiPoint: configv1.PluginSet{Enabled: []configv1.Plugin{{Name: "Nearside"}}}},
+		PluginConfig:  []configv1.PluginConfig{{Name: "Nearside", Args: runtime.RawExtension{Raw: []byte(args)}}},
+	}}
+	return c
+}
+
+func (r *run) findContenders(ctx context.Context) (err error) {
+	r.ours, r.stock = contender{name: "ours"}.withArgs(`{"preemptionMode": "Enabled"}`), contender{name: "stock"}
+	if r.ours.program, err = assets.Program("nearside-scheduler"); err != nil {
+		return err
+	}
+	var peers []contender
+	if r.Peer != "" {
+		peer, err := readPeer(r.Peer, r.PeerConfig)
+		if err != nil {
+			return err
+		}
+		peers = append(peers, peer)
+	}
+	r.stock.program, err = assets.Kubernetes(ctx, assets.Scheduler, r.Log)
+	r.contenders = append([]contender{r.ours, r.stock}, peers...)
+	return err
+}
+
+func readPeer(program, config string) (peer contender, err error) {
+	peer.name = "peer"
+	if peer.program, err = exec.LookPath(program); err != nil {
+		return peer, fmt.Errorf("--peer: %w", err)
+	}
+	documents, err := userfile.Read(config)
+	if err != nil {
+		return peer, fmt.Errorf("--peer-config: %w", err)
+	}
+	if len(documents) != 1 {
+		return peer, fmt.Errorf("--peer-config: %s has %d documents; give one KubeSchedulerConfiguration", config, len(documents))
+	}
+	return peer, documents[0].Decode(&peer.config)
+}
+
+// scheduler is a running contender.
+type scheduler struct {
+	*process.Process
+	url  string
+	http *http.Client
+}
+
+// startScheduler returns once the scheduler has read the cluster. All run alike: no rate limit and no leader election.
+func (b *bed) startScheduler(ctx context.Context, c contender) (*scheduler, error) {
+	config := c.config
+	config.TypeMeta = metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: "KubeSchedulerConfiguration"}
+	config.ClientConnection.Kubeconfig, config.ClientConnection.QPS = b.Kubeconfig, -1
+	config.LeaderElection.LeaderElect, config.EnableProfiling, config.EnableContentionProfiling = new(false), new(true), new(false)
+	data, err := json.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
+	path, address, log := filepath.Join(b.Dir, c.name+".json"), b.NewAddress(), b.LogFile(c.name)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return nil, err
+	}
+	s := &scheduler{url: "https://" + address + ":10259"}
+	// The scheduler makes its own certificate, on an address that only this run has.
+	if s.http, err = rest.HTTPClientFor(&rest.Config{Proxy: b.Config.Proxy, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}); err != nil {
+		return nil, err
+	}
+	s.Process, err = process.Start(process.Spec{
+		Path: c.program, Env: []string{"NAMESPACE=" + cluster.Namespace}, Log: log,
+		Args: []string{
+			"--config=" + path, "--bind-address=" + address, "--secure-port=10259",
+			"--authorization-always-allow-paths=/readyz,/metrics,/debug/pprof/*",
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Await(ctx, "the scheduler", func(ctx context.Context) error {
+		select {
+		case <-s.Done():
+			b.Fail(fmt.Errorf("%s exited:\n%s", c.program, process.Tail(log, 10)))
+		default:
+		}
+		_, err := s.get(ctx, "/readyz")
+		return err
+	}); err != nil {
+		s.Kill()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *scheduler) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := s.http.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+func (s *scheduler) signal(signal syscall.Signal) error { return syscall.Kill(s.PID(), signal) }
+
+// cpu is the time that the process has run, in user and kernel mode.
+func (s *scheduler) cpu() (time.Duration, error) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID()))
+	if err != nil {
+		return 0, err
+	}
+	// The times are fields 14 and 15, in hundredths of a second. The name before them can have spaces.
+	fields := strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:]))
+	user, err1 := strconv.Atoi(fields[11])
+	system, err2 := strconv.Atoi(fields[12])
+	return time.Duration(user+system) * 10 * time.Millisecond, cmp.Or(err1, err2)
+}
+
+// rest waits until the process is all but idle, and returns its CPU time.
+func (s *scheduler) rest(ctx context.Context) (time.Duration, error) {
+	for before := -time.Second; ; {
+		now, err := s.cpu()
+		if err != nil || now-before <= 10*time.Millisecond {
+			return now, err
+		}
+		if before = now; !sleep(ctx, 300*time.Millisecond) {
+			return 0, context.Cause(ctx)
+		}
+	}
+}
+
+// memory returns the live heap after a collection, and the peak of resident memory, in MiB.
+func (s *scheduler) memory(ctx context.Context) (heap, peak float64, err error) {
+	// The first scrape makes our scheduler build what it otherwise builds for a node's first verdict.
+	var metrics []byte
+	for _, path := range []string{"/metrics", "/debug/pprof/heap?gc=1", "/debug/pprof/heap?gc=1", "/metrics"} {
+		if metrics, err = s.get(ctx, path); err != nil {
+			return 0, 0, err
+		}
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
+	heap, heapErr := numberAfter(metrics, "go_gc_heap_live_bytes ")
+	peak, peakErr := numberAfter(status, "VmHWM:")
+	return heap / (1 << 20), peak / (1 << 10), errors.Join(err, heapErr, peakErr)
+}
+
+func numberAfter(text []byte, prefix string) (float64, error) {
+	for line := range strings.Lines(string(text)) {
+		if rest, found := strings.CutPrefix(line, prefix); found {
+			return strconv.ParseFloat(strings.Fields(rest)[0], 64)
+		}
+	}
+	return 0, fmt.Errorf("no line begins with %q", prefix)
+}
