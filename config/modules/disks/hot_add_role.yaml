@@ -1,0 +1,13 @@
+# Binding this role to the manager allows policy.hotAdd. It makes holder pods beside the
+# workloads, and privileged Jobs in the manager's own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nearside-module-disks-hot-add
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete, get, patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [create, delete, get, list, patch, watch]

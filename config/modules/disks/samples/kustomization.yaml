@@ -1,0 +1,2 @@
+resources:
+- discoblocks_v1_diskconfig.yaml

@@ -1,0 +1,97 @@
+package disks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/disks"
+)
+
+// podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
+type podAdmission struct{ *registry }
+
+func (a *podAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	// The cache may not yet have a DiskConfig that was applied together with the pod.
+	var configs v1.DiskConfigList
+	if err := a.live.List(ctx, &configs, client.InNamespace(request.Namespace)); err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	changed := pod.DeepCopy()
+	var warnings []string
+	for i := range configs.Items {
+		config := &configs.Items[i]
+		if !disks.Selects(config, &pod) || disks.CheckSelection(config, a.Namespace) != nil {
+			continue
+		}
+		more, err := a.inject(ctx, changed, config, string(request.UID))
+		if err != nil {
+			countError("Pod", "inject")
+			return admission.Denied(fmt.Sprintf("DiskConfig %s: %v", config.Name, err))
+		}
+		warnings = append(warnings, more...)
+	}
+	// Both sides go through our types, so that the patch leaves alone the fields of a newer Kubernetes.
+	before, err1 := json.Marshal(&pod)
+	after, err2 := json.Marshal(changed)
+	if err := errors.Join(err1, err2); err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...)
+}
+
+func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, unique string) (warnings []string, err error) {
+	first, err := disks.FamilyFor(config, pod, unique)
+	if err != nil {
+		return nil, err
+	}
+	added, surplus, err := addedClaims(ctx, a.cached, config.Namespace, first)
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range surplus {
+		warnings = append(warnings, fmt.Sprintf("claim %s is not mounted; give its label %s a free index", claim.Name, disks.IndexLabel))
+	}
+	return warnings, disks.Inject(pod, config, first, added)
+}
+
+// configAdmission refuses what the CRD's own rules cannot see.
+type configAdmission struct{ *registry }
+
+func (a *configAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var config, old v1.DiskConfig
+	if err := json.Unmarshal(request.Object.Raw, &config); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	if err := check(ctx, a.live, &config, a.Namespace); err != nil {
+		// An object that was already at fault can still be edited and deleted.
+		wasAtFault := json.Unmarshal(request.OldObject.Raw, &old) == nil && check(ctx, a.live, &old, a.Namespace) != nil
+		if wasAtFault || len(condition.Faults(err)) > 0 {
+			return admission.Allowed("").WithWarnings(err.Error())
+		}
+		return admission.Denied(err.Error())
+	}
+	if !ptr.Deref(request.DryRun, false) && config.DeletionTimestamp == nil {
+		// After any other failure the reconciler tries again.
+		if err := a.expect(ctx, &config); errors.Is(err, errTooManySelectors) {
+			return admission.Denied(err.Error())
+		}
+	}
+	if spec := &config.Spec; spec.AvailabilityMode == v1.ReadWriteOnce && spec.Policy.MaximumNumberOfDisks > 1 && !spec.Policy.HotAdd {
+		return admission.Allowed("").WithWarnings("in mode ReadWriteOnce a pod's successor starts afresh, so no disk is added without policy.hotAdd")
+	}
+	return admission.Allowed("")
+}

@@ -1,0 +1,139 @@
+package disks
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	labelop "k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/disks"
+)
+
+// The indexes of the cache.
+const (
+	// byConfig and byFamily find claims.
+	byConfig = "config"
+	byFamily = "family"
+	// byClaim and byUID find pods. With anyClaim, byClaim finds all that have one of ours.
+	byClaim  = "claim"
+	anyClaim = "*"
+	byUID    = "uid"
+)
+
+// The pods that Discoblocks admitted have no label in common, so all pods are watched, and cut down.
+func cacheOptions(namespace string) cache.Options {
+	ours, _ := labels.NewRequirement(disks.ConfigLabel, labelop.Exists, nil) // the key is valid
+	return cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
+		&corev1.PersistentVolumeClaim{}: {Label: labels.NewSelector().Add(*ours)},
+		&corev1.Pod{}:                   {Transform: trim},
+		&corev1.Node{}:                  {Transform: trim},
+		&batchv1.Job{}:                  {Label: labels.SelectorFromSet(labels.Set{appLabel: appName}), Namespaces: map[string]cache.Config{namespace: {}}},
+	}}
+}
+
+func trim(object any) (any, error) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return trimPod(o), nil
+	case *corev1.Node:
+		return &corev1.Node{ObjectMeta: identity(&o.ObjectMeta), Status: corev1.NodeStatus{
+			Addresses: o.Status.Addresses, DaemonEndpoints: o.Status.DaemonEndpoints, NodeInfo: corev1.NodeSystemInfo{BootID: o.Status.NodeInfo.BootID},
+		}}, nil
+	}
+	return object, nil
+}
+
+func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion,
+		CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp, DeletionGracePeriodSeconds: m.DeletionGracePeriodSeconds,
+	}
+}
+
+func trimPod(pod *corev1.Pod) *corev1.Pod {
+	trimmed := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta)}
+	for _, volume := range pod.Spec.Volumes {
+		if ourClaim(volume) != "" || strings.HasPrefix(volume.Name, disks.NamePrefix) {
+			trimmed.Spec.Volumes = append(trimmed.Spec.Volumes, volume)
+		}
+	}
+	if len(trimmed.Spec.Volumes) == 0 {
+		return trimmed
+	}
+	trimmed.Annotations = maps.Clone(pod.Annotations)
+	maps.DeleteFunc(trimmed.Annotations, func(key, _ string) bool { return !strings.Contains(key, "nearside.dev/") })
+	if workload, holder := pod.Labels[disks.HolderLabel]; holder {
+		trimmed.Labels, trimmed.OwnerReferences = map[string]string{disks.HolderLabel: workload}, pod.OwnerReferences
+	}
+	trimmed.Spec.NodeName = pod.Spec.NodeName
+	trimmed.Status = corev1.PodStatus{Phase: pod.Status.Phase, HostIP: pod.Status.HostIP, StartTime: pod.Status.StartTime}
+	return trimmed
+}
+
+func ourClaim(volume corev1.Volume) string {
+	if source := volume.PersistentVolumeClaim; source != nil && strings.HasPrefix(source.ClaimName, disks.NamePrefix) {
+		return source.ClaimName
+	}
+	return ""
+}
+
+func claimsOf(pod *corev1.Pod) (names []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if name := ourClaim(volume); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	ofPods := func(keys func(*corev1.Pod) []string) client.IndexerFunc {
+		return func(o client.Object) []string {
+			if pod, ok := o.(*corev1.Pod); ok && len(pod.Spec.Volumes) > 0 {
+				return keys(pod)
+			}
+			return nil
+		}
+	}
+	return errors.Join(
+		indexer.IndexField(ctx, &corev1.PersistentVolumeClaim{}, byConfig, func(o client.Object) []string { return []string{disks.ConfigOf(o)} }),
+		indexer.IndexField(ctx, &corev1.PersistentVolumeClaim{}, byFamily, func(o client.Object) []string { return []string{disks.FamilyOf(o)} }),
+		indexer.IndexField(ctx, &corev1.Pod{}, byClaim, ofPods(func(pod *corev1.Pod) []string { return append(claimsOf(pod), anyClaim) })),
+		indexer.IndexField(ctx, &corev1.Pod{}, byUID, ofPods(func(pod *corev1.Pod) []string { return []string{string(pod.UID)} })),
+	)
+}
+
+// podsWith lists the pods that have a claim among their volumes. They must not be changed.
+func podsWith(ctx context.Context, cached client.Reader, namespace, claim string) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := cached.List(ctx, &pods, client.InNamespace(namespace), client.MatchingFields{byClaim: claim}, client.UnsafeDisableDeepCopy)
+	return pods.Items, err
+}
+
+// addedClaims is disks.Added for the family of a first claim. They must not be changed.
+func addedClaims(ctx context.Context, cached client.Reader, namespace, first string) (added, surplus []*corev1.PersistentVolumeClaim, err error) {
+	var family corev1.PersistentVolumeClaimList
+	err = cached.List(ctx, &family, client.InNamespace(namespace), client.MatchingFields{byFamily: first}, client.UnsafeDisableDeepCopy)
+	added, surplus = disks.Added(slices.DeleteFunc(family.Items, func(claim corev1.PersistentVolumeClaim) bool { return disks.ConfigOf(&claim) == "" }))
+	return added, surplus, err
+}
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func isHolder(pod *corev1.Pod) bool { return pod.Labels[disks.HolderLabel] != "" }
+
+// inUse reports whether a pod's disks are worth measuring. A holder runs on when it is told to stop.
+func inUse(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning && (pod.DeletionTimestamp == nil || isHolder(pod))
+}

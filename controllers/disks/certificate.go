@@ -1,0 +1,86 @@
+package disks
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+)
+
+const certificateLifetime = 90 * 24 * time.Hour
+
+// certificates are the webhook's. Only the leader serves it, so the key is made in memory and never
+// stored. Each certificate signs itself, and is served only once the API servers have had time to trust it.
+type certificates struct {
+	host    string
+	current atomic.Pointer[tls.Certificate]
+	next    *tls.Certificate
+	// nextSince is when next was published, or zero.
+	nextSince time.Time
+}
+
+func (c *certificates) serving(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if current := c.current.Load(); current != nil {
+		return current, nil
+	}
+	return nil, errors.New("the webhook has no certificate yet")
+}
+
+// renew takes the next step of a renewal, if one is due, and has publish tell the API servers whom to trust.
+func (c *certificates) renew(now time.Time, publish func(bundle []byte) error) error {
+	if c.next != nil && !c.nextSince.IsZero() && now.Sub(c.nextSince) > upkeepInterval {
+		c.current.Store(c.next)
+		c.next, c.nextSince = nil, time.Time{}
+	}
+	if current := c.current.Load(); current == nil || (c.next == nil && current.Leaf.NotAfter.Sub(now) < certificateLifetime/3) {
+		fresh, err := selfSigned(c.host, now)
+		if err != nil {
+			return err
+		}
+		if !c.current.CompareAndSwap(nil, fresh) {
+			c.next = fresh
+		}
+	}
+	var bundle []byte
+	for _, trusted := range []*tls.Certificate{c.current.Load(), c.next} {
+		if trusted != nil {
+			bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: trusted.Leaf.Raw})...)
+		}
+	}
+	err := publish(bundle)
+	if err == nil && c.next != nil && c.nextSince.IsZero() {
+		c.nextSince = now
+	}
+	return err
+}
+
+func selfSigned(host string, now time.Time) (*tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: webhookName}, NotBefore: now.Add(-time.Hour), NotAfter: now.Add(certificateLifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	leaf, err := x509.ParseCertificate(der)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+}

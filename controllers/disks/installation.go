@@ -1,0 +1,76 @@
+package disks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path"
+	"strconv"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/modules/host"
+)
+
+// settings come from the manager's environment, which a Subscription can set.
+type settings struct {
+	podName          string
+	podIP            netip.Addr
+	interval         time.Duration
+	insecureKubelets bool
+	kubeletRoot      string
+}
+
+func readSettings(getenv func(string) string) (s settings, err error) {
+	var faults []error
+	check := func(valid bool, name, want string) {
+		if !valid {
+			faults = append(faults, fmt.Errorf("the manager's %s is %q; set it to %s", name, getenv(name), want))
+		}
+	}
+	s.podIP, err = netip.ParseAddr(getenv("POD_IP"))
+	check(err == nil, "POD_IP", "the pod's address")
+	s.podName = getenv("PODNAME")
+	check(s.podName != "" || s.podIP.IsLoopback(), "PODNAME", "the pod's name")
+	s.interval, err = time.ParseDuration(cmp.Or(getenv("DISKS_INTERVAL"), "30s"))
+	check(err == nil && s.interval >= 100*time.Millisecond && s.interval <= 2*time.Minute, "DISKS_INTERVAL", "a duration from 100ms to 2m")
+	s.insecureKubelets, err = strconv.ParseBool(cmp.Or(getenv("DISKS_KUBELET_INSECURE_TLS"), "false"))
+	check(err == nil, "DISKS_KUBELET_INSECURE_TLS", "true or false")
+	s.kubeletRoot = cmp.Or(getenv("DISKS_KUBELET_ROOT"), "/var/lib/kubelet")
+	check(path.IsAbs(s.kubeletRoot), "DISKS_KUBELET_ROOT", "an absolute path")
+	return s, errors.Join(faults...)
+}
+
+// installation is where and how the module runs.
+type installation struct {
+	host.Env
+	settings
+	// live has no cache.
+	live   client.Client
+	helper *deployer.Helper
+}
+
+// install applies objects of the module's own. They belong to the binding that turns it on,
+// so that they go when it is turned off, by which time it has no right to delete them.
+func (i *installation) install(ctx context.Context, objects ...client.Object) error {
+	var binding rbacv1.ClusterRoleBinding
+	switch err := i.live.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &binding); {
+	case apierrors.IsNotFound(err): // the rights were given under another name
+	case err != nil:
+		return err
+	default:
+		for _, obj := range objects {
+			obj.SetOwnerReferences([]metav1.OwnerReference{{
+				APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: binding.Name, UID: binding.UID,
+			}})
+		}
+	}
+	return i.helper.Apply(ctx, nil, objects...)
+}

@@ -1,0 +1,118 @@
+// Package disks is the module that gives pods the volumes of a DiskConfig, grows them before they
+// fill, and adds another when one can grow no more.
+//
+// The webhook only names a pod's claims. PVCReconciler creates them once the pod is stored, and
+// grows them. DiskConfigReconciler registers the webhook and writes status. NodeReconciler knows
+// where the kubelets are. JobReconciler ends the privileged steps of a hot add.
+package disks
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/volumestats"
+)
+
+// The rights of ClusterRole nearside-module-disks. There is none to delete a claim.
+// +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=nodes/stats,verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=kubelet-serving-ca,verbs=get
+// +kubebuilder:rbac:groups="",resources=serviceaccounts/token,resourceNames=nearside-disks-stats,verbs=create
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=storage.k8s.io,resources=storageclasses,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=nearside-disks,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles;clusterrolebindings,resourceNames=nearside-disks-stats,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=nearside-module-disks,verbs=get
+
+var module = modules.Module{Name: "disks"}
+
+// Module plugs the module into the manager.
+var Module = host.Definition{
+	Module:      module,
+	AddToScheme: v1.AddToScheme,
+	Kinds:       []client.Object{&v1.DiskConfig{}},
+	Configure:   func(env host.Env, options *ctrl.Options) { options.Cache = cacheOptions(env.Namespace) },
+	Setup:       setup,
+}
+
+// upkeepInterval is how often the module's own objects, certificate and token are checked.
+const upkeepInterval = time.Minute
+
+func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
+	s, err := readSettings(os.Getenv)
+	if err != nil {
+		return err
+	}
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+	cached, scheme := mgr.GetClient(), mgr.GetScheme()
+	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live)}
+	events, readings := newEventService(mgr), newReadings(s.interval/6)
+	kubelets := volumestats.NewClient(s.insecureKubelets)
+	context.AfterFunc(ctx, kubelets.Close)
+
+	registry := newRegistry(own, cached)
+	access := &kubeletAccess{installation: own, api: mgr.GetConfig(), kubelets: kubelets}
+	hotAdd := &hotAdder{installation: own, cached: cached, events: events, readings: readings}
+	nodes := &NodeReconciler{Client: cached, Scheme: scheme}
+	claims := &PVCReconciler{
+		Client: cached, Scheme: scheme, EventService: events, NodeCache: nodes,
+		kubelets: kubelets, readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
+	}
+	configs := &DiskConfigReconciler{Client: cached, Scheme: scheme, registry: registry, readings: readings, hotAddAllowed: &hotAdd.allowed}
+
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	_, err = claims.SetupWithManager(mgr)
+	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry),
+		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) })))
+}
+
+func serveWebhooks(mgr ctrl.Manager, r *registry) error {
+	profile, err := r.Cluster.TLS.Option()
+	if err != nil {
+		return err
+	}
+	server := webhook.NewServer(webhook.Options{Host: r.podIP.String(), Port: r.WebhookPort, TLSOpts: []func(*tls.Config){
+		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = r.certificates.serving, []string{"http/1.1"} },
+	}})
+	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{registry: r}})
+	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{registry: r}})
+	return mgr.Add(server)
+}
+
+// upkeep repeats a task. If it cannot be done even once, the module fails and says why.
+func upkeep(task func(context.Context) error) manager.RunnableFunc {
+	return func(ctx context.Context) error {
+		if err := task(ctx); err != nil {
+			return err
+		}
+		_ = wait.PollUntilContextCancel(ctx, upkeepInterval, false, func(ctx context.Context) (bool, error) { // ends with ctx
+			if err := task(ctx); err != nil && ctx.Err() == nil {
+				ctrl.LoggerFrom(ctx).Error(err, "Could not refresh the objects of the disks module")
+			}
+			return false, nil
+		})
+		return nil
+	}
+}

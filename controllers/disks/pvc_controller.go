@@ -1,0 +1,216 @@
+package disks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/volumestats"
+)
+
+// PVCReconciler creates the claims that stored pods wait for, keeps their finalizers, and grows them.
+type PVCReconciler struct {
+	EventService EventService
+	NodeCache    nodeCache
+	// InProgress has the addresses of the kubelets that are being asked.
+	InProgress sync.Map
+	client.Client
+	Scheme *runtime.Scheme
+
+	kubelets      *volumestats.Client
+	readings      *readings
+	interval      time.Duration
+	hotAddAllowed *atomic.Bool
+	server        client.Reader
+	// monitoring ends when MonitorVolumes should.
+	monitoring context.Context
+}
+
+// SetupWithManager registers the controller, and has the manager run MonitorVolumes.
+// Closing the channel, or sending on it, stops the monitor early.
+func (r *PVCReconciler) SetupWithManager(mgr ctrl.Manager) (chan<- bool, error) {
+	r.server = mgr.GetAPIReader()
+	stop := make(chan bool, 1)
+	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		var cancel context.CancelFunc
+		r.monitoring, cancel = context.WithCancel(ctx)
+		go func() {
+			defer cancel()
+			select {
+			case <-stop:
+			case <-ctx.Done():
+			}
+		}()
+		r.MonitorVolumes()
+		return nil
+	})); err != nil {
+		return nil, err
+	}
+	return stop, ctrl.NewControllerManagedBy(mgr).Named("disks-claim").
+		For(&corev1.PersistentVolumeClaim{}).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(awaitedClaims)).
+		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.claimsOfConfig), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WithOptions(patiently()).Complete(r)
+}
+
+// patiently suits work that a quota or a policy can refuse: it is tried again at least once a minute.
+func patiently() controller.Options {
+	return controller.Options{MaxConcurrentReconciles: 4, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, time.Minute)}
+}
+
+// families returns the first claims that the webhook gave a pod, by the name of their DiskConfig.
+func families(pod client.Object) map[string]string {
+	firsts := map[string]string{}
+	for key, first := range pod.GetAnnotations() {
+		if config, ours := strings.CutPrefix(key, disks.FamilyPrefix); ours {
+			firsts[config] = first
+		}
+	}
+	return firsts
+}
+
+func request(namespace, name string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+func awaitedClaims(_ context.Context, pod client.Object) (requests []ctrl.Request) {
+	for _, first := range families(pod) {
+		requests = append(requests, request(pod.GetNamespace(), first))
+	}
+	return requests
+}
+
+func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object) (requests []ctrl.Request) {
+	var claims corev1.PersistentVolumeClaimList
+	// A synced cache cannot fail.
+	_ = r.List(ctx, &claims, client.InNamespace(config.GetNamespace()), client.MatchingFields{byConfig: config.GetName()}, client.UnsafeDisableDeepCopy)
+	pods, _ := podsWith(ctx, r, config.GetNamespace(), anyClaim)
+	for i := range claims.Items {
+		requests = append(requests, request(config.GetNamespace(), claims.Items[i].Name))
+	}
+	for i := range pods {
+		if first := pods[i].Annotations[disks.FamilyPrefix+config.GetName()]; first != "" {
+			requests = append(requests, request(config.GetNamespace(), first))
+		}
+	}
+	return requests
+}
+
+// Reconcile creates a claim that a pod waits for, or keeps the finalizer of one that exists.
+func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var claim corev1.PersistentVolumeClaim
+	switch err := r.Get(ctx, req.NamespacedName, &claim); {
+	case apierrors.IsNotFound(err):
+		return ctrl.Result{}, r.provide(ctx, req.NamespacedName)
+	case err != nil:
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, r.keepFinalizer(ctx, &claim)
+}
+
+// provide creates a first claim if a pod that has yet to start was given it.
+func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) error {
+	pods, err := podsWith(ctx, r, key.Namespace, key.Name)
+	if err != nil {
+		return err
+	}
+	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil }) {
+		for name, first := range families(&pod) {
+			if first != key.Name {
+				continue
+			}
+			// Without its DiskConfig the claim has no size or class. The watch says when that appears.
+			var config v1.DiskConfig
+			if err := r.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, &config); err != nil || !disks.NamesClaim(&config, first) {
+				return client.IgnoreNotFound(err)
+			}
+			return r.createFirst(ctx, &pod, disks.FirstClaim(&config, first))
+		}
+	}
+	return nil
+}
+
+func (r *PVCReconciler) createFirst(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) error {
+	switch err := r.Create(ctx, claim); {
+	case apierrors.IsAlreadyExists(err):
+		return r.adopt(ctx, claim)
+	case err != nil:
+		countError("PersistentVolumeClaim", "create")
+		r.EventService.Warning(pod, nil, "ClaimRefused", "Cannot create claim %s, so the pod waits: %v", claim.Name, err)
+		return fmt.Errorf("creating the claim: %w", err)
+	}
+	countOperation("create")
+	return nil
+}
+
+// adopt labels a claim that was restored or made by hand under the name that a pod was given.
+func (r *PVCReconciler) adopt(ctx context.Context, wanted *corev1.PersistentVolumeClaim) error {
+	var claim corev1.PersistentVolumeClaim
+	if err := r.server.Get(ctx, client.ObjectKeyFromObject(wanted), &claim); err != nil || disks.ConfigOf(&claim) != "" {
+		return err
+	}
+	before := claim.DeepCopy()
+	metav1.SetMetaDataLabel(&claim.ObjectMeta, disks.ConfigLabel, disks.ConfigOf(wanted))
+	return r.Patch(ctx, &claim, client.MergeFrom(before))
+}
+
+// keepFinalizer marks a claim for as long as it has a DiskConfig. It lets go of one that
+// somebody deletes, which Kubernetes itself keeps while a pod uses it.
+func (r *PVCReconciler) keepFinalizer(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	name := disks.ConfigOf(claim)
+	if name == "" {
+		return nil
+	}
+	var config v1.DiskConfig
+	err := r.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: name}, &config)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	keep := err == nil && config.DeletionTimestamp == nil && claim.DeletionTimestamp == nil
+	if keep == controllerutil.ContainsFinalizer(claim, disks.FinalizerPrefix+name) {
+		return nil
+	}
+	before := claim.DeepCopy()
+	if keep {
+		controllerutil.AddFinalizer(claim, disks.FinalizerPrefix+name)
+	} else {
+		controllerutil.RemoveFinalizer(claim, disks.FinalizerPrefix+name)
+	}
+	if err = patchIfCurrent(ctx, r, before, claim); err == nil && keep {
+		countOperation("reuse")
+	}
+	return ignoreOutdated(err)
+}
+
+// patchIfCurrent writes the difference unless the object has changed since it was read.
+func patchIfCurrent(ctx context.Context, writer client.Writer, before, after client.Object) error {
+	return writer.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// ignoreOutdated drops the errors that come from a cache that is behind. The watch brings the news.
+func ignoreOutdated(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}

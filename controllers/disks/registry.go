@@ -1,0 +1,186 @@
+package disks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/disks"
+)
+
+const (
+	// The registration is one object, so it has a budget in bytes. That is some 400 different selectors.
+	registrationBudget = 1 << 20
+	entryCost          = 2500
+	// settleTime is for the API servers to see a new registration.
+	settleTime = 250 * time.Millisecond
+)
+
+var errTooManySelectors = condition.Blocked(v1.ReasonTooManySelectors,
+	"the cluster's DiskConfigs already have some 400 different podSelectors, which is the limit; use the same labels in many namespaces")
+
+// selection is the pods of one DiskConfig.
+type selection struct{ namespace, labels string }
+
+func selectionOf(config *v1.DiskConfig) selection {
+	return selection{config.Namespace, labels.Set(config.Spec.PodSelector).String()}
+}
+
+// expectation is a DiskConfig that was admitted, and may be about to be stored.
+type expectation struct {
+	config *v1.DiskConfig
+	until  time.Time
+}
+
+// registry has the API server send the webhook the pods that some DiskConfig selects, and no others.
+type registry struct {
+	*installation
+	cached client.Reader
+
+	mu           sync.Mutex
+	certificates certificates
+	expected     map[selection]expectation
+	covered      sets.Set[selection]
+}
+
+func newRegistry(own *installation, cached client.Reader) *registry {
+	r := &registry{installation: own, cached: cached, expected: map[selection]expectation{}}
+	r.certificates.host = webhookName + "." + own.Namespace + ".svc"
+	if own.podIP.IsLoopback() {
+		r.certificates.host = own.podIP.String()
+	}
+	return r
+}
+
+// refresh repairs and prunes the registration, and renews its certificate.
+func (r *registry) refresh(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return errors.Join(r.routeToLeader(ctx), r.publish(ctx))
+}
+
+// prune drops the selections that are no longer any DiskConfig's.
+func (r *registry) prune(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.publish(ctx)
+}
+
+// cover makes sure that the pods of a stored DiskConfig reach the webhook.
+func (r *registry) cover(ctx context.Context, config *v1.DiskConfig) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.expected, selectionOf(config))
+	_, err := r.include(ctx, config)
+	return err
+}
+
+// expect covers a DiskConfig before it is stored, so that a pod from the same file cannot slip past.
+func (r *registry) expect(ctx context.Context, config *v1.DiskConfig) error {
+	r.mu.Lock()
+	r.expected[selectionOf(config)] = expectation{config, time.Now().Add(upkeepInterval)}
+	changed, err := r.include(ctx, config)
+	r.mu.Unlock()
+	if changed {
+		time.Sleep(settleTime)
+	}
+	return err
+}
+
+func (r *registry) include(ctx context.Context, config *v1.DiskConfig) (changed bool, err error) {
+	if r.covered.Has(selectionOf(config)) {
+		return false, nil
+	}
+	if err := r.publish(ctx); err != nil {
+		return false, err
+	}
+	if !r.covered.Has(selectionOf(config)) {
+		return false, errTooManySelectors
+	}
+	return true, nil
+}
+
+func (r *registry) publish(ctx context.Context) error {
+	configs, err := r.selecting(ctx)
+	if err != nil {
+		return err
+	}
+	covered, entries := sets.New[selection](), map[string]*entry{}
+	budget := registrationBudget
+	for _, config := range configs {
+		s := selectionOf(config)
+		cost := len(s.namespace) + 3
+		if entries[s.labels] == nil {
+			cost += entryCost + 2*len(s.labels)
+		}
+		if covered.Has(s) || cost > budget {
+			continue
+		}
+		if entries[s.labels] == nil {
+			entries[s.labels] = &entry{labels: config.Spec.PodSelector}
+		}
+		entries[s.labels].namespaces = append(entries[s.labels].namespaces, s.namespace)
+		covered.Insert(s)
+		budget -= cost
+	}
+	return r.certificates.renew(time.Now(), func(bundle []byte) error {
+		if err := r.install(ctx, r.podWebhooks(entries, bundle), r.configWebhook(bundle)); err != nil {
+			return fmt.Errorf("registering the webhook: %w", err)
+		}
+		r.covered = covered
+		return nil
+	})
+}
+
+// selecting lists the DiskConfigs that select pods. The oldest come first, and so keep their place.
+func (r *registry) selecting(ctx context.Context) ([]*v1.DiskConfig, error) {
+	var stored v1.DiskConfigList
+	if err := r.cached.List(ctx, &stored, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var configs []*v1.DiskConfig
+	for i := range stored.Items {
+		if config := &stored.Items[i]; config.DeletionTimestamp == nil && disks.CheckSelection(config, r.Namespace) == nil {
+			configs = append(configs, config)
+		}
+	}
+	slices.SortFunc(configs, func(a, b *v1.DiskConfig) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
+	})
+	maps.DeleteFunc(r.expected, func(_ selection, e expectation) bool { return time.Now().After(e.until) })
+	for _, e := range r.expected {
+		configs = append(configs, e.config)
+	}
+	return configs, nil
+}
+
+// routeToLeader points the webhook's Service at this pod alone, since a standby does not serve it.
+func (r *registry) routeToLeader(ctx context.Context) error {
+	if r.podIP.IsLoopback() {
+		return nil
+	}
+	var pod corev1.Pod
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.podName}, &pod); err != nil {
+		return err
+	}
+	if before := pod.DeepCopy(); pod.Labels[servingLabel] != string(pod.UID) {
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, servingLabel, string(pod.UID))
+		if err := r.live.Patch(ctx, &pod, client.MergeFrom(before)); err != nil {
+			return fmt.Errorf("labelling the manager's pod for the webhook's Service: %w", err)
+		}
+	}
+	return r.install(ctx, r.webhookService(&pod))
+}

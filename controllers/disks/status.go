@@ -1,0 +1,116 @@
+package disks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/disks"
+)
+
+// maxListed keeps the status of a large DiskConfig small.
+const maxListed = 100
+
+func cannotGrow(state v1.DiskState) bool {
+	return state == v1.DiskAtMaximum || state == v1.DiskAboveMaximum || state == v1.DiskResizeFailed || state == v1.DiskLost
+}
+
+func unmeasured(state v1.DiskState) bool { return state == v1.DiskUnmeasured }
+
+func (r *DiskConfigReconciler) disksOf(ctx context.Context, config *v1.DiskConfig) ([]v1.Disk, error) {
+	var claims corev1.PersistentVolumeClaimList
+	if err := r.List(ctx, &claims, client.InNamespace(config.Namespace), client.MatchingFields{byConfig: config.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	all := make([]v1.Disk, 0, len(claims.Items))
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		if claim.DeletionTimestamp != nil {
+			continue
+		}
+		disk, err := r.finding(ctx, config, claim)
+		if err != nil {
+			return nil, err
+		}
+		if plan, unsettled := disks.Unsettled(claim); unsettled {
+			disk.State, disk.Message = plan.State, plan.Message
+		}
+		disk.Claim, disk.Index, disk.Capacity = claim.Name, int32(disks.IndexOf(claim)), nil
+		if capacity, given := claim.Status.Capacity[corev1.ResourceStorage]; given {
+			disk.Capacity = &capacity
+		}
+		all = append(all, disk)
+	}
+	return all, nil
+}
+
+// finding is what the monitor last found, or why it has found nothing.
+func (r *DiskConfigReconciler) finding(ctx context.Context, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim) (v1.Disk, error) {
+	if config.Spec.Policy.Pause {
+		return v1.Disk{State: v1.DiskPaused}, nil
+	}
+	if reading := r.readings.of(claim.UID); reading != nil && reading.disk.Load() != nil {
+		return *reading.disk.Load(), nil
+	}
+	pods, err := podsWith(ctx, r, claim.Namespace, claim.Name)
+	if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return inUse(&pod) }) {
+		return v1.Disk{State: v1.DiskUnused, Message: "no running pod has it mounted"}, err
+	}
+	// After a restart, what was last said stands until the first pass.
+	if i := slices.IndexFunc(config.Status.Disks, func(d v1.Disk) bool { return d.Claim == claim.Name && d.UsedPercent != nil }); i >= 0 {
+		return config.Status.Disks[i], nil
+	}
+	return v1.Disk{State: v1.DiskMeasuring, Message: disks.ErrNoSampleYet.Error()}, nil
+}
+
+// summarize returns the status of these disks, and sets the conditions that speak of them.
+func summarize(all []v1.Disk, conditions *condition.Set) v1.DiskConfigStatus {
+	slices.SortFunc(all, func(a, b v1.Disk) int { return cmp.Compare(a.Claim, b.Claim) })
+	warnOf(conditions, v1.ConditionMeasured, all, unmeasured)
+	warnOf(conditions, v1.ConditionCanGrow, all, cannotGrow)
+
+	status := v1.DiskConfigStatus{DiskCount: int32(len(all))}
+	for _, disk := range all {
+		if disk.UsedPercent != nil && fullness(disk) >= ptr.Deref(status.HighestUsedPercent, 0) {
+			status.HighestUsedPercent = new(fullness(disk))
+		}
+		if soonest := status.ShortestTimeUntilFull; disk.TimeUntilFull != nil && (soonest == nil || disk.TimeUntilFull.Duration < soonest.Duration) {
+			status.ShortestTimeUntilFull = disk.TimeUntilFull
+		}
+	}
+	slices.SortStableFunc(all, func(a, b v1.Disk) int { return cmp.Compare(urgency(b), urgency(a)) })
+	status.Disks = all[:min(len(all), maxListed)]
+	return status
+}
+
+func warnOf(conditions *condition.Set, conditionType string, all []v1.Disk, amiss func(v1.DiskState) bool) {
+	var reason v1.DiskState
+	var messages []string
+	for _, disk := range all {
+		if amiss(disk.State) {
+			reason, messages = cmp.Or(reason, disk.State), append(messages, "Claim "+disk.Claim+": "+disk.Message)
+		}
+	}
+	if len(messages) == 0 {
+		conditions.Mark(conditionType, true, "")
+		return
+	}
+	conditions.Warn(conditionType, string(reason), condition.Sentences(messages))
+}
+
+func fullness(disk v1.Disk) int32 {
+	return max(ptr.Deref(disk.UsedPercent, 0), ptr.Deref(disk.InodesUsedPercent, 0))
+}
+
+func urgency(disk v1.Disk) int32 {
+	if cannotGrow(disk.State) || unmeasured(disk.State) {
+		return 101 + fullness(disk)
+	}
+	return fullness(disk)
+}

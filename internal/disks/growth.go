@@ -1,0 +1,206 @@
+package disks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+)
+
+// resizesPerDay are the limits of providers, by provisioner.
+var resizesPerDay = map[string]int32{"ebs.csi.aws.com": 4, "ebs.csi.eks.amazonaws.com": 4, "kubernetes.io/aws-ebs": 4}
+
+// Facts are what is known of one mounted claim.
+type Facts struct {
+	Config *v1.DiskConfig
+	Claim  *corev1.PersistentVolumeClaim
+	// Added are the family's added claims, by index.
+	Added []*corev1.PersistentVolumeClaim
+	// Provisioner is that of the claim's class, if it is known.
+	Provisioner string
+	// CanHotAdd says that another disk would be mounted in the running pod.
+	CanHotAdd bool
+	// PodCreated is when the pod that has the claim mounted was created.
+	PodCreated time.Time
+	// Trend holds the latest sample, unless Doubt says why there is none.
+	Trend *Trend
+	Doubt error
+	Now   time.Time
+}
+
+// Plan is where a disk stands, and what to do about it.
+type Plan struct {
+	State   v1.DiskState
+	Message string
+	// GrowTo is the size to request, or 0. With state Recommended it is only advice.
+	GrowTo int64
+	// AddIndex is the index of the disk to add, or 0. With state Recommended it is only advice.
+	AddIndex int
+}
+
+// Unsettled returns the state of a claim that is not bound, or is being resized.
+func Unsettled(claim *corev1.PersistentVolumeClaim) (Plan, bool) {
+	request, capacity := claim.Spec.Resources.Requests.Storage(), claim.Status.Capacity.Storage()
+	switch {
+	case claim.Status.Phase == corev1.ClaimLost:
+		return Plan{State: v1.DiskLost, Message: "its PersistentVolume is gone; restore that, or delete the claim"}, true
+	case claim.Status.Phase != corev1.ClaimBound || capacity.Sign() <= 0:
+		return Plan{State: v1.DiskPending, Message: "the claim is not bound yet"}, true
+	}
+	resizing := request.Cmp(*capacity) > 0
+	for _, c := range claim.Status.Conditions {
+		if c.Status != corev1.ConditionTrue {
+			continue
+		}
+		switch c.Type {
+		case corev1.PersistentVolumeClaimControllerResizeError, corev1.PersistentVolumeClaimNodeResizeError:
+			return Plan{State: v1.DiskResizeFailed, Message: fmt.Sprintf("growing to %s fails with %s; see the claim's conditions", request, c.Type)}, true
+		case corev1.PersistentVolumeClaimResizing, corev1.PersistentVolumeClaimFileSystemResizePending:
+			resizing = true
+		}
+	}
+	statuses := slices.Collect(maps.Values(claim.Status.AllocatedResourceStatuses))
+	if slices.Contains(statuses, corev1.PersistentVolumeClaimControllerResizeInfeasible) || slices.Contains(statuses, corev1.PersistentVolumeClaimNodeResizeInfeasible) {
+		return Plan{State: v1.DiskResizeFailed, Message: fmt.Sprintf("the driver cannot grow it to %s; lower the claim's request and policy.maximumCapacityOfDisk", request)}, true
+	}
+	if resizing || len(statuses) > 0 {
+		return Plan{State: v1.DiskResizing, Message: fmt.Sprintf("growing from %s to %s", capacity, request)}, true
+	}
+	return Plan{}, false
+}
+
+// Decide plans the next step for a mounted claim.
+func Decide(f Facts) Plan {
+	if plan, unsettled := Unsettled(f.Claim); unsettled {
+		return plan
+	}
+	if errors.Is(f.Doubt, errCatchingUp) || errors.Is(f.Doubt, ErrNoSampleYet) {
+		return Plan{State: v1.DiskMeasuring, Message: f.Doubt.Error()}
+	}
+	if f.Doubt != nil {
+		return Plan{State: v1.DiskUnmeasured, Message: f.Doubt.Error()}
+	}
+	policy, sample := &f.Config.Spec.Policy, f.Trend.Latest()
+	capacity := f.Claim.Status.Capacity.Storage()
+	switch {
+	case max(sample.Bytes.Percent(), sample.Inodes.Percent()) < policy.UpscaleTriggerPercentage:
+		if capacity.Value() > maximum(policy) {
+			return Plan{State: v1.DiskAboveMaximum, Message: fmt.Sprintf("%s is more than policy.maximumCapacityOfDisk, so it will not grow", capacity)}
+		}
+		return Plan{State: v1.DiskReady}
+	case capacity.Value() >= maximum(policy):
+		return f.permit(f.addDisk())
+	}
+	if err := CheckStep(policy); err != nil {
+		return Plan{State: v1.DiskResizeFailed, Message: err.Error()}
+	}
+	to := Quantity(f.target())
+	return f.permit(Plan{State: v1.DiskResizing, GrowTo: to.Value(), Message: fmt.Sprintf("growing from %s to %s", capacity, &to)})
+}
+
+// ErrNoSampleYet is the doubt about a volume that was mounted too recently to have been measured.
+var ErrNoSampleYet = errors.New("waiting for the kubelet's first sample")
+
+// NoSample is the doubt about a volume that its kubelet does not list.
+func NoSample(mounted, now time.Time) error {
+	if now.Sub(mounted) < maxSampleAge {
+		return ErrNoSampleYet
+	}
+	return errors.New("the kubelet has no sample of this volume; its CSI driver must support NodeGetVolumeStats")
+}
+
+func maximum(policy *v1.Policy) int64 {
+	if limit := policy.MaximumCapacityOfDisk; limit != nil && limit.Sign() > 0 {
+		return min(limit.Value(), MaxBytes)
+	}
+	return MaxBytes
+}
+
+// target is the real capacity and a step, or as many steps as last until the change after this one.
+func (f *Facts) target() int64 {
+	policy, capacity := &f.Config.Spec.Policy, f.Claim.Status.Capacity.Storage().Value()
+	step, room := policy.ExtendCapacity.Value(), maximum(policy)-capacity
+	horizon := f.nextChange(append(changesOf(f.Claim), f.Now)).Sub(f.Now) + sampleLag
+	steps := max(1, math.Ceil(float64(capacity)*(f.Trend.factorToLast(horizon)-1)/float64(step)))
+	if steps*float64(step) >= float64(room) {
+		return capacity + room
+	}
+	return capacity + int64(steps)*step
+}
+
+// nextChange is when the cool-down and the provider allow the change that follows these.
+func (f *Facts) nextChange(changes []time.Time) time.Time {
+	if len(changes) == 0 {
+		return time.Time{}
+	}
+	policy := &f.Config.Spec.Policy
+	next := changes[len(changes)-1].Add(policy.CoolDown.Duration)
+	if limit := int(ptr.Deref(policy.MaximumResizesPerDay, resizesPerDay[f.Provisioner])); limit > 0 && len(changes) >= limit {
+		return later(next, changes[len(changes)-limit].Add(day))
+	}
+	return next
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// addDisk plans for a claim that needs room and can grow no more.
+func (f *Facts) addDisk() Plan {
+	policy, capacity := &f.Config.Spec.Policy, f.Claim.Status.Capacity.Storage()
+	newest := 0
+	if len(f.Added) > 0 {
+		newest = IndexOf(f.Added[len(f.Added)-1])
+	}
+	var remedy string
+	switch {
+	case newest > IndexOf(f.Claim):
+		return Plan{State: v1.DiskSuperseded, Message: fmt.Sprintf("it can grow no more; disk %d follows it", newest)}
+	case 1+len(f.Added) >= int(policy.MaximumNumberOfDisks):
+		remedy = "raise that or policy.maximumNumberOfDisks"
+	case cmp.Or(f.Config.Spec.AvailabilityMode, v1.ReadWriteOnce) == v1.ReadWriteOnce && !f.CanHotAdd:
+		remedy = "raise that, since in mode ReadWriteOnce only policy.hotAdd could mount another disk"
+	default:
+		return Plan{State: v1.DiskSuperseded, AddIndex: newest + 1, Message: fmt.Sprintf("it can grow no more; disk %d follows it", newest+1)}
+	}
+	return Plan{State: v1.DiskAtMaximum, Message: fmt.Sprintf("it is filling, has %s, and policy.maximumCapacityOfDisk is %s; %s", capacity, policy.MaximumCapacityOfDisk, remedy)}
+}
+
+// permit holds a change back until it is due, or turns it into advice.
+func (f *Facts) permit(plan Plan) Plan {
+	if plan.GrowTo == 0 && plan.AddIndex == 0 {
+		return plan
+	}
+	policy := &f.Config.Spec.Policy
+	if policy.RecommendOnly {
+		to := Quantity(plan.GrowTo)
+		plan.State, plan.Message = v1.DiskRecommended, fmt.Sprintf("it should grow to %s", &to)
+		if plan.AddIndex > 0 {
+			plan.Message = fmt.Sprintf("it can grow no more; disk %d should be added", plan.AddIndex)
+		}
+		return plan
+	}
+	if plan.AddIndex > 0 {
+		// The provider's limit is on changes to one disk, and this is none.
+		return f.after(lastChange(f.Claim).Add(policy.CoolDown.Duration), plan)
+	}
+	return f.after(f.nextChange(changesOf(f.Claim)), plan)
+}
+
+func (f *Facts) after(due time.Time, plan Plan) Plan {
+	if due = later(due, f.PodCreated.Add(f.Config.Spec.Policy.CoolDown.Duration)); f.Now.Before(due) {
+		return Plan{State: v1.DiskCoolingDown, Message: "it needs room, and may change at " + due.UTC().Format(time.RFC3339)}
+	}
+	return plan
+}
