@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -117,7 +118,7 @@ func canOvercommit(name corev1.ResourceName) bool {
 
 func validateAmount(name corev1.ResourceName, amount resource.Quantity) error {
 	// The float comes first, because exact arithmetic on 1e999999999 does not end.
-	if size := amount.AsApproximateFloat64(); size < 0 || size > maxAmount {
+	if size := amount.AsApproximateFloat64(); math.IsNaN(size) || size < 0 || size > maxAmount {
 		return fmt.Errorf("the amount of %.70s must be from 0 to 1Pi", name)
 	}
 	pageSize, isPages := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix)
@@ -125,7 +126,7 @@ func validateAmount(name corev1.ResourceName, amount resource.Quantity) error {
 	case canOvercommit(name):
 	case isPages:
 		page, err := resource.ParseQuantity(pageSize)
-		if size := page.AsApproximateFloat64(); err != nil || size < 1 || size > maxAmount {
+		if size := page.AsApproximateFloat64(); err != nil || math.IsNaN(size) || size < 1 || size > maxAmount {
 			return fmt.Errorf("unknown resource %.70q; name a page size, as in hugepages-2Mi or hugepages-1Gi", name)
 		}
 		if amount.Value()%page.Value() != 0 {
