@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/klog/v2"
@@ -23,6 +24,10 @@ func main() {
 	// The runtime keeps caches for each CPU, and our nodes have hundreds.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(min(runtime.NumCPU(), 2))
+	}
+	// The heap is a few megabytes, so collecting more often costs next to nothing.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error

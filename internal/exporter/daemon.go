@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -220,6 +219,9 @@ func (d *daemon) scan(ctx context.Context, why wakeup) {
 		return
 	}
 	d.metrics.took(operationScan, why.trigger, d.lastScan)
+	if reading.equal(d.reading) {
+		return
+	}
 	d.logChanges(reading)
 	if err := d.dump.record(reading.fingerprint); err != nil {
 		d.log.Error(err, "Cannot write the fingerprint records")
@@ -266,7 +268,7 @@ func (d *daemon) logChanges(next *reading) {
 	if d.reading == nil || d.reading.report.Origin != now.Origin || d.reading.report.Config.Source != now.Config.Source {
 		d.log.Info("Read the node", "policy", now.Config.TopologyPolicy, "source", now.Config.Source, "inexact", now.Inexact)
 	}
-	if d.options.Debug && (d.reading == nil || !reflect.DeepEqual(d.reading.report, now)) {
+	if d.options.Debug {
 		d.log.Info("New report", "report", klog.Format(now))
 	}
 }

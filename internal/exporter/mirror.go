@@ -48,7 +48,8 @@ type configFile struct {
 func RunMirror(ctx context.Context, o *MirrorOptions) error {
 	m := &mirror{MirrorOptions: o, log: klog.FromContext(ctx)}
 	changed := newSignal()
-	files := map[string]signal{o.ConfigFile: changed, o.ConfigDir: changed}
+	// Drop-ins matter only from the kubelet's next start, which makes its socket anew.
+	files := map[string]signal{o.ConfigFile: changed, filepath.Join(o.KubeletRoot, "pod-resources", "kubelet.sock"): changed}
 	for _, path := range m.statePaths() {
 		files[path] = changed
 	}

@@ -50,6 +50,10 @@ type publisher struct {
 	// written stands in for the cached object while that is still at version replaced.
 	written  *topology
 	replaced string
+	// matched is the reading that the object is known to match at matchedVersion.
+	matched        *reading
+	matchedVersion string
+
 	sequence int64
 	patches  int
 }
@@ -89,13 +93,10 @@ func (p *publisher) converge(ctx context.Context, r *reading, why wakeup, fresh 
 	if err != nil {
 		return err
 	}
-	if published := decodeOwn(current); published != nil {
-		p.sequence = max(p.sequence, published.Sequence)
-		same, err := p.render(current, r, published.Sequence)
-		if err != nil || equality.Semantic.DeepEqual(current, same) {
-			return err
-		}
-	} else if p.sequence == 0 {
+	if same, err := p.matches(current, r); same || err != nil {
+		return err
+	}
+	if p.sequence == 0 {
 		// Beyond any number that a deleted object can have had.
 		p.sequence = time.Now().UnixMilli()
 	}
@@ -113,9 +114,28 @@ func (p *publisher) converge(ctx context.Context, r *reading, why wakeup, fresh 
 		return err
 	}
 	p.sequence++
+	p.matched, p.matchedVersion = r, p.written.ResourceVersion
 	p.metrics.took(operationUpdate, why.trigger, start)
 	klog.FromContext(ctx).V(2).Info("Published", "sequence", p.sequence, "pods", len(r.report.Pods), "trigger", why.trigger)
 	return nil
+}
+
+// matches reports whether the object already says what the reading does, and takes up its sequence number.
+func (p *publisher) matches(current *topology, r *reading) (bool, error) {
+	if current != nil && current.ResourceVersion == p.matchedVersion && r == p.matched {
+		return true, nil
+	}
+	published := decodeOwn(current)
+	if published == nil {
+		return false, nil
+	}
+	p.sequence = max(p.sequence, published.Sequence)
+	desired, err := p.render(current, r, published.Sequence)
+	if err != nil || !equality.Semantic.DeepEqual(current, desired) {
+		return false, err
+	}
+	p.matched, p.matchedVersion = r, current.ResourceVersion
+	return true, nil
 }
 
 // decodeOwn returns nil for an object that is absent, damaged or another exporter's.

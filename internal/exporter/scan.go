@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -50,6 +51,14 @@ type kubeletRun struct {
 	file configFile
 }
 
+// see keeps the latest sight of the file from before the kubelet started. It has not read any later one.
+func (r *kubeletRun) see(file configFile) {
+	wasRead := func(f configFile) bool { return f.Values != nil && !f.Modified.After(r.start) }
+	if !wasRead(r.file) || wasRead(file) && file.Modified.After(r.file.Modified) {
+		r.file = file
+	}
+}
+
 // reading is the outcome of a scan.
 type reading struct {
 	report  *numa.Report
@@ -60,6 +69,12 @@ type reading struct {
 	fingerprint     podfingerprint.Status
 }
 
+// equal passes over the fingerprint's pods, which come in any order. The report has their sum.
+func (r *reading) equal(other *reading) bool {
+	return other != nil && r.nodeUID == other.nodeUID && reflect.DeepEqual(r.report, other.report) &&
+		maps.Equal(r.hiddenPods, other.hiddenPods) && slices.Equal(r.hiddenResources, other.hiddenResources)
+}
+
 // scan returns a reading that two passes agree on. With the state files, those
 // are the mirror's passes, which the report checks against the kubelet's reply.
 func (s *scanner) scan(ctx context.Context, previous *reading) (*reading, error) {
@@ -68,12 +83,12 @@ func (s *scanner) scan(ctx context.Context, previous *reading) (*reading, error)
 	if err != nil {
 		return nil, err
 	}
-	if !fromFiles && (previous == nil || !reflect.DeepEqual(first.report, previous.report)) {
+	if !fromFiles && !first.equal(previous) {
 		second, _, err := s.pass(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if !reflect.DeepEqual(first.report, second.report) {
+		if !first.equal(second) {
 			return nil, fmt.Errorf("%w: two passes differ", kubelet.ErrUnsettled)
 		}
 	}
@@ -152,9 +167,7 @@ func (s *scanner) readHost(ctx context.Context, snapshot *kubelet.Snapshot, sett
 	if s.options.KubeletConfigFile != "" {
 		file = readConfigFile(s.options.KubeletConfigFile, "")
 	}
-	if s.run.file.Values == nil || s.run.file.Modified.After(s.run.start) || file.Values != nil && !file.Modified.After(s.run.start) {
-		s.run.file = file
-	}
+	s.run.see(file)
 	accounts := sources{
 		configz:      *s.run.configz.Load(),
 		file:         s.run.file,

@@ -44,3 +44,12 @@ var _ = DescribeTable("The configuration of a kubelet that pins CPUs",
 		func(s *sources) { s.file, s.stated.CPUPolicy = configFile{Problem: "denied"}, numa.CPUPolicyNone },
 		sourceNone, numa.PolicyUnknown, "not trusted.*denied.*cpuManagerPolicy none but the kubelet runs static"),
 )
+
+var _ = It("A kubelet's file counts as it was when the kubelet started", func() {
+	run := kubeletRun{start: time.Unix(10, 0)}
+	for _, modified := range []int64{1, 9, 11, 2} {
+		run.see(configFile{Values: &numa.Config{}, Modified: time.Unix(modified, 0)})
+	}
+	run.see(configFile{Problem: "absent"})
+	Expect(run.file.Modified).To(Equal(time.Unix(9, 0)))
+})

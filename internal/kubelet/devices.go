@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,7 +28,7 @@ func (b *builder) addDevices() {
 	}
 	for resource, capacity := range b.NodeCapacity {
 		// The kubelet leaves a capacity of 0 behind when a plugin has gone; it may come back.
-		if isExtended(resource) && !plugins[resource] && !capacity.IsZero() {
+		if numa.IsExtended(resource) && !plugins[resource] && !capacity.IsZero() {
 			b.report.Unmanaged = append(b.report.Unmanaged, resource)
 		}
 	}
@@ -50,15 +49,11 @@ func (b *builder) plugins() map[corev1.ResourceName]bool {
 	for resource, capacity := range b.NodeCapacity {
 		// Only a plugin's resource can have less allocatable than capacity.
 		allocatable, stated := b.NodeAllocatable[resource]
-		if isExtended(resource) && !capacity.IsZero() && (b.known(resource) != nil || stated && allocatable.Cmp(capacity) < 0) {
+		if numa.IsExtended(resource) && !capacity.IsZero() && (b.known(resource) != nil || stated && allocatable.Cmp(capacity) < 0) {
 			plugins[resource] = true
 		}
 	}
 	return plugins
-}
-
-func isExtended(resource corev1.ResourceName) bool {
-	return strings.Contains(string(resource), "/") && !strings.Contains(string(resource), corev1.ResourceDefaultNamespacePrefix)
 }
 
 func (b *builder) known(resource corev1.ResourceName) *numa.DevicePool {

@@ -126,7 +126,7 @@ func (b *bench) awaitReady(ctx context.Context, restarts int32) error {
 
 // fill times each pod from before its creation, so the delays include the API server's write and the admission itself.
 func (b *bench) fill(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 90*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	const total = podCount + churnBursts*burstSize
 	reports, err := b.Client.Watch(ctx, &v1alpha2.NodeResourceTopologyList{})

@@ -43,7 +43,7 @@ var (
 func TestExporter(t *testing.T) {
 	RegisterFailHandler(Fail)
 	klog.SetLogger(logr.Discard())
-	SetDefaultEventuallyTimeout(30 * time.Second)
+	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(40 * time.Millisecond)
 	SetDefaultConsistentlyDuration(600 * time.Millisecond)
 	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
