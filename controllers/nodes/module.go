@@ -1,0 +1,120 @@
+// Package nodes is the module that gives Nodes what they cannot be trusted to give themselves:
+// labels and pod CIDRs from their cloud. It also keeps a cluster's own host names in CoreDNS.
+// One kops-controller configuration file, in a ConfigMap, says which reconcilers run.
+package nodes
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/cloud"
+	"github.com/nearside-operator/nearside/internal/kops"
+	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/modules/host"
+)
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch;patch
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=nearside-nodes,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=coredns,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
+
+// Module plugs the reconcilers into the manager.
+var Module = host.Definition{
+	Module:      modules.Module{Name: "nodes"},
+	AddToScheme: func(*runtime.Scheme) error { return nil }, // it uses only built-in kinds
+	Configure:   configure,
+	Setup:       setup,
+}
+
+// Types that the constructors take.
+type (
+	// Identifier finds the instance behind a Node.
+	Identifier = cloud.Identifier
+	// Identity is what a cloud knows of an instance.
+	Identity = cloud.Identity
+	// Interface is a network interface of an instance.
+	Interface = cloud.Interface
+	// Files is a state store.
+	Files = kops.Files
+)
+
+var coreDNS = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "coredns"}
+
+func configure(_ host.Env, options *ctrl.Options) {
+	system := map[string]cache.Config{metav1.NamespaceSystem: {}}
+	options.Cache.ByObject = map[client.Object]cache.ByObject{
+		&corev1.Node{}:               {Transform: trimNode},
+		&corev1.ConfigMap{}:          {Namespaces: system, Field: fields.OneTermEqualSelector(metav1.ObjectNameField, coreDNS.Name)},
+		&discoveryv1.EndpointSlice{}: {Namespaces: system, Label: hasHostName},
+	}
+}
+
+// reconciler is any of the five.
+type reconciler interface{ SetupWithManager(ctrl.Manager) error }
+
+func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
+	source := &configSource{mgr: mgr, key: types.NamespacedName{Namespace: env.Namespace, Name: ConfigMapName}}
+	config, err := source.load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := addReconcilers(ctx, mgr, config); err != nil {
+		return source.complain(ctx, err)
+	}
+	return source.watch(config)
+}
+
+func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) (err error) {
+	var identifier Identifier
+	if config.NeedsCloud() {
+		if identifier, err = cloud.Open(ctx, config.Cloud, config.CloudOptions()); err != nil {
+			return err
+		}
+	}
+	options := Options{
+		ClusterName: config.ClusterName, DryRun: config.DryRun, RefreshPeriod: config.RefreshPeriod.Duration,
+		PodFamilies: config.PodFamilies, PodInterface: config.PodInterface,
+	}
+	add := func(r reconciler, failure error) {
+		if err == nil {
+			if err = failure; err == nil {
+				err = r.SetupWithManager(mgr)
+			}
+		}
+	}
+	switch config.Labels {
+	case kops.FromCloud:
+		add(NewNodeReconciler(mgr, identifier, options))
+	case kops.FromStateStore:
+		store, err := cloud.OpenStore(ctx, config.ConfigBase, config.CloudOptions())
+		if err != nil {
+			return err
+		}
+		add(NewLegacyNodeReconciler(mgr, store, identifier, options))
+	case kops.FromNowhere:
+	}
+	switch {
+	case !config.PodCIDRs:
+	case config.Cloud == cloud.AWS:
+		add(NewAWSIPAMReconciler(mgr, identifier, options))
+	case config.Cloud == cloud.GCE:
+		add(NewGCEIPAMReconciler(mgr, identifier, options))
+	default:
+		return fmt.Errorf("enableCloudIPAM: cloud %s has no pod ranges; turn it off", config.Cloud)
+	}
+	if config.Hosts {
+		add(NewHostsReconciler(mgr, options, coreDNS))
+	}
+	return err
+}
