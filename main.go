@@ -38,15 +38,23 @@ var recheckInterval = 30 * time.Second
 
 func main() {
 	ctrl.SetLogger(klog.Background())
-	s, err := parseSettings(flag.CommandLine, os.Args[1:], os.Getenv)
-	if err == nil {
-		err = run(ctrl.SetupSignalHandler(), s, ctrl.GetConfig, os.Stdout)
-	}
+	err := start(os.Args[1:])
 	klog.Flush()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "nearside:", err)
 		os.Exit(1)
 	}
+}
+
+func start(args []string) error {
+	if len(args) > 0 && moduleCommands[args[0]] != nil {
+		return moduleCommands[args[0]](args[1:])
+	}
+	s, err := parseSettings(flag.CommandLine, args, os.Getenv)
+	if err != nil {
+		return err
+	}
+	return run(ctrl.SetupSignalHandler(), s, ctrl.GetConfig, os.Stdout)
 }
 
 func run(ctx context.Context, s *settings, connect func() (*rest.Config, error), out io.Writer) error {

@@ -3,3 +3,5 @@ resources:
 - ../crd
 - ../rbac
 - ../manager
+- ../modules/disks
+- ../modules/nodes

@@ -127,6 +127,19 @@ rules:
   - list
   - watch
 - apiGroups:
+  - discoblocks.ondat.io
+  resources:
+  - diskconfigs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - discoblocks.ondat.io
+  resources:
+  - diskconfigs/status
+  verbs:
+  - patch
+- apiGroups:
   - discovery.k8s.io
   resourceNames:
   - kubernetes
@@ -287,9 +300,17 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - endpoints
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
   - get
+  - patch
 - apiGroups:
   - ""
   resources:
@@ -332,6 +353,25 @@ rules:
   verbs:
   - get
   - update
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - prometheusrules
+  - servicemonitors
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - networking.k8s.io
   resources:

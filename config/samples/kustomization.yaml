@@ -4,3 +4,4 @@ resources:
 - nodetopology_v1_numaresourcesscheduler.yaml
 - nodetopology_v1alpha1_numaresourcesoperator.yaml
 - nodetopology_v1alpha1_numaresourcesscheduler.yaml
+- ../modules/disks/samples

@@ -6,7 +6,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate the API's DeepCopy methods
 	$(CONTROLLER_GEN) object paths=./api/...
 
 manifests: $(CONTROLLER_GEN) ## Regenerate the CRDs and the manager's RBAC
-	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=config/crd/bases
+	$(CONTROLLER_GEN) crd paths=./api/nodetopology/... output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) crd:maxDescLen=0 paths=$(NRT_API)/v1alpha1 paths=$(NRT_API)/v1alpha2 output:crd:dir=manifests/yaml
 	$(CONTROLLER_GEN) rbac:roleName=nearside-manager paths='{.,./controllers,./internal/platform}' output:rbac:dir=config/rbac
 
