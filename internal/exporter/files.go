@@ -137,7 +137,8 @@ func (w *fileWatch) run(ctx context.Context, next <-chan time.Time) {
 			if s, ok := w.signals[event.Name]; ok {
 				s.raise()
 			}
-		case <-overflows:
+		case err := <-overflows:
+			klog.FromContext(ctx).Error(err, "File events may have been lost; comparing the files instead")
 		case <-next:
 		}
 		next = w.look()

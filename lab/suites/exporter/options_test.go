@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -39,6 +41,20 @@ func (h *host) metrics() (string, error) {
 
 // shared is the host's path of a file that the exporter sees in /host-run-rte.
 func (h *host) shared(name string) string { return filepath.Join(h.Root, "run/rte", name) }
+
+var _ = DescribeTable("A command that needs no cluster", func(ctx SpecContext, code int, output string, args ...string) {
+	command := exec.CommandContext(ctx, must(assets.Program(string(node.Exporter))), args...)
+	command.Env = []string{"NODE_NAME=worker-0", "METRICS_PORT=9000"}
+	printed, _ := command.CombinedOutput()
+	Expect(string(printed)).To(MatchRegexp(output))
+	Expect(command.ProcessState.ExitCode()).To(Equal(code))
+},
+	Entry("prints the version", 0, `^resource-topology-exporter v\d`, "--version"),
+	Entry("prints the options", 0, `(?s)hostname: "worker-0".*metrics-port: "9000"`,
+		"--dump-config=.andexit", "--refresh-node-resources", "--reference-container=a/b/c"),
+	Entry("refuses a switch whose value stands apart", 1, `unexpected argument "false"`, "--pods-fingerprint", "false"),
+	Entry("refuses a mirror with nowhere to write", 1, "--state-dir", "mirror"),
+)
 
 var _ = Describe("An option", func() {
 	It("--oneshot exits after one report", func(ctx SpecContext) {
