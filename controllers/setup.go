@@ -9,6 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	securityv1 "github.com/openshift/api/security/v1"
+	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -27,7 +28,7 @@ func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
 		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, nrtv1alpha2.AddToScheme,
-		configv1.Install, mcov1.Install, securityv1.Install,
+		configv1.Install, mcov1.Install, securityv1.Install, monitoringv1.AddToScheme,
 		v1.AddToScheme, v1alpha1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
@@ -71,6 +72,9 @@ func Setup(mgr ctrl.Manager, o Options) error {
 			SchedulerManifests: manifests.LoadScheduler(), AllowedDigests: o.AllowedSchedulerDigests,
 			Image: manifests.Image{Name: cmp.Or(o.SchedulerImage, o.Image.Name), PullPolicy: o.Image.PullPolicy},
 		})
+	}
+	if o.Cluster.Monitoring {
+		reconcilers = append(reconcilers, &monitoringReconciler{client: cli, helper: helper, namespace: o.Namespace, platform: o.Cluster.Platform})
 	}
 	for _, r := range reconcilers {
 		if err := r.SetupWithManager(mgr); err != nil {
