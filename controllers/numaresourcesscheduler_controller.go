@@ -154,11 +154,18 @@ func (r *NUMAResourcesSchedulerReconciler) route(ctx context.Context, nrs *v1.NU
 }
 
 // dropOldBinding removes, once, a binding that early releases of the replaced operator left behind.
+// The name is a common one, so a binding for another namespace's scheduler stays.
 func (r *NUMAResourcesSchedulerReconciler) dropOldBinding(ctx context.Context) error {
 	if r.droppedOldBinding {
 		return nil
 	}
-	err := client.IgnoreNotFound(r.Delete(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "secondary-scheduler"}}))
+	var bindings rbacv1.ClusterRoleBindingList
+	err := r.Helper.Server().List(ctx, &bindings, client.MatchingFields{metav1.ObjectNameField: "secondary-scheduler"})
+	for _, binding := range bindings.Items {
+		if !slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Namespace != r.Namespace }) {
+			err = r.Helper.Delete(ctx, &binding)
+		}
+	}
 	r.droppedOldBinding = err == nil
 	return err
 }

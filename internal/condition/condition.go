@@ -82,7 +82,7 @@ func (s *Set) Warn(conditionType, reason, message string) {
 
 // Conclude sets the four states from the outcome of the reconcile, and returns all conditions.
 func (s *Set) Conclude(outcome error) []metav1.Condition {
-	state, reason, message := summarize(outcome)
+	state, reason, message := Summarize(outcome)
 	for _, conditionType := range states {
 		s.Mark(conditionType, conditionType == v1.ConditionUpgradeable && state == v1.ConditionAvailable, "")
 	}

@@ -35,8 +35,8 @@ func Faults(outcome error) []error {
 	})
 }
 
-// summarize gives the state that an outcome amounts to. Its gravest part sets the reason.
-func summarize(outcome error) (state, reason, message string) {
+// Summarize gives the state that an outcome amounts to. Its gravest part sets the reason.
+func Summarize(outcome error) (state, reason, message string) {
 	var faults, blocks, waits []*obstacle
 	for _, err := range flatten(outcome) {
 		switch o, known := errors.AsType[*obstacle](err); {

@@ -58,6 +58,9 @@ func NewHelper(cached client.Client, server client.Reader) *Helper {
 	return &Helper{client: cached, server: server, applied: map[objectID]applied{}}
 }
 
+// Server reads past the cache, for the rare object that is not worth a watch.
+func (h *Helper) Server() client.Reader { return h.server }
+
 // Apply makes each object exist as given, controlled by owner unless that is nil, and overwrites
 // it with the live one. A failure does not hold back the other objects.
 func (h *Helper) Apply(ctx context.Context, owner client.Object, objects ...client.Object) error {

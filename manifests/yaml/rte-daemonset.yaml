@@ -31,6 +31,8 @@ spec:
           - topologyKey: kubernetes.io/hostname
             labelSelector:
               matchLabels: {name: resource-topology}
+      # No CPU request: any would cost each node one CPU that pods could pin, and would let this
+      # node-critical pod preempt a workload that fits exactly.
       containers:
       - name: kubelet-state
         command: [/bin/resource-topology-exporter]
@@ -39,7 +41,7 @@ spec:
         - --kubelet-root=/host-kubelet
         - --state-dir=/run/kubelet-state
         resources:
-          requests: {cpu: 5m, memory: 16Mi}
+          requests: {memory: 16Mi}
         securityContext: &unprivileged
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
@@ -69,7 +71,7 @@ spec:
         ports:
         - {name: metrics-port, protocol: TCP, containerPort: 2112}
         resources:
-          requests: {cpu: 10m, memory: 32Mi}
+          requests: {memory: 32Mi}
         securityContext: *unprivileged
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:

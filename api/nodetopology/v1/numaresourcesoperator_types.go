@@ -38,12 +38,14 @@ type NUMAResourcesOperatorList struct {
 // NUMAResourcesOperatorSpec says where and how the exporter runs.
 type NUMAResourcesOperatorSpec struct {
 	// NodeGroups are the sets of nodes that run the exporter.
+	// ---
+	// The rules are quadratic, so they pass an unchanged list at once: they run on status writes too.
 	// +optional
 	// +kubebuilder:validation:MaxItems=200
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.poolName) || self.exists_one(b, has(b.poolName) && b.poolName == a.poolName))",message="two node groups have the same poolName; merge them"
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",message="two node groups have the same name; rename one"
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.machineConfigPoolSelector) || self.exists_one(b, has(b.machineConfigPoolSelector) && b.machineConfigPoolSelector == a.machineConfigPoolSelector))",message="two node groups have the same machineConfigPoolSelector; merge them"
-	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector) && b.nodeSelector == a.nodeSelector))",message="two node groups have the same nodeSelector; merge them"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.poolName) || self.exists_one(b, has(b.poolName) && b.poolName == a.poolName))",optionalOldSelf=true,message="two node groups have the same poolName; merge them"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",optionalOldSelf=true,message="two node groups have the same name; rename one"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.machineConfigPoolSelector) || self.exists_one(b, has(b.machineConfigPoolSelector) && b.machineConfigPoolSelector == a.machineConfigPoolSelector))",optionalOldSelf=true,message="two node groups have the same machineConfigPoolSelector; merge them"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector) && b.nodeSelector == a.nodeSelector))",optionalOldSelf=true,message="two node groups have the same nodeSelector; merge them"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Node groups"
 	NodeGroups []NodeGroup `json:"nodeGroups,omitempty"`
 
