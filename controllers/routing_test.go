@@ -1,0 +1,63 @@
+package controllers_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/platform"
+)
+
+var _ = It("routes the pods of opted-in namespaces, but not those that are another scheduler's business", func() {
+	optIn := func(ns *corev1.Namespace) { ns.Labels[v1.RoutingLabel] = "enabled" }
+	create(&corev1.Namespace{ObjectMeta: named("routed")})
+	edit(&corev1.Namespace{ObjectMeta: named("routed")}, optIn)
+	edit(&corev1.Namespace{ObjectMeta: named(namespace)}, optIn)
+	DeferCleanup(func() {
+		edit(&corev1.Namespace{ObjectMeta: named(namespace)}, func(ns *corev1.Namespace) { delete(ns.Labels, v1.RoutingLabel) })
+	})
+	schedulerOf := func(namespace string, tweak func(*corev1.Pod)) string {
+		GinkgoHelper()
+		p := pod(namespace, "p")
+		tweak(p)
+		Expect(admin.Create(ctx, p, client.DryRunAll)).To(Succeed())
+		return p.Spec.SchedulerName
+	}
+	plain := func(*corev1.Pod) {}
+	ownedBy := func(kind string) func(*corev1.Pod) {
+		return func(p *corev1.Pod) {
+			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "o", UID: "1"}}
+		}
+	}
+	nrs := scheduler()
+	nrs.Spec.SchedulerName = "numa" // the server may still be applying an earlier spec's policy
+	create(nrs)
+	start(platform.Kubernetes)
+	Eventually(schedulerOf).WithArguments("routed", plain).Should(Equal("numa"))
+	Expect(schedulerOf("routed", ownedBy("ReplicaSet"))).To(Equal("numa"))
+	Expect(schedulerOf("routed", func(p *corev1.Pod) { p.Annotations = map[string]string{"a": "b"} })).To(Equal("numa"))
+	Expect(schedulerOf("routed", func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" })).To(Equal("volcano"))
+
+	Expect(schedulerOf("default", plain)).To(Equal("default-scheduler"))
+	Expect(schedulerOf(namespace, plain)).To(Equal("default-scheduler"), "the scheduler's own namespace")
+	for name, tweak := range map[string]func(*corev1.Pod){
+		"DaemonSet": ownedBy("DaemonSet"),
+		"pre-bound": func(p *corev1.Pod) { p.Spec.NodeName = "n1" },
+		"mirror": func(p *corev1.Pod) {
+			p.Annotations, p.Spec.NodeName = map[string]string{corev1.MirrorPodAnnotationKey: "x"}, "n1"
+		},
+		"DRA": func(p *corev1.Pod) {
+			p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
+		},
+	} {
+		Expect(schedulerOf("routed", tweak)).To(Equal("default-scheduler"), name)
+	}
+
+	By("following the scheduler's name, as text")
+	const odd = `it's "odd"\`
+	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerName = odd })
+	Eventually(schedulerOf).WithArguments("routed", plain).Should(Equal(odd))
+})
