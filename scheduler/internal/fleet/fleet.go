@@ -31,7 +31,7 @@ type Fleet struct {
 	synced     []cache.InformerSynced
 	caughtUp   atomic.Bool
 
-	nodes sync.Map // name to *node
+	nodes index
 	// clock counts changes to nodes.
 	clock atomic.Uint64
 	// reservations maps the UID of a pod that the watch has not shown bound to its node's name.
@@ -94,7 +94,7 @@ func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T],
 
 // View returns what is known of a node now. It allocates only after a change.
 func (f *Fleet) View(name string) *View {
-	if n := f.lookup(name); n != nil {
+	if n := f.nodes.all()[name]; n != nil {
 		return n.currentView()
 	}
 	return unknown
@@ -134,7 +134,7 @@ func (f *Fleet) Unreserve(uid types.UID) {
 // BeginBind waits for a reserved pod's turn, and reports whether it still fits.
 // If it does, the turn lasts until EndBind or Unreserve.
 func (f *Fleet) BeginBind(ctx context.Context, name string, uid types.UID) (bool, error) {
-	if n := f.lookup(name); n != nil {
+	if n := f.nodes.get(name); n != nil {
 		return n.beginBind(ctx, uid)
 	}
 	return false, nil
@@ -166,16 +166,9 @@ func (f *Fleet) publish(name string, p *published) {
 	})
 }
 
-func (f *Fleet) lookup(name string) *node {
-	if n, found := f.nodes.Load(name); found {
-		return n.(*node)
-	}
-	return nil
-}
-
 // read runs fn on a locked node, if there is one. It must not alter the node's view.
 func (f *Fleet) read(name string, fn func(*node)) {
-	if n := f.lookup(name); n != nil {
+	if n := f.nodes.get(name); n != nil {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		fn(n)
@@ -198,11 +191,7 @@ func (f *Fleet) change(name string, fn func(*node)) {
 // lock returns a locked node, which it adds if need be.
 func (f *Fleet) lock(name string) *node {
 	for {
-		n := f.lookup(name)
-		if n == nil {
-			stored, _ := f.nodes.LoadOrStore(name, &node{name: name})
-			n = stored.(*node)
-		}
+		n := f.nodes.getOrAdd(name)
 		if n.mu.Lock(); !n.removed {
 			return n
 		}
@@ -214,7 +203,7 @@ func (f *Fleet) lock(name string) *node {
 func (f *Fleet) unlock(n *node) {
 	if n.published == nil && len(n.exporters) == 0 && len(n.refused) == 0 && n.ledger.Empty() {
 		n.removed = true
-		f.nodes.Delete(n.name)
+		f.nodes.remove(n.name)
 	}
 	n.mu.Unlock()
 }

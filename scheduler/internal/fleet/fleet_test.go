@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -145,7 +148,7 @@ var _ = Describe("A fleet", func() {
 		pods.OnDelete(bound("a", 8))
 		f.StopWaiting("p")
 		f.sweep()
-		Expect(f.lookup("n")).To(BeNil())
+		Expect(f.nodes.get("n")).To(BeNil())
 	})
 })
 
@@ -188,3 +191,22 @@ var _ = Describe("Reading reports", func() {
 		Expect(object).To(HaveField("Reason", metav1.StatusReasonExpired))
 	})
 })
+
+// BenchmarkReport reads the watch event of a node with 60 CPUs and five pods. Every pinned pod causes one.
+func BenchmarkReport(b *testing.B) {
+	g, report := NewWithT(b), ledgertest.Machine("n", zone{CPUs: 30}, zone{CPUs: 30})
+	for i := range 5 {
+		ledgertest.Hold(report, uuid.NewUUID(), i%2, zone{CPUs: 4})
+	}
+	nrt, err := numa.Encode(report)
+	g.Expect(err).NotTo(HaveOccurred())
+	event, err := json.Marshal(metav1.WatchEvent{Type: string(watch.Modified), Object: runtime.RawExtension{Object: nrt}})
+	g.Expect(err).NotTo(HaveOccurred())
+	b.ReportAllocs()
+	b.SetBytes(int64(len(event)))
+	for b.Loop() {
+		if _, object, err := newEventDecoder(io.NopCloser(bytes.NewReader(event))).Decode(); err != nil || object.(*published).err != nil {
+			b.Fatal(err, object)
+		}
+	}
+}

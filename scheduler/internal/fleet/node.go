@@ -36,7 +36,7 @@ func (s Standing) String() string {
 	return [standings]string{"usable", "no_exporter", "paused", "pending", "exporter_down", "unreadable", "stale"}[s]
 }
 
-// View is what was known of a node at one moment. It is immutable.
+// View is what was known of a node at one moment.
 type View struct {
 	// State is nil when there are too many possible states, and when there is no usable report.
 	State *numa.Node
@@ -48,6 +48,17 @@ type View struct {
 	reported *numa.Node
 	standing Standing
 	staleAt  time.Time
+	// memo has a kind of pod in its upper bits, and that kind's score in the lowest eight.
+	memo atomic.Uint64
+}
+
+// Remember notes that pods of a kind fit, and their score, in place of any other kind. Kinds are not zero.
+func (v *View) Remember(kind uint64, score uint8) { v.memo.Store(kind<<8 | uint64(score)) }
+
+// Recall returns what Remember was last told, if that was about this kind.
+func (v *View) Recall(kind uint64) (score uint8, fits bool) {
+	memo := v.memo.Load()
+	return uint8(memo), memo>>8 == kind
 }
 
 // Standing judges the node's report at the given time.

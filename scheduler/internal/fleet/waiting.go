@@ -187,8 +187,8 @@ func (l *waitList) size() int {
 // sweep drops the refusals of groups that have emptied. A node that never
 // changes again, such as one that was deleted, would keep them for ever.
 func (f *Fleet) sweep() {
-	for name := range f.nodes.Range {
-		n := f.lock(name.(string))
+	for name := range f.nodes.all() {
+		n := f.lock(name)
 		maps.DeleteFunc(n.refused, func(group *waitGroup, _ Refusal) bool {
 			f.waiting.mu.Lock()
 			defer f.waiting.mu.Unlock()

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +16,15 @@ import (
 
 const cycleKey fwk.StateKey = Name
 
+// kinds numbers the runs of like pods across profiles, which score differently.
+var kinds atomic.Uint64
+
 // cycle is the plugin's part of one attempt to place a pod.
 type cycle struct {
 	shape    *numa.Pod
 	extended []corev1.ResourceName
+	// kind is shared by a run of like pods, for which a node that has not changed is judged only once.
+	kind uint64
 	// now and clock are read before any node is.
 	now   time.Time
 	clock uint64
@@ -89,7 +95,10 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 			"The kubelet does not align DRA devices with pinned CPUs, so they may be in different NUMA zones; "+
 				"to have them aligned, request the devices from a device plugin")
 	}
-	state.Write(cycleKey, &cycle{shape: shape, extended: shape.Extended(), now: time.Now(), clock: p.fleet.Clock()})
+	if signature := shape.Signature(); signature != p.lastSignature {
+		p.lastKind, p.lastSignature = kinds.Add(1), signature
+	}
+	state.Write(cycleKey, &cycle{shape: shape, kind: p.lastKind, extended: shape.Extended(), now: time.Now(), clock: p.fleet.Clock()})
 	return nil, nil
 }
 
@@ -142,8 +151,10 @@ func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
 	if c.awaitsDevices(states, node) {
 		return deviceUnreported, true
 	}
-	if cause := states.Check(c.shape).Cause; cause != numa.Fits {
-		return causeObstacle(cause), true
+	if _, fits := view.Recall(c.kind); !fits || c.evicting {
+		if cause := states.Check(c.shape).Cause; cause != numa.Fits {
+			return causeObstacle(cause), true
+		}
 	}
 	if len(c.nominees) > 0 && states.Holds(c.shape) && !p.leavesRoom(c, name, states) {
 		return roomPromised, true

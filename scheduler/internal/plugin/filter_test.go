@@ -27,6 +27,19 @@ var _ = Describe("Filter", func() {
 		Expect(status).To(BeNil())
 	})
 
+	It("reuses a verdict only for a like pod on an unchanged node", func(ctx SpecContext) {
+		r, pod := sceneOf(zone{CPUs: 6}, zone{CPUs: 4}).rig(ctx, Default), ledgertest.Pod("a", zone{CPUs: 5})
+		score := func() fwk.CycleState {
+			state := r.begin(ctx, Default, pod)
+			Expect(r.plugin.Score(ctx, state, pod, r.nodes[0])).To(BeNumerically(">", 0))
+			return state
+		}
+		score()
+		Expect(r.filter(ctx, ledgertest.Pod("larger", zone{CPUs: 7})).IsRejected()).To(BeTrue())
+		Expect(r.plugin.Reserve(ctx, score(), pod, "node")).To(BeNil())
+		Expect(r.filter(ctx, ledgertest.Pod("b", zone{CPUs: 5})).IsRejected()).To(BeTrue())
+	})
+
 	It("waits for a report of a device that the Node already offers", func(ctx SpecContext) {
 		status := sceneOf(zone{CPUs: 8}).rig(ctx, Default).filter(ctx, ledgertest.Pod("p", zone{CPUs: 1, GPUs: 1}))
 		Expect(status.Message()).To(Equal(deviceUnreported.text))
@@ -75,8 +88,8 @@ var _ = Describe("The configuration", func() {
 	})
 })
 
-// BenchmarkFilter has each filter accept a one-container pod on 500 half-full nodes in turn.
-func BenchmarkFilter(b *testing.B) {
+// busyRig has 500 half-full nodes, and an attempt to place a one-container pod that fits on each.
+func busyRig(b *testing.B) (*rig, fwk.CycleState, *corev1.Pod) {
 	g, ctx, s := NewWithT(b), b.Context(), &scene{}
 	for i := range 500 {
 		one := &scene{reports: []*numa.Report{ledgertest.Machine(fmt.Sprint("worker-", i), zone{CPUs: 30}, zone{CPUs: 30})}}
@@ -87,13 +100,19 @@ func BenchmarkFilter(b *testing.B) {
 	}
 	r, pod := s.rig(ctx, g), ledgertest.Pod("p", zone{CPUs: 4})
 	state := r.begin(ctx, g, pod)
-	strategy := &config.ScoringStrategy{Type: config.LeastAllocated, Resources: []config.ResourceSpec{{Name: "cpu", Weight: 1}}}
-	stock, err := noderesources.NewFit(ctx, &config.NodeResourcesFitArgs{ScoringStrategy: strategy}, r, feature.Features{})
-	g.Expect(err).NotTo(HaveOccurred())
-
 	for _, node := range r.nodes { // a node's first verdict builds its view
 		r.plugin.Filter(ctx, state, pod, node)
 	}
+	return r, state, pod
+}
+
+// BenchmarkFilter scores no node, so no verdict is reused.
+func BenchmarkFilter(b *testing.B) {
+	r, state, pod := busyRig(b)
+	ctx := b.Context()
+	strategy := &config.ScoringStrategy{Type: config.LeastAllocated, Resources: []config.ResourceSpec{{Name: "cpu", Weight: 1}}}
+	stock, err := noderesources.NewFit(ctx, &config.NodeResourcesFitArgs{ScoringStrategy: strategy}, r, feature.Features{})
+	NewWithT(b).Expect(err).NotTo(HaveOccurred())
 	for _, filter := range []fwk.FilterPlugin{stock.(fwk.FilterPlugin), r.plugin} {
 		b.Run(filter.Name(), func(b *testing.B) {
 			b.ReportAllocs()

@@ -32,6 +32,9 @@ type Plugin struct {
 	scorer scorer
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
+	// lastKind and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
+	lastKind      uint64
+	lastSignature string
 
 	binder     fwk.BindPlugin
 	preemption *defaultpreemption.DefaultPreemption

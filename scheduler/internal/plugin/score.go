@@ -64,22 +64,29 @@ func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, n
 	if c == nil || view.State == nil {
 		return 0, nil
 	}
-	return int64(float64(fwk.MaxScore) * p.scorer.rate(view.State, view.Resources, c.shape)), nil
+	score, known := view.Recall(c.kind)
+	if !known {
+		rating, fits := p.scorer.rate(view.State, view.Resources, c.shape)
+		if score = uint8(float64(fwk.MaxScore) * rating); fits {
+			view.Remember(c.kind, score)
+		}
+	}
+	return int64(score), nil
 }
 
 // ScoreExtensions implements fwk.ScorePlugin.
 func (*Plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
-func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa.Pod) float64 {
+func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa.Pod) (rating float64, fits bool) {
 	fit := node.Check(pod)
 	if fit.Cause != numa.Fits || (!fit.Aligned && node.Policy() != numa.PolicyNone) {
-		return 0
+		return 0, fit.Cause == numa.Fits
 	}
-	rating := s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones())}, s.weights)
+	rating = s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones())}, s.weights)
 	if rating = min(max(rating, 0), 1); !fit.Aligned {
-		return alignedFloor * rating
+		return alignedFloor * rating, true
 	}
-	return alignedFloor + (1-alignedFloor)*rating
+	return alignedFloor + (1-alignedFloor)*rating, true
 }
 
 // usage is one resource in some zones.

@@ -28,7 +28,8 @@ func usedNode(policy numa.Policy, used ...zone) *numa.Node {
 }
 
 func rating(strategy string, node *numa.Node, pod *numa.Pod) float64 {
-	return scorer{strategies[strategy], cpuAndGPU}.rate(node, node.Resources(), pod)
+	value, _ := scorer{strategies[strategy], cpuAndGPU}.rate(node, node.Resources(), pod)
+	return value
 }
 
 var _ = Describe("Scoring", func() {
