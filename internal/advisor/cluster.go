@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -104,7 +105,17 @@ func (c *Cluster) Header(kind string) answer.Header {
 func (c *Cluster) routed(pod *corev1.Pod) bool {
 	name := schedulerOf(pod)
 	return name == c.Snapshot.SchedulerName() ||
-		name == corev1.DefaultSchedulerName && c.namespaces[pod.Namespace][nropv1.RoutingLabel] == "enabled"
+		name == corev1.DefaultSchedulerName && c.namespaces[pod.Namespace][nropv1.RoutingLabel] == "enabled" && c.routable(pod)
+}
+
+// routable reports whether a namespace's label can send the pod to Nearside's scheduler.
+func (c *Cluster) routable(pod *corev1.Pod) bool {
+	for i := range c.Snapshot.Schedulers {
+		if meta.IsStatusConditionFalse(c.Snapshot.Schedulers[i].Status.Conditions, nropv1.ConditionRoutingAvailable) {
+			return false
+		}
+	}
+	return !belongsToNode(pod) && len(pod.Spec.ResourceClaims) == 0 && pod.Namespace != c.Snapshot.Namespace
 }
 
 func schedulerOf(pod *corev1.Pod) string {

@@ -36,7 +36,7 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 	case !room:
 		e.Remedies = c.remedies(q, groups)
 	case c.misrouted(s):
-		e.Remedies = []answer.Remedy{c.reroute(groups[0][0].node)}
+		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].node)}
 	}
 	if e.State == answer.StateRefused {
 		e.Refusal = c.explainRefusal(s.live, q)

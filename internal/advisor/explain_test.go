@@ -124,6 +124,7 @@ var _ = Describe("an explanation", func() {
 		Expect(explain(s, plain)).To(noting("goes to default-scheduler"))
 		s.Namespaces = []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "default", Labels: map[string]string{nropv1.RoutingLabel: "enabled"}}}}
 		Expect(explain(s, plain).Notes).To(BeEmpty())
+		Expect(explain(s, plain.OwnedBy("DaemonSet", "agent")).Remedies).To(ConsistOf(HaveField("Message", "set schedulerName: topo-aware-scheduler")))
 	})
 
 	It("keeps a pod with its volume, and says when it cannot tell", func() {

@@ -32,10 +32,13 @@ func (c *Cluster) remedies(q *query, groups [][]trial) []answer.Remedy {
 		c.openings(q, groups), c.reconfigurations(q, closest))
 }
 
-func (c *Cluster) reroute(n *Node) answer.Remedy {
+func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
 	name := c.Snapshot.SchedulerName()
-	return answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name,
-		Message: fmt.Sprintf("set schedulerName: %s, or label the namespace %s=enabled", name, nropv1.RoutingLabel)}
+	remedy := answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name, Message: "set schedulerName: " + name}
+	if c.routable(pod) && schedulerOf(pod) == corev1.DefaultSchedulerName {
+		remedy.Message += fmt.Sprintf(", or label the namespace %s=enabled", nropv1.RoutingLabel)
+	}
+	return remedy
 }
 
 // removals names the pod in the way or, failing one, a set of which none can be spared.

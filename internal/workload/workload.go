@@ -79,6 +79,7 @@ func read(document userfile.Document) ([]Workload, error) {
 	switch object := object.(type) {
 	case *appsv1.DaemonSet:
 		w.Replicas = 0
+		w.Pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, kind)}
 		w.Pod.Spec.Tolerations = append(w.Pod.Spec.Tolerations, daemonTolerations()...)
 	case *appsv1.StatefulSet:
 		for _, claim := range object.Spec.VolumeClaimTemplates {
