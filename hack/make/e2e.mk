@@ -9,7 +9,7 @@ E2E_FLAGS ?=
 # A directory whose bin/ has a static busybox and its links.
 BUSYBOX ?= $(GUEST)/busybox
 
-IN_LANE = bin/vm -guest $(GUEST) -tools $(TOOLS) -images $(E2E)/helpers -logs $(E2E)/logs
+IN_LANE = bin/vm -guest $(GUEST) -tools $(TOOLS) -images '$(E2E)/*/oci/*' -logs $(E2E)/logs
 E2E_ENV = E2E_REGISTRY=$(E2E_REGISTRY) E2E_DIR=$(E2E) PATH=$(CURDIR)/bin:$(TOOLS):"$$PATH"
 E2E_SUITE = $(E2E)/e2e.test -ginkgo.v -ginkgo.timeout=90m $(E2E_FLAGS)
 
@@ -37,7 +37,8 @@ e2e-lane: e2e-guest bin/lab
 	go -C lab build -ldflags '-s -w' -o ../bin/vm ./cmd/vm
 
 # e2e-release(name, version, earlier catalog) makes a release, as a maintainer would.
-e2e-release = $(MAKE) catalog-image dist DIST=$(E2E)/$(1) VERSION=$(2) IMG=$(E2E_REGISTRY)/nearside:$(2) CATALOG_FROM=$(3) PLATFORMS=linux/amd64
+e2e-release = $(MAKE) catalog-image dist DIST=$(E2E)/$(1) VERSION=$(2) IMG=$(E2E_REGISTRY)/nearside:$(2) CATALOG_FROM=$(3) \
+	PLATFORMS=linux/amd64 INSTALL_NAMESPACE=openshift-numaresources
 
 .PHONY: e2e-artifacts
 e2e-artifacts: e2e-helpers bin/kubectl
@@ -55,5 +56,5 @@ e2e-helpers: $(if $(filter $(GUEST)/%,$(BUSYBOX)),e2e-guest) $(TOOLS)/operator-s
 	cp $(TOOLS)/{opm,grpc-health-probe,cpb,scorecard-test} $(E2E)/context/
 	for name in $(basename $(notdir $(wildcard lab/suites/e2e/images/*.Dockerfile))); do \
 		$(RELEASE) image --file lab/suites/e2e/images/$$name.Dockerfile --context $(E2E)/context --time $(COMMIT_TIME) \
-			--tag $(E2E_REGISTRY)/$$name:e2e --output $(E2E)/helpers/$$name; \
+			--tag $(E2E_REGISTRY)/$$name:e2e --output $(E2E)/helpers/oci/$$name; \
 	done

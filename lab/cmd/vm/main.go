@@ -12,6 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/nearside-operator/nearside/lab/internal/vm"
 )
 
@@ -19,7 +22,7 @@ func main() {
 	options := vm.Options{Log: os.Stderr}
 	flag.StringVar(&options.Guest, "guest", "", "the directory with the guest's kernel, initramfs and root tree")
 	flag.StringVar(&options.Tools, "tools", "", "the directory with kubelet, kube-proxy, olm and catalog")
-	flag.StringVar(&options.Images, "images", "", "the directory with the OCI layouts that the node and OLM need")
+	flag.StringVar(&options.Images, "images", "", "a pattern for the OCI layouts of the images to start with")
 	flag.StringVar(&options.Logs, "logs", "dist/e2e/logs", "where to leave the logs")
 	flag.Parse()
 	if flag.NArg() == 0 {
@@ -27,6 +30,7 @@ func main() {
 		os.Exit(2)
 	}
 
+	log.SetLogger(klog.Background())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
 	if vm.Isolated() {

@@ -47,7 +47,7 @@ func (l *Lane) boot(ctx context.Context) error {
 	}
 	if err := errors.Join(
 		run(ctx, "cp", filepath.Join(l.options.Tools, "kubelet"), filepath.Join(l.options.Tools, "kube-proxy"), filepath.Join(root, "usr/bin")),
-		writeConfiguration(root), l.writeCredentials(root),
+		writeConfiguration(root), l.writeCredentials(root), l.preload(ctx, root),
 	); err != nil {
 		return err
 	}

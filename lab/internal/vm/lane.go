@@ -21,7 +21,7 @@ type Options struct {
 	Guest string
 	// Tools has kubelet, kube-proxy, and OLM's olm and catalog.
 	Tools string
-	// Images has an OCI layout for each image that the registry starts with.
+	// Images is a pattern for the OCI layouts that the registry and the guest start with.
 	Images string
 	// Logs is where Stop leaves the logs of the guest, the control plane and OLM.
 	Logs string
@@ -33,6 +33,7 @@ type Options struct {
 type Lane struct {
 	*controlplane.ControlPlane
 	options Options
+	images  []string
 	stops   []func()
 }
 

@@ -30,7 +30,8 @@ func (l *Lane) startOLM(ctx context.Context) error {
 	if err := l.resolveServices(ctx); err != nil {
 		return err
 	}
-	if err := l.spawn("olm", filepath.Join(l.options.Tools, "olm"),
+	// While it waits for a Deployment, olm polls as fast as it can, and would take the guest's CPU time.
+	if err := l.spawn("olm", "nice", "-n", "12", filepath.Join(l.options.Tools, "olm"),
 		"--namespace="+olmNamespace, "--writeStatusName=", "--writePackageServerStatusName="); err != nil {
 		return err
 	}

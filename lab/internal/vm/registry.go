@@ -6,7 +6,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -28,6 +27,9 @@ func (l *Lane) startRegistry(ctx context.Context) error {
 	}
 	quiet := log.New(io.Discard, "", 0)
 	server := &http.Server{Handler: registry.New(registry.Logger(quiet)), TLSConfig: config, ReadHeaderTimeout: time.Minute, ErrorLog: quiet}
+	// The registry reads one upload at a time, so uploads that share an HTTP/2 window would block each other.
+	server.Protocols = &http.Protocols{}
+	server.Protocols.SetHTTP1(true)
 	go server.ServeTLS(listener, "", "") //nolint:errcheck // ends with Close
 	l.stops = append(l.stops, func() { _ = server.Close() })
 
@@ -37,18 +39,19 @@ func (l *Lane) startRegistry(ctx context.Context) error {
 }
 
 func (l *Lane) pushImages(ctx context.Context, transport http.RoundTripper) error {
-	layouts, err := os.ReadDir(l.options.Images)
+	layouts, err := filepath.Glob(l.options.Images)
 	if err != nil {
 		return err
 	}
 	for _, layout := range layouts {
-		image, err := release.Load(filepath.Join(l.options.Images, layout.Name()))
+		image, err := release.Load(layout)
 		if err != nil {
 			return err
 		}
 		if err := remote.WriteIndex(image.Tag, image.Index, remote.WithContext(ctx), remote.WithTransport(transport)); err != nil {
 			return err
 		}
+		l.images = append(l.images, image.Tag.String())
 	}
 	return nil
 }

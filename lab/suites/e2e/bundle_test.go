@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,6 +12,7 @@ import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -21,19 +21,21 @@ const secretFile = "another-pods-secret"
 
 var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	var (
-		csv *olm.ClusterServiceVersion
+		before sets.Set[string]
+		csv    *olm.ClusterServiceVersion
 		// elder has its secret mounted before the exporter starts, which then inherits the mount.
 		elder *corev1.Pod
 	)
 
 	BeforeAll(func(ctx SpecContext) {
-		DeferCleanup(restore, chosenNamespace, must(clusterObjects(ctx)))
+		before = must(clusterObjects(ctx))
+		DeferCleanup(restore, defaultNamespace, before)
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: workloads, Name: "private"}, StringData: map[string]string{secretFile: "private"}}
 		Expect(cluster.Create(ctx, secret)).To(Succeed())
 		elder = create(ctx, withSecret(newPod("elder", "cpu=1 memory=100Mi")))
-		createNamespace(ctx, chosenNamespace)
-		runBundle(ctx, chosenNamespace, newRelease.image("bundle").Tag.String())
-		csv = expectSucceeded(ctx, chosenNamespace, newRelease.csv())
+		createNamespace(ctx, defaultNamespace)
+		runBundle(ctx, defaultNamespace, newRelease.image("bundle").Tag.String())
+		csv = expectSucceeded(ctx, defaultNamespace, newRelease.csv())
 		elder = expectToRun(ctx, elder)
 	})
 
@@ -48,7 +50,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 
 	It("deploys the exporter and the scheduler with the rights that OLM granted", func(ctx SpecContext) {
 		createResources(ctx)
-		expectServing(ctx, chosenNamespace, newRelease.pinned())
+		expectServing(ctx, defaultNamespace, newRelease.pinned())
 	})
 
 	It("reports the kubelet's allocations", func(ctx SpecContext) {
@@ -60,7 +62,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	It("keeps other pods' volumes from the exporter, and lets them unmount", func(ctx SpecContext) {
 		DeferCleanup(removeWorkloads)
 		younger := start(ctx, withSecret(newPod("younger", "")))
-		exporter := &must(podsIn(ctx, chosenNamespace, exporterLabels))[0]
+		exporter := &must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
 		main, mirror := containerID(exporter, "resource-topology-exporter"), containerID(exporter, "kubelet-state")
 
 		Expect(probe(ctx, "find", containerID(younger, "c0"), secretFile)).NotTo(BeEmpty(), "the search should find a secret where there is one")
@@ -76,21 +78,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 
 	It("makes a pod wait that the default scheduler gets refused", func(ctx SpecContext) {
 		DeferCleanup(removeWorkloads)
-		holders, gap := fragmentMemory(ctx)
-		tooBig := fmt.Sprintf("cpu=1 memory=%d", gap+gap/4)
-
-		refused := outcome(ctx, create(ctx, scheduledBy(corev1.DefaultSchedulerName, newPod("refused", tooBig))))
-		Expect(refused.Status.Reason).To(Equal(numa.ReasonTopology))
-
-		patient := create(ctx, byNearside(newPod("patient", tooBig)))
-		Eventually(ctx, current(ctx, patient)).Should(HaveField("Status.Conditions", ContainElement(And(
-			HaveField("Reason", corev1.PodReasonUnschedulable), HaveField("Message", ContainSubstring(numa.CauseMemory.String()))))))
-
-		report, _ := expectTrueReport(ctx)
-		last := holders[len(holders)-1]
-		predicted := must(numa.NewNode(report)).Release(last.UID).Judge(numa.NewPod(patient))
-		remove(ctx, last)
-		expectConfined(ctx, expectToRun(ctx, patient), report, predicted)
+		compareSchedulers(ctx)
 	})
 
 	It("gives a history of pods the verdicts of a lab node and of the model", func(ctx SpecContext) {
@@ -101,14 +89,14 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	It("reports truly again after the kubelet restarts", func(ctx SpecContext) {
 		DeferCleanup(removeWorkloads)
 		survivor := start(ctx, byNearside(newPod("survivor", "cpu=1 memory=100Mi devices=1")))
-		exporter := &must(podsIn(ctx, chosenNamespace, exporterLabels))[0]
-		before, held := expectTrueReport(ctx)
+		exporter := &must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
+		earlier, held := expectTrueReport(ctx)
 
 		_, err := probe(ctx, "stop-kubelet") // the reply may be lost with the kubelet
 		Eventually(ctx, func() string {
 			report, _ := expectTrueReport(ctx)
 			return report.Epoch
-		}).ShouldNot(Equal(before.Epoch), "stopping the kubelet: %v", err)
+		}).ShouldNot(Equal(earlier.Epoch), "stopping the kubelet: %v", err)
 		_, truth := expectTrueReport(ctx)
 		Expect(truth).To(BeComparableTo(held))
 
@@ -121,8 +109,9 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 
 	It("is undone by operator-sdk cleanup", func(ctx SpecContext) {
 		remove(ctx, schedulerResource(), operatorResource())
-		run(ctx, "operator-sdk", "cleanup", "nearside", "--namespace", chosenNamespace, "--timeout", patience.String())
-		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, chosenNamespace, nil) }).Should(BeEmpty())
+		run(ctx, "operator-sdk", "cleanup", "nearside", "--namespace", defaultNamespace, "--timeout", patience.String())
+		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, defaultNamespace, nil) }).Should(BeEmpty())
+		expectLeftovers(ctx, before, append(bundled("ClusterRole"), "namespace/"+defaultNamespace, crdName(nrtCRD))...)
 	})
 })
 
@@ -132,25 +121,45 @@ func withSecret(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// fragmentMemory starts a pod in each zone that leaves it the same small gap.
-func fragmentMemory(ctx context.Context) (holders []*corev1.Pod, gap int64) {
-	GinkgoHelper()
-	const mebibyte = 1 << 20
+// compareSchedulers gives both schedulers a pod that fits the node, but no zone.
+func compareSchedulers(ctx context.Context) {
+	holder := fragmentCPUs(ctx)
+	const tooBig = "cpu=3 memory=100Mi"
+
+	refused := outcome(ctx, create(ctx, scheduledBy(corev1.DefaultSchedulerName, newPod("refused", tooBig))))
+	Expect(refused.Status.Reason).To(Equal(numa.ReasonTopology))
+
+	patient := create(ctx, byNearside(newPod("patient", tooBig)))
+	Eventually(ctx, current(ctx, patient)).Should(HaveField("Status.Conditions", ContainElement(And(
+		HaveField("Reason", corev1.PodReasonUnschedulable), HaveField("Message", ContainSubstring(numa.CauseCPU.String()))))))
+
 	report, _ := expectTrueReport(ctx)
-	node := must(numa.NewNode(report))
-	var free []int64
-	for zone := range node.Zones().All() {
-		free = append(free, node.Free(corev1.ResourceMemory, zone)/mebibyte*mebibyte)
-	}
-	gap = slices.Min(free) / 3 / mebibyte * mebibyte
-	for zone, amount := range free {
-		pod := byNearside(newPod(fmt.Sprint("holder-", zone), fmt.Sprintf("cpu=1 memory=%d", amount-gap)))
+	predicted := must(numa.NewNode(report)).Release(holder.UID).Judge(numa.NewPod(patient))
+	remove(ctx, holder)
+	expectConfined(ctx, expectToRun(ctx, patient), report, predicted)
+}
+
+// fragmentCPUs leaves two CPUs free in each zone, and returns the pod that holds the rest of the second.
+func fragmentCPUs(ctx context.Context) *corev1.Pod {
+	GinkgoHelper()
+	hold := func(name string, zone int, spare int64) *corev1.Pod {
+		report, _ := expectTrueReport(ctx)
+		cpus := must(numa.NewNode(report)).Free(corev1.ResourceCPU, zone) - spare
+		if cpus <= 0 {
+			return nil
+		}
+		pod := byNearside(newPod(name, fmt.Sprintf("cpu=%d memory=100Mi", cpus)))
 		predicted := predict(report, pod)
-		holders = append(holders, start(ctx, pod))
-		expectConfined(ctx, holders[zone], report, predicted)
-		report, _ = expectTrueReport(ctx)
+		Expect(predicted.Zones).To(Equal(numa.MaskOf(zone)))
+		expectConfined(ctx, start(ctx, pod), report, predicted)
+		return pod
 	}
-	return holders, gap
+	// The kubelet takes the first zone that fits, so that one is full at first.
+	plug, holder := hold("plug", 0, 0), hold("second-zone", 1, 2)
+	Expect([]*corev1.Pod{plug, holder}).NotTo(ContainElement(BeNil()), "the zones need at least two and three free CPUs")
+	remove(ctx, plug)
+	hold("first-zone", 0, 2)
+	return holder
 }
 
 var _ = Describe("operator-sdk scorecard", func() {

@@ -9,9 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,7 +29,7 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 	)
 	inNamespace := func(ctx context.Context, args ...string) {
 		GinkgoHelper()
-		run(ctx, "kubectl", append([]string{"--namespace", defaultNamespace}, args...)...)
+		run(ctx, "kubectl", append([]string{"--namespace", chosenNamespace}, args...)...)
 	}
 	expectAllKept := func(ctx context.Context) {
 		GinkgoHelper()
@@ -42,7 +40,7 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		before = must(clusterObjects(ctx))
-		DeferCleanup(restore, defaultNamespace, before)
+		DeferCleanup(restore, chosenNamespace, before)
 		workload = create(ctx, newPod("long-lived", "cpu=1 memory=100Mi"))
 		installStandIn(ctx)
 		operator, scheduler = operatorResource(), schedulerResource()
@@ -54,11 +52,12 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 	})
 
 	It("takes over from a stand-in that owns the same CRDs", func(ctx SpecContext) {
-		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/"+standInPackage+"."+defaultNamespace)
-		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, defaultNamespace, managerLabels) }).Should(BeEmpty())
+		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/"+standInPackage+"."+chosenNamespace)
+		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, chosenNamespace, managerLabels) }).Should(BeEmpty())
+		inNamespace(ctx, "delete", "operatorgroup", "--all")
 		inNamespace(ctx, "delete", "catalogsource", standInPackage+"-catalog")
 		run(ctx, "kubectl", "apply", "-f", oldRelease.file("subscribe.yaml"))
-		expectSucceeded(ctx, defaultNamespace, oldRelease.csv())
+		expectSucceeded(ctx, chosenNamespace, oldRelease.csv())
 		expectAllKept(ctx)
 
 		By("setting fields that only Nearside has")
@@ -66,13 +65,13 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 		operator.Spec.NodeGroups, scheduler.Spec.SchedulerImage = nodeGroups(ctx), ""
 		Expect(cluster.Patch(ctx, operator, client.MergeFrom(oldOperator))).To(Succeed())
 		Expect(cluster.Patch(ctx, scheduler, client.MergeFrom(oldScheduler))).To(Succeed())
-		expectServing(ctx, defaultNamespace, oldRelease.pinned())
+		expectServing(ctx, chosenNamespace, oldRelease.pinned())
 	})
 
 	It("upgrades to the next release, and keeps the resources and running pods", func(ctx SpecContext) {
 		run(ctx, "kubectl", "apply", "-f", newRelease.file("subscribe.yaml"))
-		Expect(expectSucceeded(ctx, defaultNamespace, newRelease.csv()).Spec.Replaces).To(Equal(oldRelease.csv()))
-		expectServing(ctx, defaultNamespace, newRelease.pinned())
+		Expect(expectSucceeded(ctx, chosenNamespace, newRelease.csv()).Spec.Replaces).To(Equal(oldRelease.csv()))
+		expectServing(ctx, chosenNamespace, newRelease.pinned())
 		expectAllKept(ctx)
 
 		start(ctx, byNearside(newPod("after-upgrade", "cpu=2 memory=100Mi")))
@@ -81,12 +80,11 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 		Expect(report.Exporter).To(Equal(newRelease.image("nearside").Tag.TagStr()))
 	})
 
-	It("leaves only CRDs when it is uninstalled", func(ctx SpecContext) {
-		csv := expectSucceeded(ctx, defaultNamespace, newRelease.csv())
+	It("leaves only CRDs and unbound ClusterRoles when it is uninstalled", func(ctx SpecContext) {
 		run(ctx, "kubectl", "delete", "--cascade=foreground", "--all", schedulerCRD+","+operatorCRD)
-		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/nearside.nearside")
+		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/nearside."+chosenNamespace)
 		run(ctx, "kubectl", "delete", "--ignore-not-found", "-f", newRelease.file("subscribe.yaml"))
-		expectLeftovers(ctx, before, append(ownedCRDs(csv), crdName(nrtCRD))...)
+		expectLeftovers(ctx, before, keptByOLM()...)
 		expectUndisturbed(ctx, workload)
 	})
 })
@@ -109,32 +107,28 @@ func installStandIn(ctx context.Context) {
 	build := release.Build{Dockerfile: filepath.Join(dir, "Dockerfile"), Context: dir, Tag: helperImage("stand-in-bundle"), Platforms: []string{"linux/amd64"}, Time: time.Now()}
 	Expect(must(build.Run()).Push(ctx)).To(Succeed())
 
-	createNamespace(ctx, defaultNamespace)
-	Expect(cluster.Create(ctx, &operatorsv1.OperatorGroup{
-		ObjectMeta: metav1.ObjectMeta{Namespace: defaultNamespace, Name: "nearside"},
-		Spec:       operatorsv1.OperatorGroupSpec{TargetNamespaces: []string{defaultNamespace}},
-	})).To(Succeed())
-	runBundle(ctx, defaultNamespace, build.Tag)
+	createNamespace(ctx, chosenNamespace)
+	runBundle(ctx, chosenNamespace, build.Tag)
 }
 
 var _ = Describe("without OLM", func() {
 	It("is installed by install.yaml and removed by make undeploy", func(ctx SpecContext) {
 		before := must(clusterObjects(ctx))
-		DeferCleanup(restore, defaultNamespace, before)
+		DeferCleanup(restore, chosenNamespace, before)
 		root, image := must(assets.Checkout()), newRelease.image("nearside").Tag.String()
 
 		run(ctx, "kubectl", "apply", "--server-side", "-f", newRelease.file("install.yaml"))
 		run(ctx, "kubectl", "wait", "--for=condition=Established", "crd/"+operatorCRD, "crd/"+schedulerCRD)
 		createResources(ctx)
-		expectServing(ctx, defaultNamespace, image)
+		expectServing(ctx, chosenNamespace, image)
 
 		By("checking that make deploy installs the same")
-		manager := &must(podsIn(ctx, defaultNamespace, managerLabels))[0]
-		run(ctx, "make", "-C", root, "deploy", "IMG="+image)
+		manager := &must(podsIn(ctx, chosenNamespace, managerLabels))[0]
+		run(ctx, "make", "-C", root, "deploy", "IMG="+image, "INSTALL_NAMESPACE="+chosenNamespace)
 		start(ctx, byNearside(newPod("without-olm", "cpu=1 memory=100Mi")))
 		expectUndisturbed(ctx, manager)
 
-		run(ctx, "make", "-C", root, "undeploy")
+		run(ctx, "make", "-C", root, "undeploy", "INSTALL_NAMESPACE="+chosenNamespace)
 		expectLeftovers(ctx, before, crdName(nrtCRD))
 	})
 })

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/operator-framework/api/pkg/manifests"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,8 +22,8 @@ import (
 
 const (
 	defaultNamespace = "nearside"
-	// chosenNamespace shows that nothing depends on the default.
-	chosenNamespace = "numa-operator"
+	// chosenNamespace is the one that the releases' manifests were made for: that of the operator that Nearside replaces.
+	chosenNamespace = "openshift-numaresources"
 )
 
 var (
@@ -69,7 +70,9 @@ func operatorResource() *v1.NUMAResourcesOperator {
 }
 
 func schedulerResource() *v1.NUMAResourcesScheduler {
-	return &v1.NUMAResourcesScheduler{ObjectMeta: metav1.ObjectMeta{Name: v1.SchedulerObjectName}}
+	return &v1.NUMAResourcesScheduler{
+		ObjectMeta: metav1.ObjectMeta{Name: v1.SchedulerObjectName}, Spec: v1.NUMAResourcesSchedulerSpec{Replicas: new(int32(1))},
+	}
 }
 
 func nodeGroups(ctx context.Context) []v1.NodeGroup {
@@ -130,12 +133,19 @@ func expectLeftovers(ctx context.Context, before sets.Set[string], named ...stri
 
 func crdName(name string) string { return "customresourcedefinition.apiextensions.k8s.io/" + name }
 
-func ownedCRDs(csv *olm.ClusterServiceVersion) []string {
-	names := sets.New[string]()
-	for _, owned := range csv.Spec.CustomResourceDefinitions.Owned {
-		names.Insert(crdName(owned.Name))
+// bundled names the bundle's objects of a kind, such as ClusterRole, as kubectl would.
+func bundled(kind string) (names []string) {
+	for _, object := range must(manifests.GetBundleFromDir(newRelease.file("bundle"))).Objects {
+		if object.GetKind() == kind {
+			names = append(names, strings.ToLower(object.GroupVersionKind().GroupKind().String())+"/"+object.GetName())
+		}
 	}
-	return sets.List(names)
+	return names
+}
+
+// keptByOLM is what outlasts the deletion of the CSV.
+func keptByOLM() []string {
+	return slices.Concat(bundled("CustomResourceDefinition"), bundled("ClusterRole"), []string{crdName(nrtCRD)})
 }
 
 // restore returns the cluster to how it was, however far an installation got.
@@ -143,8 +153,7 @@ func restore(ctx context.Context, namespace string, before sets.Set[string]) {
 	GinkgoHelper()
 	removeWorkloads(ctx)
 	deleteNamespace(ctx, namespace)
-	ours := []string{"delete", "--ignore-not-found", crdName(operatorCRD), crdName(schedulerCRD), crdName(nrtCRD)}
-	run(ctx, "kubectl", append(ours, ownedCRDs(must(release.ReadCSV(newRelease.file("bundle"))))...)...)
+	run(ctx, "kubectl", append([]string{"delete", "--ignore-not-found"}, keptByOLM()...)...)
 	for _, pkg := range []string{release.Package, standInPackage} {
 		run(ctx, "kubectl", "delete", "--ignore-not-found", "operator.operators.coreos.com/"+pkg+"."+namespace)
 	}

@@ -15,12 +15,12 @@ import (
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -38,7 +38,7 @@ const (
 	// workloads is the namespace of the suite's own pods.
 	workloads = "nearside-e2e"
 	// patience allows for an emulated node on a busy host.
-	patience = 8 * time.Minute
+	patience = 6 * time.Minute
 
 	operatorCRD  = "numaresourcesoperators.nodetopology.openshift.io"
 	schedulerCRD = "numaresourcesschedulers.nodetopology.openshift.io"
@@ -79,10 +79,8 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		nodeName = nodes.Items[0].Name
 	}
 
-	for _, pattern := range []string{"helpers/*", "*/oci/*"} {
-		for _, layout := range must(filepath.Glob(filepath.Join(artifacts, pattern))) {
-			Expect(must(release.Load(layout)).Push(ctx)).To(Succeed())
-		}
+	for _, layout := range must(filepath.Glob(filepath.Join(artifacts, "*/oci/*"))) {
+		Expect(must(release.Load(layout)).Push(ctx)).To(Succeed())
 	}
 	createNamespace(ctx, workloads)
 	DeferCleanup(deleteNamespace, workloads)
@@ -98,7 +96,9 @@ var _ = JustAfterEach(func(ctx SpecContext) {
 		"get " + operatorCRD + "," + schedulerCRD + "," + nrtCRD + " -o yaml",
 	}
 	for _, namespace := range []string{defaultNamespace, chosenNamespace} {
-		commands = append(commands, "logs -n "+namespace+" -l !olm.managed --all-containers --prefix --tail 25")
+		for _, pods := range []client.MatchingLabels{managerLabels, exporterLabels, schedulerLabels} {
+			commands = append(commands, "logs --all-containers --prefix --tail 25 -n "+namespace+" -l "+labels.Set(pods).String())
+		}
 	}
 	for _, command := range commands {
 		output, err := try(ctx, "kubectl", strings.Fields(command)...)
@@ -111,7 +111,7 @@ func connect() {
 	restConfig.WarningHandler = rest.NoWarnings{}
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		olm.AddToScheme, operatorsv1.AddToScheme, v1.AddToScheme, nrtv1alpha2.AddToScheme)
+		olm.AddToScheme, v1.AddToScheme, nrtv1alpha2.AddToScheme)
 	Expect(builder.AddToScheme(scheme)).To(Succeed())
 	cluster = must(client.New(restConfig, client.Options{Scheme: scheme}))
 	clientset = must(kubernetes.NewForConfig(restConfig))
@@ -166,8 +166,8 @@ func remove(ctx context.Context, objects ...client.Object) {
 
 func createNamespace(ctx context.Context, name string) {
 	GinkgoHelper()
-	labels := map[string]string{psa.EnforceLevelLabel: string(psa.LevelPrivileged)}
-	Expect(cluster.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})).To(Succeed())
+	privileged := map[string]string{psa.EnforceLevelLabel: string(psa.LevelPrivileged)}
+	Expect(cluster.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: privileged}})).To(Succeed())
 	Eventually(ctx, current(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}})).ShouldNot(BeNil())
 }
 

@@ -33,7 +33,7 @@ kernel=${kernel_package#linux-image-}
 (cd debs && apt-get download -qq -o APT::Sandbox::User=root "$kernel_package" "${guest_packages[@]}")
 for deb in debs/*.deb; do dpkg -x "$deb" root; done
 mv "root/boot/vmlinuz-$kernel" vmlinuz
-rm -rf debs root/{boot,usr/share,usr/bin/ctr,usr/bin/containerd-shim,usr/bin/containerd-shim-runc-v1}
+rm -rf debs root/{boot,usr/share,usr/bin/containerd-shim,usr/bin/containerd-shim-runc-v1}
 depmod -b root "$kernel"
 
 cp root/bin/busybox busybox/bin/
