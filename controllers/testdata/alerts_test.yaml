@@ -1,0 +1,65 @@
+rule_files: [rules.yaml]
+tests:
+- name: a refusal alerts for a quarter of an hour, whichever replica counted it
+  interval: 1m
+  input_series:
+  - series: nearside_scheduler_kubelet_refusals_total{namespace="nearside", pod="leader", reason="TopologyAffinityError"}
+    values: 0x10 1x40
+  - series: nearside_scheduler_kubelet_refusals_total{namespace="nearside", pod="standby", reason="TopologyAffinityError"}
+    values: 0x51
+  - series: nearside_scheduler_kubelet_refusals_total{namespace="other", pod="leader", reason="TopologyAffinityError"}
+    values: 0+1x51
+  alert_rule_test:
+  - {eval_time: 10m, alertname: NearsideKubeletRefusals}
+  - eval_time: 13m
+    alertname: NearsideKubeletRefusals
+    exp_alerts:
+    - exp_labels: {namespace: nearside, reason: TopologyAffinityError, severity: warning}
+      exp_annotations:
+        summary: Kubelets refuse pods that Nearside placed.
+        description: A kubelet failed a pod with TopologyAffinityError in the last 15 minutes. Run `kubectl numa doctor`.
+  - {eval_time: 30m, alertname: NearsideKubeletRefusals}
+
+- name: a stale report alerts once it lasts, and replicas do not add up
+  interval: 1m
+  input_series:
+  - series: nearside_scheduler_nodes{namespace="nearside", pod="leader", report="stale"}
+    values: 2x20 0x10
+  - series: nearside_scheduler_nodes{namespace="nearside", pod="standby", report="stale"}
+    values: 2x20 0x10
+  - series: nearside_scheduler_nodes{namespace="nearside", pod="leader", report="exporter_down"}
+    values: 1x10 0x20 # a reboot
+  - series: nearside_scheduler_nodes{namespace="nearside", pod="leader", report="no_exporter"}
+    values: 3x30
+  - series: nearside_scheduler_nodes{namespace="nearside", pod="leader", report="paused"}
+    values: 3x30
+  alert_rule_test:
+  - {eval_time: 10m, alertname: NearsideStaleReports}
+  - eval_time: 16m
+    alertname: NearsideStaleReports
+    exp_alerts:
+    - exp_labels: {namespace: nearside, report: stale, severity: warning}
+      exp_annotations:
+        summary: Some nodes have no current NUMA report.
+        description: 2 node(s) take no aligned pods, as their report is stale. Run `kubectl numa doctor`.
+  - {eval_time: 22m, alertname: NearsideStaleReports}
+
+- name: a degraded resource alerts even if its reason changes
+  interval: 1m
+  input_series:
+  - series: nearside_resource_condition{namespace="nearside", kind="NUMAResourcesOperator", type="Degraded", status="True", reason="RolloutFailed"}
+    values: 1x5 stale
+  - series: nearside_resource_condition{namespace="nearside", kind="NUMAResourcesOperator", type="Degraded", status="True", reason="InternalError"}
+    values: _ _ _ _ _ _ 1x10 stale
+  - series: nearside_resource_condition{namespace="nearside", kind="NUMAResourcesScheduler", type="Degraded", status="False", reason="Degraded"}
+    values: 1x20
+  alert_rule_test:
+  - {eval_time: 9m, alertname: NearsideDegraded}
+  - eval_time: 11m
+    alertname: NearsideDegraded
+    exp_alerts:
+    - exp_labels: {namespace: nearside, kind: NUMAResourcesOperator, severity: warning}
+      exp_annotations:
+        summary: A Nearside resource is degraded.
+        description: The NUMAResourcesOperator has been degraded for 10 minutes. `kubectl describe NUMAResourcesOperator` gives the cause and the remedy.
+  - {eval_time: 19m, alertname: NearsideDegraded}
