@@ -6,6 +6,7 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -60,11 +62,13 @@ type run struct {
 type part struct {
 	name    string
 	measure func(*run, context.Context) error
+	// untimed parts only count, so they run side by side, after the others.
+	untimed bool
 }
 
 var parts = []part{
-	{"filter", (*run).filter}, {"burst", (*run).burst}, {"fleets", (*run).fleets},
-	{"churn", (*run).churn}, {"packing", (*run).packing}, {"exporter", (*run).exporter},
+	{"filter", (*run).filter, false}, {"burst", (*run).burst, false}, {"fleets", (*run).fleets, false},
+	{"exporter", (*run).exporter, false}, {"churn", (*run).churn, true}, {"packing", (*run).packing, true},
 }
 
 // PartNames lists the parts of the benchmark in the order in which they run.
@@ -89,15 +93,28 @@ func Run(ctx context.Context, options Options) (Rows, error) {
 	if err := r.findContenders(ctx); err != nil {
 		return nil, err
 	}
-	for _, p := range parts {
-		if len(options.Parts) > 0 && !slices.Contains(options.Parts, p.name) {
+	results, errs := make([]Rows, len(parts)), make([]error, len(parts))
+	var running sync.WaitGroup
+	for i, p := range parts {
+		if ctx.Err() != nil || (len(options.Parts) > 0 && !slices.Contains(options.Parts, p.name)) {
 			continue
 		}
-		if err := p.measure(r, ctx); err != nil {
-			return r.rows, fmt.Errorf("%s: %w", p.name, err)
+		running.Go(func() { results[i], errs[i] = p.runIn(ctx, *r) })
+		if !p.untimed {
+			running.Wait()
 		}
 	}
+	running.Wait()
 	r.logf("Done")
+	return slices.Concat(results...), errors.Join(errs...)
+}
+
+// runIn measures the part in its own copy of the run.
+func (p part) runIn(ctx context.Context, r run) (Rows, error) {
+	if err := p.measure(&r, ctx); err != nil {
+		r.logf("Failed: %v", err)
+		return r.rows, fmt.Errorf("%s: %w", p.name, err)
+	}
 	return r.rows, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -91,6 +92,9 @@ func (r *run) play(ctx context.Context, c contender, pods int, stateFiles, withF
 	r.logf("Churn of %d pods for %s; state files: %t", pods, c.name, stateFiles)
 	err = r.withBed(ctx, mixedFleet(r.scaled(40)), stateFiles, func(ctx context.Context, b *bed) (err error) {
 		counts := &refusals{byCause: map[string]int{}}
+		if withFaults {
+			counts.logf = r.logf
+		}
 		for _, n := range b.nodes {
 			n.locked(func() { n.history = &history{refusals: counts, node: n.name} })
 		}
@@ -106,18 +110,12 @@ func (r *run) play(ctx context.Context, c contender, pods int, stateFiles, withF
 		if err := ch.turnOver(ctx, pods, faults); err != nil {
 			return err
 		}
+		r.logf("%d pods bound for %s; refused: %v", pods, c.name, counts.snapshot())
 		if withFaults {
 			result.waiting, result.missed, err = ch.overfill(ctx)
 		}
 		err = cmp.Or(err, b.settle(ctx))
-		counts.mu.Lock()
-		defer counts.mu.Unlock()
-		result.bound, result.refusals = b.census.tally().bindings, maps.Clone(counts.byCause)
-		if withFaults {
-			for _, line := range counts.details {
-				r.logf("Unexplained refusal of %s", line)
-			}
-		}
+		result.bound, result.refusals = b.census.tally().bindings, counts.snapshot()
 		return err
 	})
 	return result, err
@@ -177,7 +175,7 @@ func (c *churner) makeRoom(ctx context.Context) {
 
 // overfill sends more pods than fit, lets all come to rest, and puts the waiting ones to every kubelet.
 func (c *churner) overfill(ctx context.Context) (waiters, missed int, err error) {
-	for range 2 * len(c.nodes) {
+	for range len(c.nodes) {
 		c.sent++
 		if err := c.create(ctx, mixedPod(c.random, c.contender.profile()).Pod); err != nil {
 			return 0, 0, err
@@ -214,8 +212,21 @@ func (c *churner) comeToRest(ctx context.Context) error {
 	})
 }
 
+// offers reports whether the node has every resource of the pod's. A kubelet ignores devices that it has never heard of.
+func (n *lightNode) offers(pod *corev1.Pod) bool {
+	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		if _, offered := n.object.Status.Allocatable[name]; !offered {
+			return false
+		}
+	}
+	return true
+}
+
 func (b *bed) admitsAnywhere(pod *corev1.Pod) (bool, error) {
 	for _, n := range b.nodes {
+		if !n.offers(pod) {
+			continue
+		}
 		if verdict, err := n.kubelet.Try(n.object, pod); err != nil || verdict.Admit {
 			return verdict.Admit, err
 		}

@@ -46,6 +46,9 @@ func (n *lightNode) start(ctx context.Context) (err error) {
 	if n.kubelet, err = kubelet.New(n.hardware, &n.group.Kubelet, filepath.Join(n.bed.Dir, "nodes", n.name)); err != nil {
 		return err
 	}
+	if err := n.kubelet.BatchWrites(); err != nil {
+		return err
+	}
 	for resource, devices := range n.group.Devices() {
 		if err := n.kubelet.SetDevices(resource, devices); err != nil {
 			return err
@@ -162,6 +165,7 @@ func (n *lightNode) restartKubelet(ctx context.Context) error {
 		n.surprise(causeRestart)
 		// A memory manager that rejects its own state file leaves the old managers running, which will do.
 		refused, _ = n.kubelet.Restart()
+		_ = n.kubelet.BatchWrites() // it worked at the start
 		for uid := range refused {
 			lost = append(lost, n.bed.census.get(n.pods[uid].Name))
 			delete(n.pods, uid)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -28,8 +29,14 @@ const recent = 3 * time.Second
 type refusals struct {
 	mu      sync.Mutex
 	byCause map[string]int
-	// details has a line on each unexplained one.
-	details []string
+	// logf, if set, gets a line on each.
+	logf func(string, ...any)
+}
+
+func (r *refusals) snapshot() map[string]int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.byCause)
 }
 
 // history is one node's recent past. A nil history records nothing.
@@ -78,8 +85,8 @@ func (h *history) refused(pod *corev1.Pod, verdict kubelet.Verdict) {
 	cause := h.explain(numa.NewPod(pod))
 	h.refusals.mu.Lock()
 	defer h.refusals.mu.Unlock()
-	if h.refusals.byCause[cause]++; cause == unexplained {
-		h.refusals.details = append(h.refusals.details, pod.Name+" on "+h.node+": "+verdict.Message)
+	if h.refusals.byCause[cause]++; h.refusals.logf != nil {
+		h.refusals.logf("%s refused %s (%s): %s", h.node, pod.Name, cause, verdict.Message)
 	}
 }
 

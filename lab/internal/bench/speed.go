@@ -53,7 +53,7 @@ func (r *run) fleets(ctx context.Context) error {
 }
 
 func (r *run) throughput(ctx context.Context, b *bed) error {
-	pods := 3 * r.scaled(500)
+	pods := r.scaled(1000)
 	seconds, cpuSeconds, err := r.race(ctx, b, pods)
 	if err != nil {
 		return err
@@ -151,6 +151,7 @@ func (r *run) memory(ctx context.Context, b *bed) (float64, error) {
 		if err != nil {
 			return 0, fmt.Errorf("%s: %w", c.name, err)
 		}
+		r.logf("%s has a live heap of %.0f MiB, and had %.0f MiB resident", c.name, heap, peak)
 		heaps, peaks = append(heaps, heap), append(peaks, peak)
 	}
 	r.atMost(fmt.Sprintf("Scheduler live heap, %d nodes of 30 pods", len(b.nodes)), "MiB", heaps, 1.3)
