@@ -24,7 +24,7 @@ const (
 	// patience is how long sources may disagree before that is a fact and no longer a change in progress.
 	patience = 3 * time.Second
 
-	catchUps     = 3
+	catchUps     = 6
 	catchUpDelay = 15 * time.Millisecond
 )
 

@@ -1,7 +1,6 @@
 package exporterbench
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,9 +16,6 @@ import (
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/kubelet/config/v1beta1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,9 +27,9 @@ import (
 
 const (
 	podCount = 250
-	// Pods arrive and leave in bursts.
-	burstSize, burstGap = 10, 400 * time.Millisecond
-	churnBursts         = 15
+	// After the node is full, this many pods are replaced.
+	replaced  = 50
+	burstSize = 10
 	// period is the operator's default scan period, and so the delay of an exporter that only polls.
 	period = 10 * time.Second
 
@@ -57,7 +53,7 @@ func Run(ctx context.Context, log io.Writer) (rows []Row, err error) {
 	}
 	defer func() { err = errors.Join(err, rig.Stop()) }()
 	b := &bench{Rig: rig}
-	for _, step := range []func(context.Context) error{b.setUp, b.fill, b.measureMemory, b.rest, b.measureMemory, b.measureSize} {
+	for _, step := range []func(context.Context) error{b.setUp, b.fill, b.scrape, b.measureMemory, b.rest, b.measureMemory, b.measureSize} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -122,84 +118,6 @@ func (b *bench) awaitReady(ctx context.Context, restarts int32) error {
 		}
 		return nil
 	})
-}
-
-// fill times each pod from before its creation, so the delays include the API server's write and the admission itself.
-func (b *bench) fill(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	const total = podCount + churnBursts*burstSize
-	reports, err := b.Client.Watch(ctx, &v1alpha2.NodeResourceTopologyList{})
-	if err != nil {
-		return err
-	}
-	defer reports.Stop()
-	sightings := make(chan map[types.UID]time.Time, 1)
-	go func() { sightings <- firstSightings(reports, total) }()
-
-	var pods []*corev1.Pod
-	created := map[types.UID]time.Time{}
-	for i := range total {
-		if i%burstSize == 0 {
-			time.Sleep(burstGap)
-		}
-		if i >= podCount {
-			if err := b.Client.Delete(ctx, pods[i-podCount], client.GracePeriodSeconds(0)); err != nil {
-				return err
-			}
-		}
-		pod, start := workload(b.node.Name, i), time.Now()
-		if err := b.Client.Create(ctx, pod); err != nil {
-			return err
-		}
-		pods, created[pod.UID] = append(pods, pod), start
-	}
-	seen := <-sightings
-	if len(seen) < total {
-		return fmt.Errorf("only %d of %d pods were ever in an exact report, and the node runs %d", len(seen), total, len(b.node.Kubelet.Pods()))
-	}
-	for uid, start := range created {
-		b.delays = append(b.delays, seen[uid].Sub(start))
-	}
-	return b.scrape(ctx)
-}
-
-// firstSightings returns when each pod was first listed, once so many were or the watch has ended.
-func firstSightings(reports watch.Interface, total int) map[types.UID]time.Time {
-	seen := map[types.UID]time.Time{}
-	for event := range reports.ResultChan() {
-		now := time.Now()
-		if object, ok := event.Object.(*v1alpha2.NodeResourceTopology); ok {
-			if report, err := numa.Decode(object); err == nil && report.Inexact == "" {
-				for _, pod := range report.Pods {
-					seen[pod.UID] = cmp.Or(seen[pod.UID], now)
-				}
-			}
-		}
-		if len(seen) >= total {
-			break
-		}
-	}
-	return seen
-}
-
-// workload has about the bulk of a real pod. Every third one also takes a device.
-func workload(nodeName string, i int) *corev1.Pod {
-	limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1536Mi")}
-	if i%3 == 0 {
-		limits[nic] = resource.MustParse("1")
-	}
-	container := corev1.Container{Name: "workload", Image: "example.com/workload:1", Resources: corev1.ResourceRequirements{Limits: limits}}
-	for v := range 30 {
-		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprintf("SETTING_%d", v), Value: strings.Repeat("x", 60)})
-	}
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: metav1.NamespaceDefault, GenerateName: "workload-5d9c7b6f48-",
-			Annotations: map[string]string{"example.com/network-status": strings.Repeat("x", 2000)},
-		},
-		Spec: corev1.PodSpec{NodeName: nodeName, Containers: []corev1.Container{container}},
-	}
 }
 
 // scrape makes the metrics server's memory count too.
