@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/platform"
@@ -87,6 +89,7 @@ func (r *Rig) start(ctx context.Context, log io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	logf.SetLogger(logr.Discard()) // without one, controller-runtime prints a stack trace
 	kinds := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(kinds), v1alpha2.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds)); err != nil {
 		return err
