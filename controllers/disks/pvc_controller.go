@@ -134,7 +134,9 @@ func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) error
 	if err != nil {
 		return err
 	}
-	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil }) {
+	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil
+	}) {
 		for name, first := range families(&pod) {
 			if first != key.Name {
 				continue

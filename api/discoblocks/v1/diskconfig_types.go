@@ -54,12 +54,13 @@ const (
 )
 
 // DiskConfigSpec says which pods get which disks.
-// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) && self.storageClassName != ''",fieldPath=".storageClassName",message="name the StorageClass of the disks"
+// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) && size(self.storageClassName) > 0",fieldPath=".storageClassName",message="name the StorageClass of the disks"
 // +kubebuilder:validation:XValidation:rule="sign(quantity(string(self.policy.maximumCapacityOfDisk))) == 0 || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))",fieldPath=".capacity",message="capacity is above policy.maximumCapacityOfDisk; raise that, or set it to 0 for no limit"
 // +kubebuilder:validation:XValidation:rule="!self.policy.hotAdd || self.mountPointPattern.matches('^/[^%]+/[^/]+$')",fieldPath=".mountPointPattern",message="with policy.hotAdd the disks need a parent directory of their own, as in /data/disk-%d"
 type DiskConfigSpec struct {
 	// StorageClassName is the class of every claim. It cannot be changed.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9.-]*$') && size(self) <= 253",message="no StorageClass can have this name; see kubectl get storageclasses"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="storageClassName cannot be changed; make another DiskConfig"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Storage class",xDescriptors={"urn:alm:descriptor:io.kubernetes:StorageClass"}
 	StorageClassName string `json:"storageClassName,omitempty"`

@@ -257,6 +257,8 @@ spec:
                   be changed.
                 type: string
                 x-kubernetes-validations:
+                - message: no StorageClass can have this name; see kubectl get storageclasses
+                  rule: self.matches('^[a-z0-9.-]*$') && size(self) <= 253
                 - message: storageClassName cannot be changed; make another DiskConfig
                   rule: self == oldSelf
             required:
@@ -265,7 +267,7 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .storageClassName
               message: name the StorageClass of the disks
-              rule: has(self.storageClassName) && self.storageClassName != ''
+              rule: has(self.storageClassName) && size(self.storageClassName) > 0
             - fieldPath: .capacity
               message: capacity is above policy.maximumCapacityOfDisk; raise that,
                 or set it to 0 for no limit

@@ -1,0 +1,73 @@
+package disks
+
+import (
+	"crypto/x509"
+	"errors"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The reconcilers are specified in lab/suites/disks, against a real control plane.
+func TestModule(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Module disks")
+}
+
+var _ = It("serves only a certificate that the API servers trust, for a year of renewals and outages", func() {
+	const host = "nearside-disks.nearside.svc"
+	c, serials := certificates{host: host}, map[string]bool{}
+	// What was published last, and what an API server that lags still has.
+	var published, lagging []byte
+	start := time.Now()
+	for step := range 365 {
+		now := start.Add(time.Duration(step) * 24 * time.Hour)
+		lagging = published
+		_ = c.renew(now, func(bundle []byte) error {
+			if step%7 > 3 {
+				return errors.New("the API server is down")
+			}
+			published = bundle
+			return nil
+		})
+		serving, err := c.serving(nil)
+		Expect(err).NotTo(HaveOccurred())
+		serials[serving.Leaf.SerialNumber.String()] = true
+		for _, bundle := range [][]byte{published, lagging} {
+			if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(bundle) || step > 0 {
+				Expect(serving.Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: now})).NotTo(BeEmpty())
+			}
+		}
+	}
+	Expect(len(serials)).To(BeNumerically("~", 6, 1))
+})
+
+var _ = It("gives an address to the newer of two nodes, and hands out a copy of the table", func() {
+	entry := func(name string, created int64, kind corev1.NodeAddressType, address string) nodeEntry {
+		return entryOf(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.Unix(created, 0)},
+			Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: kind, Address: address}, {Type: corev1.NodeHostName, Address: name + ".example"}}},
+		})
+	}
+	r := &NodeReconciler{nodes: map[string]nodeEntry{
+		"old": entry("old", 1, corev1.NodeInternalIP, "192.0.2.1"), "new": entry("new", 2, corev1.NodeInternalIP, "192.0.2.1"),
+		"edge": entry("edge", 1, corev1.NodeExternalIP, "2001:db8::1"),
+	}}
+	clear(r.GetNodesByIP())
+	Expect(r.GetNodesByIP()).To(Equal(map[string]string{"192.0.2.1": "new.example", "2001:db8::1": "edge.example"}))
+})
+
+var _ = DescribeTable("a bad setting is named with its remedy", func(name, value, remedy string) {
+	env := map[string]string{"POD_IP": "192.0.2.1", "PODNAME": "manager", name: value}
+	_, err := readSettings(func(name string) string { return env[name] })
+	Expect(err).To(MatchError(And(ContainSubstring(name), ContainSubstring(remedy))))
+},
+	Entry(nil, "POD_IP", "", "the pod's address"),
+	Entry(nil, "DISKS_INTERVAL", "30", "a duration"),
+	Entry(nil, "DISKS_KUBELET_INSECURE_TLS", "yes", "true or false"),
+	Entry(nil, "DISKS_KUBELET_ROOT", "kubelet", "an absolute path"),
+)
