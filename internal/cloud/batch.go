@@ -14,7 +14,7 @@ const (
 	// A lone question waits minWindow for company. Each question of a round adds as much to the
 	// next round's wait, so a steady stream of them shares few calls.
 	minWindow = 200 * time.Millisecond
-	maxWindow = 3 * time.Second
+	maxWindow = 6 * time.Second
 	// splitWays is the number of parts in which a failed batch is tried again.
 	splitWays = 8
 )

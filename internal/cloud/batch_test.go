@@ -52,7 +52,7 @@ func never([]string) error  { return nil }
 func atOnce() time.Duration { return 0 }
 
 func TestAStreamOfQuestionsSharesFewCalls(t *testing.T) {
-	for _, over := range []time.Duration{0, time.Second, 10 * time.Second, 40 * time.Second} {
+	for _, over := range []time.Duration{0, time.Second, 10 * time.Second, 75 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			g, random := NewWithT(t), rand.New(rand.NewPCG(1, uint64(over)))
 			var calls atomic.Int64

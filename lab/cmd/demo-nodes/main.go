@@ -1,0 +1,163 @@
+// Command demo-nodes shows the nodes module in a lab: a new node is labelled from its
+// instance's tags, and so joins a node group and gets its exporter. EC2 is a stand-in.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
+	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	"github.com/nearside-operator/nearside/lab/internal/node"
+	"github.com/nearside-operator/nearside/lab/internal/openshift"
+)
+
+const (
+	clusterName = "demo.k8s.local"
+	manager     = "numaresources-controller-manager"
+	newcomer    = "i-0f3a9c2e71b5d8064"
+)
+
+type demo struct {
+	lab     *cluster.Lab
+	group   fleet.Group
+	sandbox *cloudtest.Sandbox
+	ec2     *cloudtest.EC2
+}
+
+func main() {
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo-nodes:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	groups, err := fleet.Default()
+	if err != nil {
+		return err
+	}
+	d := &demo{group: groups[0], ec2: cloudtest.NewEC2()}
+	defer d.ec2.Close()
+	d.group.Count = 0
+	fmt.Printf("== A lab whose node group selects on %s, and has no node yet\n\n", d.role())
+	if d.lab, err = cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{d.group}, Log: os.Stdout}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.lab.Stop()) }()
+	if d.sandbox, err = cloudtest.NewSandbox(d.lab.Dir); err != nil {
+		return err
+	}
+	defer d.sandbox.Close()
+	for _, step := range []func(context.Context) error{d.enable, d.join, d.awaitLabels, d.awaitExporter} {
+		if err := step(ctx); err != nil {
+			return fmt.Errorf("%w\n%s", err, d.lab.Logs())
+		}
+	}
+	if strays := d.sandbox.Calls(); len(strays) > 0 {
+		return fmt.Errorf("requests that were not for the stand-in: %v", strays)
+	}
+	return nil
+}
+
+func (d *demo) role() string { return openshift.RoleLabelPrefix + d.group.PoolName() }
+
+func (d *demo) enable(ctx context.Context) error {
+	module := modules.Module{Name: "nodes"}
+	config, settings := "{cloud: aws, clusterName: "+clusterName+"}", fmt.Sprintf("{region: %s, endpoint: %q}", cloudtest.Region, d.ec2.URL)
+	fmt.Printf("\n== Turning the module on, with a stand-in for EC2\n\nconfig.yaml: %s\nsettings.yaml: %s\n", config, settings)
+	var deployment appsv1.Deployment
+	if err := errors.Join(
+		d.lab.Client.Create(ctx, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "nearside-nodes"}, Data: map[string]string{"config.yaml": config, "settings.yaml": settings},
+		}),
+		d.lab.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: module.ClusterRoleBinding()}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: module.ClusterRole()},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: manager}},
+		}),
+		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: manager}, &deployment),
+	); err != nil {
+		return err
+	}
+	// The switch and the sandbox arrive in one write, so the module never runs outside it.
+	before, container := deployment.DeepCopy(), &deployment.Spec.Template.Spec.Containers[0]
+	env := maps.Clone(d.sandbox.Env)
+	env[modules.EnvVar] = module.Name
+	container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { _, ours := env[v.Name]; return ours })
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: env[name]})
+	}
+	return d.lab.Client.Patch(ctx, &deployment, client.MergeFrom(before))
+}
+
+func (d *demo) join(ctx context.Context) error {
+	fmt.Printf("\n== Instance %s starts, and its kubelet registers with no role\n\n", newcomer)
+	instance := cloudtest.NewEC2Instance(newcomer, clusterName).Labelled(d.role(), "").Labelled("example.com/rack", "r7").Labelled("example.com/owner", "Radio & Core")
+	d.ec2.Put(instance)
+	for _, tag := range instance.Tags {
+		fmt.Printf("tag %s=%s\n", tag.Key, tag.Value)
+	}
+	if _, err := d.lab.AddNode(ctx, newcomer, d.group, func(n *node.Node) { n.Labels = nil }); err != nil {
+		return err
+	}
+	// A cloud controller manager would do this.
+	blank := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: newcomer}}
+	identified := &corev1.Node{ObjectMeta: blank.ObjectMeta, Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}}
+	return d.lab.Client.Patch(ctx, identified, client.MergeFrom(blank))
+}
+
+func (d *demo) awaitLabels(ctx context.Context) error {
+	fmt.Print("\n== The Node's events, once the restarted manager leads\n\n")
+	var events corev1.EventList
+	if err := d.lab.Await(ctx, "the node's labels", func(ctx context.Context) error {
+		if err := d.lab.Client.List(ctx, &events, client.MatchingFields{"involvedObject.name": newcomer}); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "Labelled" }) {
+			return errors.New("it has no Labelled event")
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	for _, event := range events.Items {
+		fmt.Printf("%-7s  %-12s  %s\n", event.Type, event.Reason, event.Message)
+	}
+	return nil
+}
+
+func (d *demo) awaitExporter(ctx context.Context) error {
+	fmt.Print("\n== The node has joined its group\n\n")
+	if err := d.lab.AwaitReports(ctx, newcomer); err != nil {
+		return err
+	}
+	var pods corev1.PodList
+	if err := d.lab.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": newcomer}, client.MatchingLabels{"name": "resource-topology"}); err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		fmt.Printf("Exporter %s is Ready, and has published NodeResourceTopology %s.\n", pod.Name, newcomer)
+	}
+	fmt.Printf("Calls to EC2: %d\n", len(d.ec2.Calls()))
+	return nil
+}
