@@ -29,6 +29,7 @@ func (b *builder) addPods() map[types.UID]*numa.Pod {
 	}
 	b.addStrangers(live)
 	if b.state != nil {
+		b.dropReturnedCPUs(live)
 		b.addEnded(live)
 	}
 	slices.SortFunc(b.report.Pods, func(x, y numa.Holding) int { return cmp.Compare(x.UID, y.UID) })
@@ -104,6 +105,24 @@ func (b *builder) strangerUID(listed Grants, taken map[types.UID]bool) (found ty
 func standInUID(name types.NamespacedName) types.UID {
 	sum := sha256.Sum256([]byte(name.String()))
 	return types.UID(hex.EncodeToString(sum[:16]))
+}
+
+// dropReturnedCPUs follows a fault of the CPU manager. Where sockets differ in size
+// it can give a CPU to two pods, and hands it out again when either has ended.
+func (b *builder) dropReturnedCPUs(live map[types.UID]bool) {
+	returned := b.state.SharedCPUs
+	for uid, grants := range b.state.Pods {
+		for _, grant := range grants {
+			if !live[uid] {
+				returned = returned.Union(grant.CPUs)
+			}
+		}
+	}
+	for _, pod := range b.report.Pods {
+		for i := range pod.Containers {
+			pod.Containers[i].CPUs = pod.Containers[i].CPUs.Without(returned)
+		}
+	}
 }
 
 // addEnded adds what the memory manager will release before it next allocates.

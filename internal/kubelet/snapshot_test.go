@@ -94,6 +94,13 @@ var _ = Describe("A report", func() {
 			Expect(holdings(s)).To(ConsistOf("A"))
 		})
 
+		It("frees a CPU that the kubelet gave out twice once either pod has ended", func() {
+			s.Pods, s.List = []*kubelet.Pod{pod("a", "3")}, listing(entry("a", 1, 2, 3))
+			s.State = cpuState(`{"A":{"app":"1-3"},"GONE":{"app":"3"}}`)
+			s.State.SharedCPUs = numa.CPUSetOf(0, 2)
+			Expect(holdings(s)).To(ConsistOf("A;app cpu=1"))
+		})
+
 		It("charges a pod-level allocation once", func() {
 			s.Config.Gates = map[string]bool{numa.GatePodLevelManagers: true}
 			s.Config.TopologyScope = numa.ScopePod

@@ -26,6 +26,8 @@ type State struct {
 	// CPUPolicy and MemoryPolicy are empty when their file is absent.
 	CPUPolicy    string `json:"cpuPolicy,omitempty"`
 	MemoryPolicy string `json:"memoryPolicy,omitempty"`
+	// SharedCPUs is the pool from which exclusive CPUs are taken.
+	SharedCPUs numa.CPUSet `json:"sharedCPUs,omitempty"`
 	// Pods can include pods that have ended.
 	Pods   map[types.UID]Grants  `json:"pods,omitempty"`
 	Memory map[int]MemoryAccount `json:"memory,omitempty"`
@@ -70,6 +72,7 @@ var errNoPolicy = errors.New("it names no policy")
 func (s *State) readCPU(content []byte) error {
 	var file struct {
 		PolicyName string                               `json:"policyName"`
+		Shared     numa.CPUSet                          `json:"defaultCpuSet"`
 		Entries    map[types.UID]map[string]numa.CPUSet `json:"entries"`
 		PodEntries map[types.UID]struct {
 			CPUSet numa.CPUSet `json:"cpuSet"`
@@ -85,6 +88,7 @@ func (s *State) readCPU(content []byte) error {
 	if s.CPUPolicy = file.PolicyName; s.CPUPolicy == "" {
 		return errNoPolicy
 	}
+	s.SharedCPUs = file.Shared
 	for uid, containers := range file.Entries {
 		for name, cpus := range containers {
 			s.grant(uid, name).CPUs = cpus
