@@ -1,12 +1,15 @@
+//go:build unix
+
 package cli_test
 
 import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,26 +34,38 @@ func fleetOf(b *testing.B, size int) string {
 	return content.String()
 }
 
-// BenchmarkExplainScaling times the whole command, from the packed file to the remedies, at both sizes in turn.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkExplainScaling times the whole command, from the packed file to the remedies, at
+// both sizes in turn. It gives CPU time too, which other work on the machine disturbs less.
 func BenchmarkExplainScaling(b *testing.B) {
 	const small, large, target = 500, 5000, 12
 	fleets := map[int]string{small: fleetOf(b, small), large: fleetOf(b, large)}
-	times := map[int][]time.Duration{}
+	wall, cpu := map[int][]time.Duration{}, map[int][]time.Duration{}
 	for b.Loop() {
 		for _, size := range []int{small, large} {
-			runtime.GC()
-			start := time.Now()
+			debug.FreeOSMemory() // so that each run has to grow its heap, like a new process
+			start, spent := time.Now(), cpuTime(b)
 			result := run(fleets[size], "explain", "--from", "-", "-f", manifest)
-			times[size] = append(times[size], time.Since(start))
+			wall[size], cpu[size] = append(wall[size], time.Since(start)), append(cpu[size], cpuTime(b)-spent)
 			if result.Code != 1 || !strings.Contains(result.Out, "the most that fits") {
 				b.Fatalf("unexpected answer: %+v", result)
 			}
 		}
 	}
-	median := func(size int) float64 { return slices.Sorted(slices.Values(times[size]))[len(times[size])/2].Seconds() }
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(small), "s/500-nodes")
-	b.ReportMetric(median(large), "s/5000-nodes")
-	b.ReportMetric(median(large)/median(small), "ratio")
-	b.Logf("5,000 nodes take %.1f times as long as 500; the target is at most %d", median(large)/median(small), target)
+	median := func(times []time.Duration) float64 {
+		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+	}
+	for clock, times := range map[string]map[int][]time.Duration{"wall": wall, "cpu": cpu} {
+		few, many := median(times[small]), median(times[large])
+		b.ReportMetric(many/few, clock+"-ratio")
+		b.Logf("%s: %.2f s for %d nodes, %.2f s for %d: %.1f times as long (target: at most %d)", clock, few, small, many, large, many/few, target)
+	}
 }

@@ -24,7 +24,7 @@ func (a *app) disable() *cobra.Command {
 func (a *app) moduleCommand(verb, short string, on bool) *cobra.Command {
 	known := "this release has no modules"
 	if len(a.Modules) > 0 {
-		known = "this release has " + strings.Join(a.Modules.Names(), ", ")
+		known = "this release's modules are " + strings.Join(a.Modules.Names(), ", ")
 	}
 	var dryRun string
 	cmd := &cobra.Command{
@@ -33,7 +33,9 @@ func (a *app) moduleCommand(verb, short string, on bool) *cobra.Command {
 		Long: short + `.
 
 Under OLM the setting goes in the Subscription, and otherwise in the manager's
-Deployment. Either way the manager restarts. Note that ` + known + ".",
+Deployment. Either way the manager restarts.
+
+Note: ` + known + ".",
 		ValidArgsFunction: oneOf(a.Modules.Names()...),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request := toggle.Request{On: on, Namespace: *a.kube.Namespace}

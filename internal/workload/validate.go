@@ -67,6 +67,10 @@ func validate(pod *corev1.Pod) error {
 }
 
 func validateNames(pod *corev1.Pod) error {
+	// The name can be a generateName, which may end in a dash.
+	if len(validation.IsDNS1123Subdomain(strings.TrimSuffix(pod.Name, "-"))) > 0 {
+		return fmt.Errorf("metadata.name is %.70q; give a name of lower-case letters, digits, '-' and '.'", pod.Name)
+	}
 	for name, value := range map[string]string{"namespace": pod.Namespace, "nodeName": pod.Spec.NodeName, "schedulerName": pod.Spec.SchedulerName} {
 		if value != "" && len(validation.IsDNS1123Subdomain(value)) > 0 {
 			return fmt.Errorf("%s %.70q: use lower-case letters, digits, '-' and '.'", name, value)
