@@ -326,18 +326,24 @@ spec:
                 type: array
                 x-kubernetes-validations:
                 - message: two node groups have the same poolName; merge them
-                  rule: self.all(a, !has(a.poolName) || self.exists_one(b, has(b.poolName)
-                    && b.poolName == a.poolName))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.poolName) || self.exists_one(b, has(b.poolName) && b.poolName
+                    == a.poolName))
                 - message: two node groups have the same name; rename one
-                  rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name)
-                    && b.name == a.name))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
                 - message: two node groups have the same machineConfigPoolSelector;
                     merge them
-                  rule: self.all(a, !has(a.machineConfigPoolSelector) || self.exists_one(b,
-                    has(b.machineConfigPoolSelector) && b.machineConfigPoolSelector
-                    == a.machineConfigPoolSelector))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.machineConfigPoolSelector) || self.exists_one(b, has(b.machineConfigPoolSelector)
+                    && b.machineConfigPoolSelector == a.machineConfigPoolSelector))
                 - message: two node groups have the same nodeSelector; merge them
-                  rule: self.all(a, !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
               podExcludes:
                 description: |-
@@ -1012,18 +1018,24 @@ spec:
                 type: array
                 x-kubernetes-validations:
                 - message: two node groups have the same poolName; merge them
-                  rule: self.all(a, !has(a.poolName) || self.exists_one(b, has(b.poolName)
-                    && b.poolName == a.poolName))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.poolName) || self.exists_one(b, has(b.poolName) && b.poolName
+                    == a.poolName))
                 - message: two node groups have the same name; rename one
-                  rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name)
-                    && b.name == a.name))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))
                 - message: two node groups have the same machineConfigPoolSelector;
                     merge them
-                  rule: self.all(a, !has(a.machineConfigPoolSelector) || self.exists_one(b,
-                    has(b.machineConfigPoolSelector) && b.machineConfigPoolSelector
-                    == a.machineConfigPoolSelector))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.machineConfigPoolSelector) || self.exists_one(b, has(b.machineConfigPoolSelector)
+                    && b.machineConfigPoolSelector == a.machineConfigPoolSelector))
                 - message: two node groups have the same nodeSelector; merge them
-                  rule: self.all(a, !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
+                    !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
               podExcludes:
                 description: |-

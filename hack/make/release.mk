@@ -132,15 +132,18 @@ dist: $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa) $(KUSTOMIZE) $(RELE
 ##@ Deployment
 
 KUBECTL ?= kubectl
+REPORTS := noderesourcetopologies.topology.node.k8s.io
 
 .PHONY: deploy
 deploy: $(KUSTOMIZE) ## Install IMG, without OLM, on the cluster of the current kubeconfig.
 	$(call render,config/default,$(INSTALL_NAMESPACE)) | $(KUBECTL) apply --server-side -f -
 
 # The CRDs go first, while the manager is still there to clean up after their objects.
+# The reports go last, when no exporter can write them again.
 .PHONY: undeploy
 undeploy: $(KUSTOMIZE) ## Remove what deploy installed, with the CRDs and all their objects.
 	rm -rf bin/deployed && mkdir -p bin/deployed
 	$(call render,config/default,$(INSTALL_NAMESPACE),--output ../deployed)
 	$(KUBECTL) delete --ignore-not-found $$(printf -- '-f %s ' bin/deployed/*_customresourcedefinition_*)
 	$(KUBECTL) delete --ignore-not-found -f bin/deployed
+	if [[ $$($(KUBECTL) get --ignore-not-found crd $(REPORTS)) ]]; then $(KUBECTL) delete $(REPORTS) -l app.kubernetes.io/managed-by=nearside; fi

@@ -108,7 +108,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("is undone by operator-sdk cleanup", func(ctx SpecContext) {
-		remove(ctx, schedulerResource(), operatorResource())
+		deleteResources(ctx)
 		run(ctx, "operator-sdk", "cleanup", "nearside", "--namespace", defaultNamespace, "--timeout", patience.String())
 		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, defaultNamespace, nil) }).Should(BeEmpty())
 		expectLeftovers(ctx, before, append(bundled("ClusterRole"), "namespace/"+defaultNamespace, crdName(nrtCRD))...)

@@ -81,7 +81,7 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 	})
 
 	It("leaves only CRDs and unbound ClusterRoles when it is uninstalled", func(ctx SpecContext) {
-		run(ctx, "kubectl", "delete", "--cascade=foreground", "--all", schedulerCRD+","+operatorCRD)
+		deleteResources(ctx)
 		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/nearside."+chosenNamespace)
 		run(ctx, "kubectl", "delete", "--ignore-not-found", "-f", newRelease.file("subscribe.yaml"))
 		expectLeftovers(ctx, before, keptByOLM()...)

@@ -88,6 +88,12 @@ func createResources(ctx context.Context) {
 	Expect(cluster.Create(ctx, schedulerResource())).To(Succeed())
 }
 
+func deleteResources(ctx context.Context) {
+	GinkgoHelper()
+	run(ctx, "kubectl", "delete", "--cascade=foreground", "--all", schedulerCRD+","+operatorCRD)
+	Eventually(ctx, func() (string, error) { return try(ctx, "kubectl", "get", nrtCRD, "-o", "name") }).Should(BeEmpty())
+}
+
 // expectServing waits until all three programs run from the image, and both resources say that all is well.
 func expectServing(ctx context.Context, namespace, image string) {
 	GinkgoHelper()
@@ -125,8 +131,8 @@ func expectLeftovers(ctx context.Context, before sets.Set[string], named ...stri
 	Eventually(ctx, func() ([]string, error) {
 		now, err := clusterObjects(ctx)
 		return slices.DeleteFunc(sets.List(now.Difference(before)), func(name string) bool {
-			// OLM keeps such a record for as long as a CRD that it installed exists.
-			return strings.HasPrefix(name, "operator.operators.coreos.com/")
+			// OLM and the API server each keep a record of a CRD.
+			return strings.HasPrefix(name, "operator.operators.coreos.com/") || strings.HasPrefix(name, "apiservice.")
 		}), err
 	}).WithTimeout(patience / 4).Should(ConsistOf(named))
 }

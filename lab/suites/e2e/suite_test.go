@@ -38,7 +38,7 @@ const (
 	// workloads is the namespace of the suite's own pods.
 	workloads = "nearside-e2e"
 	// patience allows for an emulated node on a busy host.
-	patience = 6 * time.Minute
+	patience = 12 * time.Minute
 
 	operatorCRD  = "numaresourcesoperators.nodetopology.openshift.io"
 	schedulerCRD = "numaresourcesschedulers.nodetopology.openshift.io"
