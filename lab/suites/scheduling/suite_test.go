@@ -82,15 +82,6 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(lab.Client.Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgent}, Value: 1000})).To(Succeed())
 })
 
-// The node's total has a fraction to spare, as when the kubelet reserves 1900m,
-// so that pods can pin all 16 CPUs whatever the exporter requests.
-var _ = BeforeEach(func(ctx SpecContext) {
-	for _, name := range []string{strict, restricted, bestEffort, unaligned} {
-		_, err := lab.Clientset.CoreV1().Nodes().PatchStatus(ctx, name, []byte(`{"status": {"allocatable": {"cpu": "16100m"}}}`))
-		Expect(err).NotTo(HaveOccurred())
-	}
-})
-
 // Being the first cleanup to be registered, this runs after those of the spec.
 var _ = BeforeEach(func() { DeferCleanup(emptyNodes) })
 
