@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +15,15 @@ import (
 	strictjson "sigs.k8s.io/json"
 )
 
+// vanishing matches an amount such as "1e-999999999", which the parser of quantities would take hours to round.
+var vanishing = regexp.MustCompile(`"(hugepages-)? *[+-]?[0-9.]+[eE]-[0-9]{6,} *"`)
+
 // Decode fills a pointer to a typed value. An unknown or repeated field and a
 // value of the wrong type are errors, which give the field's path.
 func (d Document) Decode(into any) error {
+	if amount := vanishing.Find(d.JSON); amount != nil {
+		return fmt.Errorf("%s: %.70s is too small to be an amount; write it without an exponent", d.Where, amount)
+	}
 	strict, err := strictjson.UnmarshalStrict(d.JSON, into)
 	if err = errors.Join(append(strict, err)...); err == nil {
 		return nil

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -59,16 +58,10 @@ func Find(documents []userfile.Document) ([]Workload, error) {
 	return all, nil
 }
 
-// vanishing matches an amount such as "1e-999999999", which the parser of quantities would take hours to round.
-var vanishing = regexp.MustCompile(`"(hugepages-)? *[+-]?[0-9.]+[eE]-[0-9]{6,} *"`)
-
 func read(document userfile.Document) ([]Workload, error) {
 	kind, err := kindOf(document)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", document.Where, err)
-	}
-	if amount := vanishing.Find(document.JSON); amount != nil {
-		return nil, fmt.Errorf("%s: %.70s is too small to be an amount; write it without an exponent", document.Where, amount)
 	}
 	object, err := scheme.Scheme.New(kind)
 	if err != nil {
