@@ -61,7 +61,10 @@ func parseSettings(flags *flag.FlagSet, args []string, getenv func(string) strin
 	if getenv("SCHEDULER_IMAGE_VALIDATION") != "false" {
 		s.AllowedSchedulerDigests, digestsErr = parseDigests(getenv("SCHEDULER_IMAGE_DIGESTS"))
 	}
-	return s, errors.Join(modulesErr, digestsErr)
+	if err := errors.Join(modulesErr, digestsErr); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *settings) addRunFlags(flags *flag.FlagSet) {

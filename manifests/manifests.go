@@ -119,7 +119,7 @@ func dumpFingerprints(c *corev1.Container, volume string) {
 }
 
 func hashOf(config *corev1.ConfigMap) string {
-	data, _ := json.Marshal(config.Data) //nolint:errchkjson // a map of strings always encodes
+	data, _ := json.Marshal(config.Data) // a map of strings always encodes
 	return fmt.Sprintf("SHA256:%x", sha256.Sum256(data))
 }
 

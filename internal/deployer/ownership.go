@@ -109,7 +109,7 @@ func split(entry metav1.ManagedFieldsEntry, intent *unstructured.Unstructured) (
 }
 
 func (s fieldSet) marshal() []byte {
-	encoded, _ := json.Marshal(s) //nolint:errchkjson // the values were just parsed as JSON
+	encoded, _ := json.Marshal(s) // the values were just parsed as JSON
 	return encoded
 }
 
