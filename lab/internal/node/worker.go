@@ -137,7 +137,7 @@ func (w *worker) run(ctx context.Context) {
 
 // live runs the containers until the pod has to end, and then stops them.
 func (w *worker) live(ctx context.Context) {
-	defer os.RemoveAll(w.dir) //nolint:errcheck // what stays goes with the node
+	defer os.RemoveAll(w.dir) // what stays goes with the node
 	runFor, stopIn := w.duration(RunFor), w.duration(StopIn)
 	if w.mustStop() {
 		w.finish(outcome{phase: corev1.PodFailed})

@@ -30,7 +30,8 @@ const (
 	RoleLabelPrefix   = "node-role.kubernetes.io/"
 	PoolLabelPrefix   = "pools.operator.machineconfiguration.openshift.io/"
 	NodePoolLabel     = "hypershift.openshift.io/nodePool"
-	Master, Worker    = "master", "worker"
+	Master            = "master"
+	Worker            = "worker"
 
 	configRoleLabel  = "machineconfiguration.openshift.io/role"
 	managedNamespace = "openshift-config-managed"
