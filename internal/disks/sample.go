@@ -149,12 +149,12 @@ func (t *Trend) TimeUntilFull() (estimate time.Duration, filling bool) {
 		return 0, false
 	}
 	estimate = time.Duration(seconds * float64(time.Second))
-	for _, unit := range []time.Duration{day, time.Hour, 10 * time.Minute, time.Minute} {
+	for _, unit := range []time.Duration{day, time.Hour, 10 * time.Minute, time.Minute, 10 * time.Second} {
 		if estimate >= 3*unit {
 			return estimate.Truncate(unit), true
 		}
 	}
-	return estimate.Truncate(10 * time.Second), true
+	return estimate.Truncate(time.Second), true
 }
 
 // factorToLast is by how much the filesystem must be multiplied to last that long.
