@@ -64,7 +64,7 @@ func Summarize(outcome error) (state, reason, message string) {
 }
 
 func flatten(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only a Join at this level is a list
+	joined, ok := err.(interface{ Unwrap() []error }) // only a Join at this level is a list
 	if !ok {
 		if err == nil {
 			return nil

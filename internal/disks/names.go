@@ -32,7 +32,7 @@ const (
 	NamePrefix = "discoblocks-"
 	// FinalizerPrefix begins our finalizers on claims and on classes.
 	FinalizerPrefix = "discoblocks.io/"
-	// FamilyPrefix, with the name of a DiskConfig, is the annotation that names a pod's first claim.
+	// FamilyPrefix and the name of a DiskConfig make the annotation that names a pod's first claim.
 	FamilyPrefix = "disks.nearside.dev/"
 	// HolderLabel marks a holder pod, and has the UID of the pod for which it holds a disk.
 	HolderLabel = "nearside.dev/holder-for"

@@ -97,7 +97,7 @@ func ParseConfig(files map[string]string) (*Config, error) {
 		Cloud: file.Cloud, ClusterName: file.ClusterName, ConfigBase: file.ConfigBase, PodCIDRs: file.EnableCloudIPAM, Hosts: file.Discovery.Enabled,
 		Settings: Settings{RefreshPeriod: metav1.Duration{Duration: 5 * time.Minute}, CallTimeout: metav1.Duration{Duration: 10 * time.Second}, CallsPerSecond: 5},
 	}
-	if err := c.Settings.read(files[SettingsFile]); err != nil {
+	if err := c.read(files[SettingsFile]); err != nil {
 		return nil, err
 	}
 	c.Region, c.Project = cmp.Or(c.Region, file.Server.Provider.AWS.Region), cmp.Or(c.Project, file.Server.Provider.GCE.ProjectID)

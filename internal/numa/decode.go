@@ -63,8 +63,8 @@ func (r *Report) readSections(attributes map[string]string) error {
 func (r *Report) readStandard(nrt *v1alpha2.NodeResourceTopology, attributes map[string]string, why string) error {
 	r.Origin = Origin{Foreign: true, Inexact: why}
 	r.Config = Config{TopologyPolicy: Policy(attributes[AttributePolicy]), TopologyScope: Scope(attributes[AttributeScope])}
-	if r.Config.TopologyPolicy == "" && len(nrt.TopologyPolicies) > 0 { //nolint:staticcheck // Old exporters set only this field.
-		r.Config.TopologyPolicy, r.Config.TopologyScope = readOldPolicy(nrt.TopologyPolicies[0]) //nolint:staticcheck // As above.
+	if r.Config.TopologyPolicy == "" && len(nrt.TopologyPolicies) > 0 { // Old exporters set only this field.
+		r.Config.TopologyPolicy, r.Config.TopologyScope = readOldPolicy(nrt.TopologyPolicies[0])
 	}
 	var used ContainerHolding
 	cpus := 0

@@ -112,9 +112,10 @@ const (
 
 // Labels of Nearside's own objects.
 const (
-	ManagedByLabel, ManagedBy = "app.kubernetes.io/managed-by", "nearside"
-	PoolLabel                 = "nearside.dev/pool"
-	PausedLabel               = "nearside.dev/paused"
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	ManagedBy      = "nearside"
+	PoolLabel      = "nearside.dev/pool"
+	PausedLabel    = "nearside.dev/paused"
 )
 
 // Lacks reports whether the resource could not be read in full.

@@ -9,7 +9,7 @@ const (
 // DefaultSchedulerName is what pods put in spec.schedulerName unless the resource names another.
 const DefaultSchedulerName = "topo-aware-scheduler"
 
-// RoutingLabel, set to "enabled" on a namespace, sends its pods to the NUMA-aware scheduler.
+// RoutingLabel set to "enabled" on a namespace sends its pods to the NUMA-aware scheduler.
 const RoutingLabel = "nearside.dev/schedule"
 
 // Switch is an annotation that is on with one value, and off with any other.
@@ -20,15 +20,15 @@ type Switch struct{ Key, Value string }
 func (s Switch) On(annotations map[string]string) bool { return annotations[s.Key] == s.Value }
 
 var (
-	// PauseReconciliation, on either kind, stops every write for it, status included.
+	// PauseReconciliation on either kind stops every write for it, status included.
 	PauseReconciliation = Switch{"config.numa-operator.openshift.io/pause-reconciliation", "enabled"}
-	// ClusterProvidesNRT, on a NUMAResourcesOperator, leaves the NodeResourceTopology CRD to someone else.
+	// ClusterProvidesNRT on a NUMAResourcesOperator leaves the NodeResourceTopology CRD to someone else.
 	ClusterProvidesNRT = Switch{"config.numa-operator.openshift.io/nrt-api-definition", "cluster"}
-	// MultiplePoolsPerGroup, on a NUMAResourcesOperator, lets one selector match several pools.
+	// MultiplePoolsPerGroup on a NUMAResourcesOperator lets one selector match several pools.
 	MultiplePoolsPerGroup = Switch{"config.node.openshift-kni.io/multiple-pools-per-tree", "enabled"}
-	// CustomSELinuxPolicy, on a node group, installs the exporter's own policy. It reboots the pool.
+	// CustomSELinuxPolicy on a node group installs the exporter's own policy. It reboots the pool.
 	CustomSELinuxPolicy = Switch{"config.node.openshift-kni.io/selinux-policy", "custom"}
-	// GuaranteedScheduler, on a NUMAResourcesScheduler, gives its pods the Guaranteed QoS class.
+	// GuaranteedScheduler on a NUMAResourcesScheduler gives its pods the Guaranteed QoS class.
 	GuaranteedScheduler = Switch{"config.numa-operator.openshift.io/scheduler-qos-request", "guaranteed"}
 )
 
