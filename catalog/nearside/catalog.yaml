@@ -20,6 +20,11 @@ package: nearside
 properties:
 - type: olm.gvk
   value:
+    group: discoblocks.ondat.io
+    kind: DiskConfig
+    version: v1
+- type: olm.gvk
+  value:
     group: nodetopology.openshift.io
     kind: NUMAResourcesOperator
     version: v1
@@ -49,6 +54,28 @@ properties:
     annotations:
       alm-examples: |-
         [
+          {
+            "apiVersion": "discoblocks.ondat.io/v1",
+            "kind": "DiskConfig",
+            "metadata": {
+              "name": "data",
+              "namespace": "default"
+            },
+            "spec": {
+              "availabilityMode": "ReadWriteOrdinal",
+              "capacity": "10Gi",
+              "mountPointPattern": "/data/disk-%d",
+              "podSelector": {
+                "app": "database"
+              },
+              "policy": {
+                "extendCapacity": "5Gi",
+                "maximumCapacityOfDisk": "100Gi",
+                "maximumNumberOfDisks": 2
+              },
+              "storageClassName": "standard"
+            }
+          },
           {
             "apiVersion": "nodetopology.openshift.io/v1",
             "kind": "NUMAResourcesOperator",
@@ -98,7 +125,7 @@ properties:
             }
           }
         ]
-      capabilities: Seamless Upgrades
+      capabilities: Basic Install
       categories: OpenShift Optional
       containerImage: localhost/nearside:v0.1.0
       description: Schedules pods only where the kubelet can align their CPUs, memory
@@ -142,6 +169,78 @@ properties:
     apiServiceDefinitions: {}
     crdDescriptions:
       owned:
+      - description: |-
+          DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
+          and adds another when it can grow no more.
+        displayName: Disk Config
+        kind: DiskConfig
+        name: diskconfigs.discoblocks.ondat.io
+        resources:
+        - kind: PersistentVolumeClaim
+          name: discoblocks
+          version: v1
+        - kind: MutatingWebhookConfiguration
+          name: nearside-disks
+          version: v1
+        specDescriptors:
+        - description: AccessModes are copied to each claim.
+          displayName: Access modes
+          path: accessModes
+        - description: |-
+            AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
+            DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+          displayName: Availability mode
+          path: availabilityMode
+        - description: Capacity is the size of each new disk. Raising it leaves existing
+            disks alone.
+          displayName: Capacity
+          path: capacity
+        - description: |-
+            MountPointPattern is where the disks are mounted. %d stands for a disk's index, and <name> for
+            the name of this object. Without %d, every disk but the first gets -1, -2 and so on appended.
+          displayName: Mount point pattern
+          path: mountPointPattern
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: NodeSelector becomes required node affinity of the selected
+            pods.
+          displayName: Node selector
+          path: nodeSelector
+        - description: PodSelector lists the labels that a pod must have. {} selects
+            every pod of the namespace.
+          displayName: Pod selector
+          path: podSelector
+        - description: Policy says when and how far the disks grow.
+          displayName: Policy
+          path: policy
+        - description: StorageClassName is the class of every claim. It cannot be
+            changed.
+          displayName: Storage class
+          path: storageClassName
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes:StorageClass
+        statusDescriptors:
+        - description: Conditions say whether pods get their disks and the disks grow,
+            and what to change if not.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: DiskCount counts all disks, listed or not.
+          displayName: Number of disks
+          path: diskCount
+        - description: 'Disks lists up to 100 disks: those in trouble first, then
+            the fullest.'
+          displayName: Disks
+          path: disks
+        - description: HighestUsedPercent is that of the fullest disk, in bytes or
+            in inodes.
+          displayName: Highest usage
+          path: highestUsedPercent
+        - description: ShortestTimeUntilFull is that of the disk that would fill first.
+          displayName: Shortest time until full
+          path: shortestTimeUntilFull
+        version: v1
       - description: NUMAResourcesOperator runs the topology exporter on groups of
           nodes.
         displayName: NUMA Resources Operator

@@ -70,11 +70,18 @@ spec:
         - name: https
           containerPort: 8080
           protocol: TCP
+        # On a busy node the manager can take minutes to reach the API server, and a restart only sets it back.
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: 8081
+          periodSeconds: 5
+          timeoutSeconds: 10
+          failureThreshold: 60
         livenessProbe:
           httpGet:
             path: /healthz
             port: 8081
-          initialDelaySeconds: 15
           periodSeconds: 20
           timeoutSeconds: 10
         readinessProbe:
