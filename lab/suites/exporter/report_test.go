@@ -28,7 +28,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 		h := newHost(ctx)
 		h.Kubelet.ListEndedPods(true)
 		h.export(exporterbench.Exporter{Group: group})
-		Expect(must(h.report()).Inexact == "").To(Equal(exact))
+		Expect(must(h.report()).Inexact).To(when(exact, BeEmpty()))
 		cpus := h.available(corev1.ResourceCPU)
 
 		By("counting what an init container still holds")
@@ -96,7 +96,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 
 		for event := range reports.ResultChan() {
 			report := must(numa.Decode(event.Object.(*v1alpha2.NodeResourceTopology)))
-			Expect(report.Inexact == "").To(Equal(exact), report.Inexact)
+			Expect(report.Inexact).To(when(exact, BeEmpty()))
 			listed := map[types.UID]int{}
 			for _, holding := range report.Pods {
 				listed[holding.UID] = holding.CPUs().Len()
@@ -280,7 +280,7 @@ var _ = DescribeTable("The published policy is the one that the node runs, or el
 		report := must(h.report())
 		Expect(report.Config).To(And(HaveField("Source", source), HaveField("TopologyPolicy", policy)))
 		fit := must(numa.NewNode(report)).Check(numa.NewPod(h.pod("small", "1")))
-		Expect(fit.Cause == numa.Fits).To(Equal(policy != numa.PolicyUnknown))
+		Expect(fit.Cause).To(when(policy != numa.PolicyUnknown, Equal(numa.Fits)))
 	},
 	Entry("from /configz, whatever the pool asks for",
 		exporterbench.Exporter{Config: "kubelet: {topologyManagerPolicy: none}"}, "configz", numa.PolicySingleNUMANode),
@@ -293,3 +293,11 @@ var _ = DescribeTable("The published policy is the one that the node runs, or el
 
 // noCA keeps the exporter from verifying the kubelet.
 const noCA = "--kubelet-ca-file=/absent"
+
+// when is the matcher if the condition holds, and its opposite otherwise.
+func when(condition bool, matcher OmegaMatcher) OmegaMatcher {
+	if condition {
+		return matcher
+	}
+	return Not(matcher)
+}

@@ -49,18 +49,34 @@ func (driver) NodeStageVolume(_ context.Context, r *csi.NodeStageVolumeRequest) 
 	if mounted(r.StagingTargetPath) {
 		return &csi.NodeStageVolumeResponse{}, nil
 	}
-	backing, err1 := os.OpenFile(file(r.VolumeId), os.O_RDWR, 0)
+	backing, err := os.OpenFile(file(r.VolumeId), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
 	defer backing.Close()
-	control, err2 := os.Open("/dev/loop-control")
-	defer control.Close()
-	number, err3 := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
-	device, err4 := os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0)
+	device, err := freeLoopDevice()
+	if err != nil {
+		return nil, err
+	}
 	defer device.Close()
 	config := &unix.LoopConfig{Fd: uint32(backing.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
-	if err := errors.Join(err1, err2, err3, err4, unix.IoctlLoopConfigure(int(device.Fd()), config)); err != nil {
+	if err := unix.IoctlLoopConfigure(int(device.Fd()), config); err != nil {
 		return nil, err
 	}
 	return &csi.NodeStageVolumeResponse{}, unix.Mount(device.Name(), r.StagingTargetPath, "ext4", 0, "")
+}
+
+func freeLoopDevice() (*os.File, error) {
+	control, err := os.Open("/dev/loop-control")
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenFile(fmt.Sprint("/dev/loop", number), os.O_RDWR, 0)
 }
 
 func (driver) NodeUnstageVolume(_ context.Context, r *csi.NodeUnstageVolumeRequest) (*csi.NodeUnstageVolumeResponse, error) {
