@@ -20,6 +20,8 @@ KUBE_STAMP := -X k8s.io/component-base/version
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
 KUBE_LDFLAGS := $(KUBE_STAMP).gitVersion=$(KUBE_VERSION) $(KUBE_STAMP).gitMajor=1 $(KUBE_STAMP).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
 GOBUILD = go build -ldflags '$(LDFLAGS)'
+# gRPC's tracing brings in html/template, which keeps the linker from dropping unused methods.
+EXPORTER_TAGS := -tags grpcnotrace
 GOTEST = go test -vet=off -ldflags '-s -w'
 
 PROGRAMS := bin/nearside bin/resource-topology-exporter bin/nearside-scheduler bin/kubectl-numa
@@ -52,7 +54,7 @@ bin/nearside: FORCE
 	$(GOBUILD) -o $@ .
 
 bin/resource-topology-exporter: FORCE
-	$(GOBUILD) -o $@ ./rte
+	$(GOBUILD) $(EXPORTER_TAGS) -o $@ ./rte
 
 bin/kubectl-numa: FORCE
 	$(GOBUILD) -o $@ ./cmd/kubectl-numa

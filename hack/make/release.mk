@@ -50,7 +50,7 @@ $(OUT)/%/nearside: FORCE
 	$(CROSS) $(GOBUILD) -buildvcs=false -o $@ .
 
 $(OUT)/%/resource-topology-exporter: FORCE
-	$(CROSS) $(GOBUILD) -buildvcs=false -o $@ ./rte
+	$(CROSS) $(GOBUILD) $(EXPORTER_TAGS) -buildvcs=false -o $@ ./rte
 
 $(OUT)/%/kubectl-numa: FORCE
 	$(CROSS) $(GOBUILD) -buildvcs=false -o $@ ./cmd/kubectl-numa
