@@ -22,7 +22,7 @@ const (
 type Turn int
 
 const (
-	// Go means that the pod fits, and that no other bind starts until this one returns.
+	// Go means that the pod fits, and that no unlike pod is bound until this call returns.
 	Go Turn = iota
 	// Wait means that another pod has to be bound first.
 	Wait
@@ -40,47 +40,59 @@ func (l *Ledger) Reserve(pod Pod) {
 // Unreserve takes back a reservation whose binding was not stored.
 func (l *Ledger) Unreserve(uid types.UID) { l.queue = remove(l.queue, uid) }
 
-// BeginBind decides whether a reserved pod may be bound now. One bind call is
-// out at a time, so that bindings are stored in a known order. A pod may pass
-// earlier ones that are not ready, if they all still fit behind it.
+// BeginBind decides whether a reserved pod may be bound now. Bindings must be
+// stored in a known order, so bind calls overlap only for like pods, whose order
+// makes no difference. A pod may pass earlier ones that are not ready, if they
+// all still fit behind it.
 func (l *Ledger) BeginBind(uid types.UID) Turn {
 	e := find(l.queue, uid)
 	if e == nil || e.stage != reserved {
 		return Go // bound or deleted meanwhile: the API server will say which
 	}
-	head := l.head()
-	if l.queue[head].stage == binding {
+	unstored, next, position := l.firstBefore(stored), l.firstBefore(binding), slices.Index(l.queue, e)
+	inFlight := l.queue[unstored:next]
+	if len(inFlight) > 0 && !alike(inFlight[0], e) {
 		return Wait
 	}
-	position := slices.Index(l.queue, e)
-	order := append([]*entry{e}, l.queue[head:position]...)
+	// The pod may be stored ahead of any call in flight, so their places are checked again.
+	order := slices.Concat(inFlight, []*entry{e}, l.queue[next:position])
 	switch {
-	case l.allFit(l.queue[:head], order):
-		copy(l.queue[head:], order)
+	case l.allFit(l.queue[:unstored], order):
+		copy(l.queue[unstored:], order)
 		e.stage = binding
+		for _, other := range inFlight {
+			other.inOrder, e.inOrder = false, false
+		}
 		return Go
-	case position > head:
+	case position > unstored:
 		return Wait
 	default:
 		return Withdraw
 	}
 }
 
-// IsNext reports whether the pod is first in line, so that binding it changes no order.
-func (l *Ledger) IsNext(uid types.UID) bool {
-	head := l.head()
-	return head >= 0 && l.queue[head].UID == uid
+func alike(a, b *entry) bool {
+	return a.Shape != nil && b.Shape != nil && a.Shape.Signature() == b.Shape.Signature()
 }
 
-// head is the position of the first pod whose binding is not stored, or -1.
-func (l *Ledger) head() int {
-	return slices.IndexFunc(l.queue, func(e *entry) bool { return e.stage != stored })
+// IsNext reports whether the pod is first in line, so that binding it changes no order.
+func (l *Ledger) IsNext(uid types.UID) bool {
+	next := l.firstBefore(binding)
+	return next >= 0 && l.queue[next].UID == uid
+}
+
+// firstBefore is the position of the first pod that has not reached a stage, or -1.
+// The queue is sorted by stage, with the furthest first.
+func (l *Ledger) firstBefore(s stage) int {
+	return slices.IndexFunc(l.queue, func(e *entry) bool { return e.stage < s })
 }
 
 // EndBind records that the pod's binding was stored.
 func (l *Ledger) EndBind(uid types.UID) {
-	if e := find(l.queue, uid); e != nil {
-		e.stage = stored
+	if e := find(l.queue, uid); e != nil && e.stage != stored {
+		first, position := l.firstBefore(stored), slices.Index(l.queue, e)
+		copy(l.queue[first+1:], l.queue[first:position])
+		l.queue[first], e.stage = e, stored
 	}
 }
 

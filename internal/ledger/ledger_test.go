@@ -151,6 +151,30 @@ var _ = Describe("A ledger", func() {
 			Expect(free()).To(Equal([]int64{3, 0}))
 		})
 
+		It("binds like pods side by side, and an unlike one once they are all stored", func() {
+			l.Reserve(cpus("a", 3))
+			l.Reserve(cpus("b", 3))
+			l.Reserve(cpus("small", 1))
+			Expect(l.BeginBind("a")).To(Equal(ledger.Go))
+			Expect(l.BeginBind("b")).To(Equal(ledger.Go))
+			l.EndBind("b")
+			Expect(l.BeginBind("small")).To(Equal(ledger.Wait))
+			l.EndBind("a")
+			Expect(l.BeginBind("small")).To(Equal(ledger.Go))
+		})
+
+		It("does not take a report of one such pod for news of the other", func() {
+			l.Reserve(cpus("b", 4))
+			l.Reserve(cpus("a", 4))
+			Expect(l.BeginBind("b")).To(Equal(ledger.Go))
+			Expect(l.BeginBind("a")).To(Equal(ledger.Go))
+			l.SetReport(withA())
+			l.Observe(cpus("a", 4), binding)
+			l.Observe(cpus("b", 4), binding)
+			_, oldest := l.Unreported()
+			Expect(oldest).To(Equal(binding.At))
+		})
+
 		It("withdraws a pod whose room another scheduler took", func() {
 			l.Reserve(cpus("six", 6))
 			l.Observe(cpus("other", 1), binding)

@@ -37,6 +37,8 @@ type world struct {
 	rand   *rand.Rand
 	ledger ledger.Ledger
 	pods   int
+	// last is the previous pod's containers, which the next one often repeats.
+	last []zone
 
 	// log is the API server's history. The kubelet and the watch have read so far.
 	log               []event
@@ -53,7 +55,8 @@ type world struct {
 	reserved, sent, answered []ledger.Pod
 	// promised has our pods that no surprise has come in the way of.
 	promised map[types.UID]bool
-	kept     int
+	// kept counts the promises that the kubelet put to the test, and overlaps the binds that began beside another.
+	kept, overlaps int
 }
 
 func newWorld(seed uint64) *world {
@@ -68,11 +71,13 @@ func newWorld(seed uint64) *world {
 
 func (w *world) newPod() ledger.Pod {
 	w.pods++
-	containers := make([]zone, 1+w.rand.IntN(4)/3)
-	for i := range containers {
-		containers[i] = zone{CPUs: 1 + w.rand.IntN(4), GPUs: w.rand.IntN(3) / 2}
+	if w.last == nil || w.rand.IntN(2) == 0 {
+		w.last = make([]zone, 1+w.rand.IntN(4)/3)
+		for i := range w.last {
+			w.last[i] = zone{CPUs: 1 + w.rand.IntN(4), GPUs: w.rand.IntN(3) / 2}
+		}
 	}
-	return podOf(fmt.Sprint("pod-", w.pods), containers...)
+	return podOf(fmt.Sprint("pod-", w.pods), w.last...)
 }
 
 func (w *world) surprise() {
@@ -104,6 +109,7 @@ func (w *world) beginBind() {
 	}
 	switch w.ledger.BeginBind(pod.UID) {
 	case ledger.Go:
+		w.overlaps += min(len(w.sent), 1)
 		w.sent, w.promised[pod.UID] = append(w.sent, pod), w.unseen == 0
 	case ledger.Wait:
 		w.reserved = append(w.reserved, pod)
@@ -233,7 +239,7 @@ func (w *world) comeToRest() {
 
 var _ = It("A ledger gets no pod refused, and loses no release, however events are delayed", func() {
 	const worlds = 300
-	kept := 0
+	kept, overlaps := 0, 0
 	for seed := range uint64(worlds) {
 		w := newWorld(seed)
 		Expect(InterceptGomegaFailure(func() {
@@ -248,7 +254,8 @@ var _ = It("A ledger gets no pod refused, and loses no release, however events a
 				}
 			}
 		})).To(Succeed(), "seed %d", seed)
-		kept += w.kept
+		kept, overlaps = kept+w.kept, overlaps+w.overlaps
 	}
 	Expect(kept).To(BeNumerically(">", worlds), "too few pods were bound to prove anything")
+	Expect(overlaps).To(BeNumerically(">", worlds/4), "too few binds overlapped to prove anything")
 })
