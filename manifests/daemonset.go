@@ -14,13 +14,14 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const (
 	// PoolLabel names the pool on its DaemonSet and that DaemonSet's pods.
-	PoolLabel = "nearside.dev/pool"
+	PoolLabel = wellknown.PoolLabel
 	// PausedLabel marks an exporter pod that publishes nothing.
-	PausedLabel = "nearside.dev/paused"
+	PausedLabel = wellknown.PausedLabel
 
 	requiredSCC = "openshift.io/required-scc"
 	customSCC   = "resource-topology-exporter"
@@ -28,7 +29,7 @@ const (
 )
 
 // ExporterLabels select the exporter pods of every pool.
-var ExporterLabels = labels.Set{"name": "resource-topology"}
+var ExporterLabels = labels.Set{wellknown.ExporterLabel: wellknown.Exporter}
 
 // Pool is what sets one pool's exporter apart.
 type Pool struct {

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // scraped are the metrics Services.
@@ -18,7 +20,7 @@ var scraped = []struct {
 	labels                 map[string]string
 }{
 	{"nearside-manager", "numaresources-controller-manager-metrics-service", "https", map[string]string{"control-plane": "controller-manager"}},
-	{"nearside-exporter", "numaresources-rte-metrics-service", "metrics-port", map[string]string{"name": "resource-topology"}},
+	{"nearside-exporter", "numaresources-rte-metrics-service", "metrics-port", map[string]string{wellknown.ExporterLabel: wellknown.Exporter}},
 	{"nearside-scheduler", "numaresources-scheduler-metrics-service", "https", map[string]string{"app": "secondary-scheduler"}},
 }
 

@@ -20,6 +20,7 @@ import (
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/answer"
 	"github.com/nearside-operator/nearside/internal/snapshot"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/internal/workload"
 )
 
@@ -76,7 +77,7 @@ func (c *Cluster) addPod(pod *corev1.Pod) {
 		}
 		if c.Snapshot.IsExporter(pod) {
 			n.exporters = append(n.exporters, pod)
-			n.Pool = pod.Labels[snapshot.PoolLabel]
+			n.Pool = pod.Labels[wellknown.PoolLabel]
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 	build "github.com/nearside-operator/nearside/internal/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/internal/workload"
 )
 
@@ -66,7 +67,7 @@ var _ = DescribeTable("a node's verdict",
 	Entry("reads readiness gates", node("a").With(func(n *build.Node) {
 		n.Exporter.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "PodresourcesFetched"}}
 	}), pod("app 2"), "exporter_down", "not ready"),
-	Entry("knows a paused group", node("a").With(func(n *build.Node) { n.Exporter.Labels[snapshot.PausedLabel] = "true" }), pod("app 2"), "paused", "paused"),
+	Entry("knows a paused group", node("a").With(func(n *build.Node) { n.Exporter.Labels[wellknown.PausedLabel] = "true" }), pod("app 2"), "paused", "paused"),
 	Entry("waits for a device that the report lacks", node("a").GPUs(1).With(func(n *build.Node) { n.Report.Devices = nil }), pod("app 2 example.com/gpu=1"), "device_unreported", "example.com/gpu"),
 	Entry("replays a bound pod that is not reported", node("a").Free(16, 6).Bind(pinned("fresh", 10).Aged(time.Second)), pod("app 8"), "cpu", "free: 6, 6"),
 	Entry("replays bound pods in the order of their bindings",

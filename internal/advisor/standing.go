@@ -11,6 +11,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/snapshot"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // staleAfter is how long the scheduler lets a bound pod go unreported.
@@ -76,7 +77,7 @@ func (c *Cluster) readReport(n *Node, topology *v1alpha2.NodeResourceTopology) S
 		return Unreadable
 	}
 	n.Report = report
-	watched := topology.Labels[snapshot.ManagedByLabel] == snapshot.ManagedBy && !c.Snapshot.Lacks(snapshot.ResourcePods)
+	watched := topology.Labels[wellknown.ManagedByLabel] == wellknown.ManagedBy && !c.Snapshot.Lacks(snapshot.ResourcePods)
 	switch {
 	case watched && exporter == NoExporter:
 		return ExporterDown
@@ -90,7 +91,7 @@ func (c *Cluster) readReport(n *Node, topology *v1alpha2.NodeResourceTopology) S
 
 // exporterStanding takes the best of the node's exporters, as a rollout can leave it two.
 func (n *Node) exporterStanding() Standing {
-	paused := func(pod *corev1.Pod) bool { return pod.Labels[snapshot.PausedLabel] == "true" }
+	paused := func(pod *corev1.Pod) bool { return pod.Labels[wellknown.PausedLabel] == "true" }
 	switch {
 	case len(n.exporters) == 0:
 		return NoExporter

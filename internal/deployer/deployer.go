@@ -21,13 +21,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // FieldOwner is our name in managedFields.
 const FieldOwner = "nearside"
 
 // Managed are the labels of every object that we apply.
-var Managed = labels.Set{"app.kubernetes.io/managed-by": "nearside"}
+var Managed = labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy}
 
 // Helper applies and deletes objects.
 //

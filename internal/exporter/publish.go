@@ -17,12 +17,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const (
-	labelManagedBy = "app.kubernetes.io/managed-by"
-	managedBy      = "nearside"
-
 	annotationTrigger  = "k8stopoawareschedwg/rte-update"
 	annotationSlept    = "k8stopoawareschedwg/sleep-duration"
 	annotationInterval = "k8stopoawareschedwg/update-interval"
@@ -158,7 +156,7 @@ func (p *publisher) render(current *topology, r *reading, sequence int64) (*topo
 	if current != nil {
 		object.TypeMeta, object.ObjectMeta = current.TypeMeta, *current.ObjectMeta.DeepCopy()
 	}
-	metav1.SetMetaDataLabel(&object.ObjectMeta, labelManagedBy, managedBy)
+	metav1.SetMetaDataLabel(&object.ObjectMeta, wellknown.ManagedByLabel, wellknown.ManagedBy)
 
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, podfingerprint.Annotation, r.report.Fingerprint)
 	object.Annotations[annotationInterval] = p.options.SleepInterval.String()

@@ -23,6 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // The type of a snapshot file. Readers pass over fields that they do not know,
@@ -110,14 +111,6 @@ const (
 	ResourceRuntimeClasses = "runtimeclasses"
 )
 
-// Labels of Nearside's own objects.
-const (
-	ManagedByLabel = "app.kubernetes.io/managed-by"
-	ManagedBy      = "nearside"
-	PoolLabel      = "nearside.dev/pool"
-	PausedLabel    = "nearside.dev/paused"
-)
-
 // Lacks reports whether the resource could not be read in full.
 func (s *Snapshot) Lacks(resource string) bool {
 	return slices.ContainsFunc(s.Gaps, func(gap Gap) bool { return gap.Resource == resource })
@@ -137,7 +130,9 @@ func (s *Snapshot) IsExporter(pod *corev1.Pod) bool {
 	return pod.Namespace == s.Namespace && isExporter(pod)
 }
 
-func isExporter(pod *corev1.Pod) bool { return pod.Labels["name"] == "resource-topology" }
+func isExporter(pod *corev1.Pod) bool {
+	return pod.Labels[wellknown.ExporterLabel] == wellknown.Exporter
+}
 
 // SchedulerName is the name under which Nearside's scheduler takes pods.
 func (s *Snapshot) SchedulerName() string {
@@ -162,7 +157,7 @@ func (s *Snapshot) installNamespace() string {
 		}
 	}
 	for i := range s.Pods {
-		if pod := &s.Pods[i]; pod.Spec.ServiceAccountName == ManagerName || isExporter(pod) && pod.Labels[PoolLabel] != "" {
+		if pod := &s.Pods[i]; pod.Spec.ServiceAccountName == ManagerName || isExporter(pod) && pod.Labels[wellknown.PoolLabel] != "" {
 			return pod.Namespace
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const (
@@ -68,7 +70,7 @@ func stripTemplate(template *corev1.PodTemplateSpec) {
 // stripConfigMap keeps the values that the operator wrote, and of others only the keys.
 func stripConfigMap(config *corev1.ConfigMap) {
 	config.BinaryData = nil
-	if config.Labels[ManagedByLabel] == ManagedBy {
+	if config.Labels[wellknown.ManagedByLabel] == wellknown.ManagedBy {
 		return
 	}
 	for key := range config.Data {

@@ -15,6 +15,7 @@ import (
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/snapshot"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Now is when every snapshot is taken.
@@ -47,7 +48,7 @@ func Of(nodes ...*Node) *snapshot.Snapshot {
 		if n.Report != nil {
 			topology, err := numa.Encode(n.Report)
 			utilruntime.Must(err)
-			topology.Labels = map[string]string{snapshot.ManagedByLabel: snapshot.ManagedBy}
+			topology.Labels = map[string]string{wellknown.ManagedByLabel: wellknown.ManagedBy}
 			s.Topologies = append(s.Topologies, *topology)
 		}
 	}
@@ -80,7 +81,7 @@ func NewNode(name string) *Node {
 			Memory: []numa.ZoneMemory{{Type: corev1.ResourceMemory, Capacity: bytesPerZone, Allocatable: bytesPerZone, Free: bytesPerZone}},
 		})
 	}
-	exporter := NewPod("exporter-"+name).OwnedBy("DaemonSet", "exporter").Label("name", "resource-topology").Label(snapshot.PoolLabel, "cnf").On(name)
+	exporter := NewPod("exporter-"+name).OwnedBy("DaemonSet", "exporter").Label(wellknown.ExporterLabel, wellknown.Exporter).Label(wellknown.PoolLabel, "cnf").On(name)
 	exporter.Namespace = "nearside"
 	return &Node{Report: r, Exporter: exporter.Pod, Object: corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
@@ -115,7 +116,7 @@ func (n *Node) FullCores() *Node {
 
 // Pool moves the node to another pool.
 func (n *Node) Pool(name string) *Node {
-	n.Exporter.Labels[snapshot.PoolLabel] = name
+	n.Exporter.Labels[wellknown.PoolLabel] = name
 	return n
 }
 

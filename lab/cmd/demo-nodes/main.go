@@ -22,6 +22,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
 	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -152,7 +153,7 @@ func (d *demo) awaitExporter(ctx context.Context) error {
 		return err
 	}
 	var pods corev1.PodList
-	if err := d.lab.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": newcomer}, client.MatchingLabels{"name": "resource-topology"}); err != nil {
+	if err := d.lab.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": newcomer}, client.MatchingLabels{wellknown.ExporterLabel: wellknown.Exporter}); err != nil {
 		return err
 	}
 	for _, pod := range pods.Items {

@@ -19,6 +19,7 @@ import (
 
 	observed "github.com/nearside-operator/nearside/internal/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -71,7 +72,7 @@ type reporter struct {
 
 func (n *lightNode) startExporter(ctx context.Context) error {
 	n.exporter = newPod("", container("exporter", "", "")).in(cluster.Namespace).on(n.name).Pod
-	n.exporter.Labels = map[string]string{"name": "resource-topology"}
+	n.exporter.Labels = map[string]string{wellknown.ExporterLabel: wellknown.Exporter}
 	if err := n.bed.create(ctx, n.exporter); err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (n *lightNode) publish(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	nrt.Labels = map[string]string{"app.kubernetes.io/managed-by": "nearside"}
+	nrt.Labels = map[string]string{wellknown.ManagedByLabel: wellknown.ManagedBy}
 	if garbled {
 		nrt.Attributes = append(nrt.Attributes, v1alpha2.AttributeInfo{Name: numa.AttributeZones, Value: "{"})
 	}

@@ -38,7 +38,7 @@ func bound(name string, cpus int) *corev1.Pod {
 
 func exporter(change func(*corev1.Pod)) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "nearside", UID: "exporter", Labels: map[string]string{exporterLabel: exporterName}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "nearside", UID: "exporter", Labels: map[string]string{"name": "resource-topology"}},
 		Spec:       corev1.PodSpec{NodeName: "n", ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "Gate"}}},
 		Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}, {Type: "Gate", Status: "True"}}},
 	}
@@ -86,7 +86,7 @@ var _ = Describe("A fleet", func() {
 		Entry("ready", func(*corev1.Pod) {}, Usable),
 		Entry("not ready", func(p *corev1.Pod) { p.Status.Conditions[0].Status = "False" }, ExporterDown),
 		Entry("with a gate that the kubelet has not seen close", func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" }, ExporterDown),
-		Entry("paused", func(p *corev1.Pod) { p.Labels[pausedLabel] = "true" }, Paused),
+		Entry("paused", func(p *corev1.Pod) { p.Labels["nearside.dev/paused"] = "true" }, Paused),
 		Entry("in another namespace", func(p *corev1.Pod) { p.Namespace = "default" }, ExporterDown),
 	)
 

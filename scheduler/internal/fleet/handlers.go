@@ -16,12 +16,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-)
-
-// Labels of the exporter's pods.
-const (
-	exporterLabel, exporterName = "name", "resource-topology"
-	pausedLabel                 = "nearside.dev/paused"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // listOnlyWatch is a ListWatch that asks the informer not to stream its first list.
@@ -154,7 +149,7 @@ func isMirror(pod *corev1.Pod) bool {
 }
 
 func (f *Fleet) isExporter(pod *corev1.Pod) bool {
-	return pod.Namespace == f.namespace && pod.Labels[exporterLabel] == exporterName
+	return pod.Namespace == f.namespace && pod.Labels[wellknown.ExporterLabel] == wellknown.Exporter
 }
 
 func (f *Fleet) noteExporter(n *node, pod *corev1.Pod) {
@@ -177,7 +172,7 @@ func exporterStanding(pod *corev1.Pod) Standing {
 		})
 	}
 	switch {
-	case pod.Labels[pausedLabel] == "true":
+	case pod.Labels[wellknown.PausedLabel] == "true":
 		return Paused
 	case pod.DeletionTimestamp != nil, unmet(corev1.PodReadinessGate{ConditionType: corev1.PodReady}),
 		slices.ContainsFunc(pod.Spec.ReadinessGates, unmet):

@@ -20,6 +20,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
@@ -66,7 +67,7 @@ type wireReport struct {
 
 func (w *wireReport) compact() *published {
 	p := newPublished(w.decode())
-	p.ours = w.Metadata.Labels.ManagedBy == "nearside"
+	p.ours = w.Metadata.Labels.ManagedBy == wellknown.ManagedBy
 	p.Name, p.ResourceVersion = w.Metadata.Name, w.Metadata.ResourceVersion
 	return p
 }

@@ -1,0 +1,14 @@
+// Package wellknown names the labels by which Nearside's programs recognise each
+// other's objects. It imports nothing, so that the exporter stays small.
+package wellknown
+
+const (
+	// ManagedByLabel is ManagedBy on what the operator applies and on our exporter's reports.
+	ManagedByLabel, ManagedBy = "app.kubernetes.io/managed-by", "nearside"
+	// ExporterLabel is Exporter on the exporter pods of every pool.
+	ExporterLabel, Exporter = "name", "resource-topology"
+	// PoolLabel names the pool on its DaemonSet and that DaemonSet's pods.
+	PoolLabel = "nearside.dev/pool"
+	// PausedLabel marks an exporter pod that publishes nothing.
+	PausedLabel = "nearside.dev/paused"
+)
