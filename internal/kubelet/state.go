@@ -78,11 +78,7 @@ func (s *State) readCPU(content []byte) error {
 			CPUSet numa.CPUSet `json:"cpuSet"`
 		} `json:"podEntries"`
 	}
-	content, err := unwrap(content)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(content, &file); err != nil {
+	if err := decodeState(content, &file); err != nil {
 		return err
 	}
 	if s.CPUPolicy = file.PolicyName; s.CPUPolicy == "" {
@@ -123,11 +119,7 @@ func (s *State) readMemory(content []byte) error {
 			MemoryBlocks memoryBlocks `json:"memoryBlocks"`
 		} `json:"podEntries"`
 	}
-	content, err := unwrap(content)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(content, &file); err != nil {
+	if err := decodeState(content, &file); err != nil {
 		return err
 	}
 	if s.MemoryPolicy = file.PolicyName; s.MemoryPolicy == "" {
@@ -177,16 +169,19 @@ func (s *State) readDevices(content []byte) error {
 	return nil
 }
 
-// unwrap returns the real content of a CPU or memory file. Since 1.37 that is
+// decodeState reads the real content of a CPU or memory file. Since 1.37 that is
 // a string in the field "data", beside an incomplete copy for older kubelets.
-func unwrap(content []byte) ([]byte, error) {
+func decodeState[T any](content []byte, file *T) error {
 	var envelope struct {
 		Data string `json:"data"`
 	}
-	if err := json.Unmarshal(content, &envelope); err != nil || envelope.Data == "" {
-		return content, err
+	if err := json.Unmarshal(content, &envelope); err != nil {
+		return err
 	}
-	return []byte(envelope.Data), nil
+	if envelope.Data != "" {
+		content = []byte(envelope.Data)
+	}
+	return json.Unmarshal(content, file)
 }
 
 func (s *State) grant(uid types.UID, container string) *Grant {

@@ -2,12 +2,12 @@ package numa
 
 // alignPod is the one merge of pod scope.
 func (a *admission) alignPod() hint {
-	if a.strict() && a.shape.podLevel && (a.starvesOfCPUs() || a.starvesOfMemory()) {
-		a.refuse(ReasonTopology, CauseSharedPool, "", 0)
-		return hint{}
-	}
 	if !a.shape.podLevel {
 		return a.align(&a.shape.total, "")
+	}
+	if a.strict() && (a.starvesOfCPUs() || a.starvesOfMemory()) {
+		a.refuse(ReasonTopology, CauseSharedPool, "", 0)
+		return hint{}
 	}
 	// A manager that will refuse the budget offers no hints for it.
 	want := a.shape.total
