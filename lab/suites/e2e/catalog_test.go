@@ -84,7 +84,7 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 		deleteResources(ctx)
 		inNamespace(ctx, "delete", "subscriptions.operators.coreos.com,clusterserviceversions", "-l", "operators.coreos.com/nearside."+chosenNamespace)
 		run(ctx, "kubectl", "delete", "--ignore-not-found", "-f", newRelease.file("subscribe.yaml"))
-		expectLeftovers(ctx, before, keptByOLM()...)
+		expectLeftovers(ctx, before, append(keptByOLM(), rolesOfCRDs()...)...)
 		expectUndisturbed(ctx, workload)
 	})
 })

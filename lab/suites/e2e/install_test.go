@@ -154,6 +154,16 @@ func keptByOLM() []string {
 	return slices.Concat(bundled("CustomResourceDefinition"), bundled("ClusterRole"), []string{crdName(nrtCRD)})
 }
 
+// rolesOfCRDs are the ClusterRoles that OLM makes for each version of a CRD. They go when the CRD does.
+func rolesOfCRDs() (names []string) {
+	for _, crd := range must(manifests.GetBundleFromDir(newRelease.file("bundle"))).CSV.Spec.CustomResourceDefinitions.Owned {
+		for _, role := range []string{"admin", "edit", "view", "crdview"} {
+			names = append(names, "clusterrole.rbac.authorization.k8s.io/"+crd.Name+"-"+crd.Version+"-"+role)
+		}
+	}
+	return names
+}
+
 // restore returns the cluster to how it was, however far an installation got.
 func restore(ctx context.Context, namespace string, before sets.Set[string]) {
 	GinkgoHelper()
