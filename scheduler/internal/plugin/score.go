@@ -135,29 +135,37 @@ func balancedAllocation(p placement, weights []resourceWeight) float64 {
 	return 1 - max(most-least, 0)
 }
 
-// leastStranded keeps zones whole: it prefers one that is already in use, and
-// then the tightest fit of all that the pod asks for. It also keeps a pod away
-// from free devices that it would not use, since those need the zone's CPUs.
+// leastStranded keeps zones whole: it prefers the tightest fit of all that the pod
+// asks for, and a zone that is already in use. Devices are of no use without the
+// zone's CPUs, so it has the two run out together, and keeps a pod away from free
+// devices that it would not use.
 func leastStranded(p placement, weights []resourceWeight) float64 {
 	var inUse, tightness, asked, idle float64
+	least, most := 1.0, 0.0
 	for _, resource := range p.resources {
 		u := p.usage(resource, p.zones)
 		if u.allocatable == 0 {
 			continue
 		}
-		if u.free < u.allocatable && (resource == corev1.ResourceCPU || isDevice(resource)) {
+		countable := resource == corev1.ResourceCPU || isDevice(resource)
+		if countable && u.free < u.allocatable {
 			inUse = 1
 		}
-		if u.demand > 0 {
+		switch {
+		case u.demand > 0:
 			tightness, asked = tightness+u.used(), asked+1
-		} else if isGuarded(resource, weights) {
+			if countable {
+				least, most = min(least, u.used()), max(most, u.used())
+			}
+		case isGuarded(resource, weights):
 			idle = max(idle, u.free/u.allocatable)
 		}
 	}
 	if asked == 0 {
 		return 1
 	}
-	return (0.15 + 0.35*inUse + 0.5*tightness/asked) * (1 - 0.8*idle)
+	evenness := 1 - max(most-least, 0)
+	return (0.6*tightness/asked + 0.15*inUse + 0.25*evenness) * (1 - 0.8*idle)
 }
 
 // isGuarded reports whether the resource is a device that the strategy names, or any device if it names none.

@@ -45,6 +45,8 @@ var _ = Describe("Scoring", func() {
 		Entry("even shares", "BalancedAllocation", zone{CPUs: 2}, []zone{{CPUs: 2, GPUs: 2}}, []zone{{CPUs: 4}}),
 		Entry("a broken zone to a whole one on a fuller node", "LeastStranded", zone{CPUs: 2, GPUs: 1},
 			[]zone{{CPUs: 2, GPUs: 1}}, []zone{{CPUs: 8, GPUs: 4}}),
+		Entry("a zone whose last devices keep CPUs to go with them", "LeastStranded", zone{CPUs: 2, GPUs: 1},
+			[]zone{{CPUs: 4, GPUs: 2}}, []zone{{CPUs: 6, GPUs: 1}}),
 		Entry("the CPUs of a zone with no devices left", "LeastStranded", zone{CPUs: 4},
 			[]zone{{CPUs: 2, GPUs: 4}}, []zone{{CPUs: 4, GPUs: 1}}),
 	)
