@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,6 +97,9 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (ela
 		return 0, 0, err
 	}
 	defer s.Kill()
+	if err := b.warmUp(ctx, c); err != nil {
+		return 0, 0, err
+	}
 	idle, err := s.rest(ctx)
 	if err := errors.Join(err, s.signal(syscall.SIGSTOP)); err != nil {
 		return 0, 0, err
@@ -119,6 +123,14 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (ela
 	busy, err := s.rest(ctx)
 	s.Kill()
 	return elapsed, busy - idle, errors.Join(err, b.clear(ctx))
+}
+
+// warmUp has a new scheduler place one pod, so that what it does only once is not timed.
+func (b *bed) warmUp(ctx context.Context, c contender) error {
+	if runs, err := b.offer(ctx, pinnedPod(c.profile(), 4)); err != nil || !runs {
+		return cmp.Or(err, errors.New("the first pod does not run"))
+	}
+	return b.clear(ctx)
 }
 
 // profile takes a CPU profile of the next seconds, if profiles were asked for.
