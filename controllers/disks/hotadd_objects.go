@@ -54,7 +54,8 @@ func (i *installation) stepContainer(operation string, step hotmount.Step) corev
 // given it. It meets the restricted Pod Security standard, unless those do not.
 func (i *installation) holder(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) *corev1.Pod {
 	container := i.stepContainer(hotmount.Hold, hotmount.Step{})
-	container.VolumeMounts = []corev1.VolumeMount{{Name: claim.Name, MountPath: "/disk"}}
+	release := hotmount.ReleaseVolume(string(pod.UID))
+	container.VolumeMounts = []corev1.VolumeMount{{Name: claim.Name, MountPath: "/disk"}, {Name: release, MountPath: hotmount.ReleasePath, ReadOnly: true}}
 	container.SecurityContext = &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 	}
@@ -66,9 +67,10 @@ func (i *installation) holder(pod *corev1.Pod, claim *corev1.PersistentVolumeCla
 		},
 		Spec: corev1.PodSpec{
 			Containers: []corev1.Container{container},
-			Volumes: []corev1.Volume{{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
-			}}},
+			Volumes: []corev1.Volume{
+				{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}},
+				{Name: release, VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{}}},
+			},
 			SecurityContext: &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 				FSGroup: theirs.FSGroup, FSGroupChangePolicy: theirs.FSGroupChangePolicy, SELinuxOptions: theirs.SELinuxOptions,

@@ -142,7 +142,7 @@ func cleanUpAfterPod(ctx context.Context, server client.Client, job *batchv1.Job
 	return deleteJob(ctx, server, job)
 }
 
-// dismiss deletes a holder without its long grace, yet leaves it to the kubelet to say that it is gone.
+// dismiss deletes a holder without its long grace, unless that has begun, yet leaves it to the kubelet to say that it is gone.
 func dismiss(ctx context.Context, writer client.Writer, holder *corev1.Pod) error {
 	return ignoreOutdated(writer.Delete(ctx, holder, client.GracePeriodSeconds(1), client.Preconditions{UID: &holder.UID}))
 }

@@ -4,6 +4,7 @@
 package hotmount
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -77,13 +78,15 @@ func Run(args []string) error {
 	case Mount:
 		return bind(filepath.Join(s.PodsDir, s.Holder, claimsDir, s.Volume, "mount"), filepath.Join(s.PodsDir, s.Pod, anchorsDir, s.Anchor), s.Name)
 	case Unmount:
-		return unbind(filepath.Join(s.PodsDir, s.Pod, anchorsDir))
+		if err := unbind(filepath.Join(s.PodsDir, s.Pod, anchorsDir)); err != nil {
+			return err
+		}
+		return release(s.PodsDir, s.Pod)
 	}
-	// A holder that is evicted must keep the disk attached until the pod is done with it.
-	signal.Ignore(syscall.SIGTERM)
-	for {
-		time.Sleep(time.Hour)
-	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	hold(ctx.Done(), ReleasePath, time.Second)
+	return nil
 }
 
 // check makes sure that each name is one element of a path.
