@@ -3,7 +3,7 @@ kind: ClusterServiceVersion
 metadata:
   annotations:
     alm-examples: '[]'
-    capabilities: Basic Install
+    capabilities: Seamless Upgrades
     categories: OpenShift Optional
     description: Schedules pods only where the kubelet can align their CPUs, memory
       and devices.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
@@ -17,6 +18,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -93,11 +95,19 @@ func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T],
 }
 
 // View returns what is known of a node now. It allocates only after a change.
-func (f *Fleet) View(name string) *View {
-	if n := f.nodes.all()[name]; n != nil {
-		return n.currentView()
+func (f *Fleet) View(name string) *View { return viewOf(f.nodes.all()[name]) }
+
+// ViewOf is [Fleet.View] for a Node of the scheduler's snapshot. After [Fleet.Expect] it is quicker.
+func (f *Fleet) ViewOf(object *corev1.Node) *View { return viewOf(f.nodes.of(object)) }
+
+// Expect names the nodes that are about to be asked for.
+func (f *Fleet) Expect(infos []fwk.NodeInfo) { f.nodes.learn(infos) }
+
+func viewOf(n *node) *View {
+	if n == nil {
+		return unknown
 	}
-	return unknown
+	return n.currentView()
 }
 
 // Suppose returns a node's states once the given pods have left, or nil if there are too many.

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
@@ -89,6 +91,26 @@ var _ = Describe("A fleet", func() {
 		Entry("paused", func(p *corev1.Pod) { p.Labels["nearside.dev/paused"] = "true" }, Paused),
 		Entry("in another namespace", func(p *corev1.Pod) { p.Namespace = "default" }, ExporterDown),
 	)
+
+	It("finds a node by its Node, whether or not that was expected, as nodes come and go", func() {
+		object, info := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, framework.NewNodeInfo()
+		info.SetNode(object)
+		expect := func(want Standing) {
+			GinkgoHelper()
+			for range 4 {
+				Expect(f.ViewOf(object).Standing(time.Now())).To(Equal(want))
+				Expect(f.ViewOf(object.DeepCopy())).To(BeIdenticalTo(f.View("n")))
+				f.Expect([]fwk.NodeInfo{info})
+			}
+			Expect(f.nodes.shortcuts.Load()).To(HaveValue(HaveLen(1)))
+		}
+		for range 2 {
+			expect(NoExporter)
+			report(false)
+			expect(Usable)
+			f.publish("n", nil)
+		}
+	})
 
 	It("calls a report stale once a bound pod has gone unreported for too long", func() {
 		report(false)

@@ -82,7 +82,7 @@ func (o obstacle) status() *fwk.Status {
 }
 
 // PreFilter reads the pod once for all nodes.
-func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	shape := numa.NewPod(pod)
 	if shape.Indifferent() {
 		return nil, fwk.NewStatus(fwk.Skip)
@@ -98,6 +98,7 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	if signature := shape.Signature(); signature != p.lastSignature {
 		p.lastKind, p.lastSignature = kinds.Add(1), signature
 	}
+	p.fleet.Expect(nodes)
 	state.Write(cycleKey, &cycle{shape: shape, kind: p.lastKind, extended: shape.Extended(), now: time.Now(), clock: p.fleet.Clock()})
 	return nil, nil
 }
@@ -136,8 +137,7 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 }
 
 func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
-	name := node.Node().Name
-	view := p.fleet.View(name)
+	name, view := node.Node().Name, p.fleet.ViewOf(node.Node())
 	if standing := view.Standing(c.now); standing != fleet.Usable {
 		return obstacle{label: standing.String(), text: standingTexts[standing]}, true
 	}

@@ -60,7 +60,7 @@ func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
 func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	c, view := cycleOf(state), p.fleet.View(node.Node().Name)
+	c, view := cycleOf(state), p.fleet.ViewOf(node.Node())
 	if c == nil || view.State == nil {
 		return 0, nil
 	}
