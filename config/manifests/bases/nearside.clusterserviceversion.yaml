@@ -454,6 +454,13 @@ spec:
     2. Create a **NUMAResourcesScheduler** named `numaresourcesscheduler`.
     3. Set `schedulerName: topo-aware-scheduler` in your pods.
 
+    ## Modules
+
+    The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
+    `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, and `spp` runs a DPDK patch panel.
+
+    ## Coming from the NUMA Resources Operator
+
     Nearside serves the API of the NUMA Resources Operator, so the two cannot be installed together.
     The [manual](https://github.com/nearside-operator/nearside/tree/main/docs) has the steps to switch.
   displayName: Nearside
