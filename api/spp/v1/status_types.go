@@ -1,0 +1,153 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The conditions of an Spp, besides Available, Upgradeable, Progressing and Degraded.
+const (
+	// ConditionPlaced is True once the switch has a node.
+	ConditionPlaced = "Placed"
+	// ConditionAligned is True if its CPUs and huge pages are in one zone, and Unknown without a report of the node.
+	ConditionAligned = "Aligned"
+)
+
+// The reasons of conditions.
+const (
+	ReasonInvalidSpec    = "InvalidSpec"
+	ReasonNoNodeFits     = "NoNodeFits"
+	ReasonNoRoom         = "NoRoom"
+	ReasonNodeNotReady   = "NodeNotReady"
+	ReasonNodeTotals     = "NodeTotals"
+	ReasonSeveralZones   = "SeveralZones"
+	ReasonLcoresUnusable = "LcoresUnusable"
+	ReasonPodSecurity    = "PodSecurity"
+	ReasonPodRefused     = "PodRefused"
+	ReasonPodFailing     = "PodFailing"
+	ReasonNameTaken      = "NameTaken"
+	ReasonCaptureRoot    = "OutsideCaptureRoot"
+	ReasonStarting       = "Starting"
+	ReasonNotAnswering   = "NotAnswering"
+	ReasonNotConverging  = "NotConverging"
+)
+
+// MaxEvents is the length at which status.events drops its oldest entries.
+const MaxEvents = 32
+
+// SppStatus is the switch as it was last seen.
+type SppStatus struct {
+	// Conditions are Available, Upgradeable, Progressing, Degraded, Placed and Aligned.
+	// +listType=map
+	// +listMapKey=type
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Conditions",xDescriptors={"urn:alm:descriptor:io.kubernetes.conditions"}
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Status is the last step that is complete, such as "Primary is ready".
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Last step"
+	Status string `json:"status,omitempty"`
+
+	// Node is the hostname label of the chosen node.
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Node"
+	Node string `json:"node,omitempty"`
+
+	// Zones lists the NUMA zones of the switch's CPUs and huge pages, such as "0" or "0-1".
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="NUMA zones"
+	Zones string `json:"zones,omitempty"`
+
+	// ServiceVIP is the address at which the processes reach spp-ctl.
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Service address"
+	ServiceVIP string `json:"service-vip,omitempty"`
+
+	Ctl     ProcessStatus     `json:"ctl,omitzero"`
+	Primary ProcessStatus     `json:"primary,omitzero"`
+	Nfvs    SecondariesStatus `json:"nfvs,omitzero"`
+	Vfs     SecondariesStatus `json:"vfs,omitzero"`
+	Mirrors SecondariesStatus `json:"mirrors,omitzero"`
+	Pcaps   SecondariesStatus `json:"pcaps,omitzero"`
+	Apps    AppsStatus        `json:"apps,omitzero"`
+
+	// Events are the latest changes, oldest first.
+	Events []string `json:"events,omitempty"`
+}
+
+// PodStatus names a pod and its phase.
+type PodStatus struct {
+	Name  string          `json:"name,omitempty"`
+	Phase corev1.PodPhase `json:"phase,omitempty"`
+}
+
+// ProcessStatus is that of ctl or of the primary.
+type ProcessStatus struct {
+	// Status is 1/1 if the process answers, and otherwise 0/1.
+	Status string    `json:"status,omitempty"`
+	Pod    PodStatus `json:"pods,omitzero"`
+}
+
+// SecondariesStatus is that of one kind of secondary.
+type SecondariesStatus struct {
+	// Status counts those that answer and are as declared, out of all.
+	Status string `json:"status,omitempty"`
+	// Pods are listed by client id.
+	Pods map[string]SecondaryStatus `json:"pods,omitempty"`
+}
+
+// SecondaryStatus is a secondary's pod and its last answer.
+type SecondaryStatus struct {
+	PodStatus `json:",inline"`
+
+	Response *Response `json:"response,omitempty"`
+}
+
+// AppsStatus is that of the apps.
+type AppsStatus struct {
+	// Status counts those whose pods are Ready, out of all.
+	Status string      `json:"status,omitempty"`
+	Pods   []PodStatus `json:"pods,omitempty"`
+}
+
+// Response is what a secondary says of itself. Its types repeat those of the spec without their
+// rules, since a process can be in a state that could not be declared.
+type Response struct {
+	ClientID        int32               `json:"client-id,omitempty"`
+	Status          string              `json:"status,omitempty"`
+	Ports           []string            `json:"ports,omitempty"`
+	Patches         []ObservedPatch     `json:"patches,omitempty"`
+	Components      []ObservedComponent `json:"components,omitempty"`
+	ClassifierTable []ObservedEntry     `json:"classifier_table,omitempty"`
+}
+
+// ObservedPatch is a patch of an nfv.
+type ObservedPatch struct {
+	Src string `json:"src,omitempty"`
+	Dst string `json:"dst,omitempty"`
+}
+
+// ObservedComponent is a component, or a spare lcore, which has type unuse and no name.
+type ObservedComponent struct {
+	Name   string               `json:"name,omitempty"`
+	Core   int32                `json:"core,omitempty"`
+	Type   string               `json:"type,omitempty"`
+	RxPort []ObservedAttachment `json:"rx_port,omitempty"`
+	TxPort []ObservedAttachment `json:"tx_port,omitempty"`
+}
+
+// ObservedAttachment is a port of a component.
+type ObservedAttachment struct {
+	Port string       `json:"port,omitempty"`
+	VLAN ObservedVLAN `json:"vlan,omitzero"`
+}
+
+// ObservedVLAN is what a port does to VLAN tags.
+type ObservedVLAN struct {
+	Operation string `json:"operation,omitempty"`
+	ID        int32  `json:"id,omitempty"`
+	PCP       int32  `json:"pcp,omitempty"`
+}
+
+// ObservedEntry is an entry of a classifier table. With type vlan, its value is <vlan>/<MAC address>.
+type ObservedEntry struct {
+	Type  string `json:"type,omitempty"`
+	Value string `json:"value,omitempty"`
+	Port  string `json:"port,omitempty"`
+}

@@ -1,0 +1,3 @@
+resources:
+- spp.spp_spps.yaml
+- role.yaml

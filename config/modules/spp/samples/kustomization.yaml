@@ -1,0 +1,2 @@
+resources:
+- spp_v1_spp.yaml
