@@ -1,0 +1,62 @@
+package spp
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/sppctl"
+)
+
+// The reconciler's specs are in lab/suites/spp, where there are kubelets.
+func TestModule(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Module spp")
+}
+
+var _ = It("has defaults for its settings", func() {
+	s, err := readSettings(func(string) string { return "" }, host.Env{})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(s.CaptureRoot).To(Equal("/var/lib/nearside/captures"))
+	Expect([]time.Duration{s.interval, s.timeout}).To(Equal([]time.Duration{10 * time.Second, 5 * time.Second}))
+})
+
+var _ = DescribeTable("a bad setting is named with its remedy",
+	func(name, value, remedy string) {
+		_, err := readSettings(func(key string) string { return map[string]string{name: value}[key] }, host.Env{})
+		Expect(err).To(MatchError(And(HavePrefix(name), ContainSubstring(remedy))))
+	},
+	Entry(nil, "SPP_INTERVAL", "10", "a duration"),
+	Entry(nil, "SPP_TIMEOUT", "0s", "a duration"),
+	Entry(nil, "SPP_CAPTURE_ROOT", "captures", "an absolute path"),
+	Entry(nil, "SPP_CAPTURE_ROOT", "/var/..", "other than /"),
+)
+
+var _ = It("serves a port's counters once, even if a primary lists it twice", func() {
+	collector, registry := &portCollector{switches: map[client.ObjectKey]*sppctl.PrimaryStatus{}}, prometheus.NewPedanticRegistry()
+	registry.MustRegister(collector)
+	collector.set(client.ObjectKey{Namespace: "a", Name: "b"}, &sppctl.PrimaryStatus{PhyPorts: []sppctl.Counters{{Rx: 1}, {Rx: 2}}})
+	Expect(registry.Gather()).To(HaveExactElements(HaveField("Metric", HaveLen(1)), HaveField("Metric", HaveLen(2))))
+})
+
+var _ = It("keeps the latest events", func() {
+	Expect(latest(strings.Split(strings.Repeat("a", 40)+"z", ""))).To(And(HaveLen(32), ContainElement("z")))
+})
+
+var _ = It("pauses longer after each failure, up to a limit, and not at all in other circumstances", func() {
+	m := &memory{setbacks: map[string]setback{}}
+	for _, want := range []time.Duration{1, 2, 3, 3} {
+		m.fail("task", "these", errNotConverging, time.Hour, 3*time.Hour)
+		Expect(m.setbacks["task"].pause).To(Equal(want * time.Hour))
+	}
+	Expect(m.resting("task", "these")).To(MatchError(errNotConverging))
+	Expect(m.resting("task", "others")).To(Succeed())
+	m.succeed("task")
+	Expect(m.resting("task", "these")).To(Succeed())
+})

@@ -1,0 +1,90 @@
+package spp
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/spp"
+)
+
+func (p *pass) keepNetwork(ctx context.Context) error {
+	policy := p.stack.NetworkPolicy()
+	if _, err := p.findOwn(ctx, policy.Name, &networkingv1.NetworkPolicy{}); err != nil {
+		return err
+	}
+	if err := p.memory.helper.Apply(ctx, p.object, policy); err != nil {
+		return err
+	}
+	return p.keepService(ctx)
+}
+
+func (p *pass) keepService(ctx context.Context) error {
+	wanted, live := p.stack.Service(p.object.Status.ServiceVIP), &corev1.Service{}
+	renamed := func(old client.Object) bool {
+		return metav1.IsControlledBy(old, p.object) && old.GetName() != wanted.Name
+	}
+	if err := p.memory.helper.Prune(ctx, &corev1.ServiceList{}, renamed, client.InNamespace(p.object.Namespace)); err != nil {
+		return err
+	}
+	found, err := p.findOwn(ctx, wanted.Name, live)
+	if err == nil && !found {
+		live, err = p.CreateService(ctx, p.object, wanted)
+	}
+	if err != nil {
+		return err
+	}
+	p.object.Status.ServiceVIP = live.Spec.ClusterIP
+	return p.memory.helper.Apply(ctx, p.object, p.stack.Service(live.Spec.ClusterIP))
+}
+
+// CreateService creates a Service that the Spp controls. The processes have its address on their
+// command lines, so one that is asked for is given up only if it cannot be had.
+func (r *ReconcileSpp) CreateService(ctx context.Context, owner *v1.Spp, service *corev1.Service) (*corev1.Service, error) {
+	if err := controllerutil.SetControllerReference(owner, service, r.client.Scheme()); err != nil {
+		return nil, err
+	}
+	err := r.client.Create(ctx, service)
+	if apierrors.IsInvalid(err) && service.Spec.ClusterIP != "" {
+		service.Spec.ClusterIP = ""
+		err = r.client.Create(ctx, service)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("creating Service %s: %w", service.Name, err)
+	}
+	return service, nil
+}
+
+// findOwn reads an object that the Spp should control. The cache has only labelled ones, and may lag.
+func (p *pass) findOwn(ctx context.Context, name string, into client.Object) (found bool, err error) {
+	key := client.ObjectKey{Namespace: p.object.Namespace, Name: name}
+	if err := p.client.Get(ctx, key, into); err == nil && metav1.IsControlledBy(into, p.object) {
+		return true, nil
+	}
+	if err := p.server.Get(ctx, key, into); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return true, p.checkOwner(into)
+}
+
+func (p *pass) checkOwner(other client.Object) error {
+	if metav1.IsControlledBy(other, p.object) {
+		return nil
+	}
+	kind, err := p.client.GroupVersionKindFor(other)
+	if err != nil {
+		return err
+	}
+	if other.GetLabels()[spp.SwitchLabel] == p.object.Name && metav1.GetControllerOf(other) != nil {
+		return condition.Waiting(v1.ReasonStarting, "%s %s of an earlier Spp of this name has yet to go", kind.Kind, other.GetName())
+	}
+	return condition.Blocked(v1.ReasonNameTaken, "%s %s exists and is not this Spp's; delete it, or choose another name", kind.Kind, other.GetName())
+}

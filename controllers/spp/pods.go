@@ -1,0 +1,123 @@
+package spp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/spp"
+)
+
+// FindPod reads a pod from the server. It returns nil if there is none.
+func (r *ReconcileSpp) FindPod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	if err := r.server.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, pod); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return pod, nil
+}
+
+// CreatePod creates a pod that the Spp controls.
+func (r *ReconcileSpp) CreatePod(ctx context.Context, owner *v1.Spp, pod *corev1.Pod) (*corev1.Pod, error) {
+	if err := controllerutil.SetControllerReference(owner, pod, r.client.Scheme()); err != nil {
+		return nil, err
+	}
+	if err := r.client.Create(ctx, pod); err != nil {
+		return nil, explainRefusal(pod, err)
+	}
+	return pod, nil
+}
+
+// DeletePod deletes a pod, but never a later one of the same name, and returns it as terminating.
+func (r *ReconcileSpp) DeletePod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return nil, fmt.Errorf("deleting pod %s: %w", pod.Name, err)
+	}
+	pod.DeletionTimestamp = new(metav1.Now())
+	return pod, nil
+}
+
+func explainRefusal(pod *corev1.Pod, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "violates PodSecurity"):
+		return condition.Blocked(v1.ReasonPodSecurity, "a switch needs privileged pods, which the Pod Security level of namespace %s refuses; "+
+			"use a namespace that an administrator has labelled pod-security.kubernetes.io/enforce=privileged (%.600v)", pod.Namespace, err)
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return condition.Blocked(v1.ReasonPodRefused, "the API server refuses pod %s: %.1000v", pod.Name, err)
+	}
+	return fmt.Errorf("creating pod %s: %w", pod.Name, err)
+}
+
+// findPods sets p.pods.
+func (p *pass) findPods(ctx context.Context) error {
+	// A node that we never chose is networking-spp's choice.
+	if status := &p.object.Status; status.Node != "" && !meta.IsStatusConditionTrue(status.Conditions, v1.ConditionPlaced) {
+		return p.adoptPods(ctx)
+	}
+	return p.listPods(ctx, p.client)
+}
+
+func (p *pass) listPods(ctx context.Context, from client.Reader) error {
+	var list corev1.PodList
+	if err := from.List(ctx, &list, client.InNamespace(p.object.Namespace)); err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	deleted := sets.New[types.UID]()
+	p.pods = nil
+	for i := range list.Items {
+		if pod := &list.Items[i]; metav1.IsControlledBy(pod, p.object) {
+			if pod.DeletionTimestamp == nil && p.memory.deleted.Has(pod.UID) {
+				pod.DeletionTimestamp = new(metav1.Now())
+				deleted.Insert(pod.UID)
+			}
+			p.pods = append(p.pods, pod)
+		}
+	}
+	p.memory.deleted = deleted
+	return nil
+}
+
+// adoptPods labels the Spp's pods that the cache cannot see.
+func (p *pass) adoptPods(ctx context.Context) error {
+	err := p.listPods(ctx, p.server)
+	for _, pod := range p.pods {
+		err = errors.Join(err, p.label(ctx, pod))
+	}
+	return err
+}
+
+func (p *pass) label(ctx context.Context, pod *corev1.Pod) error {
+	if pod.Labels[spp.SwitchLabel] == p.object.Name {
+		return nil
+	}
+	labelled := pod.DeepCopy()
+	metav1.SetMetaDataLabel(&labelled.ObjectMeta, spp.SwitchLabel, p.object.Name)
+	return client.IgnoreNotFound(p.client.Patch(ctx, labelled, client.MergeFrom(pod)))
+}
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}

@@ -1,0 +1,77 @@
+package spp
+
+import (
+	"context"
+	"net"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/spp"
+	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/sppctl/sppctltest"
+)
+
+var _ = Describe("configuring", func() {
+	var p *pass
+	var processes map[spp.Role]*sppctltest.Process
+
+	// Every pod runs, and every secondary has connected to the stand-in.
+	BeforeEach(func(ctx SpecContext) {
+		object := read("../../internal/spp/testdata/switch.yaml")
+		stack, err := spp.NewStack(object, spp.Settings{CaptureRoot: "/captures"})
+		Expect(err).NotTo(HaveOccurred())
+		ctl, err := sppctltest.ListenLocally(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(ctl.Close)
+		running, stop := context.WithCancel(context.Background())
+		DeferCleanup(func() { stop() })
+		r := &ReconcileSpp{changes: &events.FakeRecorder{}, settings: settings{interval: time.Hour, timeout: time.Minute}}
+		p = &pass{ReconcileSpp: r, object: object, memory: &memory{setbacks: map[string]setback{}}, ctl: &sppctl.Client{Address: ctl.Address(), Timeout: time.Minute}}
+		processes = map[spp.Role]*sppctltest.Process{}
+		for _, process := range stack.Processes {
+			m := &member{Process: process, pod: stack.Pod(process, spp.Site{}), current: true, ready: process.Secondary().ID == 0}
+			m.pod.UID = types.UID(m.PodName)
+			m.pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: m.pod.Spec.Containers[0].Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+			if p.members = append(p.members, m); !m.ready {
+				processes[m.Role] = sppctltest.NewSecondary(m.Secondary(), 1, 3, 5)
+				go processes[m.Role].Run(running, func(ctx context.Context) (net.Conn, error) { return ctl.Dial(ctx, false) })
+				Eventually(p.ctl.Get, time.Minute).WithContext(ctx).WithArguments(m.Secondary()).ShouldNot(BeNil())
+			}
+		}
+	})
+
+	It("gets past a secondary that hangs, and names it", func(ctx SpecContext) {
+		defer processes[spp.Nfv].Hang()()
+		p.ctl.Timeout = 500 * time.Millisecond
+		Eventually(func() []string {
+			p.configure(ctx)
+			_, reason, message := condition.Summarize(p.troubles())
+			return []string{reason, message}
+		}, time.Minute).Should(Equal([]string{v1.ReasonNotAnswering, "nfv:1: no answer in time; see the log of pod edge-nfv-1-pod, and delete that pod to restart it"}))
+		Expect(processes[spp.Mirror].Paths()).To(HaveLen(2))
+	})
+
+	It("rests from a call that does not work, but not from repairing other damage", func(ctx SpecContext) {
+		vf := processes[spp.Vf]
+		vf.Fail("classifier_table add vlan")
+		p.configure(ctx)
+		Expect(p.troubles()).To(MatchError(ContainSubstring("vf:2 is not as declared: it would not add the entry for fa:16:3e:00:00:01 on ring:2")))
+		rest := p.memory.setbacks["configure vf:2"]
+		rest.until = rest.until.Add(time.Hour)
+		p.memory.setbacks["configure vf:2"] = rest
+		sent := vf.Commands()
+		p.configure(ctx)
+		Expect(vf.Commands()).To(Equal(sent))
+
+		vf.Forget()
+		p.configure(ctx)
+		Expect(vf.Paths()).To(HaveLen(1))
+	})
+})
