@@ -94,6 +94,9 @@ func (p *pass) claimNode(ctx context.Context) error {
 	}
 	claimed := p.stored.DeepCopy()
 	claimed.Status.Node, claimed.Status.Zones = fit.Hostname, fit.Zones.String()
+	// What held on a former node must not be read as holding on this one.
+	interim := condition.NewSet(claimed.Status.Conditions, claimed.Generation)
+	claimed.Status.Conditions = interim.Conclude(condition.Waiting(v1.ReasonStarting, "node %s is chosen", fit.Hostname))
 	err = p.client.Status().Patch(ctx, claimed, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
 		return condition.Waiting(v1.ReasonStarting, "the Spp changed while a node was chosen")

@@ -64,7 +64,7 @@ func explainRefusal(pod *corev1.Pod, err error) error {
 
 // findPods sets p.pods.
 func (p *pass) findPods(ctx context.Context) error {
-	// A node that we never chose is networking-spp's choice.
+	// A node without our condition was chosen by networking-spp, whose pods have no label.
 	if status := &p.object.Status; status.Node != "" && !meta.IsStatusConditionTrue(status.Conditions, v1.ConditionPlaced) {
 		return p.adoptPods(ctx)
 	}

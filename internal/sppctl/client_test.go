@@ -65,7 +65,7 @@ var _ = Describe("the client", func() {
 	It("gives up on a process that hangs, and tells that from a hung spp-ctl", func(ctx SpecContext) {
 		r := newRig(ctx, sppctl.Nfv)
 		impatient := sppctl.Client{Address: r.Address, Timeout: 50 * time.Millisecond}
-		defer r.Process.Hang()()
+		defer r.Hang()()
 		Expect(impatient.Get(ctx, r.who)).Error().To(MatchError(sppctl.ErrTimeout))
 		Expect(r.Ping(ctx)).To(Succeed())
 		defer r.ctl.Hang()()

@@ -12,11 +12,11 @@ import (
 func splitPort(port string) (kind string, number int, possible bool) {
 	kind, digits, _ := strings.Cut(port, ":")
 	number, err := strconv.Atoi(digits)
-	return kind, number, err == nil && (kind != "phy" || number < PhyPorts) && (kind != "ring" || number < Rings)
+	return kind, number, err == nil && (kind != "phy" || number < nics) && (kind != "ring" || number < rings)
 }
 
 func phyPorts() (ports []string) {
-	for i := range PhyPorts {
+	for i := range nics {
 		ports = append(ports, fmt.Sprint("phy:", i))
 	}
 	return ports

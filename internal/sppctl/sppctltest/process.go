@@ -15,9 +15,9 @@ import (
 
 const (
 	redialPeriod = 20 * time.Millisecond
-	// PhyPorts is the number of NICs, and Rings that of the primary's rings.
-	PhyPorts = 2
-	Rings    = 10
+	// These are the ports that the primary has.
+	nics  = 2
+	rings = 10
 )
 
 // outcome is an answer in the form of a vf, mirror or pcap. An nfv uses it only to say who it is.
@@ -214,14 +214,14 @@ func (p *Process) answerAsPrimary(command string) []byte {
 	if command == "clear" {
 		p.counters = sppctl.Counters{}
 	}
-	var phy, rings []string
-	for id, c := 0, p.counters; id < Rings; id++ {
-		if id < PhyPorts {
+	var phy, ring []string
+	for id, c := 0, p.counters; id < rings; id++ {
+		if id < nics {
 			phy = append(phy, fmt.Sprintf(`{"id":%d,"rx":%d,"tx":%d,"tx_drop":%d,"eth":"02:00:00:00:00:0%[1]d"}`, id, c.Rx, c.Tx, c.TxDrop))
 		}
-		rings = append(rings, fmt.Sprintf(`{"id":%d,"rx":%d,"rx_drop":%d,"tx":%d,"tx_drop":%d}`, id, c.Rx, c.RxDrop, c.Tx, c.TxDrop))
+		ring = append(ring, fmt.Sprintf(`{"id":%d,"rx":%d,"rx_drop":%d,"tx":%d,"tx_drop":%d}`, id, c.Rx, c.RxDrop, c.Tx, c.TxDrop))
 	}
-	return fmt.Appendf(nil, `{"lcores":[1],"phy_ports":[%s],"ring_ports":[%s]}`, strings.Join(phy, ","), strings.Join(rings, ","))
+	return fmt.Appendf(nil, `{"lcores":[1],"phy_ports":[%s],"ring_ports":[%s]}`, strings.Join(phy, ","), strings.Join(ring, ","))
 }
 
 func encode(value any) []byte {
