@@ -26,6 +26,8 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -50,6 +52,9 @@ type Options struct {
 	// ControlPlaneNodes is the number of tainted nodes for the manager and the
 	// scheduler. The default is one; HyperShift has none.
 	ControlPlaneNodes int
+	// Modules are turned on from the start, and ManagerEnv is added to the manager's variables.
+	Modules    []modules.Module
+	ManagerEnv map[string]string
 	// Log receives progress. It may be nil.
 	Log io.Writer
 }
@@ -115,7 +120,7 @@ func (l *Lab) connect(context.Context) (err error) {
 	logf.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, nearsidev1.AddToScheme,
-		nrtv1alpha2.AddToScheme, mcov1.Install, configv1.Install, securityv1.Install)
+		nrtv1alpha2.AddToScheme, mcov1.Install, configv1.Install, securityv1.Install, sppv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return err
 	}

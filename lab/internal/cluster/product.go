@@ -36,12 +36,15 @@ func (l *Lab) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := l.enableModules(ctx, documents); err != nil {
+		return err
+	}
 	if err := l.applyAll(ctx, documents); err != nil {
 		return err
 	}
 	return l.Await(ctx, "the manager", func(ctx context.Context) error {
 		var manager appsv1.Deployment
-		if err := l.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: "numaresources-controller-manager"}, &manager); err != nil {
+		if err := l.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: managerName}, &manager); err != nil {
 			return err
 		}
 		if manager.Status.ReadyReplicas == 0 {

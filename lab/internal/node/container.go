@@ -51,7 +51,9 @@ type container struct {
 func newContainer(w *worker, spec *corev1.Container, init bool) *container {
 	c := &container{worker: w, spec: spec, init: init}
 	c.state.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
-	if len(spec.Command) > 0 && slices.Contains(Programs, Program(path.Base(spec.Command[0]))) {
+	if standIn := w.node.standIn.Load(); standIn != nil && (*standIn).Plays(spec) {
+		c.program = standInProgram
+	} else if len(spec.Command) > 0 && slices.Contains(Programs, Program(path.Base(spec.Command[0]))) {
 		c.program = Program(path.Base(spec.Command[0]))
 	}
 	return c
@@ -103,7 +105,18 @@ func (c *container) supervise(ctx context.Context) {
 	}
 }
 
-func (c *container) start(ctx context.Context) (*process.Process, error) {
+// life is one run of a container: a host process, or a stand-in.
+type life interface {
+	Done() <-chan struct{}
+	ExitCode() int
+	Kill()
+	Stop(grace time.Duration)
+}
+
+func (c *container) start(ctx context.Context) (life, error) {
+	if c.program == standInProgram {
+		return c.startStandIn(ctx)
+	}
 	spec, err := c.command(ctx)
 	if err != nil {
 		return nil, err
@@ -119,7 +132,7 @@ func (c *container) start(ctx context.Context) (*process.Process, error) {
 }
 
 // await probes a process until it exits or has to be stopped, and returns its exit code.
-func (c *container) await(ctx context.Context, p *process.Process) int {
+func (c *container) await(ctx context.Context, p life) int {
 	c.setRunning(c.spec.ReadinessProbe == nil && c.spec.StartupProbe == nil)
 	stopProbes := c.startProbes(ctx, p)
 	select {

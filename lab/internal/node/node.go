@@ -1,7 +1,7 @@
 // Package node is a lab node: the kubelet's own resource managers over a made-up
 // machine, joined to a real API server. It admits or fails the pods bound to it.
 // Containers of Nearside's programs run as host processes; any other container
-// holds its resources and runs nothing.
+// holds its resources and runs nothing, unless a [StandIn] plays it.
 package node
 
 import (
@@ -60,6 +60,7 @@ type Node struct {
 	// up is shut while the kubelet is stopped, and reports while its replies are held back.
 	up, reports gate
 	programs    map[Program]*gate
+	standIn     atomic.Pointer[StandIn]
 
 	// lifecycle makes starts and stops serial, and guards the three functions below.
 	lifecycle   sync.Mutex
@@ -81,7 +82,7 @@ func New(cluster *controlplane.ControlPlane, spec Spec) (*Node, error) {
 	}
 	n := &Node{
 		Spec: spec, Root: root, cluster: cluster, client: cluster.Clientset, address: cluster.NewAddress(),
-		programs: map[Program]*gate{}, workers: map[types.UID]*worker{},
+		programs: map[Program]*gate{standInProgram: {}}, workers: map[types.UID]*worker{},
 	}
 	for _, program := range Programs {
 		n.programs[program] = &gate{}

@@ -12,8 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
 // A whole cluster shares one machine here, so probes get longer to answer than
@@ -29,7 +27,7 @@ var probeClient = &http.Client{
 }
 
 // startProbes keeps the container's readiness current, and kills it when it is not alive.
-func (c *container) startProbes(ctx context.Context, p *process.Process) (stop func()) {
+func (c *container) startProbes(ctx context.Context, p life) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var probes sync.WaitGroup
 	setReady := func(ready bool) { c.worker.change(func() { c.ready = ready }) }
