@@ -7,38 +7,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
-	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	"github.com/nearside-operator/nearside/lab/internal/show"
 	"github.com/nearside-operator/nearside/lab/internal/storage"
 )
 
 //go:embed workload.yaml
 var workload string
 
-func main() {
-	klog.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "demo-disks:", err)
-		os.Exit(1)
-	}
-}
+func main() { show.Main("demo-disks", run) }
 
 type demo struct {
 	*cluster.Lab
@@ -46,7 +32,7 @@ type demo struct {
 }
 
 func run(ctx context.Context) (err error) {
-	heading("A lab: a real control plane and the real manager, with stand-ins for the storage and its kubelet")
+	show.Heading("A lab: a real control plane and the real manager, with stand-ins for the storage and its kubelet")
 	groups, err := fleet.Default()
 	if err != nil {
 		return err
@@ -75,23 +61,12 @@ func run(ctx context.Context) (err error) {
 	return nil
 }
 
-func heading(text string) { fmt.Printf("\n== %s\n\n", text) }
-
-// show prints a command line and runs it.
 func (d *demo) show(ctx context.Context, input, line string) error {
-	fmt.Println("$", line)
-	words := strings.Fields(strings.Replace(line, "kubectl numa", "kubectl-numa", 1))
-	path, err := assets.Program(words[0])
-	if err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, path, words[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = []string{"KUBECONFIG=" + d.Kubeconfig, "HOME=" + d.Dir}, strings.NewReader(input), os.Stdout, os.Stderr
-	return cmd.Run()
+	return show.Command(ctx, d.ControlPlane, input, line)
 }
 
 func (d *demo) enable(ctx context.Context) error {
-	heading("Turn the module on, and have it measure every second")
+	show.Heading("Turn the module on, and have it measure every second")
 	if err := errors.Join(
 		d.show(ctx, "", "kubectl numa enable disks"),
 		d.show(ctx, "", "kubectl -n nearside set env deployment/numaresources-controller-manager DISKS_INTERVAL=1s"),
@@ -110,7 +85,7 @@ func (d *demo) enable(ctx context.Context) error {
 }
 
 func (d *demo) deploy(ctx context.Context) error {
-	heading("A DiskConfig, and a StatefulSet that declares no volume")
+	show.Heading("A DiskConfig, and a StatefulSet that declares no volume")
 	// The node comes only now: it runs nothing, so the manager must not land on it.
 	_, err := d.storage.AddNode(ctx, "storage-0", map[string]string{"disks": "yes"})
 	if err := errors.Join(err, d.Client.Create(ctx, storage.Class("standard"))); err != nil {
@@ -122,7 +97,7 @@ func (d *demo) deploy(ctx context.Context) error {
 
 // fill writes to the first disk, a step each second, until there is a second one.
 func (d *demo) fill(ctx context.Context) error {
-	heading("The pod writes")
+	show.Heading("The pod writes")
 	capacities := map[string]bool{}
 	err := d.Await(ctx, "a second disk", func(ctx context.Context) error {
 		time.Sleep(time.Second)
@@ -152,7 +127,7 @@ func (d *demo) write(claim *corev1.PersistentVolumeClaim) {
 }
 
 func (d *demo) restart(ctx context.Context) error {
-	heading("At its next start the pod has both disks")
+	show.Heading("At its next start the pod has both disks")
 	if err := d.show(ctx, "", "kubectl delete pod db-0"); err != nil {
 		return err
 	}
