@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -63,11 +65,11 @@ func largest(s *v1.Spp) {
 	}
 }
 
-var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
+var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func() {
 	var admin client.Client
 	BeforeAll(func(ctx SpecContext) {
 		scheme := runtime.NewScheme()
-		Expect(v1.AddToScheme(scheme)).To(Succeed())
+		Expect(Module.AddToScheme(scheme)).To(Succeed())
 		cluster, err := testcluster.Start(ctx, scheme)
 		if errors.Is(err, testcluster.ErrNoAssets) {
 			Skip(err.Error())
@@ -90,6 +92,10 @@ var _ = Describe("admission", Ordered, ContinueOnFailure, func() {
 			s.Spec.Vfs[0].Components = append(s.Spec.Vfs[0].Components, c)
 		}
 	}
+
+	It("has no report of a node, and no error, where even their kind is missing", func(ctx SpecContext) {
+		Expect((&ReconcileSpp{server: admin}).topologyOf(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cnf-0"}})).To(BeNil())
+	})
 
 	DescribeTable("accepts", func(ctx SpecContext, change func(*v1.Spp)) { Expect(create(ctx, change)).To(Succeed()) },
 		Entry("every kind of process", func(*v1.Spp) {}),

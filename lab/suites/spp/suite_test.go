@@ -109,10 +109,13 @@ func (p panel) create(ctx context.Context) panel {
 	return p
 }
 
+// delete does not wait for the garbage collector, which takes half a minute to learn of a new kind.
 func (p panel) delete(ctx context.Context) {
 	GinkgoHelper()
 	Expect(client.IgnoreNotFound(lab.Client.Delete(ctx, p.Spp))).To(Succeed())
-	Eventually(ctx, p.pods).Should(BeEmpty())
+	Eventually(ctx, func() (map[string]apitypes.UID, error) {
+		return p.pods(ctx), lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(p.Namespace), client.HasLabels{spp.SwitchLabel})
+	}).Should(BeEmpty())
 }
 
 func (p panel) edit(ctx context.Context, apply change) {
