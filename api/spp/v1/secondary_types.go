@@ -176,7 +176,7 @@ type ClassifierEntry struct {
 const Running = "running"
 
 // Pcap declares an spp_pcap.
-// +kubebuilder:validation:XValidation:rule="!has(self.out_dir) || self.out_dir == ” || self.out_dir.matches('^((/[A-Za-z0-9_][A-Za-z0-9_.-]*)+/?)?:(/?[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*/?)?$')",messageExpression="'%s: out_dir must be <container dir>:<host dir>, in letters, digits and _.- with no part that starts with a dot'.format([self.name])"
+// +kubebuilder:validation:XValidation:rule="!has(self.out_dir) || size(self.out_dir) == 0 || self.out_dir.matches('^((/[A-Za-z0-9_][A-Za-z0-9_.-]*)+/?)?:(/?[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*/?)?$')",messageExpression="'%s: out_dir must be <container dir>:<host dir>, in letters, digits and _.- with no part that starts with a dot'.format([self.name])"
 // +kubebuilder:validation:XValidation:rule="!has(self.out_dir) || !self.out_dir.matches('^/((tmp|var)/?:|(var/run|run|dev|sys|proc|nearside)[/:])')",messageExpression="'%s: the container directory of out_dir is in use; take another, such as /captures'.format([self.name])"
 type Pcap struct {
 	Secondary `json:",inline"`

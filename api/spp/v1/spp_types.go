@@ -167,7 +167,7 @@ type Vdev []string
 const AppVhost = "vhost"
 
 // App declares a DPDK program.
-// +kubebuilder:validation:XValidation:rule="has(self.command) && size(self.command) > 0 && self.command[0].trim() != ”",messageExpression="'%s needs a command'.format([self.name])"
+// +kubebuilder:validation:XValidation:rule="has(self.command) && size(self.command) > 0 && size(self.command[0].trim()) > 0",messageExpression="'%s needs a command'.format([self.name])"
 type App struct {
 	// Name has the form word:word.
 	// +kubebuilder:validation:MaxLength=63

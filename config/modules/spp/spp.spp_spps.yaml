@@ -172,8 +172,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - messageExpression: '''%s needs a command''.format([self.name])'
-                    rule: has(self.command) && size(self.command) > 0 && self.command[0].trim()
-                      != ''
+                    rule: has(self.command) && size(self.command) > 0 && size(self.command[0].trim())
+                      > 0
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -715,7 +715,7 @@ spec:
                   - messageExpression: '''%s: out_dir must be <container dir>:<host
                       dir>, in letters, digits and _.- with no part that starts with
                       a dot''.format([self.name])'
-                    rule: '!has(self.out_dir) || self.out_dir == '''' || self.out_dir.matches(''^((/[A-Za-z0-9_][A-Za-z0-9_.-]*)+/?)?:(/?[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*/?)?$'')'
+                    rule: '!has(self.out_dir) || size(self.out_dir) == 0 || self.out_dir.matches(''^((/[A-Za-z0-9_][A-Za-z0-9_.-]*)+/?)?:(/?[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*/?)?$'')'
                   - messageExpression: '''%s: the container directory of out_dir is
                       in use; take another, such as /captures''.format([self.name])'
                     rule: '!has(self.out_dir) || !self.out_dir.matches(''^/((tmp|var)/?:|(var/run|run|dev|sys|proc|nearside)[/:])'')'
