@@ -73,9 +73,54 @@ metadata:
           "spec": {
             "preemptionMode": "Enabled"
           }
+        },
+        {
+          "apiVersion": "spp.spp/v1",
+          "kind": "Spp",
+          "metadata": {
+            "name": "edge"
+          },
+          "spec": {
+            "ctl": {
+              "image": "localhost/spp-ctl:20.02",
+              "name": "ctl"
+            },
+            "nfvs": [
+              {
+                "eal": {
+                  "lcores": "1,2"
+                },
+                "image": "localhost/spp:20.02",
+                "name": "nfv:1",
+                "patches": [
+                  {
+                    "dst": "vhost:1",
+                    "src": "phy:0"
+                  },
+                  {
+                    "dst": "phy:0",
+                    "src": "vhost:1"
+                  }
+                ],
+                "resources": [
+                  "vhost:1"
+                ]
+              }
+            ],
+            "pinning": "Exclusive",
+            "primary": {
+              "eal": {
+                "lcores": "1",
+                "socket-mem": "2048"
+              },
+              "image": "localhost/spp:20.02",
+              "name": "primary",
+              "portmask": "0x01"
+            }
+          }
         }
       ]
-    capabilities: Basic Install
+    capabilities: Seamless Upgrades
     categories: OpenShift Optional
     containerImage: localhost/nearside:v0.1.0
     description: Schedules pods only where the kubelet can align their CPUs, memory
@@ -514,6 +559,80 @@ spec:
         displayName: Scheduler name
         path: schedulerName
       version: v1alpha1
+    - description: |-
+        Spp is a DPDK switch on one node: a controller, a primary, the secondaries that move packets,
+        and the applications attached to them.
+      displayName: Soft Patch Panel
+      kind: Spp
+      name: spps.spp.spp
+      resources:
+      - kind: NetworkPolicy
+        name: spp
+        version: v1
+      - kind: Pod
+        name: spp
+        version: v1
+      - kind: Service
+        name: spp
+        version: v1
+      specDescriptors:
+      - description: Apps are DPDK programs that start, in order, once the switch
+          forwards.
+        displayName: Applications
+        path: apps
+      - description: Ctl is spp-ctl, through which the other processes are driven.
+        displayName: Controller
+        path: ctl
+      - description: Mirrors copy packets to a second port.
+        displayName: Mirroring processes
+        path: mirrors
+      - description: Nfvs patch ports to one another.
+        displayName: Patching processes
+        path: nfvs
+      - description: NodeSelector has the labels that the node must have. Without
+          any, control-plane nodes are passed over.
+        displayName: Node selector
+        path: nodeSelector
+      - description: Pcaps write packets to files.
+        displayName: Capturing processes
+        path: pcaps
+      - description: Pinning is Host, the default, or Exclusive. Changing it restarts
+          the switch.
+        displayName: Pinning
+        path: pinning
+      - description: Primary is spp_primary, which owns the huge pages, the NICs and
+          the rings.
+        displayName: Primary
+        path: primary
+      - description: Tolerations are given to each new pod, and count in the choice
+          of the node.
+        displayName: Tolerations
+        path: tolerations
+      - description: Vfs forward, merge and classify.
+        displayName: Classifying processes
+        path: vfs
+      statusDescriptors:
+      - description: Conditions are Available, Upgradeable, Progressing, Degraded,
+          Placed and Aligned.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Node is the hostname label of the chosen node.
+        displayName: Node
+        path: node
+      - description: ServiceVIP is the address at which the processes reach spp-ctl.
+        displayName: Service address
+        path: service-vip
+      - description: Status is the last step that is complete, such as "Primary is
+          ready".
+        displayName: Last step
+        path: status
+      - description: Zones lists the NUMA zones of the switch's CPUs and huge pages,
+          such as "0" or "0-1".
+        displayName: NUMA zones
+        path: zones
+      version: v1
   description: |
     On a machine with several NUMA zones, the kubelet fails a pod with `TopologyAffinityError` when it cannot
     align the pod's CPUs, memory and devices. The default scheduler sees only node totals, so it keeps binding such pods.
@@ -530,6 +649,13 @@ spec:
     1. Create a **NUMAResourcesOperator** named `numaresourcesoperator`. Its node groups say where the exporter runs.
     2. Create a **NUMAResourcesScheduler** named `numaresourcesscheduler`.
     3. Set `schedulerName: topo-aware-scheduler` in your pods.
+
+    ## Modules
+
+    The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
+    `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, and `spp` runs a DPDK patch panel.
+
+    ## Coming from the NUMA Resources Operator
 
     Nearside serves the API of the NUMA Resources Operator, so the two cannot be installed together.
     The [manual](https://github.com/nearside-operator/nearside/tree/main/docs) has the steps to switch.
@@ -793,6 +919,19 @@ spec:
           - create
           - delete
           - get
+          - patch
+        - apiGroups:
+          - spp.spp
+          resources:
+          - spps
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - spp.spp
+          resources:
+          - spps/status
+          verbs:
           - patch
         - apiGroups:
           - storage.k8s.io

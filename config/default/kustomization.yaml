@@ -5,3 +5,4 @@ resources:
 - ../manager
 - ../modules/disks
 - ../modules/nodes
+- ../modules/spp

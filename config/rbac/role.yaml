@@ -258,6 +258,19 @@ rules:
   - get
   - patch
 - apiGroups:
+  - spp.spp
+  resources:
+  - spps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - spp.spp
+  resources:
+  - spps/status
+  verbs:
+  - patch
+- apiGroups:
   - storage.k8s.io
   resources:
   - volumeattachments

@@ -5,3 +5,4 @@ resources:
 - nodetopology_v1alpha1_numaresourcesoperator.yaml
 - nodetopology_v1alpha1_numaresourcesscheduler.yaml
 - ../modules/disks/samples
+- ../modules/spp/samples

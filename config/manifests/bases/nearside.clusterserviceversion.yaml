@@ -437,6 +437,80 @@ spec:
         displayName: Scheduler name
         path: schedulerName
       version: v1alpha1
+    - description: |-
+        Spp is a DPDK switch on one node: a controller, a primary, the secondaries that move packets,
+        and the applications attached to them.
+      displayName: Soft Patch Panel
+      kind: Spp
+      name: spps.spp.spp
+      resources:
+      - kind: NetworkPolicy
+        name: spp
+        version: v1
+      - kind: Pod
+        name: spp
+        version: v1
+      - kind: Service
+        name: spp
+        version: v1
+      specDescriptors:
+      - description: Apps are DPDK programs that start, in order, once the switch
+          forwards.
+        displayName: Applications
+        path: apps
+      - description: Ctl is spp-ctl, through which the other processes are driven.
+        displayName: Controller
+        path: ctl
+      - description: Mirrors copy packets to a second port.
+        displayName: Mirroring processes
+        path: mirrors
+      - description: Nfvs patch ports to one another.
+        displayName: Patching processes
+        path: nfvs
+      - description: NodeSelector has the labels that the node must have. Without
+          any, control-plane nodes are passed over.
+        displayName: Node selector
+        path: nodeSelector
+      - description: Pcaps write packets to files.
+        displayName: Capturing processes
+        path: pcaps
+      - description: Pinning is Host, the default, or Exclusive. Changing it restarts
+          the switch.
+        displayName: Pinning
+        path: pinning
+      - description: Primary is spp_primary, which owns the huge pages, the NICs and
+          the rings.
+        displayName: Primary
+        path: primary
+      - description: Tolerations are given to each new pod, and count in the choice
+          of the node.
+        displayName: Tolerations
+        path: tolerations
+      - description: Vfs forward, merge and classify.
+        displayName: Classifying processes
+        path: vfs
+      statusDescriptors:
+      - description: Conditions are Available, Upgradeable, Progressing, Degraded,
+          Placed and Aligned.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Node is the hostname label of the chosen node.
+        displayName: Node
+        path: node
+      - description: ServiceVIP is the address at which the processes reach spp-ctl.
+        displayName: Service address
+        path: service-vip
+      - description: Status is the last step that is complete, such as "Primary is
+          ready".
+        displayName: Last step
+        path: status
+      - description: Zones lists the NUMA zones of the switch's CPUs and huge pages,
+          such as "0" or "0-1".
+        displayName: NUMA zones
+        path: zones
+      version: v1
   description: |
     On a machine with several NUMA zones, the kubelet fails a pod with `TopologyAffinityError` when it cannot
     align the pod's CPUs, memory and devices. The default scheduler sees only node totals, so it keeps binding such pods.
