@@ -1,0 +1,5 @@
+resources:
+- inmemorycluster.yaml
+- inmemoryclustertemplate.yaml
+- inmemorymachine.yaml
+- inmemorymachinetemplate.yaml
