@@ -1,0 +1,147 @@
+package cloud
+
+import (
+	"cmp"
+	"fmt"
+
+	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+var smallShape = infrav1.Shape{Zones: 1, CoresPerZone: 4, MemoryPerZone: "16Gi"}
+
+// The kubelet's defaults, and a root file system like that of a lab node.
+const (
+	defaultMaxPods = 110
+	evictionMemory = 100 << 20
+	diskBytes      = 500 << 30
+	evictionDisk   = diskBytes / 10
+)
+
+// resourcesOf returns what the kubelet of such a machine would put in its Node.
+func resourcesOf(s *infrav1.Shape) (capacity, allocatable corev1.ResourceList) {
+	capacity, allocatable = corev1.ResourceList{}, corev1.ResourceList{}
+	add := func(name corev1.ResourceName, format resource.Format, all, kept int64) {
+		capacity[name], allocatable[name] = *resource.NewQuantity(all, format), *resource.NewQuantity(max(all-kept, 0), format)
+	}
+	zones, k := int64(s.Zones), &s.Kubelet
+	kept := k.SystemReserved.Memory.Bytes() + k.KubeReserved.Memory.Bytes() + evictionMemory
+	for name, size := range s.HugepagesPerZone {
+		add(name, resource.BinarySI, zones*size.Bytes(), 0)
+		kept += zones * size.Bytes()
+	}
+	for name, count := range s.DevicesPerZone {
+		add(name, resource.DecimalSI, zones*int64(count), 0)
+	}
+	add(corev1.ResourceMemory, resource.BinarySI, zones*s.MemoryPerZone.Bytes(), kept)
+	add(corev1.ResourceEphemeralStorage, resource.BinarySI, diskBytes, evictionDisk)
+	add(corev1.ResourcePods, resource.DecimalSI, int64(cmp.Or(k.MaxPods, defaultMaxPods)), 0)
+	cpus := zones * int64(s.CoresPerZone*max(s.ThreadsPerCore, 1))
+	capacity[corev1.ResourceCPU] = *resource.NewQuantity(cpus, resource.DecimalSI)
+	allocatable[corev1.ResourceCPU] = *resource.NewMilliQuantity(max(1000*cpus-reservedMilliCPUs(k), 0), resource.DecimalSI)
+	return capacity, allocatable
+}
+
+func reservedMilliCPUs(k *infrav1.Kubelet) int64 {
+	// The schema admits only what can be parsed, or nothing, which counts as zero.
+	if cpus, _ := numa.ParseCPUSet(k.ReservedSystemCPUs); cpus.Len() > 0 {
+		return 1000 * int64(cpus.Len())
+	}
+	system, _ := resource.ParseQuantity(k.SystemReserved.CPU)
+	kube, _ := resource.ParseQuantity(k.KubeReserved.CPU)
+	return system.MilliValue() + kube.MilliValue()
+}
+
+// topologyOf returns what the exporter would publish for such a machine while it is idle.
+func topologyOf(node, version string, s *infrav1.Shape) (*nrtv1alpha2.NodeResourceTopology, error) {
+	k := &s.Kubelet
+	report := &numa.Report{Node: node, Config: numa.Config{
+		Version: version, Source: "InMemoryMachine",
+		TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
+		TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
+		CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
+		ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
+	}}
+	var err error
+	if report.Reserved, err = numa.ParseCPUSet(k.ReservedSystemCPUs); err != nil {
+		return nil, fmt.Errorf("shape.kubelet.reservedSystemCPUs: %w", err)
+	}
+	for id := range int(s.Zones) {
+		report.Zones = append(report.Zones, numa.Zone{ID: id, Distances: distancesOf(s, id), Cores: coresOf(s, id), Memory: memoryOf(s, id)})
+	}
+	for name, count := range s.DevicesPerZone {
+		pool := numa.DevicePool{Resource: name}
+		for id := range int(s.Zones) {
+			pool.Groups = append(pool.Groups, numa.DeviceGroup{Zones: numa.MaskOf(id), Healthy: int(count)})
+		}
+		report.Devices = append(report.Devices, pool)
+	}
+	return numa.Encode(report)
+}
+
+func optionsOf(options map[string]infrav1.Option) map[string]string {
+	plain := make(map[string]string, len(options))
+	for name, value := range options {
+		plain[name] = string(value)
+	}
+	return plain
+}
+
+func socketOf(s *infrav1.Shape, zone int) int {
+	return zone * int(cmp.Or(s.Sockets, s.Zones)) / int(s.Zones)
+}
+
+// distancesOf gives the figures that firmware commonly reports.
+func distancesOf(s *infrav1.Shape, zone int) []int {
+	const local, sameSocket, remote = 10, 12, 21
+	distances := make([]int, s.Zones)
+	for other := range distances {
+		if distances[other] = remote; socketOf(s, other) == socketOf(s, zone) {
+			distances[other] = sameSocket
+		}
+	}
+	distances[zone] = local
+	return distances
+}
+
+func coresOf(s *infrav1.Shape, zone int) []numa.CoreGroup {
+	cores := int(s.CoresPerZone)
+	perCache := cmp.Or(int(s.CoresPerL3), cores)
+	groups := make([]numa.CoreGroup, (cores+perCache-1)/perCache)
+	for core := range cores {
+		group := &groups[core/perCache]
+		// A kubelet sees only caches that are smaller than a zone, and otherwise goes by the socket.
+		if group.Socket, group.Cache = socketOf(s, zone), socketOf(s, zone); len(groups) > 1 {
+			group.Cache = zone*len(groups) + core/perCache
+		}
+		var threads []int
+		for thread := range int(max(s.ThreadsPerCore, 1)) {
+			threads = append(threads, (thread*int(s.Zones)+zone)*cores+core)
+		}
+		group.Cores = append(group.Cores, numa.CPUSetOf(threads...))
+	}
+	return groups
+}
+
+// memoryOf returns the memory manager's accounts, which only its static policy keeps.
+func memoryOf(s *infrav1.Shape, zone int) []numa.ZoneMemory {
+	if s.Kubelet.MemoryManagerPolicy != numa.MemoryPolicyStatic {
+		return nil
+	}
+	var accounts []numa.ZoneMemory
+	left := s.MemoryPerZone.Bytes()
+	for name, size := range s.HugepagesPerZone {
+		accounts = append(accounts, numa.ZoneMemory{Type: name, Capacity: size.Bytes(), Allocatable: size.Bytes(), Free: size.Bytes()})
+		left -= size.Bytes()
+	}
+	for _, reserved := range s.Kubelet.ReservedMemory {
+		if int(reserved.NUMANode) == zone {
+			left -= reserved.Limits.Memory.Bytes()
+		}
+	}
+	return append(accounts, numa.ZoneMemory{Type: corev1.ResourceMemory, Capacity: s.MemoryPerZone.Bytes(), Allocatable: left, Free: left})
+}
