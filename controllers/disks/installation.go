@@ -10,9 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/deployer"
@@ -57,20 +54,10 @@ type installation struct {
 	helper *deployer.Helper
 }
 
-// install applies objects of the module's own. They belong to the binding that turns it on,
-// so that they go when it is turned off, by which time it has no right to delete them.
+// install applies objects of the module's own, which go when it is turned off.
 func (i *installation) install(ctx context.Context, objects ...client.Object) error {
-	var binding rbacv1.ClusterRoleBinding
-	switch err := i.live.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &binding); {
-	case apierrors.IsNotFound(err): // the rights were given under another name
-	case err != nil:
+	if err := host.Own(ctx, i.live, module, objects...); err != nil {
 		return err
-	default:
-		for _, obj := range objects {
-			obj.SetOwnerReferences([]metav1.OwnerReference{{
-				APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: binding.Name, UID: binding.UID,
-			}})
-		}
 	}
 	return i.helper.Apply(ctx, nil, objects...)
 }

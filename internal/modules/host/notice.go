@@ -64,6 +64,30 @@ type conditioned struct {
 	} `json:"status"`
 }
 
+// patchFor returns nil if the object already shows the notice.
+func (n *notice) patchFor(obj *unstructured.Unstructured) ([]byte, error) {
+	var patch conditioned
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &patch); err != nil {
+		return nil, err
+	}
+	notice := *n.current.Load()
+	notice.ObservedGeneration = obj.GetGeneration()
+	if notice.Reason == "" && !meta.RemoveStatusCondition(&patch.Status.Conditions, ConditionRunning) {
+		return nil, nil
+	}
+	if notice.Reason != "" && !meta.SetStatusCondition(&patch.Status.Conditions, notice) {
+		return nil, nil
+	}
+	return json.Marshal(patch)
+}
+
+// check asks for a pass over all objects only if this one needs it, as a module may have thousands that keep changing.
+func (n *notice) check(obj any) {
+	if patch, err := n.patchFor(obj.(*unstructured.Unstructured)); patch != nil || err != nil {
+		n.poke()
+	}
+}
+
 // postNotices keeps the notice on the module's objects. A missing CRD only makes it try again later.
 func (h *host) postNotices(ctx context.Context) error {
 	objects, err := cache.New(h.core.GetConfig(), cache.Options{Mapper: h.core.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields()})
@@ -104,7 +128,7 @@ func (h *host) postOnKind(ctx context.Context, objects cache.Cache, kind client.
 			return err
 		}
 		if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc: func(any) { h.notice.poke() }, UpdateFunc: func(_, _ any) { h.notice.poke() },
+			AddFunc: h.notice.check, UpdateFunc: func(_, obj any) { h.notice.check(obj) },
 		}); err != nil {
 			return err
 		}
@@ -120,20 +144,8 @@ func (h *host) postOnKind(ctx context.Context, objects cache.Cache, kind client.
 }
 
 func (h *host) post(ctx context.Context, obj *unstructured.Unstructured) error {
-	var patch conditioned
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &patch); err != nil {
-		return err
-	}
-	notice := *h.notice.current.Load()
-	notice.ObservedGeneration = obj.GetGeneration()
-	if notice.Reason == "" && !meta.RemoveStatusCondition(&patch.Status.Conditions, ConditionRunning) {
-		return nil
-	}
-	if notice.Reason != "" && !meta.SetStatusCondition(&patch.Status.Conditions, notice) {
-		return nil
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
+	body, err := h.notice.patchFor(obj)
+	if body == nil {
 		return err
 	}
 	err = h.core.GetClient().Status().Patch(ctx, obj.DeepCopy(), client.RawPatch(types.MergePatchType, body), client.FieldOwner(deployer.FieldOwner))

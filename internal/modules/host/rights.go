@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/modules"
 )
 
 // checkRights returns an error unless the manager holds all that the module's ClusterRole grants.
@@ -46,4 +47,19 @@ func (h *host) checkRights(ctx context.Context) error {
 	}
 	return fmt.Errorf("the manager may not %s; run `kubectl numa enable %s`, or bind ClusterRole %s to its ServiceAccount",
 		condition.Names(rights), h.Name, h.ClusterRole())
+}
+
+// Own makes objects belong to the binding that turns a module on, so that they go when it is
+// turned off, by which time it has no right to delete them.
+func Own(ctx context.Context, live client.Reader, module modules.Module, objects ...client.Object) error {
+	var binding rbacv1.ClusterRoleBinding
+	if err := live.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &binding); err != nil {
+		return client.IgnoreNotFound(err) // the rights were given under another name
+	}
+	for _, obj := range objects {
+		obj.SetOwnerReferences([]metav1.OwnerReference{{
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: binding.Name, UID: binding.UID,
+		}})
+	}
+	return nil
 }
