@@ -1,0 +1,127 @@
+package inmemory
+
+import (
+	"context"
+	"fmt"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/testcluster"
+)
+
+// admit tries a spec, in YAML, on a machine and on a template. Both must get the same answer.
+func admit(ctx context.Context, spec, refusal string) {
+	GinkgoHelper()
+	for kind, body := range map[string]string{"InMemoryMachine": spec, "InMemoryMachineTemplate": "{template: {spec: " + spec + "}}"} {
+		obj := &unstructured.Unstructured{}
+		Expect(yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: default, name: tried}, spec: %s}", infrav1.GroupVersion, kind, body), obj)).To(Succeed())
+		err := admin.Create(ctx, obj, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+		if refusal == "" {
+			Expect(err).To(Succeed())
+		} else {
+			Expect(err).To(MatchError(ContainSubstring(refusal)))
+		}
+	}
+}
+
+var _ = Describe("Admission", func() {
+	It("accepts the samples", func(ctx SpecContext) {
+		for _, sample := range must(testcluster.Render("config/modules/inmemory/samples")) {
+			sample.SetNamespace(metav1.NamespaceDefault)
+			Expect(admin.Create(ctx, sample, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))).To(Succeed())
+		}
+	})
+
+	const badDuration, badJitter = "want a duration from 0s to 24h", "want a decimal from 0 to 10"
+	DescribeTable("of a timer", func(ctx SpecContext, timer, refusal string) {
+		admit(ctx, "{behaviour: {etcd: {provisioning: {"+timer+"}}}}", refusal)
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, `startupDuration: 1m30.5s, startupJitter: ".5"`, ""),
+		Entry(nil, `startupDuration: "0", startupJitter: ""`, ""),
+		Entry(nil, `startupJitter: "0.2"`, "startupDuration: Required"),
+		Entry(nil, `startupDuration: "30"`, badDuration),
+		Entry(nil, `startupDuration: -1s`, badDuration),
+		Entry(nil, `startupDuration: 1d`, badDuration),
+		Entry(nil, `startupDuration: 25h`, badDuration),
+		Entry(nil, `startupDuration: 999999h999999h999999h`, badDuration),
+		Entry(nil, `startupDuration: 1s, startupJitter: "20%"`, badJitter),
+		Entry(nil, `startupDuration: 1s, startupJitter: "0,2"`, badJitter),
+		Entry(nil, `startupDuration: 1s, startupJitter: "-1"`, badJitter),
+		Entry(nil, `startupDuration: 1s, startupJitter: "NaN"`, badJitter),
+		Entry(nil, `startupDuration: 1s, startupJitter: "11"`, badJitter),
+	)
+
+	DescribeTable("of faults", func(ctx SpecContext, faults, refusal string) { admit(ctx, "{faults: {"+faults+"}}", refusal) },
+		EntryDescription("%[1]s"),
+		Entry(nil, `provisioning: Etcd, node: Unreachable, etcd: {down: true, alarm: CORRUPT, latency: 1s}, apiServer: {latency: 1s, errorPercent: 100}`, ""),
+		Entry(nil, `node: Down`, "Unsupported value"),
+		Entry(nil, `apiServer: {errorPercent: 101}`, "less than or equal to 100"),
+		Entry(nil, `apiServer: {latency: slow}`, badDuration),
+	)
+
+	DescribeTable("of a shape", func(ctx SpecContext, change, refusal string) {
+		shape := must(jsonpatch.MergePatch([]byte(`{"zones": 2, "coresPerZone": 8, "memoryPerZone": "16Gi"}`), must(yaml.YAMLToJSON([]byte("{"+change+"}")))))
+		admit(ctx, "{shape: "+string(shape)+"}", refusal)
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, `memoryPerZone: 1.5Ti, sockets: 1, coresPerL3: 4, labels: {example.com/rack: a}, taints: [{key: gpu, effect: NoSchedule}]`, ""),
+		Entry(nil, `zones: 16, kubelet: {topologyManagerPolicy: restricted, topologyManagerPolicyOptions: {max-allowable-numa-nodes: "16"}}`, ""),
+		Entry(nil, `zones: 16, kubelet: {topologyManagerPolicy: restricted}`, "aligns at most 8 zones"),
+		Entry(nil, `zones: 0`, "shape.zones"),
+		Entry(nil, `zones: 3, sockets: 2`, "shared evenly"),
+		Entry(nil, `coresPerZone: 4096`, "at most 4096 CPUs"),
+		Entry(nil, `coresPerL3: 9`, "at most coresPerZone"),
+		Entry(nil, `memoryPerZone: null`, "memoryPerZone: Required"),
+		Entry(nil, `memoryPerZone: 64GB`, "a number and a unit"),
+		Entry(nil, `memoryPerZone: 64Mi`, "256Mi to 64Ti"),
+		Entry(nil, `hugepagesPerZone: {hugepages-1Gi: 16Gi}`, "leaves nothing"),
+		Entry(nil, `hugepagesPerZone: {hugepages-1Gi: 1536Mi}`, "multiple of the page size"),
+		Entry(nil, `hugepagesPerZone: {1Gi: 2Gi}`, "want the names"),
+		Entry(nil, `devicesPerZone: {gpu: 1}`, "with a domain"),
+		Entry(nil, `devicesPerZone: {kubernetes.io/gpu: 1}`, "with a domain"),
+		Entry(nil, `devicesPerZone: {example.com/gpu: 0}`, "1 to 1024"),
+		Entry(nil, `labels: {"two words": a}`, "want label keys"),
+		Entry(nil, `kubelet: {cpuManagerPolicy: static}`, "static needs some"),
+		Entry(nil, `kubelet: {reservedSystemCPUs: "0,16"}`, "a CPU that the machine lacks"),
+		Entry(nil, `kubelet: {reservedSystemCPUs: "3-1"}`, "want a CPU list"),
+		Entry(nil, `kubelet: {cpuManagerPolicyOptions: {full-pcpus-only: "true"}}`, "only cpuManagerPolicy static"),
+		Entry(nil, `kubelet: {cpuManagerPolicy: static, reservedSystemCPUs: "0", cpuManagerPolicyOptions: {fast: "true"}}`, "for full-pcpus-only"),
+		Entry(nil, `kubelet: {systemReserved: {cpu: "17"}}`, "more CPUs than"),
+		Entry(nil, `kubelet: {kubeReserved: {memory: 32Gi}}`, "more memory than"),
+		Entry(nil, `kubelet: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 1Gi}}]}`, "must add up"),
+		Entry(nil, `kubelet: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 2, limits: {memory: 100Mi}}]}`, "a zone that the machine lacks"),
+	)
+
+	It("keeps a machine's shape as it is", func(ctx SpecContext) {
+		m := newRehearsal().NewMachine("shaped", false).Infra
+		m.Spec.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: 1, MemoryPerZone: "1Gi"}
+		Expect(admin.Create(ctx, m)).To(Succeed())
+		for _, patch := range []string{`{"spec": {"shape": {"zones": 2}}}`, `{"spec": {"shape": null}}`, `{"spec": null}`} {
+			Expect(admin.Patch(ctx, m, client.RawPatch(types.MergePatchType, []byte(patch)))).To(MatchError(ContainSubstring("replace the machine")))
+		}
+	})
+
+	It("keeps a template's spec as it is, but for a ClusterClass's dry run", func(ctx SpecContext) {
+		template := &infrav1.InMemoryMachineTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "fixed"}}
+		Expect(admin.Create(ctx, template)).To(Succeed())
+		change := func(annotation string, options ...client.PatchOption) error {
+			patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: ""}}, "spec": {"template": {"spec": {"faults": {"node": "NotReady"}}}}}`, annotation)
+			return admin.Patch(ctx, template.DeepCopy(), client.RawPatch(types.MergePatchType, patch), options...)
+		}
+		refused := MatchError(ContainSubstring("make another template"))
+		Eventually(func() error { return change("other", client.DryRunAll) }).Should(refused)
+		Expect(change(clusterv1.TopologyDryRunAnnotation)).To(refused)
+		Expect(change(clusterv1.TopologyDryRunAnnotation, client.DryRunAll)).To(Succeed())
+		edit(ctx, admin, template, func() { template.Spec.Template.Metadata.Labels = map[string]string{"free": "yes"} })
+	})
+})

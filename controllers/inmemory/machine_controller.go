@@ -1,0 +1,205 @@
+package inmemory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/inmemory/server"
+)
+
+// InMemoryMachineReconciler starts the parts of each InMemoryMachine as their timers end, and applies its faults.
+type InMemoryMachineReconciler struct {
+	client.Client
+	CloudManager cloud.Manager
+	APIServerMux *server.WorkloadClustersMux
+
+	// WatchFilterValue, if set, is the watch-filter label of the objects whose events count.
+	WatchFilterValue string
+}
+
+const byCluster = "cluster"
+
+// SetupWithManager registers the controller.
+func (r *InMemoryMachineReconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &infrav1.InMemoryMachine{}, byCluster, func(obj client.Object) []string {
+		return []string{obj.GetLabels()[clusterv1.ClusterNameLabel]}
+	}); err != nil {
+		return err
+	}
+	infrastructureOf := func(_ context.Context, machine client.Object) []ctrl.Request {
+		return requestFor(machine.GetNamespace(), machine.(*clusterv1.Machine).Spec.InfrastructureRef, inMemoryMachineKind)
+	}
+	machinesOfCluster := func(ctx context.Context, cluster client.Object) []ctrl.Request {
+		return r.requests(ctx, cluster.GetNamespace(), cluster.GetName())
+	}
+	return ctrl.NewControllerManagedBy(mgr).For(&infrav1.InMemoryMachine{}).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(infrastructureOf)).
+		Watches(&infrav1.InMemoryCluster{}, handler.EnqueueRequestsFromMapFunc(r.InMemoryClusterToInMemoryMachines)).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(machinesOfCluster), builder.WithPredicates(clusterChanged)).
+		WithEventFilter(watchFilter(r.WatchFilterValue)).WithOptions(options).Complete(r)
+}
+
+// InMemoryClusterToInMemoryMachines returns a request for each machine of the Cluster that owns an InMemoryCluster.
+func (r *InMemoryMachineReconciler) InMemoryClusterToInMemoryMachines(ctx context.Context, o client.Object) []ctrl.Request {
+	if name := ownerName(o, clusterv1.ClusterKind); name != "" {
+		return r.requests(ctx, o.GetNamespace(), name)
+	}
+	return nil
+}
+
+func (r *InMemoryMachineReconciler) requests(ctx context.Context, namespace, cluster string) []ctrl.Request {
+	machines, err := machinesOf(ctx, r, namespace, cluster)
+	if err != nil && ctx.Err() == nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not list a cluster's machines", "Cluster", cluster)
+	}
+	requests := make([]ctrl.Request, len(machines))
+	for i := range machines {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&machines[i])
+	}
+	return requests
+}
+
+// machinesOf returns the cache's own objects, by name.
+func machinesOf(ctx context.Context, c client.Reader, namespace, cluster string) ([]infrav1.InMemoryMachine, error) {
+	var list infrav1.InMemoryMachineList
+	err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{byCluster: cluster}, client.UnsafeDisableDeepCopy)
+	slices.SortFunc(list.Items, func(a, b infrav1.InMemoryMachine) int { return strings.Compare(a.Name, b.Name) })
+	return list.Items, err
+}
+
+// Reconcile takes one InMemoryMachine as far as its timers allow, or takes it down.
+func (r *InMemoryMachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	obj := &infrav1.InMemoryMachine{}
+	if err := r.Get(ctx, req.NamespacedName, obj); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.CloudManager.StopMachine(req.NamespacedName)
+		}
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	before := obj.DeepCopy()
+	wait, outcome := r.converge(ctx, obj)
+	if outcome != nil {
+		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonInternalError, outcome.Error())
+	}
+	return conclude(ctx, r, before, obj, func(to, from *infrav1.InMemoryMachine) { to.Status = from.Status }, wait, outcome)
+}
+
+func (r *InMemoryMachineReconciler) converge(ctx context.Context, obj *infrav1.InMemoryMachine) (time.Duration, error) {
+	owner, err := find[clusterv1.Machine](ctx, r, obj.Namespace, ownerName(obj, machineKind))
+	if err != nil {
+		return 0, err
+	}
+	if owner != nil { // a restart finds a cluster's machines by this label
+		metav1.SetMetaDataLabel(&obj.ObjectMeta, clusterv1.ClusterNameLabel, owner.Spec.ClusterName)
+	}
+	cluster, err := find[clusterv1.Cluster](ctx, r, obj.Namespace, obj.Labels[clusterv1.ClusterNameLabel])
+	if err != nil {
+		return 0, err
+	}
+	if obj.DeletionTimestamp == nil {
+		controllerutil.AddFinalizer(obj, infrav1.MachineFinalizer)
+	}
+	switch {
+	case markPaused(obj, cluster):
+	case obj.DeletionTimestamp != nil:
+		r.CloudManager.StopMachine(client.ObjectKeyFromObject(obj))
+		controllerutil.RemoveFinalizer(obj, infrav1.MachineFinalizer)
+		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonDeleting, "")
+	case owner == nil || cluster == nil:
+		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner, "no Machine of a Cluster owns the object; name it in a Machine's spec.infrastructureRef")
+	case obj.Status.StartedAt != nil || passesGates(obj, owner, cluster):
+		return r.provision(ctx, obj, owner, cluster)
+	}
+	return 0, nil
+}
+
+// passesGates reports whether the VM may start, and marks why not.
+func passesGates(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, cluster *clusterv1.Cluster) bool {
+	var reason, message string
+	switch initialization := cluster.Status.Initialization; {
+	case !ptr.Deref(initialization.InfrastructureProvisioned, false):
+		reason, message = infrav1.ReasonWaitingForClusterInfrastructure, fmt.Sprintf("the infrastructure of Cluster %s is not provisioned", cluster.Name)
+	case owner.Spec.Bootstrap.DataSecretName != nil:
+		return true
+	case !metav1.HasLabel(owner.ObjectMeta, clusterv1.MachineControlPlaneLabel) && !ptr.Deref(initialization.ControlPlaneInitialized, false):
+		reason, message = infrav1.ReasonWaitingControlPlaneInitialized, fmt.Sprintf("the control plane of Cluster %s is not initialized", cluster.Name)
+	default:
+		reason, message = infrav1.ReasonWaitingForBootstrapData, fmt.Sprintf("Machine %s has no bootstrap data", owner.Name)
+	}
+	mark(obj, infrav1.ConditionVMProvisioned, false, reason, message)
+	mark(obj, infrav1.ConditionReady, false, reason, message)
+	return false
+}
+
+func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, cluster *clusterv1.Cluster) (time.Duration, error) {
+	infrastructure := requestFor(cluster.Namespace, cluster.Spec.InfrastructureRef, inMemoryClusterKind)
+	if len(infrastructure) == 0 {
+		return 0, fmt.Errorf("the infrastructure of Cluster %s is not an InMemoryCluster; use that provider's machines", cluster.Name)
+	}
+	home := r.CloudManager.Cluster(infrastructure[0].NamespacedName)
+	if home == nil {
+		// After a restart the machine is as it was, and its cluster is about to be.
+		if obj.Status.StartedAt == nil {
+			mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForClusterInfrastructure, fmt.Sprintf("InMemoryCluster %s is not being served", infrastructure[0].Name))
+		}
+		return soon, nil
+	}
+	now := time.Now().Truncate(time.Microsecond)
+	if obj.Status.StartedAt == nil {
+		obj.Status.StartedAt = new(metav1.NewMicroTime(now))
+	}
+	p := assess(obj, owner, now)
+	// Each new API server reads the authorities afresh, so a rollout takes up new ones.
+	isNew := !meta.IsStatusConditionTrue(obj.Status.Conditions, infrav1.ConditionAPIServerProvisioned)
+	if p.machine.APIServer && (isNew || !r.APIServerMux.Trusts(home.Key)) {
+		if err := trust(ctx, r, r.APIServerMux, home.Key, cluster.Name); err != nil {
+			return 0, err
+		}
+	}
+	if err := r.CloudManager.RunMachine(home, p.machine); err != nil {
+		return 0, err
+	}
+	report(obj, p)
+	return p.wait, nil
+}
+
+func report(obj *infrav1.InMemoryMachine, p progress) {
+	for _, s := range p.stages {
+		mark(obj, s.condition(), s.started, s.reason, s.message)
+	}
+	// A failure says more than a timer that still runs.
+	i := slices.IndexFunc(p.stages, func(s stage) bool { return s.reason == infrav1.ReasonProvisioningFailed })
+	if i < 0 {
+		i = slices.IndexFunc(p.stages, func(s stage) bool { return !s.started })
+	}
+	if i < 0 {
+		mark(obj, infrav1.ConditionReady, true, infrav1.ReasonReady, "")
+	} else {
+		mark(obj, infrav1.ConditionReady, false, p.stages[i].reason, p.stages[i].message)
+	}
+	if vm := p.stages[0]; vm.started {
+		obj.Spec.ProviderID = infrav1.ProviderIDPrefix + obj.Name
+		obj.Status.Initialization.Provisioned = true
+		obj.Status.Addresses = []infrav1.MachineAddress{
+			{Type: string(corev1.NodeInternalIP), Address: cloud.Address(obj.Namespace, obj.Name)}, {Type: string(corev1.NodeHostName), Address: obj.Name},
+		}
+	}
+}

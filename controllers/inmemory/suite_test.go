@@ -1,0 +1,192 @@
+package inmemory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/inmemory/inmemorytest"
+	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/testcluster"
+)
+
+// quiet is how long a spec watches for something that must not happen.
+const quiet = time.Second
+
+var (
+	admin client.Client
+	// asManager is the manager's ServiceAccount, with the binding that we ship for clusterctl.
+	asManager *rest.Config
+	requests  *testcluster.Requests
+	// stopProvider returns once the provider has shut down.
+	stopProvider = func() {}
+	// withoutClusterAPI has the conditions that an object got before Cluster API was installed.
+	withoutClusterAPI []metav1.Condition
+)
+
+func TestInMemory(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	SetDefaultConsistentlyDuration(quiet)
+	ctrl.SetLogger(GinkgoLogr)
+	klog.SetLogger(GinkgoLogr)
+	RunSpecs(t, "Module inmemory")
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	scheme := runtime.NewScheme()
+	Expect(errors.Join(clientgoscheme.AddToScheme(scheme), Module.AddToScheme(scheme))).To(Succeed())
+	cluster, err := testcluster.Start(ctx, scheme)
+	if errors.Is(err, testcluster.ErrNoAssets) {
+		Skip(err.Error())
+	}
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(cluster.Stop)
+	admin = cluster.Client
+	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
+	Expect(admin.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
+	asManager, requests = testcluster.Record(must(cluster.As(ctx, testcluster.ManagerAccount, nil)))
+
+	restartProvider()
+	DeferCleanup(func() { stopProvider() })
+	early := inmemorytest.NewCluster(metav1.NamespaceDefault, "early").Infra
+	Expect(admin.Create(ctx, early)).To(Succeed())
+	Eventually(current(ctx, early)).Should(haveCondition(host.ConditionRunning, false, host.ReasonFailed))
+	withoutClusterAPI = early.Status.Conditions
+	must(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: inmemorytest.CRDs(), MaxTime: time.Minute}))
+	Eventually(current(ctx, early)).Should(And(
+		haveCondition(infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner), Not(haveCondition(host.ConditionRunning, false, host.ReasonFailed))))
+})
+
+var _ = AfterEach(func() { Expect(requests.Forbidden()).To(BeEmpty()) })
+
+// restartProvider runs the module as the manager does, each time on a new address.
+func restartProvider() {
+	GinkgoHelper()
+	stopProvider()
+	GinkgoT().Setenv("POD_IP", inmemorytest.Loopback().String())
+	core := must(ctrl.NewManager(asManager, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
+	started := make(chan struct{}, 1)
+	definition := Module
+	definition.Setup = func(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
+		err := Module.Setup(ctx, mgr, env)
+		select {
+		case started <- struct{}{}:
+		default:
+		}
+		return err
+	}
+	Expect(host.Add(core, []host.Definition{definition}, []modules.Module{module}, host.Env{Namespace: testcluster.Namespace})).To(Succeed())
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- core.Start(ctx) }()
+	stopProvider = func() {
+		cancel()
+		stopProvider = func() {}
+		Eventually(ended).Should(Receive(Succeed()))
+	}
+	Eventually(started).Should(Receive())
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+// current returns a function that reads an object again, in place.
+func current[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, obj P) func() (P, error) {
+	return func() (P, error) {
+		fresh := P(new(T))
+		err := admin.Get(ctx, client.ObjectKeyFromObject(obj), fresh)
+		if err == nil {
+			*obj = *fresh
+		}
+		return obj, err
+	}
+}
+
+func gone(ctx context.Context, obj client.Object) func() error {
+	return func() error {
+		if err := admin.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return errors.New("it is still there")
+	}
+}
+
+func edit(ctx context.Context, c client.Client, obj client.Object, change func()) {
+	GinkgoHelper()
+	before := obj.DeepCopyObject().(client.Object)
+	change()
+	Expect(c.Patch(ctx, obj, client.MergeFrom(before))).To(Succeed())
+}
+
+func haveCondition(conditionType string, holds bool, reason string) types.GomegaMatcher {
+	status := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[holds]
+	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", conditionType), HaveField("Status", status), HaveField("Reason", reason))))
+}
+
+func beReady() types.GomegaMatcher {
+	return haveCondition(infrav1.ConditionReady, true, infrav1.ReasonReady)
+}
+
+// rehearsal is a cluster, made by the stand-in for Cluster API.
+type rehearsal struct{ *inmemorytest.Cluster }
+
+var rehearsals int
+
+func newRehearsal() rehearsal {
+	rehearsals++
+	return rehearsal{inmemorytest.NewCluster(metav1.NamespaceDefault, fmt.Sprint("rehearsal-", rehearsals))}
+}
+
+// startRehearsal returns a cluster that has one control-plane machine.
+func startRehearsal(ctx context.Context) (rehearsal, *inmemorytest.Machine) {
+	GinkgoHelper()
+	r := newRehearsal()
+	Expect(r.Create(ctx, admin)).To(Succeed())
+	Expect(r.Initialize(ctx, admin)).To(Succeed())
+	return r, start(ctx, r.NewMachine("control-plane", true))
+}
+
+func start(ctx context.Context, m *inmemorytest.Machine) *inmemorytest.Machine {
+	GinkgoHelper()
+	Expect(m.Create(ctx, admin)).To(Succeed())
+	Eventually(current(ctx, m.Infra)).Should(beReady())
+	return m
+}
+
+func (r rehearsal) client() client.Client { return must(client.New(r.Config(), client.Options{})) }
+
+func (r rehearsal) nodes(ctx context.Context) func() ([]corev1.Node, error) {
+	c := r.client()
+	return func() ([]corev1.Node, error) {
+		var list corev1.NodeList
+		err := c.List(ctx, &list)
+		return list.Items, err
+	}
+}
