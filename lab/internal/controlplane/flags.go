@@ -33,7 +33,7 @@ func (cp *ControlPlane) writeCredentials(ctx context.Context) (err error) {
 		return err
 	}
 	address := cmp.Or(cp.options.Address, cp.NewAddress())
-	port, err := freePort(ctx, address)
+	port, err := FreePort(ctx, address)
 	if err != nil {
 		return err
 	}

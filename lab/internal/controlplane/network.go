@@ -47,7 +47,8 @@ func (cp *ControlPlane) NewAddress() string {
 	return netip.AddrFrom4([4]byte{127, n.block, byte(n.last >> 8), byte(n.last)}).String()
 }
 
-func freePort(ctx context.Context, address string) (string, error) {
+// FreePort returns a port that nothing uses on an address.
+func FreePort(ctx context.Context, address string) (string, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, "0"))
 	if err != nil {
 		return "", err

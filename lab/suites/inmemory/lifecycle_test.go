@@ -1,0 +1,194 @@
+package inmemory_test
+
+import (
+	"context"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
+)
+
+// Each step is taken by both clusters side by side: one from plain objects with RSA keys, one from a ClusterClass with ECDSA keys.
+var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("managers"), func() {
+	var (
+		lab *clusterapi.Management
+		// idle has the manager's metrics from before any cluster.
+		idle      map[string]float64
+		workloads = []*clusterapi.Workload{
+			{Name: "plain", Version: clusterapi.OldVersion, ControlPlane: 3, Workers: 2, KeyAlgorithm: "RSA-2048"},
+			{Name: "classy", Version: clusterapi.OldVersion, ControlPlane: 3, Workers: 2, FromClass: true},
+		}
+	)
+	settle := func(ctx context.Context) {
+		GinkgoHelper()
+		for _, w := range workloads {
+			Eventually(lab.Settled).WithArguments(ctx, w).Should(Succeed())
+		}
+	}
+	change := func(ctx context.Context, edit func(*clusterapi.Workload)) {
+		GinkgoHelper()
+		for _, w := range workloads {
+			edit(w)
+			Expect(lab.Apply(ctx, w)).To(Succeed())
+		}
+		settle(ctx)
+	}
+	kubectl := func(ctx context.Context, w *clusterapi.Workload, input, line string) (string, error) {
+		return lab.Run(ctx, must(lab.WriteWorkloadKubeconfig(ctx, w)), input, line)
+	}
+	machines := func(ctx context.Context, w *clusterapi.Workload) (names []string) {
+		for _, machine := range must(lab.Machines(ctx, w)) {
+			names = append(names, machine.Name)
+		}
+		return names
+	}
+	clusterOf := func(ctx context.Context, w *clusterapi.Workload) *clusterv1.Cluster {
+		cluster := &clusterv1.Cluster{}
+		Expect(lab.Client.Get(ctx, w.Key(), cluster)).To(Succeed())
+		return cluster
+	}
+	haveTheirNodes := func(ctx context.Context) {
+		GinkgoHelper()
+		for _, w := range workloads {
+			Expect(strings.Fields(must(kubectl(ctx, w, "", "kubectl get nodes -o jsonpath={..metadata.name}")))).To(ConsistOf(machines(ctx, w)))
+		}
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		if os.Getenv(clusterapi.ManagersEnv) == "" {
+			Skip("`make test-inmemory` builds Cluster API's managers, and runs this")
+		}
+		lab = must(clusterapi.Start(ctx, GinkgoWriter))
+		DeferCleanup(lab.Stop)
+		Expect(lab.StartManagers(ctx)).To(Succeed())
+		Expect(lab.AwaitProvider(ctx)).To(Succeed())
+		idle = must(lab.Metrics(ctx))
+	})
+
+	JustAfterEach(func(ctx SpecContext) {
+		if CurrentSpecReport().Failed() && lab != nil {
+			objects, _ := lab.Run(ctx, lab.Kubeconfig, "", "kubectl get clusters,kubeadmcontrolplanes,machines,inmemorymachines")
+			GinkgoWriter.Println(objects, lab.Logs())
+		}
+	})
+
+	It("becomes Available", func(ctx SpecContext) {
+		change(ctx, func(*clusterapi.Workload) {})
+		haveTheirNodes(ctx)
+	})
+
+	It("tells kubectl numa how many pods would fit", func(ctx SpecContext) {
+		Expect(kubectl(ctx, workloads[0], clusterapi.PinnedPod, "kubectl numa capacity -f -")).To(
+			ContainSubstring("there is room for 4 more pods. Node totals suggest 6."))
+	})
+
+	It("scales up and down", func(ctx SpecContext) {
+		change(ctx, func(w *clusterapi.Workload) { w.ControlPlane, w.Workers = 5, 4 })
+		change(ctx, func(w *clusterapi.Workload) { w.ControlPlane, w.Workers = 3, 2 })
+		haveTheirNodes(ctx)
+	})
+
+	It("rolls to a new Kubernetes version", func(ctx SpecContext) {
+		change(ctx, func(w *clusterapi.Workload) { w.Version = clusterapi.NewVersion })
+		haveTheirNodes(ctx)
+		for _, w := range workloads {
+			Expect(kubectl(ctx, w, "", "kubectl version")).To(ContainSubstring("Server Version: " + clusterapi.NewVersion))
+			Eventually(kubectl).WithArguments(ctx, w, "", "kubectl -n kube-system get ds kube-proxy -o yaml").Should(ContainSubstring("kube-proxy:" + clusterapi.NewVersion))
+		}
+	})
+
+	DescribeTable("has a MachineHealthCheck replace", func(ctx SpecContext, controlPlane bool, faults string) {
+		var sick []string
+		for _, w := range workloads {
+			all := must(lab.Machines(ctx, w))
+			machine := all[slices.IndexFunc(all, func(m clusterv1.Machine) bool {
+				return metav1.HasLabel(m.ObjectMeta, clusterv1.MachineControlPlaneLabel) == controlPlane
+			})]
+			sick = append(sick, machine.Name)
+			infra := &infrav1.InMemoryMachine{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: machine.Spec.InfrastructureRef.Name}}
+			Expect(lab.Client.Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"faults": `+faults+`}}`)))).To(Succeed())
+		}
+		for i, w := range workloads {
+			Eventually(machines).WithArguments(ctx, w).ShouldNot(ContainElement(sick[i]))
+		}
+		settle(ctx)
+		haveTheirNodes(ctx)
+	},
+		Entry("a worker that goes NotReady", false, `{"node": "NotReady"}`),
+		Entry("a control-plane machine whose etcd dies", true, `{"etcd": {"down": true}}`),
+	)
+
+	It("is rolled out by its ClusterClass when that refers to another template", func(ctx SpecContext) {
+		classy := workloads[1]
+		before := machines(ctx, classy)
+		Expect(lab.Run(ctx, lab.Kubeconfig, `{"apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha1", "kind": "InMemoryMachineTemplate",
+			"metadata": {"name": "small"}, "spec": {"template": {}}}`, "kubectl create -f -")).Error().To(Succeed())
+		class := &clusterv1.ClusterClass{ObjectMeta: metav1.ObjectMeta{Namespace: classy.Key().Namespace, Name: "inmemory"}}
+		Expect(lab.Client.Patch(ctx, class, client.RawPatch(types.JSONPatchType,
+			[]byte(`[{"op": "replace", "path": "/spec/workers/machineDeployments/0/infrastructure/templateRef/name", "value": "small"}]`)))).To(Succeed())
+		Eventually(func() []string {
+			return slices.DeleteFunc(machines(ctx, classy), func(name string) bool { return !slices.Contains(before, name) })
+		}).Should(HaveLen(classy.ControlPlane))
+		settle(ctx)
+		Expect(kubectl(ctx, classy, "", "kubectl get noderesourcetopologies")).To(ContainSubstring("No resources found"))
+	})
+
+	It("comes back on the provider's new address, with what was written and no machine replaced", func(ctx SpecContext) {
+		before, hosts := map[string][]string{}, map[string]string{}
+		for _, w := range workloads {
+			before[w.Name], hosts[w.Name] = machines(ctx, w), clusterOf(ctx, w).Spec.ControlPlaneEndpoint.Host
+			Expect(kubectl(ctx, w, "", "kubectl create configmap note --from-literal=from=before")).Error().To(Succeed())
+		}
+		Expect(lab.RestartProvider(ctx)).To(Succeed())
+		restarted := time.Now()
+		for _, w := range workloads {
+			Eventually(clusterOf).WithArguments(ctx, w).ShouldNot(HaveField("Spec.ControlPlaneEndpoint.Host", hosts[w.Name]))
+			Expect(kubectl(ctx, w, "", "kubectl get configmap note -o jsonpath={.data.from}")).To(Equal("before"))
+			Eventually(func() *metav1.Condition {
+				return meta.FindStatusCondition(clusterOf(ctx, w).Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
+			}).Should(And(HaveField("Status", metav1.ConditionTrue), HaveField("LastTransitionTime.Time", BeTemporally(">", restarted))))
+		}
+		// A new machine proves that all three managers have found the cluster again.
+		for _, w := range workloads {
+			w.Workers++
+		}
+		Expect(lab.Apply(ctx, workloads[0])).To(Succeed())
+		Expect(lab.Client.Patch(ctx, clusterOf(ctx, workloads[1]), client.RawPatch(types.JSONPatchType,
+			[]byte(`[{"op": "replace", "path": "/spec/topology/workers/machineDeployments/0/replicas", "value": 3}]`)))).To(Succeed())
+		settle(ctx)
+		for _, w := range workloads {
+			Expect(machines(ctx, w)).To(ContainElements(before[w.Name]))
+		}
+		haveTheirNodes(ctx)
+	})
+
+	It("is deleted with no listener, goroutine or object left", func(ctx SpecContext) {
+		var addresses []string
+		for _, w := range workloads {
+			cluster := clusterOf(ctx, w)
+			addresses = append(addresses, cluster.Spec.ControlPlaneEndpoint.String())
+			Expect(lab.Client.Delete(ctx, cluster)).To(Succeed())
+		}
+		Eventually(lab.Run).WithArguments(ctx, lab.Kubeconfig, "",
+			"kubectl get -o name clusters,kubeadmcontrolplanes,machinedeployments,machines,kubeadmconfigs,inmemoryclusters,inmemorymachines,secrets").Should(BeEmpty())
+		for _, address := range addresses {
+			Expect(new(net.Dialer).DialContext(ctx, "tcp", address)).Error().To(MatchError(syscall.ECONNREFUSED))
+		}
+		Eventually(lab.Metrics).WithArguments(ctx).WithTimeout(2 * time.Minute).Should(And(
+			HaveKeyWithValue("go_goroutines", BeNumerically("<=", idle["go_goroutines"])),
+			HaveKeyWithValue("process_open_fds", BeNumerically("<=", idle["process_open_fds"]))))
+	})
+})

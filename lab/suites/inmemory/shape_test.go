@@ -1,0 +1,93 @@
+package inmemory_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+
+	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/inmemory/store"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/process"
+)
+
+var _ = DescribeTable("The same words, as a shape and as a group of a fleet, give the node that the kubelet's own managers give", func(words string) {
+	var shape infrav1.Shape
+	var group fleet.Group
+	Expect(yaml.UnmarshalStrict([]byte(words), &shape)).To(Succeed())
+	Expect(yaml.UnmarshalStrict([]byte(words), &group)).To(Succeed())
+
+	cluster := cloud.NewCluster(types.NamespacedName{}, "")
+	Expect(cloud.NewManager().RunMachine(cluster, cloud.Machine{Name: "node", Version: must(assets.KubernetesVersion()), Shape: &shape, Node: true})).To(Succeed())
+	node := must(cluster.Store.Get(store.Key{Kind: store.Nodes, Name: "node"})).(*corev1.Node)
+	report := must(numa.Decode(must(cluster.Store.Get(store.Key{Kind: store.Topologies, Name: "node"})).(*nrtv1alpha2.NodeResourceTopology)))
+	Expect(report.Inexact).To(BeEmpty())
+
+	dir := must(os.MkdirTemp(process.ScratchParent(), "shape-"))
+	DeferCleanup(os.RemoveAll, dir)
+	judge := must(kubelet.New(group.Machine(), &group.Kubelet, dir))
+	for name, devices := range group.Devices() {
+		Expect(judge.SetDevices(name, devices)).To(Succeed())
+	}
+	capacity, allocatable := judge.Resources()
+	// The kubelet takes a tenth of the disk in floating point.
+	allocatable[corev1.ResourceEphemeralStorage] = node.Status.Allocatable[corev1.ResourceEphemeralStorage]
+	Expect(node.Status.Capacity).To(BeComparableTo(capacity))
+	Expect(node.Status.Allocatable).To(BeComparableTo(allocatable))
+
+	model, random, verdicts := must(numa.NewNode(report)), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
+	for i := range 40 {
+		pod := randomPod(i, random, &group)
+		fit, verdict := model.Judge(numa.NewPod(pod)), judge.Admit(pod)
+		Expect(fit.Cause == numa.Fits).To(Equal(verdict.Admit), "pod %d: %s", i, fit)
+		if verdicts[verdict.Admit]++; verdict.Admit {
+			model = model.Admit(pod.UID, numa.NewPod(pod))
+		}
+	}
+	Expect(verdicts).To(HaveLen(2))
+},
+	Entry("with pinned memory, huge pages and devices", `{
+  zones: 2, coresPerZone: 9, threadsPerCore: 2, memoryPerZone: 32Gi, hugepagesPerZone: {hugepages-1Gi: 8Gi}, devicesPerZone: {example.com/nic: 2},
+  kubelet: {topologyManagerPolicy: single-numa-node, cpuManagerPolicy: static, cpuManagerPolicyOptions: {full-pcpus-only: "true"},
+    reservedSystemCPUs: "0,9,18,27", memoryManagerPolicy: Static, systemReserved: {memory: 3996Mi}, reservedMemory: [{numaNode: 0, limits: {memory: 4Gi}}]}}`),
+	Entry("with two zones to a socket, and small caches", `{
+  zones: 4, sockets: 2, coresPerZone: 10, coresPerL3: 4, memoryPerZone: 64Gi,
+  kubelet: {topologyManagerPolicy: restricted, topologyManagerScope: pod, topologyManagerPolicyOptions: {prefer-closest-numa-nodes: "true"},
+    cpuManagerPolicy: static, cpuManagerPolicyOptions: {prefer-align-cpus-by-uncorecache: "true"}, reservedSystemCPUs: "0-2", maxPods: 250}}`),
+	Entry("with only devices aligned", `{
+  zones: 2, coresPerZone: 64, memoryPerZone: 1Ti, devicesPerZone: {example.com/gpu: 4},
+  kubelet: {topologyManagerPolicy: single-numa-node, systemReserved: {cpu: 500m, memory: 1Gi}, kubeReserved: {cpu: "1", memory: 2Gi}}}`),
+)
+
+func randomPod(n int, random *rand.Rand, group *fleet.Group) *corev1.Pod {
+	limits := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(1+random.Int64N(12), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity((1+random.Int64N(12))<<30, resource.BinarySI),
+	}
+	for name := range group.DevicesPerZone {
+		limits[corev1.ResourceName(name)] = *resource.NewQuantity(random.Int64N(3), resource.DecimalSI)
+	}
+	for name := range group.HugepagesPerZone {
+		limits[name] = *resource.NewQuantity((1+random.Int64N(4))<<30, resource.BinarySI)
+	}
+	name := fmt.Sprint("pod-", n)
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name)},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}},
+	}
+	kubelet.Default(pod)
+	return pod
+}
