@@ -25,8 +25,8 @@ import (
 
 // What clients write to a workload cluster is kept in a Secret, since it includes their Secrets.
 const (
-	stateType corev1.SecretType = "nearside.dev/inmemory-state"
-	stateKey                    = "state.json.gz"
+	stateType = "nearside.dev/inmemory-state"
+	stateKey  = "state.json.gz"
 
 	// saveInterval bounds what a crash loses.
 	saveInterval = 5 * time.Second

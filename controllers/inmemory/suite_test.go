@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -84,7 +85,7 @@ var _ = AfterEach(func() { Expect(requests.Forbidden()).To(BeEmpty()) })
 func restartProvider() {
 	GinkgoHelper()
 	stopProvider()
-	GinkgoT().Setenv("POD_IP", inmemorytest.Loopback().String())
+	Expect(os.Setenv("POD_IP", inmemorytest.Loopback().String())).To(Succeed())
 	core := must(ctrl.NewManager(asManager, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
 	started := make(chan struct{}, 1)
 	definition := Module

@@ -479,12 +479,14 @@ spec:
                             - fieldPath: .reservedMemory
                               message: with memoryManagerPolicy Static it must add
                                 up to systemReserved, kubeReserved and 100Mi for eviction
-                              rule: self.?memoryManagerPolicy.orValue('None') != 'Static'
-                                || has(self.reservedMemory) && self.reservedMemory.map(r,
+                              rule: 'self.?memoryManagerPolicy.orValue(''None'') !=
+                                ''Static'' || has(self.reservedMemory) && self.reservedMemory.map(r,
                                 quantity(r.limits.memory).asApproximateFloat()).sum()
-                                == quantity(self.?systemReserved.?memory.orValue('0')).asApproximateFloat()
-                                + quantity(self.?kubeReserved.?memory.orValue('0')).asApproximateFloat()
-                                + 104857600.0
+                                == (has(self.systemReserved) && has(self.systemReserved.memory)
+                                ? quantity(self.systemReserved.memory).asApproximateFloat()
+                                : 0.0) + (has(self.kubeReserved) && has(self.kubeReserved.memory)
+                                ? quantity(self.kubeReserved.memory).asApproximateFloat()
+                                : 0.0) + 104857600.0'
                           labels:
                             additionalProperties:
                               description: LabelValue is the value of a label or a
@@ -588,15 +590,19 @@ spec:
                         - fieldPath: .kubelet
                           message: systemReserved and kubeReserved keep more CPUs
                             than the machine has
-                          rule: has(self.kubelet.reservedSystemCPUs) || quantity(self.kubelet.?systemReserved.?cpu.orValue('0')).asApproximateFloat()
-                            + quantity(self.kubelet.?kubeReserved.?cpu.orValue('0')).asApproximateFloat()
-                            <= double(self.zones * self.coresPerZone * self.threadsPerCore)
+                          rule: 'has(self.kubelet.reservedSystemCPUs) || (has(self.kubelet.systemReserved)
+                            && has(self.kubelet.systemReserved.cpu) ? quantity(self.kubelet.systemReserved.cpu).asApproximateFloat()
+                            : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.cpu)
+                            ? quantity(self.kubelet.kubeReserved.cpu).asApproximateFloat()
+                            : 0.0) <= double(self.zones * self.coresPerZone * self.threadsPerCore)'
                         - fieldPath: .kubelet
                           message: systemReserved, kubeReserved and 100Mi for eviction
                             keep more memory than the machine has
-                          rule: quantity(self.kubelet.?systemReserved.?memory.orValue('0')).asApproximateFloat()
-                            + quantity(self.kubelet.?kubeReserved.?memory.orValue('0')).asApproximateFloat()
-                            + 104857600.0 <= double(self.zones) * quantity(self.memoryPerZone).asApproximateFloat()
+                          rule: '(has(self.kubelet.systemReserved) && has(self.kubelet.systemReserved.memory)
+                            ? quantity(self.kubelet.systemReserved.memory).asApproximateFloat()
+                            : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.memory)
+                            ? quantity(self.kubelet.kubeReserved.memory).asApproximateFloat()
+                            : 0.0) + 104857600.0 <= double(self.zones) * quantity(self.memoryPerZone).asApproximateFloat()'
                         - fieldPath: .kubelet.reservedMemory
                           message: names a zone that the machine lacks, or more memory
                             than a zone has beside its huge pages

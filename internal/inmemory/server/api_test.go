@@ -124,7 +124,7 @@ var _ = Describe("The API", func() {
 	DescribeTable("refuses with a Status", func(ctx SpecContext, method, path, contentType, body string, code int) {
 		request := must(http.NewRequestWithContext(ctx, method, w.config.Host+path, strings.NewReader(body)))
 		request.Header.Set("Content-Type", "application/"+contentType)
-		response := must(must(rest.HTTPClientFor(w.config)).Do(request)) //nolint:bodyclose // closed below
+		response := must(must(rest.HTTPClientFor(w.config)).Do(request))
 		defer response.Body.Close()
 		Expect(response).To(And(HaveHTTPStatus(code), HaveHTTPBody(ContainSubstring(`"kind":"Status"`))))
 	},

@@ -52,7 +52,7 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 	for i := range 40 {
 		pod := randomPod(i, random, &group)
 		fit, verdict := model.Judge(numa.NewPod(pod)), judge.Admit(pod)
-		Expect(fit.Cause == numa.Fits).To(Equal(verdict.Admit), "pod %d: %s", i, fit)
+		Expect(verdict.Admit).To(Equal(fit.Cause == numa.Fits), "pod %d: %s", i, fit)
 		if verdicts[verdict.Admit]++; verdict.Admit {
 			model = model.Admit(pod.UID, numa.NewPod(pod))
 		}
