@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/nearside-operator/nearside/controllers/disks"
+	"github.com/nearside-operator/nearside/controllers/inmemory"
 	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
 	"github.com/nearside-operator/nearside/internal/hotmount"
@@ -11,6 +12,8 @@ import (
 // The objects of a module that is off get a condition that says so.
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=list;watch
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters;inmemorymachines,verbs=list;watch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status,verbs=patch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps,verbs=list;watch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps/status,verbs=patch
 
@@ -19,7 +22,7 @@ import (
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=patch
 
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, spp.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{disks.Module.Name: hotmount.Run, spp.Module.Name: spp.Command}

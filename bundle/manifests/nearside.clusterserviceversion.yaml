@@ -27,6 +27,105 @@ metadata:
           }
         },
         {
+          "apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha1",
+          "kind": "InMemoryCluster",
+          "metadata": {
+            "name": "rehearsal"
+          },
+          "spec": {}
+        },
+        {
+          "apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha1",
+          "kind": "InMemoryClusterTemplate",
+          "metadata": {
+            "name": "rehearsal"
+          },
+          "spec": {
+            "template": {
+              "spec": {}
+            }
+          }
+        },
+        {
+          "apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha1",
+          "kind": "InMemoryMachine",
+          "metadata": {
+            "name": "slow-and-sick"
+          },
+          "spec": {
+            "behaviour": {
+              "node": {
+                "provisioning": {
+                  "startupDuration": "10s",
+                  "startupJitter": "0.2"
+                }
+              },
+              "vm": {
+                "provisioning": {
+                  "startupDuration": "30s",
+                  "startupJitter": "0.2"
+                }
+              }
+            },
+            "faults": {
+              "node": "NotReady"
+            }
+          }
+        },
+        {
+          "apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha1",
+          "kind": "InMemoryMachineTemplate",
+          "metadata": {
+            "name": "cnf"
+          },
+          "spec": {
+            "template": {
+              "spec": {
+                "behaviour": {
+                  "vm": {
+                    "provisioning": {
+                      "startupDuration": "30s",
+                      "startupJitter": "0.2"
+                    }
+                  }
+                },
+                "shape": {
+                  "coresPerZone": 9,
+                  "devicesPerZone": {
+                    "example.com/nic": 4
+                  },
+                  "hugepagesPerZone": {
+                    "hugepages-1Gi": "16Gi"
+                  },
+                  "kubelet": {
+                    "cpuManagerPolicy": "static",
+                    "cpuManagerPolicyOptions": {
+                      "full-pcpus-only": "true"
+                    },
+                    "memoryManagerPolicy": "Static",
+                    "reservedMemory": [
+                      {
+                        "limits": {
+                          "memory": "1Gi"
+                        },
+                        "numaNode": 0
+                      }
+                    ],
+                    "reservedSystemCPUs": "0,9,18,27",
+                    "systemReserved": {
+                      "memory": "924Mi"
+                    },
+                    "topologyManagerPolicy": "single-numa-node"
+                  },
+                  "memoryPerZone": "64Gi",
+                  "threadsPerCore": 2,
+                  "zones": 2
+                }
+              }
+            }
+          }
+        },
+        {
           "apiVersion": "nodetopology.openshift.io/v1",
           "kind": "NUMAResourcesOperator",
           "metadata": {
@@ -243,6 +342,97 @@ spec:
         displayName: Shortest time until full
         path: shortestTimeUntilFull
       version: v1
+    - description: InMemoryCluster is the infrastructure of a workload cluster that
+        exists only in the manager's memory.
+      displayName: In-Memory Cluster
+      kind: InMemoryCluster
+      name: inmemoryclusters.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: Secret
+        name: inmemory-state
+        version: v1
+      specDescriptors:
+      - description: |-
+          ControlPlaneEndpoint is set by the provider, and changes when the manager moves to another address.
+          A port that is given here is used if it is free and in the provider's range.
+        displayName: Control plane endpoint
+        path: controlPlaneEndpoint
+      statusDescriptors:
+      - description: Conditions are Ready, Paused and StateSaved.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Initialization is what Cluster API waits for.
+        displayName: Initialization
+        path: initialization
+      version: v1alpha1
+    - description: InMemoryClusterTemplate is what a ClusterClass makes InMemoryClusters
+        from.
+      displayName: In-Memory Cluster Template
+      kind: InMemoryClusterTemplate
+      name: inmemoryclustertemplates.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryCluster
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Template is copied to each InMemoryCluster. Its spec cannot be
+          changed.
+        displayName: Template
+        path: template
+      version: v1alpha1
+    - description: InMemoryMachine is a machine that exists only in the manager's
+        memory.
+      displayName: In-Memory Machine
+      kind: InMemoryMachine
+      name: inmemorymachines.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryCluster
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Behaviour says how long each part takes to start.
+        displayName: Behaviour
+        path: behaviour
+      - description: Faults act as soon as they are set, and end when they are removed.
+        displayName: Faults
+        path: faults
+      - description: ProviderID is set by the provider, to in-memory:// and the machine's
+          name.
+        displayName: Provider ID
+        path: providerID
+      - description: |-
+          Shape is the hardware and the kubelet's settings. With one, the node has a NodeResourceTopology.
+          It cannot be changed.
+        displayName: Shape
+        path: shape
+      statusDescriptors:
+      - description: Conditions are Ready, Paused, and one for each part, such as
+          VMProvisioned.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Initialization is what Cluster API waits for.
+        displayName: Initialization
+        path: initialization
+      version: v1alpha1
+    - description: InMemoryMachineTemplate is what control planes and MachineDeployments
+        make InMemoryMachines from.
+      displayName: In-Memory Machine Template
+      kind: InMemoryMachineTemplate
+      name: inmemorymachinetemplates.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryMachine
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Template is copied to each InMemoryMachine. Its spec cannot be
+          changed.
+        displayName: Template
+        path: template
+      version: v1alpha1
     - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
       displayName: NUMA Resources Operator
       kind: NUMAResourcesOperator
@@ -811,6 +1001,21 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          resources:
+          - inmemoryclusters
+          - inmemorymachines
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          resources:
+          - inmemoryclusters/status
+          - inmemorymachines/status
+          verbs:
+          - patch
         - apiGroups:
           - machineconfiguration.openshift.io
           resources:

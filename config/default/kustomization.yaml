@@ -5,4 +5,5 @@ resources:
 - ../manager
 - ../modules/disks
 - ../modules/nodes
+- ../modules/inmemory
 - ../modules/spp

@@ -149,6 +149,21 @@ rules:
   - list
   - watch
 - apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemoryclusters
+  - inmemorymachines
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemoryclusters/status
+  - inmemorymachines/status
+  verbs:
+  - patch
+- apiGroups:
   - machineconfiguration.openshift.io
   resources:
   - kubeletconfigs

@@ -5,4 +5,5 @@ resources:
 - nodetopology_v1alpha1_numaresourcesoperator.yaml
 - nodetopology_v1alpha1_numaresourcesscheduler.yaml
 - ../modules/disks/samples
+- ../modules/inmemory/samples
 - ../modules/spp/samples

@@ -51,6 +51,36 @@ spec:
   apiservicedefinitions: {}
   customresourcedefinitions:
     owned:
+    - description: InMemoryClusterTemplate is what a ClusterClass makes InMemoryClusters
+        from.
+      displayName: In-Memory Cluster Template
+      kind: InMemoryClusterTemplate
+      name: inmemoryclustertemplates.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryCluster
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Template is copied to each InMemoryCluster. Its spec cannot be
+          changed.
+        displayName: Template
+        path: template
+      version: v1alpha1
+    - description: InMemoryMachineTemplate is what control planes and MachineDeployments
+        make InMemoryMachines from.
+      displayName: In-Memory Machine Template
+      kind: InMemoryMachineTemplate
+      name: inmemorymachinetemplates.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryMachine
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Template is copied to each InMemoryMachine. Its spec cannot be
+          changed.
+        displayName: Template
+        path: template
+      version: v1alpha1
     - description: |-
         DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
         and adds another when it can grow no more.
@@ -121,6 +151,67 @@ spec:
         displayName: Shortest time until full
         path: shortestTimeUntilFull
       version: v1
+    - description: InMemoryCluster is the infrastructure of a workload cluster that
+        exists only in the manager's memory.
+      displayName: In-Memory Cluster
+      kind: InMemoryCluster
+      name: inmemoryclusters.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: Secret
+        name: inmemory-state
+        version: v1
+      specDescriptors:
+      - description: |-
+          ControlPlaneEndpoint is set by the provider, and changes when the manager moves to another address.
+          A port that is given here is used if it is free and in the provider's range.
+        displayName: Control plane endpoint
+        path: controlPlaneEndpoint
+      statusDescriptors:
+      - description: Conditions are Ready, Paused and StateSaved.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Initialization is what Cluster API waits for.
+        displayName: Initialization
+        path: initialization
+      version: v1alpha1
+    - description: InMemoryMachine is a machine that exists only in the manager's
+        memory.
+      displayName: In-Memory Machine
+      kind: InMemoryMachine
+      name: inmemorymachines.infrastructure.cluster.x-k8s.io
+      resources:
+      - kind: InMemoryCluster
+        name: ""
+        version: v1alpha1
+      specDescriptors:
+      - description: Behaviour says how long each part takes to start.
+        displayName: Behaviour
+        path: behaviour
+      - description: Faults act as soon as they are set, and end when they are removed.
+        displayName: Faults
+        path: faults
+      - description: ProviderID is set by the provider, to in-memory:// and the machine's
+          name.
+        displayName: Provider ID
+        path: providerID
+      - description: |-
+          Shape is the hardware and the kubelet's settings. With one, the node has a NodeResourceTopology.
+          It cannot be changed.
+        displayName: Shape
+        path: shape
+      statusDescriptors:
+      - description: Conditions are Ready, Paused, and one for each part, such as
+          VMProvisioned.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: Initialization is what Cluster API waits for.
+        displayName: Initialization
+        path: initialization
+      version: v1alpha1
     - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
       displayName: NUMA Resources Operator
       kind: NUMAResourcesOperator

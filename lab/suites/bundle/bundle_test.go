@@ -71,10 +71,14 @@ var _ = Describe("the bundle", func() {
 		for _, crd := range bundle.V1CRDs {
 			for _, version := range crd.Spec.Versions {
 				Expect(examples).To(ContainElement(metav1.TypeMeta{APIVersion: crd.Spec.Group + "/" + version.Name, Kind: crd.Spec.Names.Kind}))
+				describesStatus := Not(BeEmpty())
+				if _, hasStatus := version.Schema.OpenAPIV3Schema.Properties["status"]; !hasStatus {
+					describesStatus = BeEmpty()
+				}
 				Expect(bundle.CSV.Spec.CustomResourceDefinitions.Owned).To(ContainElement(And(
 					HaveField("Name", crd.Name), HaveField("Version", version.Name), HaveField("Description", Not(BeEmpty())),
-					HaveField("SpecDescriptors", Not(BeEmpty())), HaveField("StatusDescriptors", Not(BeEmpty())),
-				)), "%s %s needs +operator-sdk:csv markers and an entry in PROJECT", crd.Name, version.Name)
+					HaveField("SpecDescriptors", Not(BeEmpty())), HaveField("StatusDescriptors", describesStatus),
+				)), "%s %s needs +operator-sdk:csv markers and an entry in PROJECT, or, if it has no status, one in the CSV's base", crd.Name, version.Name)
 			}
 		}
 	})
