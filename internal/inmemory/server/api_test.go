@@ -73,6 +73,20 @@ var _ = Describe("The API", func() {
 		}
 	}, SpecTimeout(2*time.Minute))
 
+	It("refuses watches past its limit, until one ends", func(ctx SpecContext) {
+		var last watch.Interface
+		for range server.MaxWatches {
+			last = must(w.Watch(ctx, &corev1.SecretList{}))
+		}
+		another := func() error {
+			_, err := w.Watch(ctx, &corev1.SecretList{})
+			return err
+		}
+		Expect(another()).To(Satisfy(apierrors.IsTooManyRequests))
+		last.Stop()
+		Eventually(another).Should(Succeed())
+	})
+
 	It("pages and selects", func(ctx SpecContext) {
 		var first, rest corev1.PodList
 		onNode := client.MatchingFields{"spec.nodeName": "one"}

@@ -2,6 +2,7 @@ package inmemory_test
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -121,9 +122,13 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 			infra := &infrav1.InMemoryMachine{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: machine.Spec.InfrastructureRef.Name}}
 			Expect(lab.Client.Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"faults": `+faults+`}}`)))).To(Succeed())
 		}
-		for i, w := range workloads {
-			Eventually(machines).WithArguments(ctx, w).ShouldNot(ContainElement(sick[i]))
-		}
+		Eventually(func(g Gomega) {
+			// A control plane does not watch etcd or its pods. Left alone, it looks every ten minutes.
+			g.Expect(lab.Run(ctx, lab.Kubeconfig, "", fmt.Sprint("kubectl annotate kubeadmcontrolplanes --all --overwrite look=", time.Now().Unix()))).Error().To(Succeed())
+			for i, w := range workloads {
+				g.Expect(machines(ctx, w)).NotTo(ContainElement(sick[i]))
+			}
+		}).WithPolling(10 * time.Second).Should(Succeed())
 		settle(ctx)
 		haveTheirNodes(ctx)
 	},
