@@ -14,10 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
@@ -85,7 +86,18 @@ func BenchmarkProviderAlone(b *testing.B) {
 
 func bringUpAlone(ctx context.Context, lab *clusterapi.Management, name string) error {
 	cluster := inmemorytest.NewCluster(metav1.NamespaceDefault, name)
-	if err := errors.Join(cluster.Create(ctx, lab.Client), cluster.Initialize(ctx, lab.Client), cluster.NewMachine("0", true).Create(ctx, lab.Client)); err != nil {
+	machine := cluster.NewMachine("0", true)
+	if err := errors.Join(cluster.Create(ctx, lab.Client), cluster.Initialize(ctx, lab.Client), machine.Create(ctx, lab.Client)); err != nil {
+		return err
+	}
+	// Asking the workload cluster instead would charge the provider for our polling.
+	if err := lab.Await(ctx, name, func(ctx context.Context) error {
+		err := lab.Client.Get(ctx, client.ObjectKeyFromObject(machine.Infra), machine.Infra)
+		if err == nil && !meta.IsStatusConditionTrue(machine.Infra.Status.Conditions, infrav1.ConditionReady) {
+			err = errors.New("its machine is not Ready")
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	const managers = 3
@@ -94,10 +106,8 @@ func bringUpAlone(ctx context.Context, lab *clusterapi.Management, name string) 
 		if err != nil {
 			return err
 		}
-		if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-			return workload.CoreV1().RESTClient().Get().Resource("nodes").Name(name+"-0").MaxRetries(0).Do(ctx).Error() == nil, nil
-		}); err != nil {
-			return fmt.Errorf("cluster %s has no node: %w", name, err)
+		if _, err := workload.CoreV1().Nodes().Get(ctx, machine.Infra.Name, metav1.GetOptions{}); err != nil {
+			return err
 		}
 		if _, err := workload.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{}); err != nil {
 			return err
