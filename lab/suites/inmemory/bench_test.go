@@ -121,13 +121,13 @@ func BenchmarkWithManagers(b *testing.B) {
 	if os.Getenv(clusterapi.ManagersEnv) == "" {
 		b.Skip("`make bench-inmemory` builds Cluster API's managers, and runs this")
 	}
-	g, ctx, available := NewWithT(b), b.Context(), 0
+	g, ctx, created, available := NewWithT(b), b.Context(), 0, 0
 	measure(b, func(lab *clusterapi.Management) error { return lab.StartManagers(ctx) }, func(lab *clusterapi.Management) int {
 		deadline := time.Now().Add(*managedFor)
-		for i := range *managedClusters {
-			g.Expect(lab.Apply(ctx, &clusterapi.Workload{Name: fmt.Sprint("edge-", i), Version: clusterapi.NewVersion, ControlPlane: 1})).To(Succeed())
+		for ; created < *managedClusters && time.Now().Before(deadline); created++ {
+			g.Expect(lab.Apply(ctx, &clusterapi.Workload{Name: fmt.Sprint("edge-", created), Version: clusterapi.NewVersion, ControlPlane: 1})).To(Succeed())
 		}
-		for available < *managedClusters && time.Now().Before(deadline) {
+		for first := true; first || available < created && time.Now().Before(deadline); first = false {
 			time.Sleep(3 * time.Second)
 			var clusters clusterv1.ClusterList
 			g.Expect(lab.Client.List(ctx, &clusters)).To(Succeed())
@@ -138,7 +138,8 @@ func BenchmarkWithManagers(b *testing.B) {
 				}
 			}
 		}
-		return *managedClusters
+		return created
 	})
+	b.ReportMetric(float64(created), "created")
 	b.ReportMetric(float64(available), "available")
 }
