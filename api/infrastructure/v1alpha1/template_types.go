@@ -6,7 +6,6 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
-// +operator-sdk:csv:customresourcedefinitions:displayName="In-Memory Cluster Template",resources={{InMemoryCluster,v1alpha1,""}}
 type InMemoryClusterTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -27,7 +26,6 @@ type InMemoryClusterTemplateList struct {
 // InMemoryClusterTemplateSpec holds the template.
 type InMemoryClusterTemplateSpec struct {
 	// Template is copied to each InMemoryCluster. Its spec cannot be changed.
-	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Template"
 	Template InMemoryClusterTemplateResource `json:"template"`
 }
 
@@ -44,7 +42,6 @@ type InMemoryClusterTemplateResource struct {
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
-// +operator-sdk:csv:customresourcedefinitions:displayName="In-Memory Machine Template",resources={{InMemoryMachine,v1alpha1,""}}
 type InMemoryMachineTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -65,7 +62,6 @@ type InMemoryMachineTemplateList struct {
 // InMemoryMachineTemplateSpec holds the template.
 type InMemoryMachineTemplateSpec struct {
 	// Template is copied to each InMemoryMachine. Its spec cannot be changed.
-	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Template"
 	Template InMemoryMachineTemplateResource `json:"template"`
 }
 
