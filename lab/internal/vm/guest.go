@@ -98,6 +98,8 @@ var kernelArguments = []string{
 	"tsc=reliable",
 	// A busy host upsets the kernel's measurements of its timers.
 	"lpj=8000000", "no_timer_check",
+	// Turning on the accounting of kernel memory patches the allocator while it runs, and QEMU 7.2 can then loop on the old code.
+	"cgroup.memory=nokmem,nosocket",
 	"mitigations=off", "norandmaps", "nowatchdog", "numa_balancing=disable", "init_on_alloc=0", "cryptomgr.notests",
 }
 
