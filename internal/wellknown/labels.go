@@ -3,10 +3,16 @@
 package wellknown
 
 const (
-	// ManagedByLabel is ManagedBy on what the operator applies and on our exporter's reports.
-	ManagedByLabel, ManagedBy = "app.kubernetes.io/managed-by", "nearside"
-	// ExporterLabel is Exporter on the exporter pods of every pool.
-	ExporterLabel, Exporter = "name", "resource-topology"
+	// ManagedByLabel is on what the operator applies, and on our exporter's reports.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	// ManagedBy is its value.
+	ManagedBy = "nearside"
+
+	// ExporterLabel is on the exporter pods of every pool.
+	ExporterLabel = "name"
+	// Exporter is its value.
+	Exporter = "resource-topology"
+
 	// PoolLabel names the pool on its DaemonSet and that DaemonSet's pods.
 	PoolLabel = "nearside.dev/pool"
 	// PausedLabel marks an exporter pod that publishes nothing.
