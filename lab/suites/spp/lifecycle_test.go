@@ -22,9 +22,10 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
 )
 
-var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(spps|pods|services|networkpolicies)".*verb="(POST|PUT|PATCH|APPLY|DELETE)".*$`)
+var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(spps|pods|services|networkpolicies)".*verb="(POST|PUT|PATCH|APPLY)".*$`)
 
 // writes returns the API server's own count of them, for the kinds that the module writes. It includes those that change nothing.
+// Deletions are left out, as the garbage collector may still be removing earlier specs' objects. What the module deleted, it would create again.
 func writes(ctx context.Context) []string {
 	return writeCounter.FindAllString(string(must(lab.Clientset.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))), -1)
 }
