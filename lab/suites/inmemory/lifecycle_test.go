@@ -22,12 +22,20 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
 
+// footprint is what the manager's process holds open.
+type footprint struct{ Goroutines, Files float64 }
+
+func footprintOf(ctx context.Context, lab *clusterapi.Management) (footprint, error) {
+	metrics, err := lab.Metrics(ctx)
+	return footprint{metrics["go_goroutines"], metrics["process_open_fds"]}, err
+}
+
 // Each step is taken by both clusters side by side: one from plain objects with RSA keys, one from a ClusterClass with ECDSA keys.
 var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("managers"), func() {
 	var (
 		lab *clusterapi.Management
-		// idle has the manager's metrics from before any cluster.
-		idle      map[string]float64
+		// idle is the manager's footprint before any cluster.
+		idle      footprint
 		workloads = []*clusterapi.Workload{
 			{Name: "plain", Version: clusterapi.OldVersion, ControlPlane: 3, Workers: 2, KeyAlgorithm: "RSA-2048"},
 			{Name: "classy", Version: clusterapi.OldVersion, ControlPlane: 3, Workers: 2, FromClass: true},
@@ -76,7 +84,12 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 		DeferCleanup(lab.Stop)
 		Expect(lab.StartManagers(ctx)).To(Succeed())
 		Expect(lab.AwaitProvider(ctx)).To(Succeed())
-		idle = must(lab.Metrics(ctx))
+		// The manager's informers and workers are still starting when it says that the module runs.
+		Eventually(func(g Gomega) {
+			idle = must(footprintOf(ctx, lab))
+			GinkgoWriter.Printf("Before any cluster: %+v\n", idle)
+			g.Consistently(footprintOf).WithArguments(ctx, lab).Within(5 * time.Second).ProbeEvery(time.Second).Should(Equal(idle))
+		}).Should(Succeed())
 	})
 
 	JustAfterEach(func(ctx SpecContext) {
@@ -192,8 +205,7 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 		for _, address := range addresses {
 			Expect(new(net.Dialer).DialContext(ctx, "tcp", address)).Error().To(MatchError(syscall.ECONNREFUSED))
 		}
-		Eventually(lab.Metrics).WithArguments(ctx).WithTimeout(2 * time.Minute).Should(And(
-			HaveKeyWithValue("go_goroutines", BeNumerically("<=", idle["go_goroutines"])),
-			HaveKeyWithValue("process_open_fds", BeNumerically("<=", idle["process_open_fds"]))))
+		Eventually(footprintOf).WithArguments(ctx, lab).WithTimeout(2 * time.Minute).Should(And(
+			HaveField("Goroutines", BeNumerically("<=", idle.Goroutines)), HaveField("Files", BeNumerically("<=", idle.Files))))
 	})
 })
