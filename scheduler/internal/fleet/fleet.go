@@ -95,7 +95,7 @@ func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T],
 }
 
 // View returns what is known of a node now. It allocates only after a change.
-func (f *Fleet) View(name string) *View { return viewOf(f.nodes.all()[name]) }
+func (f *Fleet) View(name string) *View { return viewOf(f.nodes.get(name)) }
 
 // ViewOf is [Fleet.View] for a Node of the scheduler's snapshot. After [Fleet.Expect] it is quicker.
 func (f *Fleet) ViewOf(object *corev1.Node) *View { return viewOf(f.nodes.of(object)) }

@@ -102,7 +102,7 @@ var _ = Describe("A fleet", func() {
 				Expect(f.ViewOf(object.DeepCopy())).To(BeIdenticalTo(f.View("n")))
 				f.Expect([]fwk.NodeInfo{info})
 			}
-			Expect(f.nodes.shortcuts.Load()).To(HaveValue(HaveLen(1)))
+			Expect(f.nodes.byObject.Load()).To(HaveValue(HaveLen(1)))
 		}
 		for range 2 {
 			expect(NoExporter)

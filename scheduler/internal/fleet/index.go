@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -9,65 +10,56 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// index finds nodes by name. Filtering and scoring do that for hundreds of
-// nodes per pod from many goroutines, so they read a copy that needs no lock.
+// index finds nodes. Filtering and scoring do that for hundreds of nodes per
+// pod from many goroutines, so they read a copy that needs no lock.
 type index struct {
-	mu    sync.Mutex
+	mu    sync.RWMutex
 	nodes map[string]*node
-	// frozen is nil after a node has come or gone, until it is next asked for.
-	frozen atomic.Pointer[map[string]*node]
 
-	// shortcuts finds nodes by the address of their Node, which the informer never changes in place.
-	// Hashing and comparing a name cost two cache misses, which was half of the plugin's time.
+	// byObject is keyed by the address of the Node, which the informer never changes in
+	// place: to hash and compare a name costs two cache misses more.
 	// It is nil after a node has come or gone, and misses counts the look-ups that it has failed.
-	shortcuts atomic.Pointer[map[*corev1.Node]*node]
-	misses    atomic.Int64
-}
-
-// of returns nil if there is no such node.
-func (x *index) of(object *corev1.Node) *node {
-	if shortcuts := x.shortcuts.Load(); shortcuts != nil {
-		if n, known := (*shortcuts)[object]; known {
-			return n
-		}
-	}
-	x.misses.Add(1)
-	return x.all()[object.Name]
-}
-
-// learn makes new shortcuts, once the misses have cost more than that does.
-func (x *index) learn(infos []fwk.NodeInfo) {
-	if x.misses.Load() <= int64(len(infos)) {
-		return
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	shortcuts := make(map[*corev1.Node]*node, len(infos))
-	for _, info := range infos {
-		shortcuts[info.Node()] = x.nodes[info.Node().Name]
-	}
-	x.shortcuts.Store(&shortcuts)
-	x.misses.Store(0)
-}
-
-// all returns a map that must not be changed.
-func (x *index) all() map[string]*node {
-	if nodes := x.frozen.Load(); nodes != nil {
-		return *nodes
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.frozen.Load() == nil {
-		x.frozen.Store(new(maps.Clone(x.nodes)))
-	}
-	return *x.frozen.Load()
+	byObject atomic.Pointer[map[*corev1.Node]*node]
+	misses   atomic.Int64
 }
 
 // get returns nil if there is no such node.
 func (x *index) get(name string) *node {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+	x.mu.RLock()
+	defer x.mu.RUnlock()
 	return x.nodes[name]
+}
+
+// of is get for a Node of the scheduler's snapshot.
+func (x *index) of(object *corev1.Node) *node {
+	if byObject := x.byObject.Load(); byObject != nil {
+		if n, known := (*byObject)[object]; known {
+			return n
+		}
+	}
+	x.misses.Add(1)
+	return x.get(object.Name)
+}
+
+// learn makes a new copy, once the misses have cost more than that does.
+func (x *index) learn(infos []fwk.NodeInfo) {
+	if x.misses.Load() <= int64(len(infos)) {
+		return
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	byObject := make(map[*corev1.Node]*node, len(infos))
+	for _, info := range infos {
+		byObject[info.Node()] = x.nodes[info.Node().Name]
+	}
+	x.byObject.Store(&byObject)
+	x.misses.Store(0)
+}
+
+func (x *index) names() []string {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.Collect(maps.Keys(x.nodes))
 }
 
 func (x *index) getOrAdd(name string) *node {
@@ -78,7 +70,7 @@ func (x *index) getOrAdd(name string) *node {
 	}
 	if x.nodes[name] == nil {
 		x.nodes[name] = &node{name: name}
-		x.forgetCopies()
+		x.byObject.Store(nil)
 	}
 	return x.nodes[name]
 }
@@ -87,10 +79,5 @@ func (x *index) remove(name string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	delete(x.nodes, name)
-	x.forgetCopies()
-}
-
-func (x *index) forgetCopies() {
-	x.frozen.Store(nil)
-	x.shortcuts.Store(nil)
+	x.byObject.Store(nil)
 }

@@ -40,16 +40,17 @@ func (s Standing) String() string {
 type View struct {
 	// State is nil when there are too many possible states, and when there is no usable report.
 	State *numa.Node
+	// memo has a kind of pod in its upper bits, and that kind's score in the lowest eight.
+	memo     atomic.Uint64
+	standing Standing
+	staleAt  time.Time
+
+	// The rest is not read for a pod like the last, and so is kept out of the first cache line.
+	reported *numa.Node
 	// Resources are those that the kubelet accounts for by zone.
 	Resources []corev1.ResourceName
 	// Err says why an Unreadable report is so.
 	Err error
-
-	reported *numa.Node
-	standing Standing
-	staleAt  time.Time
-	// memo has a kind of pod in its upper bits, and that kind's score in the lowest eight.
-	memo atomic.Uint64
 }
 
 // Remember notes that pods of a kind fit, and their score, in place of any other kind. Kinds are not zero.

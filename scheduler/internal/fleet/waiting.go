@@ -187,7 +187,7 @@ func (l *waitList) size() int {
 // sweep drops the refusals of groups that have emptied. A node that never
 // changes again, such as one that was deleted, would keep them for ever.
 func (f *Fleet) sweep() {
-	for name := range f.nodes.all() {
+	for _, name := range f.nodes.names() {
 		n := f.lock(name)
 		maps.DeleteFunc(n.refused, func(group *waitGroup, _ Refusal) bool {
 			f.waiting.mu.Lock()
