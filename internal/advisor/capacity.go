@@ -120,8 +120,12 @@ func (f *filling) settle(state *numa.Node) *numa.Node {
 	return state
 }
 
+// next gives the commonest verdict. Nodes that are closed to the pod count only if all are.
 func (f *filling) next(nodes []*Node) answer.Verdict {
 	groups := f.query.group(nodes)
+	if closed := slices.IndexFunc(groups, func(g []trial) bool { return g[0].stage == stageNode }); closed > 0 {
+		groups = groups[:closed]
+	}
 	most := slices.MaxFunc(groups, func(a, b []trial) int { return cmp.Compare(len(a), len(b)) })[0]
 	if f.daemon && most.fits() {
 		return answer.Verdict{Cause: "daemon_set", Message: "a DaemonSet has one pod on a node"}

@@ -59,6 +59,11 @@ var _ = Describe("capacity", func() {
 		))
 	})
 
+	It("blames the nodes that are open to the pod, though most are closed", func() {
+		Expect(capacity(cluster(node("a").Taint("x"), node("b").Taint("x"), node("c")), pod("app 10")).Pools).To(HaveExactElements(
+			And(HaveField("Replicas", 2), HaveField("Next.Message", ContainSubstring("free: 6, 6")))))
+	})
+
 	It("is one for each node for a DaemonSet", func() {
 		c := advisor.New(cluster(node("a"), node("b"), node("c").Free(1, 1)))
 		Expect(c.Capacity(c.FromFile(workload.Workload{Kind: "DaemonSet", Pod: pod("app 2").Pod}), nil).Replicas).To(Equal(2))
