@@ -127,10 +127,6 @@ func addedClaims(ctx context.Context, cached client.Reader, namespace, first str
 	return added, surplus, err
 }
 
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func isHolder(pod *corev1.Pod) bool { return pod.Labels[disks.HolderLabel] != "" }
 
 // inUse reports whether a pod's disks are worth measuring. A holder runs on when it is told to stop.

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/condition"
 	"github.com/nearside-operator/nearside/internal/spp"
+	"github.com/nearside-operator/nearside/internal/workload"
 )
 
 const (
@@ -63,7 +64,7 @@ func (p *pass) objection(pod *corev1.Pod) string {
 	switch {
 	case i < 0:
 		return "it is no longer declared"
-	case ended(pod):
+	case workload.Ended(pod):
 		return "its pod has ended"
 	case pod.Annotations[spp.DigestAnnotation] != p.stack.Digest(p.stack.Processes[i], p.site()) || spp.IdentityOf(pod) != p.stack.Processes[i].Identity:
 		return "its image, arguments or node have changed"

@@ -19,6 +19,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 	"github.com/nearside-operator/nearside/internal/spp"
+	"github.com/nearside-operator/nearside/internal/workload"
 )
 
 // searchPauses is the longest pause between two searches for a node, in intervals.
@@ -148,7 +149,7 @@ func (r *ReconcileSpp) takenNodes(ctx context.Context, object *v1.Spp) (map[stri
 		}
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !ended(pod) {
+		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !workload.Ended(pod) {
 			taken[spp.HostnameOf(pod)] = true
 		}
 	}

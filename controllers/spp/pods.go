@@ -109,10 +109,6 @@ func (p *pass) label(ctx context.Context, pod *corev1.Pod) error {
 	return client.IgnoreNotFound(p.client.Patch(ctx, labelled, client.MergeFrom(pod)))
 }
 
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == conditionType {

@@ -63,11 +63,11 @@ func (c *Cluster) addPod(pod *corev1.Pod) {
 	n := c.byName[pod.Spec.NodeName]
 	switch {
 	case pod.Spec.NodeName == "":
-		if !Ended(pod) && pod.DeletionTimestamp == nil {
+		if !workload.Ended(pod) && pod.DeletionTimestamp == nil {
 			c.Waiting = append(c.Waiting, pod)
 		}
 	case n == nil:
-	case Ended(pod):
+	case workload.Ended(pod):
 		n.Ended = append(n.Ended, pod)
 	default:
 		n.Pods = append(n.Pods, pod)
@@ -121,11 +121,6 @@ func (c *Cluster) routable(pod *corev1.Pod) bool {
 
 func schedulerOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
-}
-
-// Ended reports whether the pod's phase is final, so that it holds nothing.
-func Ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // IsMirror reports whether the pod stands for a static one.

@@ -81,7 +81,7 @@ func (s Subject) state() answer.State {
 		return answer.StateNew
 	case Refused(s.live):
 		return answer.StateRefused
-	case Ended(s.live):
+	case workload.Ended(s.live):
 		return answer.StateEnded
 	case s.live.Spec.NodeName != "":
 		return answer.StatePlaced

@@ -25,8 +25,8 @@ const (
 
 // Where a kubelet keeps the volumes of a pod, below its pods directory and the pod's UID.
 const (
-	anchorsDir = "volumes/kubernetes.io~downward-api"
-	claimsDir  = "volumes/kubernetes.io~csi"
+	downwardAPIDir = "volumes/kubernetes.io~downward-api"
+	claimsDir      = "volumes/kubernetes.io~csi"
 )
 
 // Step names what is to be mounted or unmounted.
@@ -76,9 +76,9 @@ func Run(args []string) error {
 	}
 	switch args[0] {
 	case Mount:
-		return bind(filepath.Join(s.PodsDir, s.Holder, claimsDir, s.Volume, "mount"), filepath.Join(s.PodsDir, s.Pod, anchorsDir, s.Anchor), s.Name)
+		return bind(filepath.Join(s.PodsDir, s.Holder, claimsDir, s.Volume, "mount"), filepath.Join(s.PodsDir, s.Pod, downwardAPIDir, s.Anchor), s.Name)
 	case Unmount:
-		if err := unbind(filepath.Join(s.PodsDir, s.Pod, anchorsDir)); err != nil {
+		if err := unbind(filepath.Join(s.PodsDir, s.Pod, downwardAPIDir)); err != nil {
 			return err
 		}
 		return release(s.PodsDir, s.Pod)

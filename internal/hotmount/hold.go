@@ -37,7 +37,7 @@ func release(podsDir, pod string) error {
 			continue
 		}
 		// Mkdir follows no link that a tenant may have left under that name.
-		made := os.Mkdir(filepath.Join(podsDir, other.Name(), anchorsDir, ReleaseVolume(pod), released), 0o755)
+		made := os.Mkdir(filepath.Join(podsDir, other.Name(), downwardAPIDir, ReleaseVolume(pod), released), 0o755)
 		if !errors.Is(made, fs.ErrNotExist) && !errors.Is(made, fs.ErrExist) {
 			err = errors.Join(err, made)
 		}

@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 	"github.com/nearside-operator/nearside/lab/internal/openshift"
@@ -162,7 +163,7 @@ func (l *Lab) AwaitReports(ctx context.Context, names ...string) error {
 func (l *Lab) reporting(ctx context.Context, name string) error {
 	var exporters corev1.PodList
 	if err := l.Client.List(ctx, &exporters, client.InNamespace(Namespace),
-		client.MatchingLabels{"name": "resource-topology"}, client.MatchingFields{"spec.nodeName": name}); err != nil {
+		client.MatchingLabels{wellknown.ExporterLabel: wellknown.Exporter}, client.MatchingFields{"spec.nodeName": name}); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(exporters.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && podutil.IsPodReady(&pod) }) {
