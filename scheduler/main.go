@@ -13,10 +13,17 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	defaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 
+	"github.com/nearside-operator/nearside/scheduler/internal/heapfloor"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 )
 
+// leastHeap is about a quarter of the memory that the scheduler's pod requests.
+const leastHeap = 128 << 20
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		heapfloor.Keep(leastHeap)
+	}
 	kubeconfig := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	extendDefaults(kubeconfig)
 
