@@ -49,7 +49,7 @@ func newCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringSliceVar(&options.Parts, "parts", nil, "what to measure, out of "+strings.Join(bench.PartNames(), ", ")+" (default all)")
 	flags.Float64Var(&options.Scale, "scale", 1, "factor on the numbers of nodes and pods")
-	flags.IntVar(&options.Rounds, "rounds", 3, "runs of each timed measure, of which the median counts")
+	flags.IntVar(&options.Rounds, "rounds", 5, "runs of each timed measure, of which the median counts")
 	flags.Uint64Var(&options.Seed, "seed", 1, "seed of the random workloads")
 	flags.StringVar(&options.Peer, "peer", "", "`binary` of another kube-scheduler to compare with")
 	flags.StringVar(&options.PeerConfig, "peer-config", "", "the peer's KubeSchedulerConfiguration `file`; its first profile gets the pods")

@@ -70,6 +70,10 @@ func (r *run) throughput(ctx context.Context, b *bed) error {
 
 // race has the contenders take turns, and returns each one's median time and CPU time, in seconds.
 func (r *run) race(ctx context.Context, b *bed, pods int) (seconds, cpuSeconds []float64, err error) {
+	// A new API server's first burst is its slowest, whoever sends it.
+	if _, _, err := r.timeBurst(ctx, b, r.stock, pods); err != nil {
+		return nil, nil, fmt.Errorf("warming up with %s: %w", r.stock.name, err)
+	}
 	times, costs := make([][]float64, len(r.contenders)), make([][]float64, len(r.contenders))
 	for round := range r.Rounds {
 		for turn := range r.contenders {
