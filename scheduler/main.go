@@ -4,8 +4,11 @@ package main
 import (
 	"os"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/cli"
+	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -21,9 +24,7 @@ import (
 const leastHeap = 128 << 20
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		heapfloor.Keep(leastHeap)
-	}
+	lighten()
 	kubeconfig := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	extendDefaults(kubeconfig)
 
@@ -36,6 +37,15 @@ func main() {
 		}
 	}
 	os.Exit(cli.Run(command))
+}
+
+// lighten wins back the CPU time that the plugin adds to each pod. GOGC and --feature-gates can undo it.
+func lighten() {
+	if os.Getenv("GOGC") == "" {
+		heapfloor.Keep(leastHeap)
+	}
+	// With this gate, kube-scheduler makes a new logger for every node that it tries for a pod, at any verbosity.
+	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.OverrideDefault(logsapi.ContextualLogging, false))
 }
 
 // extendDefaults completes a configuration as it is loaded. kube-scheduler has

@@ -94,21 +94,14 @@ func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T],
 	}
 }
 
-// View returns what is known of a node now. It allocates only after a change.
-func (f *Fleet) View(name string) *View { return viewOf(f.nodes.get(name)) }
+// View returns what is known of a node now.
+func (f *Fleet) View(name string) *View { return f.nodes.get(name).ref().View() }
 
-// ViewOf is [Fleet.View] for a Node of the scheduler's snapshot. After [Fleet.Expect] it is quicker.
-func (f *Fleet) ViewOf(object *corev1.Node) *View { return viewOf(f.nodes.of(object)) }
+// Find returns the way to a Node of the scheduler's snapshot. After [Fleet.Expect] it takes no lock.
+func (f *Fleet) Find(object *corev1.Node) Ref { return f.nodes.find(object) }
 
 // Expect names the nodes that are about to be asked for.
 func (f *Fleet) Expect(infos []fwk.NodeInfo) { f.nodes.learn(infos) }
-
-func viewOf(n *node) *View {
-	if n == nil {
-		return unknown
-	}
-	return n.currentView()
-}
 
 // Suppose returns a node's states once the given pods have left, or nil if there are too many.
 func (f *Fleet) Suppose(name string, gone []types.UID) (state *numa.Node) {
@@ -190,7 +183,7 @@ func (f *Fleet) change(name string, fn func(*node)) {
 	n := f.lock(name)
 	defer f.unlock(n)
 	fn(n)
-	n.view.Store(nil)
+	n.forgetView()
 	n.changedAt = f.clock.Add(1)
 	n.wakeBinds()
 	if len(n.refused) > 0 {

@@ -98,8 +98,8 @@ var _ = Describe("A fleet", func() {
 		expect := func(want Standing) {
 			GinkgoHelper()
 			for range 4 {
-				Expect(f.ViewOf(object).Standing(time.Now())).To(Equal(want))
-				Expect(f.ViewOf(object.DeepCopy())).To(BeIdenticalTo(f.View("n")))
+				Expect(f.Find(object).View().Standing(time.Now())).To(Equal(want))
+				Expect(f.Find(object.DeepCopy()).View()).To(BeIdenticalTo(f.View("n")))
 				f.Expect([]fwk.NodeInfo{info})
 			}
 			Expect(f.nodes.byObject.Load()).To(HaveValue(HaveLen(1)))
@@ -118,6 +118,24 @@ var _ = Describe("A fleet", func() {
 		Expect(f.View("n").Standing(time.Now())).To(Equal(Usable))
 		Expect(f.View("n").Standing(time.Now().Add(2 * StaleAfter))).To(Equal(Stale))
 	})
+
+	DescribeTable("recalls a score",
+		func(age time.Duration, between, after func(), want bool) {
+			report(false)
+			pods.OnAdd(bound("a", 2), false)
+			ref, kind := f.Find(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}), NewKind(time.Now().Add(age))
+			view := ref.View()
+			between()
+			ref.Remember(view, kind, 7)
+			after()
+			score, fits := ref.Recall(kind)
+			Expect(fits && score == 7).To(Equal(want))
+		},
+		Entry("of a node that has not changed", time.Duration(0), func() {}, func() {}, true),
+		Entry("but not after a change", time.Duration(0), func() {}, func() { report(false) }, false),
+		Entry("nor if the change came while it was scored", time.Duration(0), func() { report(false) }, func() {}, false),
+		Entry("nor if the report is about to go stale", StaleAfter-time.Second, func() {}, func() {}, false),
+	)
 
 	It("releases a pod that was re-created while the watch was down", func() {
 		report(false)

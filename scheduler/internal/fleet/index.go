@@ -15,11 +15,13 @@ import (
 type index struct {
 	mu    sync.RWMutex
 	nodes map[string]*node
+	// spareMemos is handed out in order, so that the memos of many nodes share a cache line.
+	spareMemos []atomic.Uint64
 
 	// byObject is keyed by the address of the Node, which the informer never changes in
 	// place: to hash and compare a name costs two cache misses more.
 	// It is nil after a node has come or gone, and misses counts the look-ups that it has failed.
-	byObject atomic.Pointer[map[*corev1.Node]*node]
+	byObject atomic.Pointer[map[*corev1.Node]Ref]
 	misses   atomic.Int64
 }
 
@@ -30,15 +32,14 @@ func (x *index) get(name string) *node {
 	return x.nodes[name]
 }
 
-// of is get for a Node of the scheduler's snapshot.
-func (x *index) of(object *corev1.Node) *node {
+func (x *index) find(object *corev1.Node) Ref {
 	if byObject := x.byObject.Load(); byObject != nil {
-		if n, known := (*byObject)[object]; known {
-			return n
+		if ref, known := (*byObject)[object]; known {
+			return ref
 		}
 	}
 	x.misses.Add(1)
-	return x.get(object.Name)
+	return x.get(object.Name).ref()
 }
 
 // learn makes a new copy, once the misses have cost more than that does.
@@ -48,9 +49,9 @@ func (x *index) learn(infos []fwk.NodeInfo) {
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	byObject := make(map[*corev1.Node]*node, len(infos))
+	byObject := make(map[*corev1.Node]Ref, len(infos))
 	for _, info := range infos {
-		byObject[info.Node()] = x.nodes[info.Node().Name]
+		byObject[info.Node()] = x.nodes[info.Node().Name].ref()
 	}
 	x.byObject.Store(&byObject)
 	x.misses.Store(0)
@@ -69,7 +70,10 @@ func (x *index) getOrAdd(name string) *node {
 		x.nodes = map[string]*node{}
 	}
 	if x.nodes[name] == nil {
-		x.nodes[name] = &node{name: name}
+		if len(x.spareMemos) == 0 {
+			x.spareMemos = make([]atomic.Uint64, 64)
+		}
+		x.nodes[name], x.spareMemos = &node{name: name, memo: &x.spareMemos[0]}, x.spareMemos[1:]
 		x.byObject.Store(nil)
 	}
 	return x.nodes[name]

@@ -40,26 +40,14 @@ func (s Standing) String() string {
 type View struct {
 	// State is nil when there are too many possible states, and when there is no usable report.
 	State *numa.Node
-	// memo has a kind of pod in its upper bits, and that kind's score in the lowest eight.
-	memo     atomic.Uint64
-	standing Standing
-	staleAt  time.Time
-
-	// The rest is not read for a pod like the last, and so is kept out of the first cache line.
-	reported *numa.Node
 	// Resources are those that the kubelet accounts for by zone.
 	Resources []corev1.ResourceName
 	// Err says why an Unreadable report is so.
 	Err error
-}
 
-// Remember notes that pods of a kind fit, and their score, in place of any other kind. Kinds are not zero.
-func (v *View) Remember(kind uint64, score uint8) { v.memo.Store(kind<<8 | uint64(score)) }
-
-// Recall returns what Remember was last told, if that was about this kind.
-func (v *View) Recall(kind uint64) (score uint8, fits bool) {
-	memo := v.memo.Load()
-	return uint8(memo), memo>>8 == kind
+	reported *numa.Node
+	standing Standing
+	staleAt  time.Time
 }
 
 // Standing judges the node's report at the given time.
@@ -87,6 +75,8 @@ type node struct {
 	name string
 	// view is nil after a change, until it is next asked for.
 	view atomic.Pointer[View]
+	// memo has a kind of pod that fits by the view in its upper bits, and that kind's score in the lowest eight.
+	memo *atomic.Uint64
 
 	mu        sync.Mutex
 	ledger    ledger.Ledger
@@ -100,6 +90,19 @@ type node struct {
 	refused map[*waitGroup]Refusal
 	// removed is set once the fleet no longer holds this node.
 	removed bool
+}
+
+// ref can be asked of a nil node.
+func (n *node) ref() Ref {
+	if n == nil {
+		return Ref{}
+	}
+	return Ref{n, n.memo}
+}
+
+func (n *node) forgetView() {
+	n.view.Store(nil)
+	n.memo.Store(0)
 }
 
 func (n *node) currentView() *View {
@@ -186,7 +189,7 @@ func (n *node) tryBind(uid types.UID) (ledger.Turn, <-chan struct{}) {
 	turn := n.ledger.BeginBind(uid)
 	switch {
 	case turn == ledger.Go && reordered:
-		n.view.Store(nil)
+		n.forgetView()
 	case turn == ledger.Wait && n.changed == nil:
 		n.changed = make(chan struct{})
 	}

@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,15 +15,11 @@ import (
 
 const cycleKey fwk.StateKey = Name
 
-// kinds numbers the runs of like pods across profiles, which score differently.
-var kinds atomic.Uint64
-
 // cycle is the plugin's part of one attempt to place a pod.
 type cycle struct {
 	shape    *numa.Pod
 	extended []corev1.ResourceName
-	// kind is shared by a run of like pods, for which a node that has not changed is judged only once.
-	kind uint64
+	kind     fleet.Kind
 	// now and clock are read before any node is.
 	now   time.Time
 	clock uint64
@@ -95,11 +90,12 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 			"The kubelet does not align DRA devices with pinned CPUs, so they may be in different NUMA zones; "+
 				"to have them aligned, request the devices from a device plugin")
 	}
-	if signature := shape.Signature(); signature != p.lastSignature {
-		p.lastKind, p.lastSignature = kinds.Add(1), signature
+	now := time.Now()
+	if signature := shape.Signature(); signature != p.lastSignature || p.lastKind.Ended(now) {
+		p.lastKind, p.lastSignature = fleet.NewKind(now), signature
 	}
 	p.fleet.Expect(nodes)
-	state.Write(cycleKey, &cycle{shape: shape, kind: p.lastKind, extended: shape.Extended(), now: time.Now(), clock: p.fleet.Clock()})
+	state.Write(cycleKey, &cycle{shape: shape, kind: p.lastKind, extended: shape.Extended(), now: now, clock: p.fleet.Clock()})
 	return nil, nil
 }
 
@@ -137,7 +133,12 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 }
 
 func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
-	name, view := node.Node().Name, p.fleet.ViewOf(node.Node())
+	found := p.fleet.Find(node.Node())
+	_, fits := found.Recall(c.kind)
+	if fits && !c.evicting && len(c.extended)+len(c.nominees) == 0 {
+		return obstacle{}, false
+	}
+	name, view := node.Node().Name, found.View()
 	if standing := view.Standing(c.now); standing != fleet.Usable {
 		return obstacle{label: standing.String(), text: standingTexts[standing]}, true
 	}
@@ -151,7 +152,7 @@ func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
 	if c.awaitsDevices(states, node) {
 		return deviceUnreported, true
 	}
-	if _, fits := view.Recall(c.kind); !fits || c.evicting {
+	if !fits || c.evicting {
 		if cause := states.Check(c.shape).Cause; cause != numa.Fits {
 			return causeObstacle(cause), true
 		}

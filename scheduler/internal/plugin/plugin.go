@@ -33,7 +33,7 @@ type Plugin struct {
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
 	// lastKind and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
-	lastKind      uint64
+	lastKind      fleet.Kind
 	lastSignature string
 
 	binder     fwk.BindPlugin

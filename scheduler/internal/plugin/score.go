@@ -60,16 +60,21 @@ func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
 func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	c, view := cycleOf(state), p.fleet.ViewOf(node.Node())
-	if c == nil || view.State == nil {
+	c, found := cycleOf(state), p.fleet.Find(node.Node())
+	if c == nil {
 		return 0, nil
 	}
-	score, known := view.Recall(c.kind)
-	if !known {
-		rating, fits := p.scorer.rate(view.State, view.Resources, c.shape)
-		if score = uint8(float64(fwk.MaxScore) * rating); fits {
-			view.Remember(c.kind, score)
-		}
+	if score, known := found.Recall(c.kind); known {
+		return int64(score), nil
+	}
+	view := found.View()
+	if view.State == nil {
+		return 0, nil
+	}
+	rating, fits := p.scorer.rate(view.State, view.Resources, c.shape)
+	score := uint8(float64(fwk.MaxScore) * rating)
+	if fits {
+		found.Remember(view, c.kind, score)
 	}
 	return int64(score), nil
 }
