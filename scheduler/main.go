@@ -4,17 +4,16 @@ package main
 import (
 	"os"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/cli"
-	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
+	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	defaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/nearside-operator/nearside/scheduler/internal/heapfloor"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
@@ -24,11 +23,13 @@ import (
 const leastHeap = 128 << 20
 
 func main() {
-	lighten()
+	if os.Getenv("GOGC") == "" {
+		heapfloor.Keep(leastHeap)
+	}
 	kubeconfig := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	extendDefaults(kubeconfig)
 
-	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.Factory(os.Getenv("NAMESPACE"))))
+	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.Factory(os.Getenv("NAMESPACE"))), lightenLogging)
 	command.Use = "nearside-scheduler"
 	command.Long = "A kube-scheduler that binds a pod only where the kubelet's NUMA managers will admit it."
 	for _, name := range []string{"authentication-kubeconfig", "authorization-kubeconfig"} {
@@ -39,13 +40,13 @@ func main() {
 	os.Exit(cli.Run(command))
 }
 
-// lighten wins back the CPU time that the plugin adds to each pod. GOGC and --feature-gates can undo it.
-func lighten() {
-	if os.Getenv("GOGC") == "" {
-		heapfloor.Keep(leastHeap)
+// lightenLogging stops kube-scheduler from making a logger for every node that it tries, unless it is being debugged.
+// It is an option because those run once logging is set up. The ContextualLogging gate would also select a slower logger.
+func lightenLogging(frameworkruntime.Registry) error {
+	if !klog.V(4).Enabled() {
+		klog.EnableContextualLogging(false)
 	}
-	// With this gate, kube-scheduler makes a new logger for every node that it tries for a pod, at any verbosity.
-	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.OverrideDefault(logsapi.ContextualLogging, false))
+	return nil
 }
 
 // extendDefaults completes a configuration as it is loaded. kube-scheduler has
