@@ -275,6 +275,7 @@ spec:
                     minimum: 1
                     type: integer
                   coresPerZone:
+                    description: CoresPerZone counts physical cores.
                     format: int32
                     maximum: 4096
                     minimum: 1
@@ -317,6 +318,8 @@ spec:
                       decides which pods fit. Names and defaults are the kubelet's.
                     properties:
                       cpuManagerPolicy:
+                        description: CPUManagerPolicy is static to give Guaranteed
+                          pods CPUs of their own. The default is none.
                         enum:
                         - none
                         - static
@@ -326,6 +329,8 @@ spec:
                           description: Option is the value of a policy option.
                           maxLength: 5
                           type: string
+                        description: CPUManagerPolicyOptions tunes the static policy,
+                          with options such as full-pcpus-only.
                         maxProperties: 4
                         type: object
                         x-kubernetes-validations:
@@ -355,16 +360,22 @@ spec:
                               rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
                         type: object
                       maxPods:
+                        description: MaxPods is the most pods that the node runs.
+                          The default is 110.
                         format: int32
                         maximum: 4096
                         minimum: 1
                         type: integer
                       memoryManagerPolicy:
+                        description: MemoryManagerPolicy is Static to tie the memory
+                          of Guaranteed pods to zones. The default is None.
                         enum:
                         - None
                         - Static
                         type: string
                       reservedMemory:
+                        description: ReservedMemory says in which zones the Static
+                          policy keeps the memory that pods may not have.
                         items:
                           description: MemoryReservation is the memory that the memory
                             manager keeps in one zone.
@@ -384,6 +395,8 @@ spec:
                               - memory
                               type: object
                             numaNode:
+                              description: NUMANode is the number of the zone, from
+                                0.
                               format: int32
                               minimum: 0
                               type: integer
@@ -423,6 +436,8 @@ spec:
                               rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
                         type: object
                       topologyManagerPolicy:
+                        description: TopologyManagerPolicy says how strictly resources
+                          must share zones. The default is none.
                         enum:
                         - none
                         - best-effort
@@ -434,6 +449,8 @@ spec:
                           description: Option is the value of a policy option.
                           maxLength: 5
                           type: string
+                        description: TopologyManagerPolicyOptions takes prefer-closest-numa-nodes
+                          and max-allowable-numa-nodes.
                         maxProperties: 2
                         type: object
                         x-kubernetes-validations:
@@ -443,6 +460,8 @@ spec:
                             self[k] in [''true'', ''false''] : k == ''max-allowable-numa-nodes''
                             && self[k].matches(''^([89]|[1-9][0-9])$''))'
                       topologyManagerScope:
+                        description: TopologyManagerScope says what is aligned as
+                          a whole. The default is container.
                         enum:
                         - container
                         - pod
@@ -501,12 +520,15 @@ spec:
                       description: Taint keeps pods off a node.
                       properties:
                         effect:
+                          description: Effect is what happens to pods that do not
+                            tolerate the taint.
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
                         key:
+                          description: Key is what a toleration must name.
                           maxLength: 253
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
@@ -527,6 +549,8 @@ spec:
                     x-kubernetes-list-type: map
                   threadsPerCore:
                     default: 1
+                    description: ThreadsPerCore is the number of CPUs that each core
+                      gives.
                     format: int32
                     maximum: 8
                     minimum: 1
@@ -609,6 +633,8 @@ spec:
                   description: MachineAddress is one address of a machine.
                   properties:
                     address:
+                      description: Address is a host name or an IP address, as the
+                        type says.
                       type: string
                     type:
                       description: Type is Hostname or InternalIP.

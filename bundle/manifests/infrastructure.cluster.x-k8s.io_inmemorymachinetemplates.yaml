@@ -54,10 +54,12 @@ spec:
                       annotations:
                         additionalProperties:
                           type: string
+                        description: Annotations are copied to each object.
                         type: object
                       labels:
                         additionalProperties:
                           type: string
+                        description: Labels are copied to each object.
                         type: object
                     type: object
                   spec:
@@ -282,6 +284,7 @@ spec:
                             minimum: 1
                             type: integer
                           coresPerZone:
+                            description: CoresPerZone counts physical cores.
                             format: int32
                             maximum: 4096
                             minimum: 1
@@ -327,6 +330,8 @@ spec:
                               the kubelet's.
                             properties:
                               cpuManagerPolicy:
+                                description: CPUManagerPolicy is static to give Guaranteed
+                                  pods CPUs of their own. The default is none.
                                 enum:
                                 - none
                                 - static
@@ -336,6 +341,8 @@ spec:
                                   description: Option is the value of a policy option.
                                   maxLength: 5
                                   type: string
+                                description: CPUManagerPolicyOptions tunes the static
+                                  policy, with options such as full-pcpus-only.
                                 maxProperties: 4
                                 type: object
                                 x-kubernetes-validations:
@@ -367,16 +374,24 @@ spec:
                                       rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
                                 type: object
                               maxPods:
+                                description: MaxPods is the most pods that the node
+                                  runs. The default is 110.
                                 format: int32
                                 maximum: 4096
                                 minimum: 1
                                 type: integer
                               memoryManagerPolicy:
+                                description: MemoryManagerPolicy is Static to tie
+                                  the memory of Guaranteed pods to zones. The default
+                                  is None.
                                 enum:
                                 - None
                                 - Static
                                 type: string
                               reservedMemory:
+                                description: ReservedMemory says in which zones the
+                                  Static policy keeps the memory that pods may not
+                                  have.
                                 items:
                                   description: MemoryReservation is the memory that
                                     the memory manager keeps in one zone.
@@ -398,6 +413,8 @@ spec:
                                       - memory
                                       type: object
                                     numaNode:
+                                      description: NUMANode is the number of the zone,
+                                        from 0.
                                       format: int32
                                       minimum: 0
                                       type: integer
@@ -438,6 +455,8 @@ spec:
                                       rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
                                 type: object
                               topologyManagerPolicy:
+                                description: TopologyManagerPolicy says how strictly
+                                  resources must share zones. The default is none.
                                 enum:
                                 - none
                                 - best-effort
@@ -449,6 +468,8 @@ spec:
                                   description: Option is the value of a policy option.
                                   maxLength: 5
                                   type: string
+                                description: TopologyManagerPolicyOptions takes prefer-closest-numa-nodes
+                                  and max-allowable-numa-nodes.
                                 maxProperties: 2
                                 type: object
                                 x-kubernetes-validations:
@@ -459,6 +480,8 @@ spec:
                                     ? self[k] in [''true'', ''false''] : k == ''max-allowable-numa-nodes''
                                     && self[k].matches(''^([89]|[1-9][0-9])$''))'
                               topologyManagerScope:
+                                description: TopologyManagerScope says what is aligned
+                                  as a whole. The default is container.
                                 enum:
                                 - container
                                 - pod
@@ -521,12 +544,15 @@ spec:
                               description: Taint keeps pods off a node.
                               properties:
                                 effect:
+                                  description: Effect is what happens to pods that
+                                    do not tolerate the taint.
                                   enum:
                                   - NoSchedule
                                   - PreferNoSchedule
                                   - NoExecute
                                   type: string
                                 key:
+                                  description: Key is what a toleration must name.
                                   maxLength: 253
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -548,6 +574,8 @@ spec:
                             x-kubernetes-list-type: map
                           threadsPerCore:
                             default: 1
+                            description: ThreadsPerCore is the number of CPUs that
+                              each core gives.
                             format: int32
                             maximum: 8
                             minimum: 1

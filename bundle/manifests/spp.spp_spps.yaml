@@ -217,6 +217,7 @@ spec:
                             format: int32
                             type: integer
                           name:
+                            description: Name is unique within the process.
                             maxLength: 63
                             type: string
                             x-kubernetes-validations:
@@ -224,6 +225,8 @@ spec:
                                 letters, digits and _.-''.format([self])'
                               rule: self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*$')
                           rx_port:
+                            description: RxPort lists the ports that the component
+                              reads from.
                             items:
                               description: Attachment is a port of a component.
                               properties:
@@ -279,6 +282,8 @@ spec:
                             - port
                             x-kubernetes-list-type: map
                           tx_port:
+                            description: TxPort lists the ports that the component
+                              writes to.
                             items:
                               description: Attachment is a port of a component.
                               properties:
@@ -868,6 +873,8 @@ spec:
                                 ring:0 to ring:9''.format([self])'
                               rule: '!self.matches(''^ring:[0-9]{2}'')'
                           type:
+                            description: Type is mac to match the address alone, or
+                              vlan to match the tag too.
                             enum:
                             - mac
                             - vlan
@@ -911,6 +918,7 @@ spec:
                             format: int32
                             type: integer
                           name:
+                            description: Name is unique within the process.
                             maxLength: 63
                             type: string
                             x-kubernetes-validations:
@@ -918,6 +926,8 @@ spec:
                                 letters, digits and _.-''.format([self])'
                               rule: self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*$')
                           rx_port:
+                            description: RxPort lists the ports that the component
+                              reads from.
                             items:
                               description: Attachment is a port of a component.
                               properties:
@@ -973,6 +983,8 @@ spec:
                             - port
                             x-kubernetes-list-type: map
                           tx_port:
+                            description: TxPort lists the ports that the component
+                              writes to.
                             items:
                               description: Attachment is a port of a component.
                               properties:
@@ -1213,10 +1225,12 @@ spec:
                 description: AppsStatus is that of the apps.
                 properties:
                   pods:
+                    description: Pods has one entry for each app that has a pod.
                     items:
                       description: PodStatus names a pod and its phase.
                       properties:
                         name:
+                          description: Name is that of a pod in the Spp's namespace.
                           type: string
                         phase:
                           description: PodPhase is a label for the condition of a
@@ -1297,6 +1311,7 @@ spec:
                     description: PodStatus names a pod and its phase.
                     properties:
                       name:
+                        description: Name is that of a pod in the Spp's namespace.
                         type: string
                       phase:
                         description: PodPhase is a label for the condition of a pod
@@ -1322,6 +1337,7 @@ spec:
                         answer.
                       properties:
                         name:
+                          description: Name is that of a pod in the Spp's namespace.
                           type: string
                         phase:
                           description: PodPhase is a label for the condition of a
@@ -1333,95 +1349,134 @@ spec:
                             rules, since a process can be in a state that could not be declared.
                           properties:
                             classifier_table:
+                              description: ClassifierTable is that of a vf.
                               items:
                                 description: ObservedEntry is an entry of a classifier
                                   table. With type vlan, its value is <vlan>/<MAC
                                   address>.
                                 properties:
                                   port:
+                                    description: Port is where matching packets go.
                                     type: string
                                   type:
+                                    description: Type is mac or vlan.
                                     type: string
                                   value:
+                                    description: Value is what a packet must match.
                                     type: string
                                 type: object
                               type: array
                             client-id:
+                              description: ClientID is the number after the colon
+                                in its name.
                               format: int32
                               type: integer
                             components:
+                              description: Components are those of a vf or a mirror.
                               items:
                                 description: ObservedComponent is a component, or
                                   a spare lcore, which has type unuse and no name.
                                 properties:
                                   core:
+                                    description: Core is the lcore that the component
+                                      runs on.
                                     format: int32
                                     type: integer
                                   name:
+                                    description: Name is empty for a spare lcore.
                                     type: string
                                   rx_port:
+                                    description: RxPort lists the ports that the component
+                                      reads from.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   tx_port:
+                                    description: TxPort lists the ports that the component
+                                      writes to.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   type:
+                                    description: Type is forward, merge, classifier,
+                                      mirror or unuse.
                                     type: string
                                 type: object
                               type: array
                             patches:
+                              description: Patches are those of an nfv.
                               items:
                                 description: ObservedPatch is a patch of an nfv.
                                 properties:
                                   dst:
+                                    description: Dst is the port that they go to.
                                     type: string
                                   src:
+                                    description: Src is the port that packets come
+                                      from.
                                     type: string
                                 type: object
                               type: array
                             ports:
+                              description: Ports are those that the process has.
                               items:
                                 type: string
                               type: array
                             status:
+                              description: Status is running while an nfv forwards
+                                or a pcap captures.
                               type: string
                           type: object
                       type: object
@@ -1441,6 +1496,7 @@ spec:
                         answer.
                       properties:
                         name:
+                          description: Name is that of a pod in the Spp's namespace.
                           type: string
                         phase:
                           description: PodPhase is a label for the condition of a
@@ -1452,95 +1508,134 @@ spec:
                             rules, since a process can be in a state that could not be declared.
                           properties:
                             classifier_table:
+                              description: ClassifierTable is that of a vf.
                               items:
                                 description: ObservedEntry is an entry of a classifier
                                   table. With type vlan, its value is <vlan>/<MAC
                                   address>.
                                 properties:
                                   port:
+                                    description: Port is where matching packets go.
                                     type: string
                                   type:
+                                    description: Type is mac or vlan.
                                     type: string
                                   value:
+                                    description: Value is what a packet must match.
                                     type: string
                                 type: object
                               type: array
                             client-id:
+                              description: ClientID is the number after the colon
+                                in its name.
                               format: int32
                               type: integer
                             components:
+                              description: Components are those of a vf or a mirror.
                               items:
                                 description: ObservedComponent is a component, or
                                   a spare lcore, which has type unuse and no name.
                                 properties:
                                   core:
+                                    description: Core is the lcore that the component
+                                      runs on.
                                     format: int32
                                     type: integer
                                   name:
+                                    description: Name is empty for a spare lcore.
                                     type: string
                                   rx_port:
+                                    description: RxPort lists the ports that the component
+                                      reads from.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   tx_port:
+                                    description: TxPort lists the ports that the component
+                                      writes to.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   type:
+                                    description: Type is forward, merge, classifier,
+                                      mirror or unuse.
                                     type: string
                                 type: object
                               type: array
                             patches:
+                              description: Patches are those of an nfv.
                               items:
                                 description: ObservedPatch is a patch of an nfv.
                                 properties:
                                   dst:
+                                    description: Dst is the port that they go to.
                                     type: string
                                   src:
+                                    description: Src is the port that packets come
+                                      from.
                                     type: string
                                 type: object
                               type: array
                             ports:
+                              description: Ports are those that the process has.
                               items:
                                 type: string
                               type: array
                             status:
+                              description: Status is running while an nfv forwards
+                                or a pcap captures.
                               type: string
                           type: object
                       type: object
@@ -1563,6 +1658,7 @@ spec:
                         answer.
                       properties:
                         name:
+                          description: Name is that of a pod in the Spp's namespace.
                           type: string
                         phase:
                           description: PodPhase is a label for the condition of a
@@ -1574,95 +1670,134 @@ spec:
                             rules, since a process can be in a state that could not be declared.
                           properties:
                             classifier_table:
+                              description: ClassifierTable is that of a vf.
                               items:
                                 description: ObservedEntry is an entry of a classifier
                                   table. With type vlan, its value is <vlan>/<MAC
                                   address>.
                                 properties:
                                   port:
+                                    description: Port is where matching packets go.
                                     type: string
                                   type:
+                                    description: Type is mac or vlan.
                                     type: string
                                   value:
+                                    description: Value is what a packet must match.
                                     type: string
                                 type: object
                               type: array
                             client-id:
+                              description: ClientID is the number after the colon
+                                in its name.
                               format: int32
                               type: integer
                             components:
+                              description: Components are those of a vf or a mirror.
                               items:
                                 description: ObservedComponent is a component, or
                                   a spare lcore, which has type unuse and no name.
                                 properties:
                                   core:
+                                    description: Core is the lcore that the component
+                                      runs on.
                                     format: int32
                                     type: integer
                                   name:
+                                    description: Name is empty for a spare lcore.
                                     type: string
                                   rx_port:
+                                    description: RxPort lists the ports that the component
+                                      reads from.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   tx_port:
+                                    description: TxPort lists the ports that the component
+                                      writes to.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   type:
+                                    description: Type is forward, merge, classifier,
+                                      mirror or unuse.
                                     type: string
                                 type: object
                               type: array
                             patches:
+                              description: Patches are those of an nfv.
                               items:
                                 description: ObservedPatch is a patch of an nfv.
                                 properties:
                                   dst:
+                                    description: Dst is the port that they go to.
                                     type: string
                                   src:
+                                    description: Src is the port that packets come
+                                      from.
                                     type: string
                                 type: object
                               type: array
                             ports:
+                              description: Ports are those that the process has.
                               items:
                                 type: string
                               type: array
                             status:
+                              description: Status is running while an nfv forwards
+                                or a pcap captures.
                               type: string
                           type: object
                       type: object
@@ -1680,6 +1815,7 @@ spec:
                     description: PodStatus names a pod and its phase.
                     properties:
                       name:
+                        description: Name is that of a pod in the Spp's namespace.
                         type: string
                       phase:
                         description: PodPhase is a label for the condition of a pod
@@ -1708,6 +1844,7 @@ spec:
                         answer.
                       properties:
                         name:
+                          description: Name is that of a pod in the Spp's namespace.
                           type: string
                         phase:
                           description: PodPhase is a label for the condition of a
@@ -1719,95 +1856,134 @@ spec:
                             rules, since a process can be in a state that could not be declared.
                           properties:
                             classifier_table:
+                              description: ClassifierTable is that of a vf.
                               items:
                                 description: ObservedEntry is an entry of a classifier
                                   table. With type vlan, its value is <vlan>/<MAC
                                   address>.
                                 properties:
                                   port:
+                                    description: Port is where matching packets go.
                                     type: string
                                   type:
+                                    description: Type is mac or vlan.
                                     type: string
                                   value:
+                                    description: Value is what a packet must match.
                                     type: string
                                 type: object
                               type: array
                             client-id:
+                              description: ClientID is the number after the colon
+                                in its name.
                               format: int32
                               type: integer
                             components:
+                              description: Components are those of a vf or a mirror.
                               items:
                                 description: ObservedComponent is a component, or
                                   a spare lcore, which has type unuse and no name.
                                 properties:
                                   core:
+                                    description: Core is the lcore that the component
+                                      runs on.
                                     format: int32
                                     type: integer
                                   name:
+                                    description: Name is empty for a spare lcore.
                                     type: string
                                   rx_port:
+                                    description: RxPort lists the ports that the component
+                                      reads from.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   tx_port:
+                                    description: TxPort lists the ports that the component
+                                      writes to.
                                     items:
                                       description: ObservedAttachment is a port of
                                         a component.
                                       properties:
                                         port:
+                                          description: Port is a type and a number,
+                                            such as ring:1.
                                           type: string
                                         vlan:
                                           description: ObservedVLAN is what a port
                                             does to VLAN tags.
                                           properties:
                                             id:
+                                              description: ID is the VLAN of an added
+                                                tag.
                                               format: int32
                                               type: integer
                                             operation:
+                                              description: Operation is add, del or
+                                                none.
                                               type: string
                                             pcp:
+                                              description: PCP is the priority of
+                                                an added tag.
                                               format: int32
                                               type: integer
                                           type: object
                                       type: object
                                     type: array
                                   type:
+                                    description: Type is forward, merge, classifier,
+                                      mirror or unuse.
                                     type: string
                                 type: object
                               type: array
                             patches:
+                              description: Patches are those of an nfv.
                               items:
                                 description: ObservedPatch is a patch of an nfv.
                                 properties:
                                   dst:
+                                    description: Dst is the port that they go to.
                                     type: string
                                   src:
+                                    description: Src is the port that packets come
+                                      from.
                                     type: string
                                 type: object
                               type: array
                             ports:
+                              description: Ports are those that the process has.
                               items:
                                 type: string
                               type: array
                             status:
+                              description: Status is running while an nfv forwards
+                                or a pcap captures.
                               type: string
                           type: object
                       type: object

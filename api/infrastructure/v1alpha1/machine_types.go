@@ -212,6 +212,7 @@ type InMemoryMachineStatus struct {
 // MachineAddress is one address of a machine.
 type MachineAddress struct {
 	// Type is Hostname or InternalIP.
-	Type    string `json:"type"`
+	Type string `json:"type"`
+	// Address is a host name or an IP address, as the type says.
 	Address string `json:"address"`
 }

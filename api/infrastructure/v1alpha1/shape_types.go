@@ -25,9 +25,11 @@ type Shape struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	Sockets int32 `json:"sockets,omitempty"`
+	// CoresPerZone counts physical cores.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4096
 	CoresPerZone int32 `json:"coresPerZone"`
+	// ThreadsPerCore is the number of CPUs that each core gives.
 	// +optional
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
@@ -90,11 +92,13 @@ type LabelValue string
 
 // Taint keeps pods off a node.
 type Taint struct {
+	// Key is what a toleration must name.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
 	Key string `json:"key"`
 	// +optional
 	Value LabelValue `json:"value,omitempty"`
+	// Effect is what happens to pods that do not tolerate the taint.
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
 }
@@ -104,20 +108,25 @@ type Taint struct {
 // +kubebuilder:validation:XValidation:rule="self.?cpuManagerPolicy.orValue('none') == 'static' || !has(self.cpuManagerPolicyOptions) || size(self.cpuManagerPolicyOptions) == 0",fieldPath=".cpuManagerPolicyOptions",message="only cpuManagerPolicy static has options"
 // +kubebuilder:validation:XValidation:rule="self.?memoryManagerPolicy.orValue('None') != 'Static' || has(self.reservedMemory) && self.reservedMemory.map(r, quantity(r.limits.memory).asApproximateFloat()).sum() == (has(self.systemReserved) && has(self.systemReserved.memory) ? quantity(self.systemReserved.memory).asApproximateFloat() : 0.0) + (has(self.kubeReserved) && has(self.kubeReserved.memory) ? quantity(self.kubeReserved.memory).asApproximateFloat() : 0.0) + 104857600.0",fieldPath=".reservedMemory",message="with memoryManagerPolicy Static it must add up to systemReserved, kubeReserved and 100Mi for eviction"
 type Kubelet struct {
+	// TopologyManagerPolicy says how strictly resources must share zones. The default is none.
 	// +optional
 	// +kubebuilder:validation:Enum=none;best-effort;restricted;single-numa-node
 	TopologyManagerPolicy string `json:"topologyManagerPolicy,omitempty"`
+	// TopologyManagerScope says what is aligned as a whole. The default is container.
 	// +optional
 	// +kubebuilder:validation:Enum=container;pod
 	TopologyManagerScope string `json:"topologyManagerScope,omitempty"`
+	// TopologyManagerPolicyOptions takes prefer-closest-numa-nodes and max-allowable-numa-nodes.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=2
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k == 'prefer-closest-numa-nodes' ? self[k] in ['true', 'false'] : k == 'max-allowable-numa-nodes' && self[k].matches('^([89]|[1-9][0-9])$'))",message="want prefer-closest-numa-nodes, \"true\" or \"false\", or max-allowable-numa-nodes, \"8\" or more"
 	TopologyManagerPolicyOptions map[string]Option `json:"topologyManagerPolicyOptions,omitempty"`
 
+	// CPUManagerPolicy is static to give Guaranteed pods CPUs of their own. The default is none.
 	// +optional
 	// +kubebuilder:validation:Enum=none;static
 	CPUManagerPolicy string `json:"cpuManagerPolicy,omitempty"`
+	// CPUManagerPolicyOptions tunes the static policy, with options such as full-pcpus-only.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=4
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['full-pcpus-only', 'distribute-cpus-across-numa', 'prefer-align-cpus-by-uncorecache', 'strict-cpu-reservation'] && self[k] in ['true', 'false'])",message="want \"true\" or \"false\" for full-pcpus-only, distribute-cpus-across-numa, prefer-align-cpus-by-uncorecache or strict-cpu-reservation"
@@ -129,9 +138,11 @@ type Kubelet struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$') && self.findAll('[0-9]+-[0-9]+').all(r, int(r.split('-')[0]) <= int(r.split('-')[1]))",message="want a CPU list, such as \"0-1,16\""
 	ReservedSystemCPUs string `json:"reservedSystemCPUs,omitempty"`
 
+	// MemoryManagerPolicy is Static to tie the memory of Guaranteed pods to zones. The default is None.
 	// +optional
 	// +kubebuilder:validation:Enum=None;Static
 	MemoryManagerPolicy string `json:"memoryManagerPolicy,omitempty"`
+	// ReservedMemory says in which zones the Static policy keeps the memory that pods may not have.
 	// +optional
 	// +listType=map
 	// +listMapKey=numaNode
@@ -142,6 +153,7 @@ type Kubelet struct {
 	SystemReserved Reservation `json:"systemReserved,omitzero"`
 	// +optional
 	KubeReserved Reservation `json:"kubeReserved,omitzero"`
+	// MaxPods is the most pods that the node runs. The default is 110.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4096
@@ -165,6 +177,7 @@ type Reservation struct {
 
 // MemoryReservation is the memory that the memory manager keeps in one zone.
 type MemoryReservation struct {
+	// NUMANode is the number of the zone, from 0.
 	// +kubebuilder:validation:Minimum=0
 	NUMANode int32        `json:"numaNode"`
 	Limits   MemoryLimits `json:"limits"`

@@ -77,8 +77,10 @@ type InMemoryMachineTemplateResource struct {
 
 // TemplateMetadata is given to each object that is made from a template.
 type TemplateMetadata struct {
+	// Labels are copied to each object.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are copied to each object.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }

@@ -99,6 +99,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="!has(self.tx_port) || size(self.tx_port) <= (self.type == 'mirror' ? 2 : 1) || self.type == 'classifier'",messageExpression="'component %s has too many tx_ports; a forward or merge takes one, and a mirror two'.format([self.name])"
 // +kubebuilder:validation:XValidation:rule="self.type != 'mirror' || ((!has(self.rx_port) || self.rx_port.all(p, p.?vlan.?operation.orValue('none') == 'none')) && (!has(self.tx_port) || self.tx_port.all(p, p.?vlan.?operation.orValue('none') == 'none')))",messageExpression="'component %s is a mirror, which cannot change VLAN tags'.format([self.name])"
 type Component struct {
+	// Name is unique within the process.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*$')",messageExpression="'%s cannot name a component; use letters, digits and _.-'.format([self])"
 	Name string `json:"name"`
@@ -107,11 +108,13 @@ type Component struct {
 	Core int32         `json:"core"`
 	Type ComponentType `json:"type"`
 
+	// RxPort lists the ports that the component reads from.
 	// +listType=map
 	// +listMapKey=port
 	// +kubebuilder:validation:MaxItems=24
 	RxPort []Attachment `json:"rx_port,omitempty"`
 
+	// TxPort lists the ports that the component writes to.
 	// +listType=map
 	// +listMapKey=port
 	// +kubebuilder:validation:MaxItems=24
@@ -160,6 +163,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="self.value.matches('^(default|([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2})$') && self.value != '00:00:00:00:00:00'",messageExpression="'the entry for %s has value %s; give a MAC address such as fa:16:3e:7d:cc:35, or default'.format([self.port, self.value])"
 // +kubebuilder:validation:XValidation:rule="self.type != 'vlan' || has(self.vlan) && self.vlan >= 1 && self.vlan <= 4094",messageExpression="'the entry for %s needs a vlan from 1 to 4094'.format([self.port])"
 type ClassifierEntry struct {
+	// Type is mac to match the address alone, or vlan to match the tag too.
 	// +kubebuilder:validation:Enum=mac;vlan
 	Type string `json:"type"`
 

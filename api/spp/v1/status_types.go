@@ -73,6 +73,7 @@ type SppStatus struct {
 
 // PodStatus names a pod and its phase.
 type PodStatus struct {
+	// Name is that of a pod in the Spp's namespace.
 	Name  string          `json:"name,omitempty"`
 	Phase corev1.PodPhase `json:"phase,omitempty"`
 }
@@ -102,52 +103,73 @@ type SecondaryStatus struct {
 // AppsStatus is that of the apps.
 type AppsStatus struct {
 	// Status counts those whose pods are Ready, out of all.
-	Status string      `json:"status,omitempty"`
-	Pods   []PodStatus `json:"pods,omitempty"`
+	Status string `json:"status,omitempty"`
+	// Pods has one entry for each app that has a pod.
+	Pods []PodStatus `json:"pods,omitempty"`
 }
 
 // Response is what a secondary says of itself. Its types repeat those of the spec without their
 // rules, since a process can be in a state that could not be declared.
 type Response struct {
-	ClientID        int32               `json:"client-id,omitempty"`
-	Status          string              `json:"status,omitempty"`
-	Ports           []string            `json:"ports,omitempty"`
-	Patches         []ObservedPatch     `json:"patches,omitempty"`
-	Components      []ObservedComponent `json:"components,omitempty"`
-	ClassifierTable []ObservedEntry     `json:"classifier_table,omitempty"`
+	// ClientID is the number after the colon in its name.
+	ClientID int32 `json:"client-id,omitempty"`
+	// Status is running while an nfv forwards or a pcap captures.
+	Status string `json:"status,omitempty"`
+	// Ports are those that the process has.
+	Ports []string `json:"ports,omitempty"`
+	// Patches are those of an nfv.
+	Patches []ObservedPatch `json:"patches,omitempty"`
+	// Components are those of a vf or a mirror.
+	Components []ObservedComponent `json:"components,omitempty"`
+	// ClassifierTable is that of a vf.
+	ClassifierTable []ObservedEntry `json:"classifier_table,omitempty"`
 }
 
 // ObservedPatch is a patch of an nfv.
 type ObservedPatch struct {
+	// Src is the port that packets come from.
 	Src string `json:"src,omitempty"`
+	// Dst is the port that they go to.
 	Dst string `json:"dst,omitempty"`
 }
 
 // ObservedComponent is a component, or a spare lcore, which has type unuse and no name.
 type ObservedComponent struct {
-	Name   string               `json:"name,omitempty"`
-	Core   int32                `json:"core,omitempty"`
-	Type   string               `json:"type,omitempty"`
+	// Name is empty for a spare lcore.
+	Name string `json:"name,omitempty"`
+	// Core is the lcore that the component runs on.
+	Core int32 `json:"core,omitempty"`
+	// Type is forward, merge, classifier, mirror or unuse.
+	Type string `json:"type,omitempty"`
+	// RxPort lists the ports that the component reads from.
 	RxPort []ObservedAttachment `json:"rx_port,omitempty"`
+	// TxPort lists the ports that the component writes to.
 	TxPort []ObservedAttachment `json:"tx_port,omitempty"`
 }
 
 // ObservedAttachment is a port of a component.
 type ObservedAttachment struct {
+	// Port is a type and a number, such as ring:1.
 	Port string       `json:"port,omitempty"`
 	VLAN ObservedVLAN `json:"vlan,omitzero"`
 }
 
 // ObservedVLAN is what a port does to VLAN tags.
 type ObservedVLAN struct {
+	// Operation is add, del or none.
 	Operation string `json:"operation,omitempty"`
-	ID        int32  `json:"id,omitempty"`
-	PCP       int32  `json:"pcp,omitempty"`
+	// ID is the VLAN of an added tag.
+	ID int32 `json:"id,omitempty"`
+	// PCP is the priority of an added tag.
+	PCP int32 `json:"pcp,omitempty"`
 }
 
 // ObservedEntry is an entry of a classifier table. With type vlan, its value is <vlan>/<MAC address>.
 type ObservedEntry struct {
-	Type  string `json:"type,omitempty"`
+	// Type is mac or vlan.
+	Type string `json:"type,omitempty"`
+	// Value is what a packet must match.
 	Value string `json:"value,omitempty"`
-	Port  string `json:"port,omitempty"`
+	// Port is where matching packets go.
+	Port string `json:"port,omitempty"`
 }

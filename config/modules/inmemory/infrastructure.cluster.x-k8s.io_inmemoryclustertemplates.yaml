@@ -55,10 +55,12 @@ spec:
                       annotations:
                         additionalProperties:
                           type: string
+                        description: Annotations are copied to each object.
                         type: object
                       labels:
                         additionalProperties:
                           type: string
+                        description: Labels are copied to each object.
                         type: object
                     type: object
                   spec:

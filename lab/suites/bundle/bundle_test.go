@@ -13,6 +13,7 @@ import (
 	"github.com/operator-framework/api/pkg/validation"
 	validator "github.com/operator-framework/api/pkg/validation/interfaces"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -51,6 +52,23 @@ func validationErrors(bundle *manifests.Bundle) (all []string) {
 	return all
 }
 
+// undescribed lists the fields under a path that lack a description. The API server describes metadata itself.
+func undescribed(path string, schema *apiextensionsv1.JSONSchemaProps) (paths []string) {
+	for name, field := range schema.Properties {
+		if field.Description == "" && name != "metadata" {
+			paths = append(paths, path+"."+name)
+		}
+		paths = append(paths, undescribed(path+"."+name, &field)...)
+	}
+	if list := schema.Items; list != nil {
+		paths = append(paths, undescribed(path, list.Schema)...)
+	}
+	if table := schema.AdditionalProperties; table != nil && table.Schema != nil {
+		paths = append(paths, undescribed(path, table.Schema)...)
+	}
+	return paths
+}
+
 var _ = Describe("the bundle", func() {
 	var bundle *manifests.Bundle
 	BeforeEach(func() { bundle = must(manifests.GetBundleFromDir(bundleDir)) })
@@ -79,6 +97,15 @@ var _ = Describe("the bundle", func() {
 					HaveField("Name", crd.Name), HaveField("Version", version.Name), HaveField("Description", Not(BeEmpty())),
 					HaveField("SpecDescriptors", Not(BeEmpty())), HaveField("StatusDescriptors", describesStatus),
 				)), "%s %s needs +operator-sdk:csv markers and an entry in PROJECT, or, if it has no status, one in the CSV's base", crd.Name, version.Name)
+			}
+		}
+	})
+
+	It("gives kubectl explain a description of every field", func() {
+		Expect(bundle.V1CRDs).NotTo(BeEmpty())
+		for _, crd := range bundle.V1CRDs {
+			for _, version := range crd.Spec.Versions {
+				Expect(undescribed(crd.Spec.Names.Kind, version.Schema.OpenAPIV3Schema)).To(BeEmpty(), "in %s, these need a comment", version.Name)
 			}
 		}
 	})
