@@ -130,11 +130,15 @@ func expectLeftovers(ctx context.Context, before sets.Set[string], named ...stri
 	GinkgoHelper()
 	Eventually(ctx, func() ([]string, error) {
 		now, err := clusterObjects(ctx)
-		return slices.DeleteFunc(sets.List(now.Difference(before)), func(name string) bool {
-			// OLM and the API server each keep a record of a CRD.
-			return strings.HasPrefix(name, "operator.operators.coreos.com/") || strings.HasPrefix(name, "apiservice.")
-		}), err
+		return slices.DeleteFunc(sets.List(now.Difference(before)), isBookkeeping), err
 	}).WithTimeout(patience / 4).Should(ConsistOf(named))
+}
+
+// isBookkeeping tells what OLM and the API server make for themselves and may keep: a record of a CRD each,
+// and an OperatorGroup's roles, which OLM tries to delete only once.
+func isBookkeeping(name string) bool {
+	return strings.HasPrefix(name, "operator.operators.coreos.com/") || strings.HasPrefix(name, "apiservice.") ||
+		strings.HasPrefix(name, "clusterrole.rbac.authorization.k8s.io/olm.og.")
 }
 
 func crdName(name string) string { return "customresourcedefinition.apiextensions.k8s.io/" + name }
