@@ -13,14 +13,14 @@ require (
 	github.com/spf13/cobra v1.10.2
 	golang.org/x/sync v0.24.0
 	google.golang.org/grpc v1.83.2
-	k8s.io/cli-runtime v0.37.2
-	k8s.io/client-go v0.37.2
-	k8s.io/component-base v0.37.2
-	k8s.io/component-helpers v0.37.2
-	k8s.io/kube-scheduler v0.37.2
-	k8s.io/kubelet v0.37.2
-	k8s.io/kubernetes v1.37.2
-	k8s.io/pod-security-admission v0.37.2
+	k8s.io/cli-runtime v0.37.3
+	k8s.io/client-go v0.37.3
+	k8s.io/component-base v0.37.3
+	k8s.io/component-helpers v0.37.3
+	k8s.io/kube-scheduler v0.37.3
+	k8s.io/kubelet v0.37.3
+	k8s.io/kubernetes v1.37.3
+	k8s.io/pod-security-admission v0.37.3
 	k8s.io/utils v0.0.0-20261023123148-ca04ba58ecab
 	sigs.k8s.io/controller-runtime v0.25.3
 	sigs.k8s.io/kustomize/api v0.21.1
@@ -36,7 +36,7 @@ require (
 	golang.org/x/term v0.47.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
-	k8s.io/kubectl v0.37.2 // indirect
+	k8s.io/kubectl v0.37.3 // indirect
 )
 
 require (
@@ -196,29 +196,29 @@ require (
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 	gotest.tools/v3 v3.5.2 // indirect
-	k8s.io/api v0.37.2
-	k8s.io/apiextensions-apiserver v0.37.2
-	k8s.io/apimachinery v0.37.2
-	k8s.io/apiserver v0.37.2
-	k8s.io/cloud-provider v0.37.2 // indirect
-	k8s.io/cluster-bootstrap v0.37.2 // indirect
-	k8s.io/controller-manager v0.37.2 // indirect
-	k8s.io/cri-api v0.37.2 // indirect
-	k8s.io/cri-client v0.37.2 // indirect
-	k8s.io/cri-streaming v0.37.2 // indirect
-	k8s.io/csi-translation-lib v0.37.2 // indirect
-	k8s.io/dynamic-resource-allocation v0.37.2 // indirect
-	k8s.io/endpointslice v0.37.2 // indirect
-	k8s.io/externaljwt v0.37.2 // indirect
+	k8s.io/api v0.37.3
+	k8s.io/apiextensions-apiserver v0.37.3
+	k8s.io/apimachinery v0.37.3
+	k8s.io/apiserver v0.37.3
+	k8s.io/cloud-provider v0.37.3 // indirect
+	k8s.io/cluster-bootstrap v0.37.3 // indirect
+	k8s.io/controller-manager v0.37.3 // indirect
+	k8s.io/cri-api v0.37.3 // indirect
+	k8s.io/cri-client v0.37.3 // indirect
+	k8s.io/cri-streaming v0.37.3 // indirect
+	k8s.io/csi-translation-lib v0.37.3 // indirect
+	k8s.io/dynamic-resource-allocation v0.37.3 // indirect
+	k8s.io/endpointslice v0.37.3 // indirect
+	k8s.io/externaljwt v0.37.3 // indirect
 	k8s.io/klog/v2 v2.140.0
-	k8s.io/kms v0.37.2 // indirect
-	k8s.io/kube-aggregator v0.37.2 // indirect
-	k8s.io/kube-controller-manager v0.37.2 // indirect
+	k8s.io/kms v0.37.3 // indirect
+	k8s.io/kube-aggregator v0.37.3 // indirect
+	k8s.io/kube-controller-manager v0.37.3 // indirect
 	k8s.io/kube-openapi v0.0.0-20260821135717-be32def86098 // indirect
-	k8s.io/kube-proxy v0.37.2 // indirect
-	k8s.io/metrics v0.37.2 // indirect
-	k8s.io/mount-utils v0.37.2 // indirect
-	k8s.io/streaming v0.37.2 // indirect
+	k8s.io/kube-proxy v0.37.3 // indirect
+	k8s.io/metrics v0.37.3 // indirect
+	k8s.io/mount-utils v0.37.3 // indirect
+	k8s.io/streaming v0.37.3 // indirect
 	sigs.k8s.io/apiserver-network-proxy/konnectivity-client v0.36.0 // indirect
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect
@@ -240,39 +240,39 @@ tool (
 )
 
 replace (
-	k8s.io/api => k8s.io/api v0.37.2
-	k8s.io/apiextensions-apiserver => k8s.io/apiextensions-apiserver v0.37.2
-	k8s.io/apimachinery => k8s.io/apimachinery v0.37.2
-	k8s.io/apiserver => k8s.io/apiserver v0.37.2
-	k8s.io/cli-runtime => k8s.io/cli-runtime v0.37.2
-	k8s.io/client-go => k8s.io/client-go v0.37.2
-	k8s.io/cloud-provider => k8s.io/cloud-provider v0.37.2
-	k8s.io/cluster-bootstrap => k8s.io/cluster-bootstrap v0.37.2
-	k8s.io/code-generator => k8s.io/code-generator v0.37.2
-	k8s.io/component-base => k8s.io/component-base v0.37.2
-	k8s.io/component-helpers => k8s.io/component-helpers v0.37.2
-	k8s.io/controller-manager => k8s.io/controller-manager v0.37.2
-	k8s.io/cri-api => k8s.io/cri-api v0.37.2
-	k8s.io/cri-client => k8s.io/cri-client v0.37.2
-	k8s.io/cri-streaming => k8s.io/cri-streaming v0.37.2
-	k8s.io/csi-translation-lib => k8s.io/csi-translation-lib v0.37.2
-	k8s.io/dynamic-resource-allocation => k8s.io/dynamic-resource-allocation v0.37.2
-	k8s.io/endpointslice => k8s.io/endpointslice v0.37.2
-	k8s.io/externaljwt => k8s.io/externaljwt v0.37.2
-	k8s.io/kms => k8s.io/kms v0.37.2
-	k8s.io/kube-aggregator => k8s.io/kube-aggregator v0.37.2
-	k8s.io/kube-controller-manager => k8s.io/kube-controller-manager v0.37.2
-	k8s.io/kube-proxy => k8s.io/kube-proxy v0.37.2
-	k8s.io/kube-scheduler => k8s.io/kube-scheduler v0.37.2
-	k8s.io/kubectl => k8s.io/kubectl v0.37.2
-	k8s.io/kubelet => k8s.io/kubelet v0.37.2
-	k8s.io/metrics => k8s.io/metrics v0.37.2
-	k8s.io/mount-utils => k8s.io/mount-utils v0.37.2
-	k8s.io/pod-security-admission => k8s.io/pod-security-admission v0.37.2
-	k8s.io/sample-apiserver => k8s.io/sample-apiserver v0.37.2
-	k8s.io/sample-cli-plugin => k8s.io/sample-cli-plugin v0.37.2
-	k8s.io/sample-controller => k8s.io/sample-controller v0.37.2
-	k8s.io/streaming => k8s.io/streaming v0.37.2
+	k8s.io/api => k8s.io/api v0.37.3
+	k8s.io/apiextensions-apiserver => k8s.io/apiextensions-apiserver v0.37.3
+	k8s.io/apimachinery => k8s.io/apimachinery v0.37.3
+	k8s.io/apiserver => k8s.io/apiserver v0.37.3
+	k8s.io/cli-runtime => k8s.io/cli-runtime v0.37.3
+	k8s.io/client-go => k8s.io/client-go v0.37.3
+	k8s.io/cloud-provider => k8s.io/cloud-provider v0.37.3
+	k8s.io/cluster-bootstrap => k8s.io/cluster-bootstrap v0.37.3
+	k8s.io/code-generator => k8s.io/code-generator v0.37.3
+	k8s.io/component-base => k8s.io/component-base v0.37.3
+	k8s.io/component-helpers => k8s.io/component-helpers v0.37.3
+	k8s.io/controller-manager => k8s.io/controller-manager v0.37.3
+	k8s.io/cri-api => k8s.io/cri-api v0.37.3
+	k8s.io/cri-client => k8s.io/cri-client v0.37.3
+	k8s.io/cri-streaming => k8s.io/cri-streaming v0.37.3
+	k8s.io/csi-translation-lib => k8s.io/csi-translation-lib v0.37.3
+	k8s.io/dynamic-resource-allocation => k8s.io/dynamic-resource-allocation v0.37.3
+	k8s.io/endpointslice => k8s.io/endpointslice v0.37.3
+	k8s.io/externaljwt => k8s.io/externaljwt v0.37.3
+	k8s.io/kms => k8s.io/kms v0.37.3
+	k8s.io/kube-aggregator => k8s.io/kube-aggregator v0.37.3
+	k8s.io/kube-controller-manager => k8s.io/kube-controller-manager v0.37.3
+	k8s.io/kube-proxy => k8s.io/kube-proxy v0.37.3
+	k8s.io/kube-scheduler => k8s.io/kube-scheduler v0.37.3
+	k8s.io/kubectl => k8s.io/kubectl v0.37.3
+	k8s.io/kubelet => k8s.io/kubelet v0.37.3
+	k8s.io/metrics => k8s.io/metrics v0.37.3
+	k8s.io/mount-utils => k8s.io/mount-utils v0.37.3
+	k8s.io/pod-security-admission => k8s.io/pod-security-admission v0.37.3
+	k8s.io/sample-apiserver => k8s.io/sample-apiserver v0.37.3
+	k8s.io/sample-cli-plugin => k8s.io/sample-cli-plugin v0.37.3
+	k8s.io/sample-controller => k8s.io/sample-controller v0.37.3
+	k8s.io/streaming => k8s.io/streaming v0.37.3
 )
 
 replace github.com/nearside-operator/nearside => ../
