@@ -55,6 +55,12 @@ type NodeGroup struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Kubelet access"
 	Kubelet *KubeletAccess `json:"kubelet,omitempty"`
+
+	// Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+	// condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Untuned on purpose",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:booleanSwitch"}
+	Untuned bool `json:"untuned,omitempty"`
 }
 
 // PodsFingerprinting says which pods go into a report's fingerprint.

@@ -101,6 +101,12 @@ type NUMAResourcesOperatorStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Ready pools"
 	NodeGroups []NodeGroupStatus `json:"nodeGroups,omitempty"`
 
+	// SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+	// The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Selected nodes"
+	SelectedNodes *corev1.NodeSelector `json:"selectedNodes,omitempty"`
+
 	// Conditions say whether the exporters work, and what to change if they do not.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Conditions",xDescriptors={"urn:alm:descriptor:io.kubernetes.conditions"}
