@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 	"sigs.k8s.io/yaml"
@@ -36,7 +37,7 @@ func ParseConfig(documents ...[]byte) (numa.Config, error) {
 		}
 	}
 	maps.DeleteFunc(c.FeatureGates, func(gate string, _ bool) bool {
-		return gate != numa.GatePodLevelResources && gate != numa.GatePodLevelManagers
+		return !slices.Contains(numa.FeatureGates, gate)
 	})
 	return numa.Config{
 		TopologyPolicy:     c.TopologyManagerPolicy,

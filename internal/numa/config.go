@@ -49,6 +49,20 @@ const (
 	GatePodLevelManagers  = "PodLevelResourceManagers"
 )
 
+// The feature gates that let a running pod or machine change shape without passing through a scheduler.
+const (
+	GateResizeCPUs        = "InPlacePodVerticalScalingExclusiveCPUs"
+	GateResizeMemory      = "InPlacePodVerticalScalingExclusiveMemory"
+	GateDynamicContainers = "DynamicContainers"
+	GateResizeNode        = "InPlaceNodeResourceResize"
+)
+
+// FeatureGates lists the kubelet's feature gates that the model reads. A report carries no others.
+var FeatureGates = []string{
+	GatePodLevelResources, GatePodLevelManagers,
+	GateResizeCPUs, GateResizeMemory, GateDynamicContainers, GateResizeNode,
+}
+
 // Config is the part of a kubelet's configuration that bears on alignment.
 // Empty fields mean the kubelet's defaults.
 type Config struct {
@@ -63,7 +77,7 @@ type Config struct {
 	CPUPolicy       string            `json:"cpuManagerPolicy,omitempty"`
 	CPUOptions      map[string]string `json:"cpuManagerPolicyOptions,omitempty"`
 	MemoryPolicy    string            `json:"memoryManagerPolicy,omitempty"`
-	// Gates needs only GatePodLevelResources and GatePodLevelManagers.
+	// Gates needs only those in [FeatureGates].
 	Gates map[string]bool `json:"featureGates,omitempty"`
 
 	// The rest is for diagnosis and has no bearing on a verdict.
