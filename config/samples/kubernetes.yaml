@@ -1,4 +1,4 @@
-# An exporter on every node but the control plane, and the scheduler.
+# An exporter on every Linux node, and the scheduler. It works on every platform.
 apiVersion: nodetopology.openshift.io/v1
 kind: NUMAResourcesOperator
 metadata:
@@ -7,9 +7,12 @@ spec:
   nodeGroups:
   - name: workers
     nodeSelector:
-      matchExpressions:
-      - key: node-role.kubernetes.io/control-plane
-        operator: DoesNotExist
+      matchExpressions: # virtual nodes run no DaemonSet
+      - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+      - {key: type, operator: NotIn, values: [virtual-kubelet]}
+    config:
+      tolerations: # any taint, such as that of a GPU node
+      - operator: Exists
 ---
 apiVersion: nodetopology.openshift.io/v1
 kind: NUMAResourcesScheduler

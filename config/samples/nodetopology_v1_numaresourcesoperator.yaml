@@ -5,3 +5,6 @@ metadata:
 spec:
   nodeGroups:
   - poolName: worker
+    config:
+      tolerations:
+      - operator: Exists
