@@ -17,4 +17,9 @@ const (
 	PoolLabel = "nearside.dev/pool"
 	// PausedLabel marks an exporter pod that publishes nothing.
 	PausedLabel = "nearside.dev/paused"
+
+	// RoutedAnnotation marks a pod that got our scheduler's name from routing, and not from its author.
+	RoutedAnnotation = "nearside.dev/routed"
+	// AlignmentAnnotation, with any value, keeps a pod off the nodes whose alignment Nearside does not predict.
+	AlignmentAnnotation = "nearside.dev/alignment"
 )
