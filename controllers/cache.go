@@ -32,8 +32,7 @@ func CacheOptions(namespace string, cluster platform.Cluster) cache.Options {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector(metav1.ObjectNameField, name) }
 	ours := cache.ByObject{Label: deployer.Managed.AsSelector()}
 	by := map[client.Object]cache.ByObject{
-		&corev1.Pod{}:       {Label: manifests.ExporterLabels.AsSelector()},
-		&corev1.Namespace{}: {Field: named(namespace)},
+		&corev1.Namespace{}:                         {Field: named(namespace)},
 		&apiextensionsv1.CustomResourceDefinition{}: {Field: named(manifests.NRTDefinitionName)},
 		&rbacv1.ClusterRole{}:                       ours,
 		&rbacv1.ClusterRoleBinding{}:                ours,
@@ -63,7 +62,11 @@ func shrink(in any) (any, error) {
 			Status:     corev1.NodeStatus{DaemonEndpoints: obj.Status.DaemonEndpoints},
 		}, nil
 	case *corev1.Pod:
-		return &corev1.Pod{ObjectMeta: identity(obj), Spec: corev1.PodSpec{NodeName: obj.Spec.NodeName}}, nil
+		return &corev1.Pod{
+			ObjectMeta: identity(obj),
+			Spec:       corev1.PodSpec{NodeName: obj.Spec.NodeName},
+			Status:     corev1.PodStatus{Message: containerFailure(obj)},
+		}, nil
 	case *nrtv1alpha2.NodeResourceTopology:
 		summary, err := json.Marshal(summarize(obj))
 		return &nrtv1alpha2.NodeResourceTopology{
