@@ -86,6 +86,15 @@ SOAK_SEED ?= 1
 soak: ## Compare the model with the kubelet's own managers over a million admissions.
 	cd lab && $(GOTEST) -count=1 -timeout 0 -v ./internal/differential -admissions $(SOAK_ADMISSIONS) -seed $(SOAK_SEED)
 
+NEXT_ADMISSIONS ?= 20000
+
+# The next Kubernetes needs a newer Go and libraries of its own, so the first run compiles for several minutes.
+# With -mod=mod, next.mod follows what these specs import: `go mod tidy` would add all of the lab's modules.
+.PHONY: soak-next
+soak-next: ## Compare the model with the managers of the Kubernetes in lab/next.mod, on uneven machines.
+	cd lab && GOTOOLCHAIN=go1.27.5 $(GOTEST) -modfile next.mod -mod=mod -tags kubernetes_next -count=1 -timeout 0 -v \
+		./internal/differential -uneven -admissions $(NEXT_ADMISSIONS) -seed $(SOAK_SEED)
+
 .PHONY: vet
 vet: ## Run go vet in every module.
 	for dir in $(MODULE_DIRS); do go -C $$dir vet ./...; done

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubelet"
@@ -23,6 +24,7 @@ type recordedNode struct {
 	Machine struct {
 		Zones []recordedZone `json:"zones"`
 	} `json:"machine"`
+	KubeletVersion     string          `json:"kubeletVersion"`
 	KubeletConfig      json.RawMessage `json:"kubeletConfig"`
 	Allocatable        json.RawMessage `json:"allocatable"`
 	PodResources       json.RawMessage `json:"podResources"`
@@ -58,7 +60,7 @@ func (n *recordedNode) snapshot(name string, stateFiles bool) (*kubelet.Snapshot
 		List:        &podresourcesv1.ListPodResourcesResponse{},
 	}
 	for _, zone := range n.Machine.Zones {
-		s.Machine = append(s.Machine, zone.read())
+		s.Machine = append(s.Machine, zone.read(n.pageSizes()))
 	}
 	for i := range n.ActivePods {
 		s.Pods = append(s.Pods, kubelet.NewPod(&n.ActivePods[i]))
@@ -67,6 +69,7 @@ func (n *recordedNode) snapshot(name string, stateFiles bool) (*kubelet.Snapshot
 	if s.Config, err = kubelet.ParseConfig(n.KubeletConfig); err != nil {
 		return nil, fmt.Errorf("node.kubeletConfig: %w", err)
 	}
+	s.Config.Version = n.KubeletVersion
 	if err := readReply(n.Allocatable, s.Allocatable); err != nil {
 		return nil, fmt.Errorf("node.allocatable: %w", err)
 	}
@@ -86,10 +89,19 @@ func readReply(data json.RawMessage, reply proto.Message) error {
 	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, reply)
 }
 
-func (z recordedZone) read() numa.Zone {
+// pageSizes lists the sizes that any zone has. Linux shows each of them in every zone.
+func (n *recordedNode) pageSizes() sets.Set[corev1.ResourceName] {
+	sizes := sets.New[corev1.ResourceName]()
+	for _, zone := range n.Machine.Zones {
+		sizes = sizes.Union(sets.KeySet(zone.HugePages))
+	}
+	return sizes
+}
+
+func (z recordedZone) read(pageSizes sets.Set[corev1.ResourceName]) numa.Zone {
 	zone := numa.Zone{ID: z.ID, Distances: z.Distances, Memory: []numa.ZoneMemory{{Type: corev1.ResourceMemory, Capacity: z.Memory}}}
-	for size, bytes := range z.HugePages {
-		zone.Memory = append(zone.Memory, numa.ZoneMemory{Type: size, Capacity: bytes})
+	for size := range pageSizes {
+		zone.Memory = append(zone.Memory, numa.ZoneMemory{Type: size, Capacity: z.HugePages[size]})
 	}
 	group := numa.CoreGroup{Socket: z.Socket, Cache: z.Socket}
 	for _, threads := range z.Cores {

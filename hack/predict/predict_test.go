@@ -27,6 +27,10 @@ const smallCase = `{"name":"small","node":{
 "pod":{"spec":{"containers":[{"name":"app","resources":{"limits":{"cpu":"2","memory":"1Gi"}}}]}}}
 `
 
+func shortageOn(version string) string {
+	return strings.NewReplacer(`"cpu":"2"`, `"cpu":"4"`, "single-numa-node", "none", `"node":{`, `"node":{"kubeletVersion":"`+version+`",`).Replace(smallCase)
+}
+
 var _ = Describe("predict", func() {
 	const smallVerdict = `{"name":"small","admit":true,"zones":{"app":[1]}}` + "\n"
 
@@ -39,6 +43,8 @@ var _ = Describe("predict", func() {
 		Entry("that is admitted", smallCase, smallVerdict),
 		Entry("that is refused", strings.Replace(smallCase, `"cpu":"2"`, `"cpu":"3"`, 1),
 			`{"name":"small","admit":false,"reason":"TopologyAffinityError"}`+"\n"),
+		Entry("that 1.37 refuses for a shortage", shortageOn("v1.37.3"), `{"name":"small","admit":false,"reason":"UnexpectedAdmissionError"}`+"\n"),
+		Entry("that 1.38 refuses for a shortage", shortageOn("v1.38.0"), `{"name":"small","admit":false,"reason":"OutOfcpu"}`+"\n"),
 		Entry("saved on Windows", "\ufeff"+strings.ReplaceAll(smallCase+"\n"+smallCase, "\n", "\r\n"), smallVerdict+smallVerdict),
 	)
 
@@ -64,7 +70,13 @@ func decodeAll[T any](data []byte) (all []T) {
 	return all
 }
 
-var _ = Describe("verdicts recorded from the kubelet", Ordered, ContinueOnFailure, func() {
+var _ = Describe("verdicts recorded from the kubelet", Ordered, ContinueOnFailure, func() { describeRecorded("cases") })
+
+var _ = Describe("verdicts recorded from other versions and on odd machines", Ordered, ContinueOnFailure, func() {
+	describeRecorded(filepath.Join("cases", "versions"))
+})
+
+func describeRecorded(folder string) {
 	var cases []byte
 	var recorded []recordedVerdict
 
@@ -73,7 +85,7 @@ var _ = Describe("verdicts recorded from the kubelet", Ordered, ContinueOnFailur
 		if dir == "" {
 			Skip("NEARSIDE_CONFORMANCE_DIR is not set")
 		}
-		files, err := filepath.Glob(filepath.Join(dir, "cases", "*.jsonl.gz"))
+		files, err := filepath.Glob(filepath.Join(dir, folder, "*.jsonl.gz"))
 		Expect(files, err).NotTo(BeEmpty())
 		for _, file := range files {
 			packed, err := os.ReadFile(file)
@@ -124,4 +136,4 @@ var _ = Describe("verdicts recorded from the kubelet", Ordered, ContinueOnFailur
 		AddReportEntry("admitted pods that would wait", fmt.Sprintf("%d of %d", waiting, admitted))
 		Expect(float64(waiting) / float64(admitted)).To(BeNumerically("<=", 0.05))
 	})
-})
+}

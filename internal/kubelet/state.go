@@ -45,7 +45,7 @@ type MemoryAccount struct {
 	} `json:"memoryMap"`
 }
 
-// ParseState reads the three state files of Kubernetes 1.31 to 1.37. A nil one is absent.
+// ParseState reads the three state files of Kubernetes 1.31 to 1.38. A nil one is absent.
 func ParseState(cpu, memory, devices []byte) (*State, error) {
 	s := &State{Pods: map[types.UID]Grants{}}
 	for _, file := range []struct {

@@ -42,7 +42,12 @@ type admission struct {
 
 	demands []demand
 	needs   []need
+	// ties and replay are scratch space for numa-allocation-strategy.
+	ties   []Mask
+	replay replay
 
+	// work is what the run has cost the kubelet so far.
+	work   work
 	hints  []hint
 	held   []ContainerHolding
 	cause  Cause
@@ -99,7 +104,7 @@ func (a *admission) begin(s *state) {
 	a.accounts = accounts{append(a.free[:0], s.free...), s.freeCPUs, append(a.groups[:0], s.groups...)}
 	a.hidden, a.reusable = zeroed(a.hidden, a.lots), zeroed(a.reusable, a.lots)
 	a.reusableCPUs, a.reusableMemory = nil, a.reusableMemory[:0]
-	a.hints, a.held = a.hints[:0], nil
+	a.hints, a.held, a.work = a.hints[:0], nil, 0
 	a.cause, a.reason, a.fault = Fits, "", Fault{}
 }
 
@@ -187,7 +192,7 @@ func (a *admission) fit() Fit {
 }
 
 func (a *admission) verdict() Verdict {
-	v := Verdict{Fit: a.fit(), Reason: a.reason, Fault: a.fault}
+	v := Verdict{Fit: a.fit(), Reason: a.reason, Fault: a.fault, Work: a.work.duration()}
 	if a.cause == Fits {
 		for i, h := range a.hints {
 			v.Containers = append(v.Containers, Placement{a.shape.containers[i].name, h.zones})

@@ -21,6 +21,8 @@ const (
 	CauseSharedPool
 	CauseUncertain
 	CauseUnknownSetting
+	CauseCrash
+	CauseStall
 )
 
 // The reasons with which the kubelet fails a pod.
@@ -29,6 +31,9 @@ const (
 	ReasonSMT        = "SMTAlignmentError"
 	ReasonUnexpected = "UnexpectedAdmissionError"
 	ReasonSharedPool = "EmptyPodSharedPoolError"
+	// Since 1.38, these two replace ReasonUnexpected for a shortage.
+	ReasonOutOfCPU    = "OutOfcpu"
+	ReasonOutOfMemory = "OutOfmemory"
 )
 
 var causes = [...]struct {
@@ -50,6 +55,8 @@ var causes = [...]struct {
 	CauseSharedPool:     {"shared_pool", "the pod's own resources leave nothing for its unpinned containers", true},
 	CauseUncertain:      {"uncertain", "the kubelet's verdict cannot be foreseen yet", false},
 	CauseUnknownSetting: {"unknown_setting", "the kubelet's configuration is not known or not understood", true},
+	CauseCrash:          {"kubelet_crash", "the pod would crash the kubelet", true},
+	CauseStall:          {"kubelet_stall", "the pod would keep the kubelet busy for too long", false},
 }
 
 // String is the cause's fixed text.

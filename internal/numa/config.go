@@ -3,11 +3,10 @@ package numa
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Policy is a Topology Manager policy.
@@ -57,16 +56,23 @@ const (
 	GateResizeNode        = "InPlaceNodeResourceResize"
 )
 
+// The feature gates that switch all others of their stage.
+const (
+	GateAllAlpha = "AllAlpha"
+	GateAllBeta  = "AllBeta"
+)
+
 // FeatureGates lists the kubelet's feature gates that the model reads. A report carries no others.
 var FeatureGates = []string{
 	GatePodLevelResources, GatePodLevelManagers,
 	GateResizeCPUs, GateResizeMemory, GateDynamicContainers, GateResizeNode,
+	GateAllAlpha, GateAllBeta,
 }
 
 // Config is the part of a kubelet's configuration that bears on alignment.
 // Empty fields mean the kubelet's defaults.
 type Config struct {
-	// Version is the kubelet's version. Without one, the newest known rules apply.
+	// Version is the kubelet's version. Without one, the rules of 1.37 apply.
 	Version string `json:"version,omitempty"`
 	// Source says where the exporter read the configuration.
 	Source string `json:"source,omitempty"`
@@ -91,6 +97,8 @@ type rules struct {
 	policy   Policy
 	podScope bool
 	closest  bool
+	strategy strategy
+	weights  map[corev1.ResourceName]int64
 
 	pinCPUs, pinMemory bool
 
@@ -99,10 +107,8 @@ type rules struct {
 	// podLevelManaged: the managers serve pods with spec.resources. podLevelSkipped: they ignore them.
 	podLevelManaged, podLevelSkipped bool
 
-	checkGroups     bool // since 1.32, an allocation may not break a memory group
-	oddCacheSplit   bool // since 1.34, an odd request can end in half a core of one cache
-	deviceZonesOnly bool // since 1.36, device hints range over the zones that have such devices
-	spreadBySocket  bool // since 1.37, spreading over zones honours align-by-socket
+	changes
+	spreadBySocket bool // since 1.37, spreading over zones honours align-by-socket
 
 	// unknown describes a setting that this model does not know, with the remedy.
 	unknown string
@@ -111,19 +117,14 @@ type rules struct {
 const unknownSetting = "the kubelet has %s %.80q, which this release does not know; upgrade Nearside"
 
 func (c *Config) rules() rules {
-	minor := uint(math.MaxUint)
-	if v, err := version.ParseGeneric(c.Version); err == nil && v.Major() == 1 {
-		minor = v.Minor()
-	}
+	minor := c.minor()
 	r := rules{
 		policy:          c.policy(),
 		podScope:        c.TopologyScope == ScopePod && c.policy() != PolicyNone,
 		pinCPUs:         c.CPUPolicy == CPUPolicyStatic,
 		pinMemory:       c.MemoryPolicy == MemoryPolicyStatic,
-		podLevelManaged: minor >= 36 && c.Gates[GatePodLevelManagers],
-		checkGroups:     minor >= 32,
-		oddCacheSplit:   minor >= 34,
-		deviceZonesOnly: minor >= 36,
+		podLevelManaged: c.managesPodLevel(minor),
+		changes:         changesOf(minor),
 	}
 	r.podLevelSkipped = minor >= 34 && !r.podLevelManaged
 
@@ -136,7 +137,10 @@ func (c *Config) rules() rules {
 		r.readOptions(c.TopologyOptions, map[string]*bool{
 			"prefer-closest-numa-nodes": &r.closest,
 			"max-allowable-numa-nodes":  nil,
+			optionStrategy:              nil,
+			optionWeights:               nil,
 		})
+		r.readStrategy(c.TopologyOptions)
 	}
 	if r.pinCPUs {
 		r.readOptions(c.CPUOptions, map[string]*bool{
@@ -165,11 +169,13 @@ func (c *Config) policy() Policy {
 
 func (r *rules) expect(field, value string, known ...string) {
 	if !slices.Contains(known, value) {
-		r.unknown = fmt.Sprintf(unknownSetting, field, value)
+		r.reject(field, value)
 	}
 }
 
-// readOptions sets the switches of the known options. A nil switch is an option with no effect on admission.
+func (r *rules) reject(field, value string) { r.unknown = fmt.Sprintf(unknownSetting, field, value) }
+
+// readOptions sets the switches of the known options. A nil switch is an option that is read elsewhere, or has no effect.
 func (r *rules) readOptions(options map[string]string, switches map[string]*bool) {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		on, err := strconv.ParseBool(options[name])
@@ -178,7 +184,7 @@ func (r *rules) readOptions(options map[string]string, switches map[string]*bool
 		case target != nil:
 			*target = on
 		case !known && (on || err != nil):
-			r.unknown = fmt.Sprintf(unknownSetting, "policy option", name)
+			r.reject("policy option", name)
 		}
 	}
 }

@@ -9,21 +9,34 @@ func (a *admission) allocateCPUs(index int, c *container, h hint) bool {
 		return false
 	}
 	if a.cpus.total(a.free)+a.cpus.total(a.reusable) < c.cpus {
-		return a.refuse(ReasonUnexpected, CauseCPU, c.name, 0, need{a.cpus, c.cpus})
-	}
-	if a.purpose != record && !a.shape.askedAfter(index, cpuKey) {
-		return true
+		return a.refuse(a.shortage(ReasonOutOfCPU), CauseCPU, c.name, 0, need{a.cpus, c.cpus})
 	}
 	zones := h.zones
 	if a.bySocket {
 		zones = a.layout.socketWide(zones)
 	}
-	if a.foreign || a.from.unseen(a.cpus, nil) > 0 {
+	knownIDs := !a.foreign && a.from.unseen(a.cpus, nil) == 0
+	switch {
+	case a.purpose != record && !a.shape.askedAfter(index, cpuKey) && (!knownIDs || !a.spreadMayLoop(c.cpus, zones)):
+		// Nothing depends on which CPUs the container gets.
+	case !knownIDs:
 		a.drawCPUs(index, c, zones)
-	} else {
-		a.pickCPUs(c, zones)
+	case !a.pickCPUs(c, zones, h.zones.Width()):
+		return a.failInLoop(c)
 	}
 	return true
+}
+
+// failInLoop ends a run in which distribute-cpus-across-numa never finishes. It returns false.
+func (a *admission) failInLoop(c *container) bool {
+	if a.purpose == record {
+		// No state follows.
+		a.steps.exhaust()
+	}
+	return a.fail(CauseStall, c.name, func(who string) string {
+		return "distribute-cpus-across-numa would put the kubelet in an endless loop over the CPUs of " + who +
+			"; ask for another number of CPUs, or upgrade the kubelet to 1.38"
+	})
 }
 
 // checkWholeCores is full-pcpus-only. It counts over the whole host, and gives no credit for an init container's CPUs.
@@ -44,12 +57,19 @@ func (a *admission) checkWholeCores(c *container) bool {
 	return false
 }
 
-// pickCPUs takes as much as it can inside the zones and the rest anywhere.
-func (a *admission) pickCPUs(c *container, zones Mask) {
+// pickCPUs takes as much as it can inside the zones and the rest anywhere. It reports false if the kubelet would never finish.
+func (a *admission) pickCPUs(c *container, zones Mask, hintWidth int) bool {
 	available := a.freeCPUs.Union(a.reusableCPUs)
 	inside := available.Intersect(a.layout.cpusOf(zones))
-	picked := a.choose(inside, min(int(c.cpus), inside.Len()))
-	picked = picked.Union(a.choose(available.Without(picked), int(c.cpus)-picked.Len()))
+	picked, ends := a.choose(inside, min(int(c.cpus), inside.Len()), hintWidth)
+	if !ends {
+		return false
+	}
+	rest, ends := a.choose(available.Without(picked), int(c.cpus)-picked.Len(), 0)
+	if !ends {
+		return false
+	}
+	picked = picked.Union(rest)
 
 	a.freeCPUs = a.freeCPUs.Without(picked)
 	if c.plainInit {
@@ -64,16 +84,17 @@ func (a *admission) pickCPUs(c *container, zones Mask) {
 	if a.purpose == record {
 		a.current().CPUs = picked
 	}
+	return true
 }
 
-func (a *admission) choose(available CPUSet, n int) CPUSet {
+func (a *admission) choose(available CPUSet, n, hintWidth int) (picked CPUSet, ends bool) {
 	switch {
 	case n <= 0:
-		return nil
+		return nil, true
 	case a.spreadZones:
-		return a.spreadCPUs(available, n, &a.steps)
+		return a.spreadCPUs(available, n, hintWidth, &a.steps)
 	}
-	return a.packCPUs(available, n, a.byCache)
+	return a.packCPUs(available, n, a.byCache), true
 }
 
 // drawCPUs stands in for pickCPUs where the ids of the free CPUs are not known.

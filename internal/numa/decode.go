@@ -42,6 +42,7 @@ func Decode(nrt *v1alpha2.NodeResourceTopology) (*Report, error) {
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
+	r.addCaveat()
 	return r, nil
 }
 

@@ -15,11 +15,19 @@ func (a *admission) refuse(reason string, cause Cause, container string, width i
 	return false
 }
 
+// shortage returns the reason as this kubelet's version gives it.
+func (r *rules) shortage(reason string) string {
+	if r.namesShortage {
+		return reason
+	}
+	return ReasonUnexpected
+}
+
 func (a *admission) blame(want need, width int) {
 	if a.purpose != explain {
 		return
 	}
-	w := Want{Resource: want.resource.Value(), Need: want.n, Width: width}
+	w := Want{Resource: want.resource.Value(), Need: want.n, Written: a.shape.written(a.fault.Container, want.resource), Width: width}
 	if width == 0 {
 		w.Free = []int64{want.total(a.free) + want.total(a.reusable)}
 	} else {
@@ -98,12 +106,12 @@ func (a *admission) refuseMemory(reason, container string, d *demand, h hint) bo
 	return a.refuse(reason, CauseMemoryGroup, container, a.allowedWidth(d), d.needs[0])
 }
 
-// refuseMissingPages is for a page size that the machine does not have.
+// refuseMissingPages is for a page size that another exporter's report does not have.
 func (a *admission) refuseMissingPages(c *container) bool {
 	for _, memory := range c.memory {
 		if memory.n > 0 && a.pool(memory.resource) == nil {
 			missing := &pool{resource: memory.resource, kind: kindMemory}
-			return a.refuse(ReasonUnexpected, causeFor(missing), c.name, 0, need{missing, memory.n})
+			return a.refuse(a.shortage(ReasonOutOfMemory), causeFor(missing), c.name, 0, need{missing, memory.n})
 		}
 	}
 	return true

@@ -70,6 +70,7 @@ func (r *Report) sections() []section {
 // the order of their lists give the same object.
 func Encode(report *Report) (*v1alpha2.NodeResourceTopology, error) {
 	r := report.sorted()
+	r.addCaveat()
 	node, err := NewNode(r)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,16 @@ const (
 	maxMergeZones = 10
 )
 
+// Limits on one part of a verdict. Past them the model assumes the worst.
+const (
+	// maxCountSteps limits the sets of zones that are looked at to count one resource's hints.
+	maxCountSteps = 1 << 12
+	// maxReplaySteps limits the combinations of hints that are scored for one compromise.
+	maxReplaySteps = 1 << 18
+	// replayStepsPerStep is how many of those cost as much as one of maxSteps.
+	replayStepsPerStep = 16
+)
+
 // Validate reports the first fault that makes the report unusable.
 func (r *Report) Validate() error {
 	for _, check := range []func() error{r.validateZones, r.validateMemory, r.validateDevices, r.validatePods} {

@@ -35,6 +35,10 @@ type pool struct {
 	zones       Mask
 	allocatable int64
 	unlocated   int64
+	// weight is the resource's share in the score of a set of zones.
+	weight int64
+	// listing is the kubelet's work to list the resource's hints, and mostHints the most that it then merges.
+	listing, mostHints work
 }
 
 // machine is the part of a node that admissions do not change.
@@ -48,6 +52,10 @@ type machine struct {
 	// cpus and layout are nil unless CPUs are pinned.
 	cpus   *pool
 	layout *layout
+	// memoryless is the zones without memory, where that is pinned.
+	memoryless Mask
+	// cheap is set if no request can cost the kubelet noticeable work.
+	cheap bool
 
 	unmanaged []corev1.ResourceName
 	inexact   string
@@ -82,6 +90,7 @@ func newMachine(r *Report) *machine {
 			m.addLot(p, group.Zones, int64(group.Healthy+group.Unhealthy), int64(group.Healthy))
 		}
 	}
+	m.priceHints()
 	return m
 }
 
@@ -98,6 +107,9 @@ func (m *machine) addDistances(zones []Zone) {
 
 func (m *machine) addMemory(zones []Zone) {
 	for i := range zones {
+		if !slices.ContainsFunc(zones[i].Memory, func(memory ZoneMemory) bool { return memory.Capacity+memory.Allocatable > 0 }) {
+			m.memoryless |= MaskOf(zones[i].ID)
+		}
 		for _, memory := range zones[i].Memory {
 			p := m.poolNamed(memory.Type)
 			if p == nil {
@@ -109,7 +121,7 @@ func (m *machine) addMemory(zones []Zone) {
 }
 
 func (m *machine) addPool(name corev1.ResourceName, k kind) *pool {
-	p := &pool{resource: unique.Make(name), kind: k}
+	p := &pool{resource: unique.Make(name), kind: k, weight: m.weights[name]}
 	m.pools = append(m.pools, p)
 	return p
 }

@@ -56,6 +56,11 @@ func (a *admission) allocateMemory(c *container, h hint) bool {
 	if c.partialBytes {
 		return a.refuse(ReasonUnexpected, CausePartialBytes, c.name, 0)
 	}
+	// Without a hint, the memory manager lists its own.
+	memory := request{memory: c.memory}
+	if !a.checkPages(&memory, c.name) || h.zones == 0 && !a.checkListing(&memory, c.name) {
+		return false
+	}
 	a.needs = a.needs[:0]
 	d, known := a.memoryDemand(&c.request)
 	if !known {
@@ -63,7 +68,7 @@ func (a *admission) allocateMemory(c *container, h hint) bool {
 	}
 	zones := a.memoryZones(&d, h)
 	if zones == 0 {
-		return a.refuseMemory(ReasonUnexpected, c.name, &d, h)
+		return a.refuseMemory(a.shortage(ReasonOutOfMemory), c.name, &d, h)
 	}
 	for _, want := range d.needs {
 		credit := a.credit(want.pool, zones)

@@ -2,20 +2,29 @@ package numa
 
 // align is the Topology Manager's merge for one container, or for the pod if name is empty.
 func (a *admission) align(want *request, name string) hint {
+	if !a.checkPages(want, name) || !a.checkListing(want, name) {
+		return hint{}
+	}
 	a.gather(want)
-	return a.merge(name)
+	if !a.checkDistances(name) {
+		return hint{}
+	}
+	return a.merge(want, name)
 }
 
-func (a *admission) merge(name string) hint {
+func (a *admission) merge(want *request, name string) hint {
 	h := hint{zones: a.zones, preferred: true, aligns: len(a.demands) > 0}
 	if h.aligns {
-		h.zones = a.agree(a.demands)
+		h.zones = a.applyStrategy(a.demands, preferred, a.agree(a.demands))
+	}
+	if h.zones == 0 && a.strict() {
+		a.refuseAlignment(name)
+		return h
+	}
+	if !a.checkMerging(want, name, h.zones != 0) {
+		return h
 	}
 	if h.zones == 0 {
-		if a.strict() {
-			a.refuseAlignment(name)
-			return h
-		}
 		h.zones, h.preferred = a.compromise(), false
 	}
 	if a.policy == PolicySingleNUMANode && h.zones == a.zones {
@@ -28,7 +37,7 @@ func (a *admission) merge(name string) hint {
 // kubelet walks the product of their hints, but keeps a combination as preferred
 // only if its members are equal, so one search is enough.
 func (a *admission) agree(demands []demand) Mask {
-	universe, low, high := a.zones, 1, MaxZones
+	universe, low, high := a.commonUniverse(demands), 1, MaxZones
 	if a.policy == PolicySingleNUMANode {
 		high = 1
 	}
@@ -37,7 +46,6 @@ func (a *admission) agree(demands []demand) Mask {
 		if d.narrowest == 0 {
 			return 0
 		}
-		universe &= d.universe
 		if d.kind != kindCPU || !a.bySocket {
 			low, high = max(low, d.width), min(high, d.width)
 		}
@@ -49,21 +57,30 @@ func (a *admission) agree(demands []demand) Mask {
 	return s.best
 }
 
+// commonUniverse is the zones that the hints of all the demands can name.
+func (m *machine) commonUniverse(demands []demand) Mask {
+	universe := m.zones
+	for i := range demands {
+		universe &= demands[i].universe
+	}
+	return universe
+}
+
 // compromise is best-effort's choice when the demands do not agree: the best
 // intersection of one hint from each list, or all zones if there is none.
 func (a *admission) compromise() Mask {
 	common, lists, ideal := a.zones, 0, 0
-	var only *demand
+	var only []demand
 	for i := range a.demands {
 		if d := &a.demands[i]; d.narrowest != 0 {
-			common, lists, ideal, only = common&d.universe, lists+len(d.needs), max(ideal, d.narrowest.Width()), d
+			common, lists, ideal, only = common&d.universe, lists+len(d.needs), max(ideal, d.narrowest.Width()), a.demands[i:i+1]
 		}
 	}
 	switch {
 	case lists == 0:
 		return a.zones
 	case lists == 1:
-		return a.narrowestOffer(only, 0, a.closest)
+		return a.applyStrategy(only, offered, a.narrowestOffer(&only[0], 0, a.closest))
 	case common.Width() > maxMergeZones:
 		a.steps.exhaust()
 		return a.zones
@@ -74,6 +91,9 @@ func (a *admission) compromise() Mask {
 		if zones := common.subset(i); possible[i] && (!found || a.betterCompromise(zones, best, ideal)) {
 			best, found = zones, true
 		}
+	}
+	if found && a.strategy != noStrategy {
+		return a.applyStrategyToCompromise(&possible, common, best)
 	}
 	return best
 }

@@ -21,7 +21,9 @@ func (m *machine) packCPUs(available CPUSet, n int, byCache bool) CPUSet {
 	if p.zonesAreLarger() {
 		slices.Reverse(steps)
 	}
-	if byCache {
+	if byCache && m.wholeCachesFirst {
+		steps = append(steps, p.takeWholeCachesFirst)
+	} else if byCache {
 		steps = append(steps, p.takeCaches)
 	}
 	if !m.spreadCores {
@@ -47,6 +49,9 @@ func (p *picker) takeCores()   { p.takeWhole(p.coreOrder(), p.layout.perCore) }
 // takeWhole takes the unused units that the request can fill. A unit is unused
 // if it has full CPUs available, or all of its own when full is 0.
 func (p *picker) takeWhole(units []unit, full int) {
+	if p.ownSizes {
+		full = 0
+	}
 	for _, u := range units {
 		size := u.cpus.Len()
 		if size <= p.missing && p.available.shared(u.cpus) == cmp.Or(full, size) {
@@ -56,6 +61,10 @@ func (p *picker) takeWhole(units []unit, full int) {
 }
 
 func (p *picker) takeThreads() {
+	if p.spreadCores && p.threadsInTurn {
+		p.takeThreadsInTurn()
+		return
+	}
 	order := p.coreOrder
 	if p.spreadCores {
 		order = p.socketOrder
@@ -63,6 +72,29 @@ func (p *picker) takeThreads() {
 	for _, u := range order() {
 		if p.missing > 0 {
 			p.take(p.available.Intersect(u.cpus).lowest(p.missing))
+		}
+	}
+}
+
+// takeThreadsInTurn goes round a socket's cores, taking one thread of each, before it moves to the next socket.
+func (p *picker) takeThreadsInTurn() {
+	for _, socket := range p.socketOrder() {
+		cores := p.order(p.layout.cores, []unit{socket})
+		for p.missing > 0 && p.available.shared(socket.cpus) > 0 {
+			for _, core := range cores {
+				p.take(p.available.Intersect(core.cpus).lowest(min(p.missing, 1)))
+			}
+		}
+	}
+}
+
+// takeWholeCachesFirst is takeCaches since 1.38.
+func (p *picker) takeWholeCachesFirst() {
+	caches := p.cacheOrder()
+	p.takeWhole(caches, 0)
+	for _, cache := range caches {
+		if offer := p.offerOf(cache); offer.Len() == p.missing {
+			p.take(offer)
 		}
 	}
 }

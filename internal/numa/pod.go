@@ -12,9 +12,12 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
+const mebibyte = 1 << 20
+
 // Pod is a pod as the kubelet's resource managers see it.
 type Pod struct {
-	plain *shape
+	// plain and withInitMemory differ only in the memory types that pod scope counts.
+	plain, withInitMemory *shape
 	// A pod with spec.resources looks different to a kubelet that manages such pods and to one that skips them.
 	managed, skipped *shape
 
@@ -22,12 +25,15 @@ type Pod struct {
 }
 
 // NewPod reads a pod. Missing requests are taken from limits, as the API server would.
+// A bound pod counts with what its status says that it was allocated.
 func NewPod(pod *corev1.Pod) *Pod {
+	pod = asAllocated(pod)
 	guaranteed := isGuaranteed(pod)
 	p := &Pod{
 		plain:        newShape(pod, func(*corev1.Container) bool { return guaranteed }),
 		initializing: pod.Status.Phase == corev1.PodPending,
 	}
+	p.withInitMemory = p.plain.withInitMemory()
 	if hasBudget(pod) {
 		p.skipped = newShape(pod, func(*corev1.Container) bool { return false })
 		p.managed = newShape(pod, func(c *corev1.Container) bool { return guaranteed && isFixed(&c.Resources) })
@@ -81,6 +87,8 @@ func (r *rules) shapeOf(p *Pod) *shape {
 		return p.managed
 	case p.managed != nil && r.podLevelSkipped:
 		return p.skipped
+	case r.initMemoryTypes:
+		return p.withInitMemory
 	}
 	return p.plain
 }
@@ -169,6 +177,11 @@ func newRequest(resources *corev1.ResourceRequirements, pinned bool) request {
 			r.partialBytes = r.partialBytes || !whole
 		case pinned && name == corev1.ResourceCPU && whole:
 			r.cpus = n
+		default:
+			continue
+		}
+		if q := asked[name]; n == maxAmount || IsMemory(name) && (q.Format != resource.BinarySI || n%mebibyte != 0) {
+			r.quotes = append(r.quotes, quote{unique.Make(name), q.String()})
 		}
 	}
 	return r

@@ -21,6 +21,8 @@ type search struct {
 	required Mask
 	closest  bool
 	best     Mask
+	// tiedWith makes the search collect all sets that are as good as this one, in the admission's ties.
+	tiedWith Mask
 }
 
 func (a *admission) leastWidth(d *demand) int {
@@ -89,6 +91,12 @@ func (a *admission) visit(s *search, zones Mask) bool {
 		if !a.meets(&s.demands[i], s.goal, zones) {
 			return false
 		}
+	}
+	if s.tiedWith != 0 {
+		if a.tied(zones, s.tiedWith) {
+			a.ties = append(a.ties, zones)
+		}
+		return false
 	}
 	if s.best == 0 || a.better(zones, s.best, s.closest) {
 		s.best = zones

@@ -12,11 +12,20 @@ import (
 // key is an interned resource name, which compares as fast as a pointer.
 type key = unique.Handle[corev1.ResourceName]
 
-var cpuKey = unique.Make(corev1.ResourceCPU)
+var (
+	cpuKey    = unique.Make(corev1.ResourceCPU)
+	memoryKey = unique.Make(corev1.ResourceMemory)
+)
 
 type amount struct {
 	resource key
 	n        int64
+}
+
+// quote is an amount as the pod has it.
+type quote struct {
+	resource key
+	text     string
 }
 
 // request is what a container, or a whole pod, asks of the managers.
@@ -26,6 +35,8 @@ type request struct {
 	devices []amount
 	// partialBytes marks a memory request such as 1.1Gi, which the memory manager cannot serve.
 	partialBytes bool
+	// quotes has the amounts that would read differently if they were printed from their numbers.
+	quotes []quote
 }
 
 type container struct {
@@ -62,12 +73,46 @@ func newShape(pod *corev1.Pod, pinned func(*corev1.Container) bool) *shape {
 		c := &s.containers[i]
 		s.total.partialBytes = s.total.partialBytes || c.partialBytes
 		s.total.devices = s.withPeaks(s.total.devices, c.devices)
-		// The kubelet leaves out memory types that only init containers and sidecars ask for.
+		// Until 1.37 the kubelet leaves out memory types that only init containers and sidecars ask for.
 		if !c.plainInit && !c.sidecar {
 			s.total.memory = s.withPeaks(s.total.memory, c.memory)
 		}
 	}
 	return s
+}
+
+// withInitMemory returns the shape with a total of all memory types. That is usually the same shape.
+func (s *shape) withInitMemory() *shape {
+	memory := slices.Clip(s.total.memory)
+	for i := range s.containers {
+		memory = s.withPeaks(memory, s.containers[i].memory)
+	}
+	if len(memory) == len(s.total.memory) {
+		return s
+	}
+	whole := *s
+	whole.total.memory = memory
+	return &whole
+}
+
+// written quotes what a container asks for, or the pod if the name is empty. A sum over containers has no quote.
+func (s *shape) written(name string, resource key) string {
+	asker := &s.total
+	if name != "" || !s.podLevel {
+		askers := 0
+		for i := range s.containers {
+			if c := &s.containers[i]; c.of(resource) > 0 && (name == "" || name == c.name) {
+				asker, askers = &c.request, askers+1
+			}
+		}
+		if askers != 1 {
+			return ""
+		}
+	}
+	if i := slices.IndexFunc(asker.quotes, func(q quote) bool { return q.resource == resource }); i >= 0 {
+		return asker.quotes[i].text
+	}
+	return ""
 }
 
 func (s *shape) withPeaks(total, named []amount) []amount {

@@ -6,7 +6,7 @@ package numa
 // in none, it is refused. For anything else shortcut reports false.
 func (m *machine) shortcut(s *state, sh *shape) (Fit, bool) {
 	want := &sh.total
-	if !sh.flat || len(sh.containers) > 1 && !m.podScope || s.doubtful || m.unknown != "" {
+	if !sh.flat || len(sh.containers) > 1 && !m.podScope || s.doubtful || m.unknown != "" || !m.routine(want) {
 		return Fit{}, false
 	}
 	zones, aligns := m.zones, false
@@ -39,6 +39,16 @@ func (m *machine) shortcut(s *state, sh *shape) (Fit, bool) {
 		return Fit{Aligned: true}, true
 	}
 	return Fit{Zones: zones & -zones, Aligned: true}, true
+}
+
+// routine reports whether, in every state, the request can neither crash nor stall
+// the kubelet, and gets the lowest of equally good zones.
+func (m *machine) routine(want *request) bool {
+	if m.strategy != noStrategy || m.misreadsDistances() || m.spreadCanLoop() {
+		return false
+	}
+	_, unlisted := m.unlistedPages(want)
+	return unlisted == 0 && m.isCheap(want)
 }
 
 func (m *machine) hasWholeCores(s *state, sh *shape) bool {

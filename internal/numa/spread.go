@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -14,7 +15,12 @@ type spreader struct {
 	// step is the number of CPUs that are handed out together.
 	step  int
 	steps *budget
+	// loops is set once the kubelet would deal out CPUs for ever.
+	loops bool
 }
+
+// aliasedWidth is the least size of a subset that the kubelet can overwrite. See [spreader.subsets].
+const aliasedWidth = 4
 
 // split is a plan: each zone gives an equal share, and the extra zones give the rest in turn.
 type split struct {
@@ -25,7 +31,7 @@ type split struct {
 
 // spreadCPUs picks n CPUs from as few zones as allow an even split, choosing
 // those that leave the zones most level. It packs them if there is no such split.
-func (m *machine) spreadCPUs(available CPUSet, n int, steps *budget) CPUSet {
+func (m *machine) spreadCPUs(available CPUSet, n, hintWidth int, steps *budget) (picked CPUSet, ends bool) {
 	s := spreader{picker: picker{machine: m, available: available, missing: n}, step: 1, steps: steps}
 	if m.fullCores {
 		s.step = m.layout.perCore
@@ -36,13 +42,36 @@ func (m *machine) spreadCPUs(available CPUSet, n int, steps *budget) CPUSet {
 			s.room = append(s.room, available.shared(zone.cpus))
 		}
 		perZone := ceilDiv(ceilDiv(m.layout.all.Len(), s.step), len(m.layout.zones))
-		for width := ceilDiv(n/s.step, perZone); width <= min(n/s.step, len(s.order)); width++ {
+		fewest, most := ceilDiv(n/s.step, perZone), min(n/s.step, len(s.order))
+		if m.spreadAsHinted && hintWidth <= most {
+			fewest = max(fewest, hintWidth)
+		}
+		for width := fewest; width <= most && !s.loops; width++ {
 			if plan := s.bestSplit(width); plan.zones != nil {
-				return s.follow(plan)
+				s.follow(plan)
+				return s.picked, !s.loops
 			}
 		}
 	}
-	return m.packCPUs(available, n, false)
+	return m.packCPUs(available, n, false), !s.loops
+}
+
+// spreadCanLoop reports whether the machine allows one of the two ways into an endless loop:
+// dealing out whole cores from zones with only single threads left, or following an overwritten subset.
+func (m *machine) spreadCanLoop() bool {
+	if !m.spreadZones || m.spreadEnds {
+		return false
+	}
+	return m.fullCores && !m.layout.wholeCores.Equal(m.layout.unreserved) || len(m.layout.zones) > aliasedWidth
+}
+
+// spreadMayLoop is false where one of the zones can give all n CPUs, since there is then nothing to deal out.
+func (a *admission) spreadMayLoop(n int64, zones Mask) bool {
+	if !a.spreadCanLoop() {
+		return false
+	}
+	average := int64(a.layout.all.Len() / len(a.layout.zones))
+	return n > average || a.cpus.zonesWith(n, a.free)&cmp.Or(zones, a.zones) == 0
 }
 
 func (s *spreader) bestSplit(width int) split {
@@ -91,13 +120,24 @@ func (s *spreader) splitOver(zones []int) (plan split, possible bool) {
 	for width := len(spare); width > 0; width-- {
 		s.subsets(spare, width, []int{}, func(extra []int) bool {
 			after := slices.Clone(left)
-			if s.deal(rest, extra, after, func(int) {}) && deviation(after) < plan.unevenness {
+			dealt := s.deal(rest, extra, after, func(int) {})
+			if dealt && deviation(after) < plan.unevenness {
 				plan.extra, plan.unevenness = extra, deviation(after)
 			}
+			// Until 1.37 the kubelet begins to deal if the zones have enough threads, whether or not those make whole cores.
+			s.loops = s.loops || !dealt && !s.spreadEnds && sumAt(left, extra) >= rest
 			return true
 		})
 	}
 	return plan, true
+}
+
+func sumAt(counts, positions []int) int {
+	sum := 0
+	for _, i := range positions {
+		sum += counts[i]
+	}
+	return sum
 }
 
 func (s *spreader) share(zones []int, capped bool) int {
@@ -128,27 +168,33 @@ func (s *spreader) deal(n int, zones, left []int, take func(zone int)) bool {
 	return true
 }
 
-func (s *spreader) follow(plan split) CPUSet {
+func (s *spreader) follow(plan split) {
 	takeFrom := func(z, n int) { s.take(s.packCPUs(s.available.Intersect(s.order[z].cpus), n, false)) }
 	share := s.share(plan.zones, true)
+	if !s.spreadCapped && share != s.share(plan.zones, false) {
+		// The kubelet follows an overwritten subset into a zone without room, and fails with an accounting error.
+		s.steps.exhaust()
+		return
+	}
 	for _, z := range plan.zones {
 		takeFrom(z, share)
 		s.room[z] -= share
 	}
 	if !s.deal(s.missing, plan.extra, s.room, func(z int) { takeFrom(z, s.step) }) {
-		// The kubelet would spin here for ever, so there is nothing to predict.
-		s.steps.exhaust()
+		s.loops = true
 	}
-	return s.picked
 }
 
 // subsets visits each way to add n items to chosen, until visit returns false.
 //
 // Subsets share storage where append finds spare capacity, so one that visit
-// keeps can have its tail overwritten by a later one. The kubelet's do too, from
-// four zones on, and that decides which zones it ends up using. Do not copy them.
+// keeps can have its tail overwritten by a later one. Until 1.37 the kubelet's
+// do too, from four zones on, and that decides which zones it ends up using.
 func (s *spreader) subsets(items []int, n int, chosen []int, visit func([]int) bool) bool {
 	if n == 0 {
+		if s.spreadEnds {
+			chosen = slices.Clone(chosen)
+		}
 		return s.steps.spend() && visit(chosen)
 	}
 	for i := 0; i+n <= len(items); i++ {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -33,6 +34,8 @@ type Verdict struct {
 	Varies bool
 	// Inexact says why the node's report is not exact.
 	Inexact string
+	// Work estimates the kubelet's CPU time for the admission. It leaves out steps of under 100 ms.
+	Work time.Duration
 }
 
 // Placement is the zones of one container. They are empty where the Topology Manager chooses none.
@@ -52,12 +55,16 @@ type Fault struct {
 	ThreadsPerCore int
 	// Setting describes the setting behind CauseUnknownSetting.
 	Setting string
+	// Failure describes what the kubelet would do under CauseCrash and CauseStall, with the remedy.
+	Failure string
 }
 
 // Want is a request for one resource, and what there is of it, in CPUs, bytes or devices.
 type Want struct {
 	Resource corev1.ResourceName
 	Need     int64
+	// Written is Need as the pod has it, where [FormatAmount] would give something else.
+	Written string
 	// Width is the number of zones that the request must fit in. It is 0 if any will do.
 	Width int
 	// Free has one entry for each zone that has the resource, or one for the node if Width is 0.
@@ -139,6 +146,8 @@ func (v Verdict) explain() string {
 		return "the pinned containers take all of spec.resources; raise it, so that the others have a share"
 	case CauseUnknownSetting:
 		return f.Setting
+	case CauseCrash, CauseStall:
+		return f.Failure
 	default:
 		return v.Cause.String()
 	}
@@ -153,13 +162,17 @@ func (f Fault) each(separator string, describe func(Want) string) string {
 }
 
 func (w Want) amount() string {
+	number := cmp.Or(w.Written, FormatAmount(w.Resource, w.Need))
+	if w.Written == "" && w.Need == maxAmount {
+		number = "at least " + number
+	}
 	switch {
 	case w.Resource == corev1.ResourceCPU:
-		return fmt.Sprintf("%d %s", w.Need, plural(w.Need, "CPU"))
+		return number + " " + plural(w.Need, "CPU")
 	case IsMemory(w.Resource):
-		return FormatAmount(w.Resource, w.Need) + " of " + string(w.Resource)
+		return number + " of " + string(w.Resource)
 	}
-	return fmt.Sprintf("%d %s", w.Need, w.Resource)
+	return number + " " + string(w.Resource)
 }
 
 func (w Want) where() string {

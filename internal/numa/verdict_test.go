@@ -55,10 +55,15 @@ var _ = DescribeTable("a verdict",
 		numa.ReasonTopology, "app needs 2 example.com/gpu in one zone; free: 1, 1 (in one of the states that the node could be in)"),
 	Entry("refuses a fraction of a byte", zones(2).pinMemory().node(), pod("app 2 memory=1.1Gi"),
 		numa.ReasonUnexpected, "app asks for memory that is not a whole number of bytes; give it in Mi"),
-	Entry("refuses a page size that the machine lacks", zones(2).pinMemory().node(), pod("app 2 hugepages-2Mi=4Mi"),
-		numa.ReasonUnexpected, "app needs 4Mi of hugepages-2Mi; free: 0"),
-	Entry("survives absurd amounts", zones(2).pinMemory().node(), pod("app 1e30 memory=1e30", "more 1e30"),
-		numa.ReasonTopology, "app needs 72057594037927936 CPUs in one zone; free: 14, 14"),
+	Entry("quotes absurd CPUs as they were written", zones(2).pinMemory().node(), pod("app 1e18 memory=1e30", "more 1e30"),
+		numa.ReasonTopology, "app needs 1e18 CPUs in one zone; free: 14, 14"),
+	Entry("quotes many CPUs", zones(2).podScope().node(), pod("app 4294967298"), numa.ReasonTopology, "the pod needs 4294967298 CPUs in one zone; free: 14, 14"),
+	Entry("quotes absurd memory", zones(2).pinMemory().node(), pod("app 2 memory=1e30"), numa.ReasonUnexpected, "app needs 1e30 of memory in one zone; free: 32Gi, 32Gi"),
+	Entry("quotes memory in decimal units", zones(2).pinMemory().node(), pod("app 2 memory=70G"), numa.ReasonUnexpected, "app needs 70G of memory in one zone; free: 32Gi, 32Gi"),
+	Entry("quotes absurd devices", zones(2).podScope().gpus(in(0, 1)).node(), pod("app 2 example.com/gpu=1e30", "helper 1"),
+		numa.ReasonTopology, "the pod needs 1e30 example.com/gpu in one zone; free: 1, 0"),
+	Entry("gives an absurd sum as a lower bound", zones(2).podScope().node(), pod("app 1e18", "more 1e30"),
+		numa.ReasonTopology, "the pod needs at least 72057594037927936 CPUs in one zone; free: 14, 14"),
 	Entry("does not guess at an unknown option", zones(2).option("pin-harder").node(), pod("app 2"),
 		"", `the kubelet has policy option "pin-harder", which this release does not know; upgrade Nearside`),
 	Entry("does not guess at an unread configuration", zones(2).policy(numa.PolicyUnknown).node(), pod("app 2"),
@@ -94,19 +99,6 @@ var _ = Describe("kubelet versions", func() {
 	})
 })
 
-// superchip has CPUs on two of its 34 zones, and four GPUs that each touch one of those and eight others.
-func superchip() host {
-	h := zones(34).pinMemory()
-	var groups []numa.DeviceGroup
-	for i := range 4 {
-		groups = append(groups, numa.DeviceGroup{Zones: numa.MaskOf(i/2) | 0xff<<(2+8*i), Healthy: 1})
-	}
-	for id := 2; id < 34; id++ {
-		h.Zones[id].Cores = nil
-	}
-	return h.gpus(groups...)
-}
-
 func eightZones() host {
 	h := zones(8).policy(restricted).pinMemory().free(14, 2, 14, 2, 14, 14, 2, 14)
 	return h.gpus(in(0, 1), in(1, 1), in(2, 1), in(3, 1), in(4, 1), in(5, 1), in(6, 1), in(7, 1))
@@ -120,11 +112,11 @@ var _ = DescribeTable("a machine with many zones is judged within the step limit
 	},
 	Entry("8 zones, four of each resource", eightZones(), pod("app 52 memory=120Gi example.com/gpu=4"), numa.Fits, numa.MaskOf(0, 2, 4, 5)),
 	Entry("8 zones, no agreement", eightZones(), pod("app 52 memory=120Gi example.com/gpu=3"), numa.CauseWidths, numa.Mask(0)),
-	Entry("34 zones, one socket", superchip(), pod("init 2", "app 8 example.com/gpu=2"), numa.Fits, numa.MaskOf(0)),
-	Entry("34 zones, both sockets", superchip().policy(restricted), pod("app 20 memory=60Gi example.com/gpu=4"), numa.Fits, numa.MaskOf(0, 1)),
-	Entry("34 zones, best effort", superchip().policy(bestEffort), pod("app 4 example.com/gpu=4"), numa.Fits, numa.MaskOf(0, 1)),
-	Entry("34 zones, memory over 17", superchip().policy(restricted), pod("app 500m memory=540Gi"), numa.Fits, numa.Mask(1<<17-1)),
-	Entry("34 zones, a compromise that is too wide to work out", superchip().policy(bestEffort), pod("app 500m example.com/gpu=4"), numa.CauseUncertain, numa.Mask(0)),
+	Entry("34 zones, one socket", superchip(in(0, 2), in(1, 2)), pod("init 2", "app 8 example.com/gpu=2"), numa.Fits, numa.MaskOf(0)),
+	Entry("34 zones, both sockets", superchip(in(0, 2), in(1, 2)).policy(restricted), pod("app 20 example.com/gpu=4"), numa.Fits, numa.MaskOf(0, 1)),
+	Entry("34 zones, best effort", superchip(in(0, 2), in(1, 2)), pod("app 4 example.com/gpu=4"), numa.Fits, numa.MaskOf(0, 1)),
+	Entry("18 zones, memory over 9", zones(18).policy(restricted).pinMemory(), pod("app 500m memory=280Gi"), numa.Fits, numa.Mask(1<<9-1)),
+	Entry("12 zones, a compromise that is too wide to work out", zones(12).policy(bestEffort).pinMemory(), pod("app 150"), numa.CauseUncertain, numa.Mask(0)),
 )
 
 var _ = Describe("Check", func() {
@@ -167,7 +159,9 @@ func BenchmarkCheck(b *testing.B) {
 		"refused":        {zones(2).pinMemory().free(2, 2), pod("app 4")},
 		"init container": {zones(2).pinMemory(), pod("init 2", "app 4")},
 		"8 zones":        {eightZones(), pod("app 52 memory=120Gi example.com/gpu=4")},
-		"34 zones":       {superchip().policy(restricted), pod("app 20 memory=60Gi example.com/gpu=4")},
+		"34 zones":       {superchip(in(0, 2), in(1, 2)).policy(restricted), pod("app 20 example.com/gpu=4")},
+		"stalling":       {fourZones(8), pod("app 2" + oneOfEach(8))},
+		"strategy":       {zones(4).pinMemory().strategy("most-allocated", ""), pod("app 4")},
 	} {
 		b.Run(name, func(b *testing.B) {
 			node := c.node()

@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/kubelet"
@@ -23,9 +24,13 @@ var (
 	admissions = flag.Int("admissions", 4000, "how many pods to play")
 	seed       = flag.Uint64("seed", 1, "the seed of all histories")
 	only       = flag.Int("history", -1, "play only the history with this number")
+	uneven     = flag.Bool("uneven", false, "give most machines zones, cores and caches of different sizes")
 )
 
 const podsPerHistory = 80
+
+// since138 is set under `make soak-next`.
+var since138 = version.MustParseGeneric(kubelet.Version).AtLeast(version.MajorMinor(1, 38))
 
 func TestDifferential(t *testing.T) {
 	// The managers make much short-lived garbage on a small heap.
@@ -58,6 +63,8 @@ type tally struct {
 	admissions, refusals int
 	// lost counts the times that a verdict without state files was not compared, as the kubelet had lost track of memory.
 	lost int
+	// open counts the verdicts from a fresh report that were not certain.
+	open int
 	// admitted counts the pods that the kubelet admitted, and waiting those of them that the model would have held back.
 	admitted, waiting [3]int
 }
@@ -72,6 +79,7 @@ func (t *tally) add(other tally) {
 	t.admissions += other.admissions
 	t.refusals += other.refusals
 	t.lost += other.lost
+	t.open += other.open
 	for kind := range t.admitted {
 		t.admitted[kind] += other.admitted[kind]
 		t.waiting[kind] += other.waiting[kind]
@@ -99,7 +107,10 @@ func (t *tally) compare(v view, pod *numa.Pod, truth kubelet.Verdict) error {
 		return fmt.Errorf("the short verdict is %+v, but the long one %+v", quick, verdict.Fit)
 	case fits && !truth.Admit:
 		return mismatch()
-	case verdict.Varies || verdict.Cause == numa.CauseUncertain || v.kind == bounded:
+	case verdict.Varies || verdict.Cause == numa.CauseUncertain || verdict.Cause == numa.CauseStall || v.kind == bounded:
+		if v.kind == reported {
+			t.open++
+		}
 		return nil
 	case fits != truth.Admit || verdict.Reason != truth.Reason:
 		return mismatch()
@@ -156,10 +167,11 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 	}
 	Expect(players.Wait()).To(Succeed())
 
-	fmt.Printf("\n%d admissions, %d refused by the kubelet, %d mismatches\n", total.admissions, total.refusals, mismatches)
+	fmt.Printf("\nKubernetes %s: %d admissions, %d refused by the kubelet, %d mismatches\n", kubelet.Version, total.admissions, total.refusals, mismatches)
 	for kind := reported; kind <= bounded; kind++ {
 		fmt.Printf("%s: %d of %d admitted pods would have waited (%.2f%%)\n", kind, total.waiting[kind], total.admitted[kind], 100*total.waitingShare(kind))
 	}
+	fmt.Printf("%s: %d verdicts were open, so that only their safety was compared\n", reported, total.open)
 	fmt.Printf("%s: %d not compared, as the kubelet had lost track of memory\n", bounded, total.lost)
 	Expect(mismatches).To(BeZero(), "to play one again, pass the flags that are printed with it")
 	if *only < 0 {

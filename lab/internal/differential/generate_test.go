@@ -63,18 +63,49 @@ func (d dice) machine() kubelet.Machine {
 	} else if len(m.Zones) > 1 && d.chance(10) {
 		last.ID += 3
 	}
+	if *uneven && d.chance(80) {
+		d.roughen(&m)
+	}
 	return m
+}
+
+// roughen takes some cores and threads offline, and can renumber the CPUs so that a core's threads are neighbours.
+func (d dice) roughen(m *kubelet.Machine) {
+	hybrid, renumber, next := d.chance(40), d.chance(40), 0
+	for i := range m.Zones {
+		zone := &m.Zones[i]
+		if len(zone.Cores) > 2 && d.chance(50) {
+			zone.Cores = zone.Cores[:len(zone.Cores)-pick(d, 1, 1, len(zone.Cores)-2)]
+		}
+		for j := range zone.Cores {
+			core := &zone.Cores[j]
+			if hybrid && d.chance(35) {
+				core.CPUs = core.CPUs[:1]
+			}
+			for k := 0; renumber && k < len(core.CPUs); k++ {
+				core.CPUs[k], next = next, next+1
+			}
+		}
+	}
 }
 
 // config may be one that no kubelet starts with. The caller then rolls again.
 func (d dice) config(m kubelet.Machine) *v1beta1.KubeletConfiguration {
 	c := &v1beta1.KubeletConfiguration{
-		TopologyManagerPolicy: pick(d, "none", "best-effort", "best-effort", "restricted", "restricted", "single-numa-node", "single-numa-node"),
-		TopologyManagerScope:  pick(d, "container", "pod"),
-		FeatureGates:          map[string]bool{},
+		TopologyManagerPolicy:        pick(d, "none", "best-effort", "best-effort", "restricted", "restricted", "single-numa-node", "single-numa-node"),
+		TopologyManagerScope:         pick(d, "container", "pod"),
+		FeatureGates:                 map[string]bool{},
+		TopologyManagerPolicyOptions: map[string]string{},
 	}
-	if d.chance(30) {
-		c.TopologyManagerPolicyOptions = map[string]string{"prefer-closest-numa-nodes": "true"}
+	// With gaps in the zones' ids, this option crashes the kubelet.
+	if d.chance(30) && m.Zones[len(m.Zones)-1].ID < len(m.Zones) {
+		c.TopologyManagerPolicyOptions["prefer-closest-numa-nodes"] = "true"
+	}
+	if since138 && d.chance(65) {
+		c.FeatureGates["TopologyManagerPolicyAlphaOptions"] = true
+		c.TopologyManagerPolicyOptions["numa-allocation-strategy"] = pick(d, "none", "most-allocated", "most-allocated", "least-allocated", "least-allocated")
+		c.TopologyManagerPolicyOptions["numa-score-weights"] = pick(d, "", "", "cpu=3, memory=1,", gpu+"=1", "hugepages-2Mi=5,memory=0",
+			"cpu=1,memory=2,hugepages-1Gi=3,"+gpu+"=7,"+nic+"=100")
 	}
 	if d.chance(20) {
 		c.FeatureGates["PodLevelResourceManagers"] = true

@@ -43,31 +43,36 @@ func newHistory(seed, number uint64, dir string) (*history, error) {
 		}
 	}
 	h.devices = map[string][]kubelet.Device{gpu: h.dice.devices(machine), nic: h.dice.devices(machine)}
-	for name, devices := range h.devices {
-		if err := h.kubelet.SetDevices(name, devices); err != nil {
-			return nil, err
-		}
-	}
-	if err := h.kubelet.BatchWrites(); err != nil {
-		return nil, err
-	}
 	if h.chance(70) {
 		h.kubelet.ChooseDevices(h.chooseDevices)
 	}
+	return h, h.connect(dir)
+}
 
+// connect registers the devices, and reads the machine and the configuration as an exporter does.
+func (h *history) connect(dir string) (err error) {
+	for name, devices := range h.devices {
+		if err := h.kubelet.SetDevices(name, devices); err != nil {
+			return err
+		}
+	}
+	if err := h.kubelet.BatchWrites(); err != nil {
+		return err
+	}
 	sysfs := filepath.Join(dir, "sys")
-	if err := machine.WriteSysfs(sysfs); err != nil {
-		return nil, err
+	if err := h.kubelet.Machine().WriteSysfs(sysfs); err != nil {
+		return err
 	}
 	if h.zones, err = observed.ReadMachine(os.DirFS(sysfs)); err != nil {
-		return nil, err
+		return err
 	}
 	configz, err := json.Marshal(h.kubelet.Config())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	h.config, err = observed.ParseConfig(configz)
-	return h, err
+	h.config.Version = kubelet.Version
+	return err
 }
 
 // chooseDevices is a plugin with whims. It does not use the history's dice, as the kubelet asks in map order.

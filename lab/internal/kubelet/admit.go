@@ -53,6 +53,7 @@ func Default(pod *corev1.Pod) {
 
 // Admit puts a defaulted pod to the Topology Manager. An admitted pod holds its
 // resources until End. The pod needs a UID of its own, and must not change afterwards.
+// If the managers panic or stall, the verdict has the [Failure].
 func (k *Kubelet) Admit(pod *corev1.Pod) Verdict {
 	m, done := k.change()
 	defer done()
@@ -89,11 +90,18 @@ func (k *Kubelet) admit(m *managers, pod *corev1.Pod, later ...lifecycle.PodAdmi
 	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.pods.active(), Operation: lifecycle.AddOperation}
 	// Unless the pod is active, the sweep before each container frees the one before it.
 	k.pods.add(pod)
-	for _, handler := range append([]lifecycle.PodAdmitHandler{m.topology}, later...) {
-		if result := handler.Admit(quietCtx, attrs); !result.Admit {
-			k.end(m, pod.UID)
-			return Verdict{Reason: result.Reason, Message: result.Message}
+	result := k.contain(m, func() lifecycle.PodAdmitResult {
+		k.checkZones(m, pod)
+		for _, handler := range append([]lifecycle.PodAdmitHandler{m.topology}, later...) {
+			if result := handler.Admit(quietCtx, attrs); !result.Admit {
+				return result
+			}
 		}
+		return lifecycle.PodAdmitResult{Admit: true}
+	})
+	if !result.Admit {
+		k.end(m, pod.UID)
+		return Verdict{Reason: result.Reason, Message: result.Message}
 	}
 	verdict := Verdict{Admit: true, Zones: map[string][]int{}}
 	for _, container := range containersOf(pod) {
@@ -119,6 +127,9 @@ func (k *Kubelet) StartContainer(uid types.UID, name string) error {
 	pod := k.pods.get(uid)
 	if pod == nil || findContainer(pod, name) == nil {
 		return fmt.Errorf("no active pod %s with a container %q", uid, name)
+	}
+	if failure := m.failure.Load(); failure != nil {
+		return failure
 	}
 	container := findContainer(pod, name)
 	if _, err := m.devices.GetDeviceRunContainerOptions(quietCtx, pod, container); err != nil {

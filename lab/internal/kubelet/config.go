@@ -18,7 +18,6 @@ import (
 	kubeletconfig "k8s.io/kubernetes/pkg/kubelet/apis/config"
 	kubeletv1beta1 "k8s.io/kubernetes/pkg/kubelet/apis/config/v1beta1"
 	"k8s.io/kubernetes/pkg/kubelet/apis/config/validation"
-	"k8s.io/kubernetes/pkg/kubelet/cm/topologymanager"
 	"k8s.io/kubernetes/pkg/kubelet/eviction"
 	evictionapi "k8s.io/kubernetes/pkg/kubelet/eviction/api"
 	"k8s.io/utils/cpuset"
@@ -106,25 +105,14 @@ func parseCPUs(list string, online cpuset.CPUSet) (cpuset.CPUSet, error) {
 	return cpuset.New(), fmt.Errorf("%q names CPUs that the machine lacks; it has %s", list, online)
 }
 
-func (s *settings) validate(machine Machine) error {
+func (s *settings) validate(Machine) error {
 	err := kubeletv1beta1.Convert_v1beta1_KubeletConfiguration_To_config_KubeletConfiguration(s.effective, &s.config, nil)
 	if err != nil {
 		return err
 	}
 	// These two are checked against the host's cgroups, which play no part here.
 	s.config.FailCgroupV1, s.config.SingleProcessOOMKill = false, nil
-	if err := validation.ValidateKubeletConfiguration(&s.config, utilfeature.DefaultMutableFeatureGate); err != nil {
-		return err
-	}
-	closest, _ := strconv.ParseBool(s.config.TopologyManagerPolicyOptions[topologymanager.PreferClosestNUMANodes])
-	ranksByDistance := closest && (s.config.TopologyManagerPolicy == topologymanager.PolicyBestEffort ||
-		s.config.TopologyManagerPolicy == topologymanager.PolicyRestricted)
-	for _, zone := range machine.Zones {
-		if ranksByDistance && zone.ID >= len(zone.Distances) {
-			return errors.New("topologyManagerPolicyOptions: prefer-closest-numa-nodes crashes the kubelet when zone IDs have gaps")
-		}
-	}
-	return nil
+	return validation.ValidateKubeletConfiguration(&s.config, utilfeature.DefaultMutableFeatureGate)
 }
 
 // reserve adds up what the system, the kubelet and hard eviction keep from pods.

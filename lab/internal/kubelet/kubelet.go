@@ -13,9 +13,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-base/version"
 	"k8s.io/kubelet/config/v1beta1"
 	"k8s.io/kubernetes/pkg/kubelet/cm/containermap"
 	memorystate "k8s.io/kubernetes/pkg/kubelet/cm/memorymanager/state"
@@ -23,6 +25,9 @@ import (
 
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
+
+// Version is the minor version of Kubernetes whose managers these are.
+const Version = "v" + version.DefaultKubeBinaryVersion
 
 // Kubelet is one node's resource managers. It is safe for concurrent use, and
 // holds no goroutine or open file, so there is nothing to close.
@@ -34,9 +39,13 @@ type Kubelet struct {
 
 	// mu makes changes serial. As in a real kubelet, readers do not take it
 	// and can see an admission half done.
-	mu      sync.Mutex
-	plugins map[string][]Device
-	choose  Chooser
+	mu       sync.Mutex
+	plugins  map[string][]Device
+	choose   Chooser
+	patience time.Duration
+
+	abandoned   chan struct{}
+	abandonOnce sync.Once
 }
 
 // New starts the managers with their state files in dir, which stands for
@@ -50,7 +59,7 @@ func New(machine Machine, config *v1beta1.KubeletConfiguration, dir string) (*Ku
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	k := &Kubelet{machine: machine, dir: dir, plugins: map[string][]Device{}}
+	k := &Kubelet{machine: machine, dir: dir, plugins: map[string][]Device{}, patience: defaultPatience, abandoned: make(chan struct{})}
 	defer s.enter()()
 	m, err := k.launch(s, containermap.NewContainerMap())
 	if err != nil {
@@ -118,7 +127,9 @@ func (k *Kubelet) Resources() (capacity, allocatable corev1.ResourceList) {
 func (k *Kubelet) Sweep() {
 	m, done := k.change()
 	defer done()
-	m.cpu.GetTopologyHints(quiet, &corev1.Pod{}, &corev1.Container{}, lifecycle.AddOperation)
+	if m.failure.Load() == nil {
+		m.cpu.GetTopologyHints(quiet, &corev1.Pod{}, &corev1.Container{}, lifecycle.AddOperation)
+	}
 }
 
 // Restart replaces the managers with new ones that load the state files, and
@@ -203,7 +214,7 @@ func inScratch(use func(dir string) error) error {
 func (k *Kubelet) Fork(dir string) (*Kubelet, error) {
 	m, done := k.change()
 	defer done()
-	fork := &Kubelet{machine: k.machine, dir: dir, plugins: maps.Clone(k.plugins), choose: k.choose}
+	fork := &Kubelet{machine: k.machine, dir: dir, plugins: maps.Clone(k.plugins), choose: k.choose, patience: k.patience, abandoned: make(chan struct{})}
 	fork.pods.copyFrom(&k.pods)
 	for _, file := range []string{CPUStateFile, DeviceStateFile} {
 		if err := copyFile(filepath.Join(k.dir, file), filepath.Join(dir, file)); err != nil {

@@ -181,6 +181,30 @@ var _ = Describe("a kubelet with two zones of 8 CPUs", func() {
 		Expect(reply.GetPodResources()[0].GetContainers()[0].GetCpuIds()).To(ConsistOf([]int64{1, 2, 3, 4, 5}))
 	})
 
+	It("admits nothing after a panic, until it is restarted", func() {
+		fatal := pod("fatal", 1, 0)
+		fatal.Spec.Containers[0].Resources.Requests["hugepages-1Gi"] = resource.MustParse("0")
+		Expect(k.Admit(fatal)).To(refusedFor(kubelet.ReasonPanic))
+		Expect(k.Failure().Stack).To(ContainSubstring("memorymanager"))
+		Expect(k.Admit(pod("second", 1, 0))).To(refusedFor(kubelet.ReasonPanic))
+		Expect(start(twoByEight, strict()).Admit(pod("elsewhere", 1, 0))).To(admittedTo(0))
+
+		Expect(k.Restart()).To(BeEmpty())
+		Expect(k.Admit(pod("third", 5, 0))).To(admittedTo(1))
+	})
+
+	It("gives up an admission for a shutdown", func() {
+		Expect(k.SetDevices(nic, []kubelet.Device{{ID: "a", Zones: []int{1}}, {ID: "b", Zones: []int{1}}})).To(Succeed())
+		k.ChooseDevices(func(string, []string, []string, int) []string {
+			k.Abandon()
+			select {}
+		})
+		Expect(k.Admit(pod("stuck", 1, 1))).To(refusedFor(kubelet.ReasonStall))
+		k.Sweep()
+		k.Forget("stuck")
+		Expect(k.Pods()).To(HaveLen(1))
+	})
+
 	It("does not share feature gates with another kubelet", func() {
 		config := strict()
 		config.FeatureGates = map[string]bool{"PodLevelResourceManagers": true}

@@ -26,6 +26,8 @@ type Zone struct {
 	Memory int64
 	// HugePages gives the bytes in each pool, such as hugepages-1Gi.
 	HugePages map[corev1.ResourceName]int64
+	// ListsNoPages leaves out even the empty pools, as Linux can for a zone without memory.
+	ListsNoPages bool
 	// Distances has one entry for each of the machine's zones, in their order.
 	Distances []uint64
 }
@@ -152,6 +154,13 @@ func (m Machine) pageSizes() (map[corev1.ResourceName]int64, error) {
 	return sizes, nil
 }
 
+func (z Zone) listed(pageSizes map[corev1.ResourceName]int64) map[corev1.ResourceName]int64 {
+	if z.ListsNoPages {
+		return nil
+	}
+	return pageSizes
+}
+
 // info describes the machine as cAdvisor would from its sysfs.
 func (m Machine) info() (*cadvisor.MachineInfo, error) {
 	sizes, err := m.pageSizes()
@@ -162,7 +171,7 @@ func (m Machine) info() (*cadvisor.MachineInfo, error) {
 	sockets, caches := sets.New[int](), m.cacheGroups()
 	for _, zone := range m.Zones {
 		node := cadvisor.Node{Id: zone.ID, Memory: uint64(zone.Memory), Distances: zone.Distances}
-		for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		for _, name := range slices.Sorted(maps.Keys(zone.listed(sizes))) {
 			node.HugePages = append(node.HugePages, cadvisor.HugePagesInfo{
 				PageSize: uint64(sizes[name] / 1024), NumPages: uint64(zone.HugePages[name] / sizes[name]),
 			})

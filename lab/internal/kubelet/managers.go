@@ -51,6 +51,7 @@ type managers struct {
 	memory   memorymanager.Manager
 	sources  sources
 	batches  []*batch
+	failure  atomic.Pointer[Failure]
 }
 
 func newManagers(machine Machine, s *settings, dir string) (*managers, error) {
@@ -76,9 +77,10 @@ func newManagers(machine Machine, s *settings, dir string) (*managers, error) {
 	if err != nil {
 		return nil, fmt.Errorf("memoryManagerPolicy %s and reservedMemory: %w", c.MemoryManagerPolicy, err)
 	}
-	m.topology.AddHintProvider(quiet, m.devices)
-	m.topology.AddHintProvider(quiet, m.cpu)
-	m.topology.AddHintProvider(quiet, m.memory)
+	guard := &mergeGuard{policy: c.TopologyManagerPolicy}
+	m.topology.AddHintProvider(quiet, guard.watch(m.devices))
+	m.topology.AddHintProvider(quiet, guard.watch(m.cpu))
+	m.topology.AddHintProvider(quiet, guard.watch(m.memory))
 	return m, nil
 }
 

@@ -138,7 +138,7 @@ func (p provider) GetMemory(logger logr.Logger, pod *corev1.Pod, container *core
 }
 
 func (p provider) GetPodMemory(_ logr.Logger, uid string) []*api.ContainerMemory {
-	return memoryEntries(p.memory.GetPodMemory(uid))
+	return memoryEntries(p.podMemory(uid))
 }
 
 func (p provider) GetAllocatableMemory(logger logr.Logger) []*api.ContainerMemory {
