@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,16 +14,16 @@ import (
 // configuration is the part of a KubeletConfiguration that we keep. The real
 // type would link the kubelet's logging and tracing stacks into the exporter.
 type configuration struct {
-	TopologyManagerPolicy        numa.Policy       `json:"topologyManagerPolicy"`
-	TopologyManagerScope         numa.Scope        `json:"topologyManagerScope"`
-	TopologyManagerPolicyOptions map[string]string `json:"topologyManagerPolicyOptions"`
-	CPUManagerPolicy             string            `json:"cpuManagerPolicy"`
-	CPUManagerPolicyOptions      map[string]string `json:"cpuManagerPolicyOptions"`
-	CPUManagerReconcilePeriod    string            `json:"cpuManagerReconcilePeriod"`
-	MemoryManagerPolicy          string            `json:"memoryManagerPolicy"`
-	ReservedSystemCPUs           string            `json:"reservedSystemCPUs"`
-	ReservedMemory               []json.RawMessage `json:"reservedMemory"`
-	FeatureGates                 map[string]bool   `json:"featureGates"`
+	TopologyManagerPolicy        numa.Policy         `json:"topologyManagerPolicy"`
+	TopologyManagerScope         numa.Scope          `json:"topologyManagerScope"`
+	TopologyManagerPolicyOptions map[string]string   `json:"topologyManagerPolicyOptions"`
+	CPUManagerPolicy             string              `json:"cpuManagerPolicy"`
+	CPUManagerPolicyOptions      map[string]string   `json:"cpuManagerPolicyOptions"`
+	CPUManagerReconcilePeriod    string              `json:"cpuManagerReconcilePeriod"`
+	MemoryManagerPolicy          string              `json:"memoryManagerPolicy"`
+	ReservedSystemCPUs           string              `json:"reservedSystemCPUs"`
+	ReservedMemory               []memoryReservation `json:"reservedMemory"`
+	FeatureGates                 map[string]bool     `json:"featureGates"`
 }
 
 // ParseConfig reads a KubeletConfiguration, as JSON or YAML, and then its
@@ -49,6 +48,7 @@ func ParseConfig(documents ...[]byte) (numa.Config, error) {
 		Gates:              c.FeatureGates,
 		CPUReconcilePeriod: c.CPUManagerReconcilePeriod,
 		ReservedSystemCPUs: c.ReservedSystemCPUs,
+		ReservedMemory:     describeReservations(c.ReservedMemory),
 		HasReservedMemory:  len(c.ReservedMemory) > 0,
 	}, nil
 }

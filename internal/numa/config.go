@@ -89,6 +89,7 @@ type Config struct {
 	// The rest is for diagnosis and has no bearing on a verdict.
 	CPUReconcilePeriod string `json:"cpuManagerReconcilePeriod,omitempty"`
 	ReservedSystemCPUs string `json:"reservedSystemCPUs,omitempty"`
+	ReservedMemory     string `json:"reservedMemory,omitempty"`
 	HasReservedMemory  bool   `json:"hasReservedMemory,omitempty"`
 }
 
