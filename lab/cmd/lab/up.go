@@ -31,6 +31,7 @@ func newUpCommand() *cobra.Command {
 	cmd.Flags().StringVar(&u.fleetFile, "fleet", "", "`file` that describes the worker nodes (default: the demo's fleet)")
 	cmd.Flags().StringVar(&u.kubeconfig, "kubeconfig", "", "`file` to write the administrator's kubeconfig to, until the lab ends")
 	cmd.Flags().BoolVar(&u.options.Bare, "bare", false, "install the operator, but apply no custom resources")
+	cmd.Flags().BoolVar(&u.options.Compact, "compact", false, "make the fleet's nodes the control plane too, as on a single-node or compact cluster")
 	return cmd
 }
 

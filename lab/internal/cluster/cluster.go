@@ -52,6 +52,10 @@ type Options struct {
 	// ControlPlaneNodes is the number of tainted nodes for the manager and the
 	// scheduler. The default is one; HyperShift has none.
 	ControlPlaneNodes int
+	// Compact makes the fleet's own nodes the control plane, untainted. With one node, that is a single-node cluster.
+	Compact bool
+	// APIServerFlags follow, and so override, the lab's own.
+	APIServerFlags []string
 	// Modules are turned on from the start, and ManagerEnv is added to the manager's variables.
 	Modules    []modules.Module
 	ManagerEnv map[string]string
@@ -80,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, err
 	}
 	options.logf("Starting etcd, the API server, the controller manager and the default scheduler")
-	cp, err := controlplane.Start(ctx, controlplane.Options{Log: options.Log})
+	cp, err := controlplane.Start(ctx, controlplane.Options{APIServerFlags: options.APIServerFlags, Log: options.Log})
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +110,9 @@ func check(options Options) error {
 		if _, err := assets.Program(string(program)); err != nil {
 			return err
 		}
+	}
+	if options.Platform == HyperShift && options.Compact {
+		return errors.New("a HyperShift cluster has no control-plane nodes, so it cannot be compact; choose another platform")
 	}
 	if options.Platform == HyperShift && !slices.ContainsFunc(options.Fleet, func(g fleet.Group) bool { return g.Count > 0 && len(g.Taints) == 0 }) {
 		return errors.New("on HyperShift the operator runs on a worker; give the fleet a node without taints")

@@ -47,6 +47,9 @@ func (l *Lab) controlPlaneGroup() fleet.Group {
 		group.Count = 0
 	case Kubernetes:
 	}
+	if l.options.Compact {
+		group.Count = 0
+	}
 	return group
 }
 
@@ -84,6 +87,10 @@ func (l *Lab) nodeSpec(name string, group *fleet.Group) node.Spec {
 	}
 	if l.options.Platform == HyperShift {
 		spec.Labels[openshift.RoleLabelPrefix+openshift.Worker], spec.Labels[openshift.NodePoolLabel] = "", group.PoolName()
+	}
+	if l.options.Compact {
+		maps.Copy(spec.Labels, l.controlPlaneGroup().Labels)
+		spec.Labels[openshift.RoleLabelPrefix+fleet.ControlPlane] = ""
 	}
 	maps.Copy(spec.Labels, group.Labels)
 	return spec
@@ -134,11 +141,11 @@ func (l *Lab) Nodes() []*node.Node {
 	return slices.SortedFunc(maps.Values(l.nodes), func(a, b *node.Node) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// Workers lists the nodes outside the control plane.
+// Workers lists the nodes of the fleet.
 func (l *Lab) Workers() []*node.Node {
 	return slices.DeleteFunc(l.Nodes(), func(n *node.Node) bool {
 		_, inControlPlane := n.Labels[openshift.RoleLabelPrefix+fleet.ControlPlane]
-		return inControlPlane
+		return inControlPlane && !l.options.Compact
 	})
 }
 

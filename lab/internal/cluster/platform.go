@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/openshift"
 )
 
@@ -78,7 +79,7 @@ func (l *Lab) createPool(ctx context.Context, name string) error {
 	var objects []client.Object
 	if l.options.Platform == OpenShift {
 		pool, base := openshift.Pool(name)
-		objects = append(objects, base, pool)
+		objects = append(objects, base, openshift.FeatureGatesConfig(name), pool)
 	}
 	if config := l.sharedKubelet(name); config != nil && !l.options.Bare {
 		var object client.Object
@@ -106,7 +107,7 @@ func (l *Lab) sharedKubelet(pool string) *v1beta1.KubeletConfiguration {
 	var shared *v1beta1.KubeletConfiguration
 	for i := range l.options.Fleet {
 		group := &l.options.Fleet[i]
-		if group.PoolName() != pool {
+		if l.machinePool(group) != pool {
 			continue
 		}
 		if shared != nil && !equality.Semantic.DeepEqual(shared, &group.Kubelet) {
@@ -115,6 +116,14 @@ func (l *Lab) sharedKubelet(pool string) *v1beta1.KubeletConfiguration {
 		shared = &group.Kubelet
 	}
 	return shared
+}
+
+// machinePool names the pool that configures a group's nodes.
+func (l *Lab) machinePool(group *fleet.Group) string {
+	if l.options.Compact {
+		return openshift.Master
+	}
+	return group.PoolName()
 }
 
 // awaitPools waits until the stand-in has seen every node, so that any later change is rolled out to it.

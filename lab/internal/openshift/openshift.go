@@ -111,6 +111,12 @@ func Pool(name string) (*mcov1.MachineConfigPool, *mcov1.MachineConfig) {
 	return pool, &mcov1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: "00-" + name, Labels: map[string]string{configRoleLabel: name}}}
 }
 
+// FeatureGatesConfig returns the MachineConfig in which the operator gives a pool the cluster's
+// feature gates. It holds a whole kubelet file, so a custom pool that has it does not get worker's.
+func FeatureGatesConfig(pool string) *mcov1.MachineConfig {
+	return &mcov1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: "98-" + pool + generatedKubelet, Labels: map[string]string{configRoleLabel: pool}}}
+}
+
 // KubeletConfig returns the object that gives a pool this configuration.
 func KubeletConfig(pool string, config *v1beta1.KubeletConfiguration) (*mcov1.KubeletConfig, error) {
 	payload, err := overlay(config, nil)

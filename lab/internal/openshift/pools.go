@@ -38,7 +38,7 @@ func (s *StandIn) reconcilePools(ctx context.Context) error {
 	}
 	for i := range pools.Items {
 		pool := &pools.Items[i]
-		target, err := render(pool, configs.Items, kubelets.Items)
+		target, err := render(pool, pools.Items, configs.Items, kubelets.Items)
 		if err == nil {
 			err = s.reconcilePool(ctx, pool, target, members[pool.Name])
 		}

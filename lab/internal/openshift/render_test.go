@@ -33,25 +33,44 @@ var _ = DescribeTable("the pool that manages a node",
 	Entry("is its only one", Worker, Worker),
 	Entry("is a custom one before worker", "cnf", Worker, "cnf"),
 	Entry("is master before any other", Master, "cnf", Master),
+	Entry("is master for a master that is also a worker", Master, Worker, Master),
 	Entry("is none of two custom ones", "", Worker, "cnf", "gpu"),
+	Entry("is none of two custom ones for a master either", "", Master, "cnf", "gpu"),
 	Entry("is none without a role", ""),
 )
 
 var _ = Describe("a custom pool's rendering", func() {
 	pool, own := Pool("cnf")
-	_, worker := Pool(Worker)
-	_, master := Pool(Master)
+	workers, worker := Pool(Worker)
+	masters, master := Pool(Master)
+	pools := []mcov1.MachineConfigPool{*pool, *masters, *workers}
 
 	It("takes its own MachineConfigs and the worker pool's, and changes its name with their contents", func() {
 		configs := []mcov1.MachineConfig{*own, *master, *worker}
-		before, err := render(pool, configs, nil)
+		before, err := render(pool, pools, configs, nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(before.Source).To(HaveExactElements(HaveField("Name", "00-cnf"), HaveField("Name", "00-worker")))
 
 		configs[1].Spec.FIPS = true
-		Expect(render(pool, configs, nil)).To(HaveField("Name", before.Name))
+		Expect(render(pool, pools, configs, nil)).To(HaveField("Name", before.Name))
 		configs[2].Spec.FIPS = true
-		Expect(render(pool, configs, nil)).NotTo(HaveField("Name", before.Name))
+		Expect(render(pool, pools, configs, nil)).NotTo(HaveField("Name", before.Name))
+	})
+
+	It("has worker's KubeletConfig unless it has a kubelet file of its own, and master never has", func() {
+		ofWorker, err := KubeletConfig(Worker, &v1beta1.KubeletConfiguration{TopologyManagerScope: "pod"})
+		Expect(err).NotTo(HaveOccurred())
+		payload := func(of *mcov1.MachineConfigPool, configs []mcov1.MachineConfig, kubelets ...mcov1.KubeletConfig) string {
+			target, err := render(of, pools, configs, kubelets)
+			Expect(err).NotTo(HaveOccurred())
+			return string(target.kubelet)
+		}
+		Expect(payload(pool, nil, *ofWorker)).To(MatchJSON(`{"topologyManagerScope": "pod"}`))
+		Expect(payload(masters, nil, *ofWorker)).To(BeEmpty())
+
+		Expect(payload(pool, []mcov1.MachineConfig{*FeatureGatesConfig("cnf")}, *ofWorker)).To(BeEmpty())
+		logLevel := mcov1.KubeletConfig{Spec: mcov1.KubeletConfigSpec{MachineConfigPoolSelector: &metav1.LabelSelector{MatchLabels: pool.Labels}}}
+		Expect(payload(pool, nil, *ofWorker, logLevel)).To(BeEmpty())
 	})
 
 	It("lays only the newest KubeletConfig over a node's own settings", func() {
@@ -60,7 +79,7 @@ var _ = Describe("a custom pool's rendering", func() {
 		newer, err := KubeletConfig("cnf", &v1beta1.KubeletConfiguration{TopologyManagerPolicy: "restricted"})
 		Expect(err).NotTo(HaveOccurred())
 		newer.CreationTimestamp = metav1.Now()
-		target, err := render(pool, nil, []mcov1.KubeletConfig{*newer, *older})
+		target, err := render(pool, pools, nil, []mcov1.KubeletConfig{*newer, *older})
 		Expect(err).NotTo(HaveOccurred())
 
 		period := metav1.Duration{Duration: time.Second}
