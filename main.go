@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -104,6 +105,8 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 		Metrics: metrics, HealthProbeBindAddress: s.probeAddress,
 		LeaderElection: s.leaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: s.Namespace,
 		LeaderElectionReleaseOnCancel: true,
+		// A reconcile that hangs is ended and tried again.
+		Controller: ctrlconfig.Controller{ReconciliationTimeout: 3 * time.Minute},
 		// Long enough to ride out the restart of a single-node cluster's API server.
 		LeaseDuration: new(137 * time.Second), RenewDeadline: new(107 * time.Second), RetryPeriod: new(26 * time.Second),
 	}

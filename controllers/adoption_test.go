@@ -1,6 +1,8 @@
 package controllers_test
 
 import (
+	"time"
+
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -9,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -135,25 +138,67 @@ var _ = Describe("adoption", func() {
 		Expect(fetch(daemonSet("worker")).Labels).To(HaveKey("team"))
 	})
 
-	It("says so, and writes only status, while the other manager holds its lease", func() {
-		lease := &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "0e2a6bd3.openshift-kni.io"},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("their-pod"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+	It("never deletes a MachineConfig that it did not make, and says that none needs it", func() {
+		for _, obj := range predecessorObjects(setUp()) {
+			Expect(admin.Create(ctx, obj, client.FieldOwner("numaresources-operator"))).To(Succeed())
 		}
-		create(lease)
-		DeferCleanup(remove, lease)
-		setUp()
-		m := start(platform.OpenShift)
-		awaitDegraded(operator(), v1.ReasonAnotherOperator, "their-pod holds lease default/", "delete its Subscription")
-		awaitDegraded(scheduler(), v1.ReasonAnotherOperator)
-		Expect(m.rest()).To(HaveEach(Or(HaveSuffix("/status"), HaveSuffix("/events"))))
-
-		By("taking over by itself when the lease runs out")
-		edit(lease, func(l *coordinationv1.Lease) {
-			l.Spec.LeaseDurationSeconds, l.Spec.RenewTime = new(int32(1)), new(metav1.NowMicro())
+		create(customPool("cnf"))
+		edit(machineConfig("worker"), func(mc *mcov1.MachineConfig) {
+			mc.Labels = map[string]string{"machineconfiguration.openshift.io/role": "worker"}
 		})
+		setGroups(byName("worker"))
+		m := converge()
+		Expect(conditionOf(operator(), v1.ConditionSELinuxPolicyCurrent)()).To(is("False", v1.ReasonPolicyKept,
+			"51-numaresourcesoperator-worker is not Nearside's", "deleting it reboots pool cnf, pool worker"))
+		setGroups()
 		awaitAvailable(operator())
-		awaitAvailable(scheduler())
-		fetch(configMap("worker"))
+		Expect(m.rest()).NotTo(ContainElement(ContainSubstring("machineconfigs")))
+	})
+
+	Describe("beside the other manager's lease", func() {
+		leaseIn := func(namespace string, renewed time.Time, seconds int32) *coordinationv1.Lease {
+			Expect(client.IgnoreAlreadyExists(admin.Create(ctx, &corev1.Namespace{ObjectMeta: named(namespace)}))).To(Succeed())
+			lease := &coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "0e2a6bd3.openshift-kni.io"},
+				Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("their-pod"), LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NewMicroTime(renewed))},
+			}
+			create(lease)
+			DeferCleanup(remove, lease)
+			return lease
+		}
+
+		It("says so once, writes nothing else, and takes over when the lease runs out", func() {
+			lease := leaseIn("openshift-numaresources", time.Now(), 300)
+			setUp()
+			m := start(platform.OpenShift)
+			awaitDegraded(operator(), v1.ReasonAnotherOperator, "their-pod holds lease openshift-numaresources/", "delete its Subscription")
+			awaitDegraded(scheduler(), v1.ReasonAnotherOperator)
+			writes := m.rest()
+			Expect(writes).To(HaveEach(Or(HaveSuffix("/status"), HaveSuffix("/events"))))
+
+			By("leaving the states to the other manager once that has written them")
+			recovered := metav1.Condition{Type: "Degraded", Status: metav1.ConditionFalse, Reason: "Degraded"}
+			editStatus(operator(), func(nro *v1.NUMAResourcesOperator) { meta.SetStatusCondition(&nro.Status.Conditions, recovered) })
+			editStatus(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { meta.SetStatusCondition(&nrs.Status.Conditions, recovered) })
+			Expect(m.rest()).To(Equal(writes))
+			Expect(conditionOf(operator(), v1.ConditionTakeoverBlocked)()).To(is("True", v1.ReasonAnotherOperator))
+			Expect(conditionMetric("NUMAResourcesOperator")()).To(ContainElement("Degraded=True"))
+
+			edit(lease, func(l *coordinationv1.Lease) {
+				l.Spec.LeaseDurationSeconds, l.Spec.RenewTime = new(int32(1)), new(metav1.NowMicro())
+			})
+			Expect(awaitAvailable(operator()).Status.Conditions).NotTo(ContainElement(HaveField("Type", v1.ConditionTakeoverBlocked)))
+			awaitAvailable(scheduler())
+			fetch(configMap("worker"))
+		})
+
+		It("is not held back by a tenant's, by an endless one, or by one from the future", func() {
+			leaseIn("default", time.Now(), 300)
+			leaseIn(namespace, time.Now().Add(-time.Hour), 2_000_000_000)
+			leaseIn("openshift-numaresources", time.Now().Add(time.Hour), 137)
+			setUp()
+			converge()
+			fetch(configMap("worker"))
+		})
 	})
 })

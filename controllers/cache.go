@@ -36,7 +36,7 @@ func CacheOptions(namespace string, cluster platform.Cluster) cache.Options {
 		&apiextensionsv1.CustomResourceDefinition{}: {Field: named(manifests.NRTDefinitionName)},
 		&rbacv1.ClusterRole{}:                       ours,
 		&rbacv1.ClusterRoleBinding{}:                ours,
-		rivalKind():                                 {Field: named(rivalLease), Namespaces: map[string]cache.Config{cache.AllNamespaces: {}}},
+		rivalKind():                                 {Field: named(rivalLease), Namespaces: map[string]cache.Config{namespace: {}, rivalNamespace: {}}},
 		&discoveryv1.EndpointSlice{}:                {Field: named(apiServerEndpoints.Name), Namespaces: map[string]cache.Config{apiServerEndpoints.Namespace: {}}},
 	}
 	if cluster.ValidatingPolicies {
@@ -58,14 +58,14 @@ func shrink(in any) (any, error) {
 	case *corev1.Node:
 		return &corev1.Node{
 			ObjectMeta: identity(obj),
-			Spec:       corev1.NodeSpec{Taints: obj.Spec.Taints},
-			Status:     corev1.NodeStatus{DaemonEndpoints: obj.Status.DaemonEndpoints},
+			Spec:       corev1.NodeSpec{Taints: obj.Spec.Taints, Unschedulable: obj.Spec.Unschedulable},
+			Status:     corev1.NodeStatus{DaemonEndpoints: obj.Status.DaemonEndpoints, Conditions: []corev1.NodeCondition{nodeReadiness(obj)}},
 		}, nil
 	case *corev1.Pod:
 		return &corev1.Pod{
 			ObjectMeta: identity(obj),
 			Spec:       corev1.PodSpec{NodeName: obj.Spec.NodeName},
-			Status:     corev1.PodStatus{Message: containerFailure(obj)},
+			Status:     corev1.PodStatus{Message: containerFailure(obj), Conditions: []corev1.PodCondition{podReadiness(obj)}},
 		}, nil
 	case *nrtv1alpha2.NodeResourceTopology:
 		summary, err := json.Marshal(summarize(obj))
@@ -88,7 +88,8 @@ func shrink(in any) (any, error) {
 func identity(obj client.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion(),
-		Labels: obj.GetLabels(), DeletionTimestamp: obj.GetDeletionTimestamp(),
+		Labels: obj.GetLabels(), OwnerReferences: obj.GetOwnerReferences(),
+		CreationTimestamp: obj.GetCreationTimestamp(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 	}
 }
 

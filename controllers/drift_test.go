@@ -68,6 +68,8 @@ var _ = Describe("drift", func() {
 			Expect(admin.Patch(ctx, change.obj, client.RawPatch(types.MergePatchType, []byte(change.patch)), client.FieldOwner("kubectl-patch"))).To(Succeed())
 			Eventually(snapshot).Should(BeComparableTo(wanted), change.patch)
 		}
+		editAs("some-script", &corev1.ConfigMap{ObjectMeta: inNamespace("topo-aware-scheduler-config")}, func(c *corev1.ConfigMap) { c.Data["extra"] = "x" })
+		Eventually(snapshot).Should(BeComparableTo(wanted))
 		editAs("some-controller", schedulerDeployment(), func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = "other" })
 		Eventually(snapshot).Should(BeComparableTo(wanted))
 	})

@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"maps"
+	"time"
 
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
@@ -65,8 +66,17 @@ func mcp(name string) *mcov1.MachineConfigPool {
 	}
 }
 
+// customPool also takes the MachineConfigs of worker, as OpenShift's manual advises.
+func customPool(name string) *mcov1.MachineConfigPool {
+	pool := mcp(name)
+	pool.Spec.MachineConfigSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: "machineconfiguration.openshift.io/role", Operator: metav1.LabelSelectorOpIn, Values: []string{"worker", name}},
+	}}
+	return pool
+}
+
 func node(name string, roles ...string) *corev1.Node {
-	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}}
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: name}}}
 	for _, r := range roles {
 		n.Labels[role(r)] = ""
 	}
@@ -129,9 +139,36 @@ func exporterPod(node string) *corev1.Pod {
 	return p
 }
 
+// runExporter stands in for the DaemonSet controller and the kubelet: it starts a pool's pod on a node, Ready since then.
+func runExporter(pool, node string, since time.Time) *corev1.Pod {
+	GinkgoHelper()
+	p := exporterPod(node)
+	p.Name, p.Labels[manifests.PoolLabel] = pool+"-"+node, pool
+	p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(fetch(daemonSet(pool)), appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+	create(p)
+	setPodReady(p, corev1.ConditionTrue, since)
+	return p
+}
+
+func setPodReady(p *corev1.Pod, status corev1.ConditionStatus, since time.Time) {
+	GinkgoHelper()
+	editStatus(p, func(p *corev1.Pod) {
+		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status, LastTransitionTime: metav1.NewTime(since)}}
+	})
+}
+
 // rollPool stands in for the Machine Config Operator: it reports a pool of three machines, of
 // which some are updated, and whose finished configuration has our MachineConfig or not.
 func rollPool(name string, updated int32, hasOurs bool, holding ...mcov1.MachineConfigPoolConditionType) {
+	GinkgoHelper()
+	var sources []corev1.ObjectReference
+	if hasOurs {
+		sources = []corev1.ObjectReference{{Name: machineConfig(name).Name}}
+	}
+	rollPoolTo(name, updated, sources, holding...)
+}
+
+func rollPoolTo(name string, updated int32, sources []corev1.ObjectReference, holding ...mcov1.MachineConfigPoolConditionType) {
 	GinkgoHelper()
 	editStatus(mcp(name), func(p *mcov1.MachineConfigPool) {
 		p.Status = mcov1.MachineConfigPoolStatus{MachineCount: 3, UpdatedMachineCount: updated}
@@ -143,9 +180,7 @@ func rollPool(name string, updated int32, hasOurs bool, holding ...mcov1.Machine
 		for _, conditionType := range holding {
 			p.Status.Conditions = append(p.Status.Conditions, mcov1.MachineConfigPoolCondition{Type: conditionType, Status: corev1.ConditionTrue})
 		}
-		if hasOurs {
-			p.Status.Configuration.Source = []corev1.ObjectReference{{Name: machineConfig(name).Name}}
-		}
+		p.Status.Configuration.Source = sources
 	})
 }
 

@@ -5,24 +5,31 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
 // fleet is all that one reconcile knows about the nodes and their exporters.
 type fleet struct {
 	*layout
-	nodes []corev1.Node
 	// exporters and reports are keyed by the node's name.
 	exporters map[string][]*corev1.Pod
 	reports   map[string]report
+	// daemonSets are those of the operator's namespace, by name, as they were before this reconcile.
+	daemonSets map[string]*appsv1.DaemonSet
+	// policies are keyed by the pool's name.
+	policies map[string]*policyConfig
 	// podSecurity is the level that the operator's namespace enforces, if it says.
 	podSecurity string
 	options     manifests.RTEOptions
+	graces      graces
 }
 
 func (r *NUMAResourcesOperatorReconciler) observe(ctx context.Context, nro *v1.NUMAResourcesOperator) (*fleet, error) {
@@ -30,9 +37,14 @@ func (r *NUMAResourcesOperatorReconciler) observe(ctx context.Context, nro *v1.N
 	if err != nil {
 		return nil, err
 	}
-	f, err := r.observeNodes(ctx, l)
+	f, err := r.observeExporters(ctx, l)
 	if err != nil {
 		return nil, err
+	}
+	if r.Platform == platform.OpenShift {
+		if f.policies, err = r.observePolicies(ctx, nro, f); err != nil {
+			return nil, err
+		}
 	}
 	var namespace corev1.Namespace
 	if err := r.Get(ctx, client.ObjectKey{Name: r.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
@@ -43,20 +55,21 @@ func (r *NUMAResourcesOperatorReconciler) observe(ctx context.Context, nro *v1.N
 	return f, err
 }
 
-func (r *NUMAResourcesOperatorReconciler) observeNodes(ctx context.Context, l *layout) (*fleet, error) {
-	var nodes corev1.NodeList
-	if err := r.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
+func (r *NUMAResourcesOperatorReconciler) observeExporters(ctx context.Context, l *layout) (*fleet, error) {
+	f := &fleet{layout: l, exporters: map[string][]*corev1.Pod{}, daemonSets: map[string]*appsv1.DaemonSet{}, graces: graces{now: time.Now()}}
+	var daemonSets appsv1.DaemonSetList
+	if err := r.List(ctx, &daemonSets, client.InNamespace(r.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing DaemonSets: %w", err)
 	}
-	slices.SortFunc(nodes.Items, func(a, b corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	assignNodes(l.pools, nodes.Items)
+	for i := range daemonSets.Items {
+		f.daemonSets[daemonSets.Items[i].Name] = &daemonSets.Items[i]
+	}
 
 	var pods corev1.PodList
 	err := r.List(ctx, &pods, client.InNamespace(r.Namespace), client.MatchingLabels(manifests.ExporterLabels), client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("listing exporter pods: %w", err)
 	}
-	f := &fleet{layout: l, nodes: nodes.Items, exporters: map[string][]*corev1.Pod{}}
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		f.exporters[pod.Spec.NodeName] = append(f.exporters[pod.Spec.NodeName], pod)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -152,7 +153,7 @@ func eventsOf(resource client.Object) func() []string {
 func exporterOf(pool string) func() corev1.Container {
 	return func() corev1.Container {
 		containers := fetch(daemonSet(pool)).Spec.Template.Spec.Containers
-		return containers[len(containers)-1]
+		return containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "resource-topology-exporter" })]
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,7 +46,7 @@ func (r *KubeletConfigReconciler) Reconcile(ctx context.Context, _ ctrl.Request)
 	if found, err := getLiving(ctx, r, v1.OperatorObjectName, nro); !found {
 		return ctrl.Result{}, err
 	}
-	if left, err := yieldToRival(ctx, r); err != nil {
+	if left, err := yieldToRival(ctx, r, r.Namespace); err != nil {
 		return ctrl.Result{RequeueAfter: left}, errors.Join(condition.Faults(err)...)
 	}
 	l, err := observeLayout(ctx, r, r.Platform, nro)
@@ -72,8 +74,8 @@ func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourc
 	if err := r.Helper.Apply(ctx, nro, config); err != nil {
 		return err
 	}
-	if r.Recorder != nil && old.Data != nil && old.Data["config.yaml"] != config.Data["config.yaml"] {
-		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "ExporterConfigChanged", "ConfigMap %s changed; the exporters of pool %s restart", config.Name, p.name)
+	if r.Recorder != nil && old.Data != nil && !maps.Equal(old.Data, config.Data) {
+		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "ExporterConfigChanged", "ConfigMap %s changed; the exporters of pool %s take it up", config.Name, p.name)
 	}
 	return nil
 }
@@ -81,7 +83,7 @@ func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourc
 // prune keeps a ConfigMap for as long as a DaemonSet mounts it.
 func (r *KubeletConfigReconciler) prune(ctx context.Context, l *layout) error {
 	return r.Helper.Prune(ctx, &corev1.ConfigMapList{}, func(config client.Object) bool {
-		return l.find(func(p *pool) bool { return manifests.PoolObjectName(p.name) == config.GetName() }) == nil &&
+		return !slices.ContainsFunc(l.pools, func(p *pool) bool { return manifests.PoolObjectName(p.name) == config.GetName() }) &&
 			apierrors.IsNotFound(r.Get(ctx, client.ObjectKeyFromObject(config), &appsv1.DaemonSet{}))
 	}, client.InNamespace(r.Namespace), client.MatchingLabels{manifests.PoolConfigLabel: v1.OperatorObjectName})
 }
@@ -96,6 +98,9 @@ func (r *KubeletConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&appsv1.DaemonSet{}, wake, specChanged).
 		Watches(&corev1.ConfigMap{}, wake).
 		Watches(rivalKind(), wake)
+	if r.Platform.IsOpenShiftFamily() {
+		b = b.Watches(&corev1.Node{}, wakeFor(v1.OperatorObjectName, settle), builder.WithPredicates(predicate.LabelChangedPredicate{}))
+	}
 	if r.Platform == platform.OpenShift {
 		b = b.Watches(&mcov1.KubeletConfig{}, wake).Watches(&mcov1.MachineConfigPool{}, wake)
 	}

@@ -29,11 +29,12 @@ var _ = Describe("a pool's ConfigMap", func() {
 		hash := func() string { return fetch(daemonSet("a")).Spec.Template.Annotations["configmap.hash"] }
 		before := hash()
 
-		config := kubeletConfig("tuning", "a", `{"topologyManagerPolicy": "restricted", "topologyManagerScope": "pod", "maxPods": 9}`)
+		config := kubeletConfig("tuning", "a", `{"topologyManagerPolicy": "restricted", "topologyManagerScope": "pod", "cpuManagerPolicy": "static", "maxPods": 9}`)
 		create(config)
 		Eventually(poolConfigOf("a")).Should(MatchYAML(excludesOnly + "\nkubelet: {topologyManagerPolicy: restricted, topologyManagerScope: pod}"))
+		Expect(fetch(configMap("a")).Data["kubelet.yaml"]).To(MatchYAML("{cpuManagerPolicy: static, memoryManagerPolicy: None}"))
 		Eventually(hash).ShouldNot(Equal(before))
-		Eventually(eventsOf(operator())).Should(ContainElement(ContainSubstring("exporters of pool a restart")))
+		Eventually(eventsOf(operator())).Should(ContainElement(ContainSubstring("exporters of pool a take it up")))
 		Expect(poolConfigOf("b")()).To(MatchYAML(excludesOnly))
 
 		remove(config)
@@ -48,16 +49,23 @@ var _ = Describe("a pool's ConfigMap", func() {
 		later.Annotations = map[string]string{"machineconfiguration.openshift.io/mc-name-suffix": "1"}
 		create(later, both)
 		Eventually(poolConfigOf("a")).Should(ContainSubstring("single-numa-node"))
-		Eventually(poolConfigOf("b")).Should(And(ContainSubstring("best-effort"), Not(ContainSubstring("static"))))
+		Eventually(poolConfigOf("b")).Should(ContainSubstring("best-effort"))
+		Expect(fetch(configMap("b")).Data["kubelet.yaml"]).To(ContainSubstring("cpuManagerPolicy: none"))
+
+		By("giving the defaults after a later one that sets no kubelet field")
+		last := kubeletConfig("log-level", "b", "")
+		last.Annotations = map[string]string{"machineconfiguration.openshift.io/mc-name-suffix": "2"}
+		create(last)
+		Eventually(poolConfigOf("b")).Should(ContainSubstring("topologyManagerPolicy: none"))
 	})
 
-	It("ignores empty, unselective, unrelated and deleted KubeletConfigs without a request", func() {
+	It("ignores unselective, unrelated and deleted KubeletConfigs without a request", func() {
 		awaitAvailable(operator())
 		m.rest()
 		before := m.All()
 		unselective := kubeletConfig("unselective", "", aligning)
 		unselective.Spec.MachineConfigPoolSelector = nil
-		create(kubeletConfig("empty", "a", ""), unselective, kubeletConfig("unrelated", "c", aligning))
+		create(unselective, kubeletConfig("unrelated", "c", aligning))
 		remove(unselective)
 		Consistently(m.All).Should(HaveLen(len(before)))
 	})
@@ -71,7 +79,7 @@ var _ = Describe("a pool's ConfigMap", func() {
 	It("follows edits that were made while the manager was down", func() {
 		config := kubeletConfig("tuning", "a", aligning)
 		create(config)
-		Eventually(poolConfigOf("a")).Should(ContainSubstring("static"))
+		Eventually(poolConfigOf("a")).Should(ContainSubstring("single-numa-node"))
 		fetch(configMap("b"))
 		m.stop()
 		remove(config)

@@ -4,18 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/machinepool"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/manifests"
@@ -26,13 +29,14 @@ const (
 	managedConfigNamespace = "openshift-config-managed"
 	kubeletCAName          = "kubelet-serving-ca"
 	hostedKubeletLabel     = "hypershift.openshift.io/kubeletconfig-config"
-	hostedProfileLabel     = "hypershift.openshift.io/performanceProfileName"
+	// profilePrefix starts the name of the KubeletConfig that a PerformanceProfile generates.
+	profilePrefix = "performance-"
 )
 
 // kubeletRequest is what a KubeletConfig asks of a pool's kubelets. They may be running something else.
 type kubeletRequest struct {
 	source   *mcov1.KubeletConfig
-	settings manifests.KubeletSettings
+	settings numa.Config
 	// profile names the PerformanceProfile that generated source, if one did.
 	profile string
 	// unreadable says why source was not understood.
@@ -47,40 +51,110 @@ func (k *kubeletRequest) origin() string {
 	return "KubeletConfig " + k.source.Name
 }
 
-func (p *pool) configMap(namespace string, excludes []v1.PodPattern) *corev1.ConfigMap {
-	var settings *manifests.KubeletSettings
-	if p.kubelet != nil && p.kubelet.unreadable == nil {
-		settings = &p.kubelet.settings
+// settings are those that the pool's KubeletConfig asks for, or nil if it has no readable one.
+func (m *machinePool) settings() *numa.Config {
+	if m.kubelet == nil || m.kubelet.unreadable != nil {
+		return nil
 	}
-	return manifests.PoolConfig(namespace, p.name, settings, excludes)
+	return &m.kubelet.settings
 }
 
-func findKubeletRequests(ctx context.Context, cli client.Reader, on platform.Platform, pools []*pool) error {
-	configs, err := listKubeletConfigs(ctx, cli, on)
-	if err != nil {
-		return fmt.Errorf("listing kubelet configurations: %w", err)
+// configMap is the exporters' last resort. They all read the same one, so it states
+// the kubelet's settings only if those are the same on all the pool's nodes.
+func (p *pool) configMap(namespace string, excludes []v1.PodPattern) *corev1.ConfigMap {
+	render := func(m *machinePool) *corev1.ConfigMap {
+		return manifests.PoolConfig(namespace, p.name, m.settings(), excludes)
 	}
-	slices.SortFunc(configs, byKubeletPrecedence)
-	for i := range configs {
-		config := &configs[i]
-		if config.Spec.KubeletConfig == nil || len(config.Spec.KubeletConfig.Raw) == 0 {
+	config := render(p.machinePools[0])
+	for _, m := range p.machinePools[1:] {
+		if !reflect.DeepEqual(render(m).Data, config.Data) {
+			return manifests.PoolConfig(namespace, p.name, nil, excludes)
+		}
+	}
+	return config
+}
+
+// kubeletRequestOfMCP finds the KubeletConfig that a pool's machines get. Each becomes a whole file
+// in a MachineConfig for the pool that it selects. Those of worker are merged first and the others
+// by name, and the last file replaces the ones before it. Configs are sorted by precedence.
+func kubeletRequestOfMCP(mcp *mcov1.MachineConfigPool, all []mcov1.MachineConfigPool, configs []mcov1.KubeletConfig) *kubeletRequest {
+	var ofWorker, ofOthers *kubeletRequest
+	takes := machinepool.Selector(mcp.Spec.MachineConfigSelector)
+	for i := range all {
+		from := &all[i]
+		if from != mcp && !takes.Matches(labels.Set{machinepool.RoleLabel: from.Name}) {
 			continue
 		}
-		request := parseKubeletConfig(config)
-		selector, err := metav1.LabelSelectorAsSelector(config.Spec.MachineConfigPoolSelector)
-		for _, p := range pools {
-			byLabels := p.mcp != nil && err == nil && selector.Matches(labels.Set(p.mcp.Labels))
-			byNodePool := on == platform.HyperShift && p.group.PoolName != nil && config.Labels[nodePoolLabel] == p.name
-			if byLabels || byNodePool {
-				p.kubelet = request
-			}
+		request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool {
+			return machinepool.Selector(config.Spec.MachineConfigPoolSelector).Matches(labels.Set(from.Labels))
+		})
+		if from.Name == machinepool.Worker {
+			ofWorker = request
+		} else {
+			ofOthers = cmp.Or(request, ofOthers)
+		}
+	}
+	// The file that carries the cluster's feature gates is a whole one too, and so hides worker's.
+	if mcp.Name != machinepool.Worker && lists(mcp.Spec.Configuration, "98-"+mcp.Name+"-generated-kubelet") {
+		return ofOthers
+	}
+	return cmp.Or(ofOthers, ofWorker)
+}
+
+func kubeletRequestOfNodePool(name string, configs []mcov1.KubeletConfig) *kubeletRequest {
+	request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool { return config.Labels[nodePoolLabel] == name })
+	// The PerformanceProfile is in the management cluster, so only the name tells of it.
+	if request != nil && strings.HasPrefix(request.source.Name, profilePrefix) {
+		request.profile = strings.TrimPrefix(request.source.Name, profilePrefix)
+	}
+	return request
+}
+
+func lastRequest(configs []mcov1.KubeletConfig, applies func(*mcov1.KubeletConfig) bool) *kubeletRequest {
+	for i := range slices.Backward(configs) {
+		if applies(&configs[i]) {
+			return parseKubeletConfig(&configs[i])
 		}
 	}
 	return nil
 }
 
-// byKubeletPrecedence puts last the one that wins a pool. Each becomes a whole file in a
-// MachineConfig whose name ends in a growing suffix, so the last replaces the others.
+// parseKubeletConfig gives the defaults for one that sets only logLevel: it wins its pool all the same.
+func parseKubeletConfig(config *mcov1.KubeletConfig) *kubeletRequest {
+	request := &kubeletRequest{source: config}
+	for _, owner := range config.OwnerReferences {
+		if owner.Kind == "PerformanceProfile" {
+			request.profile = owner.Name
+		}
+	}
+	if config.Spec.KubeletConfig != nil {
+		request.settings, request.unreadable = kubelet.ParseConfig(config.Spec.KubeletConfig.Raw)
+	}
+	request.settings.TopologyPolicy = cmp.Or(request.settings.TopologyPolicy, numa.PolicyNone)
+	request.settings.CPUPolicy = cmp.Or(request.settings.CPUPolicy, numa.CPUPolicyNone)
+	request.settings.MemoryPolicy = cmp.Or(request.settings.MemoryPolicy, numa.MemoryPolicyNone)
+	return request
+}
+
+// listKubeletConfigs sorts them by precedence.
+func listKubeletConfigs(ctx context.Context, cli client.Reader, on platform.Platform) ([]mcov1.KubeletConfig, error) {
+	var list mcov1.KubeletConfigList
+	var err error
+	switch on {
+	case platform.OpenShift:
+		err = cli.List(ctx, &list)
+	case platform.HyperShift:
+		list.Items, err = listHostedKubeletConfigs(ctx, cli)
+	case platform.Kubernetes:
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing kubelet configurations: %w", err)
+	}
+	slices.SortFunc(list.Items, byKubeletPrecedence)
+	return list.Items, nil
+}
+
+// byKubeletPrecedence puts last the one that wins a pool, whose MachineConfig has the highest suffix.
 func byKubeletPrecedence(a, b mcov1.KubeletConfig) int {
 	suffix := func(config *mcov1.KubeletConfig) int {
 		n, _ := strconv.Atoi(config.Annotations["machineconfiguration.openshift.io/mc-name-suffix"])
@@ -89,39 +163,21 @@ func byKubeletPrecedence(a, b mcov1.KubeletConfig) int {
 	return cmp.Or(cmp.Compare(suffix(&a), suffix(&b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byName(&a, &b))
 }
 
-func listKubeletConfigs(ctx context.Context, cli client.Reader, on platform.Platform) ([]mcov1.KubeletConfig, error) {
-	var configs mcov1.KubeletConfigList
-	switch on {
-	case platform.OpenShift:
-		err := cli.List(ctx, &configs)
-		return configs.Items, err
-	case platform.HyperShift:
-		var mirrors corev1.ConfigMapList
-		err := cli.List(ctx, &mirrors, client.InNamespace(managedConfigNamespace), client.MatchingLabels{hostedKubeletLabel: "true"})
-		for _, mirror := range mirrors.Items {
-			var config mcov1.KubeletConfig
-			if err := yaml.Unmarshal([]byte(mirror.Data["config"]), &config); err != nil {
-				log.FromContext(ctx).V(2).Info("Ignoring a ConfigMap that holds no KubeletConfig", "name", mirror.Name, "err", err)
-				continue
-			}
-			config.Name = cmp.Or(config.Name, mirror.Name)
-			config.Labels, config.CreationTimestamp = labels.Merge(config.Labels, mirror.Labels), mirror.CreationTimestamp
-			configs.Items = append(configs.Items, config)
-		}
-		return configs.Items, err
-	default:
-		return nil, nil
+func listHostedKubeletConfigs(ctx context.Context, cli client.Reader) ([]mcov1.KubeletConfig, error) {
+	var mirrors corev1.ConfigMapList
+	if err := cli.List(ctx, &mirrors, client.InNamespace(managedConfigNamespace), client.MatchingLabels{hostedKubeletLabel: "true"}); err != nil {
+		return nil, err
 	}
-}
-
-func parseKubeletConfig(config *mcov1.KubeletConfig) *kubeletRequest {
-	request := &kubeletRequest{source: config, profile: config.Labels[hostedProfileLabel]}
-	for _, owner := range config.OwnerReferences {
-		if owner.Kind == "PerformanceProfile" {
-			request.profile = owner.Name
+	var configs []mcov1.KubeletConfig
+	for _, mirror := range mirrors.Items {
+		var config mcov1.KubeletConfig
+		if err := yaml.Unmarshal([]byte(mirror.Data["config"]), &config); err != nil || config.Spec.KubeletConfig == nil {
+			log.FromContext(ctx).V(2).Info("Ignoring a ConfigMap that holds no kubelet configuration", "name", mirror.Name, "err", err)
+			continue
 		}
+		config.Name = cmp.Or(config.Name, mirror.Name)
+		config.Labels, config.CreationTimestamp = labels.Merge(config.Labels, mirror.Labels), mirror.CreationTimestamp
+		configs = append(configs, config)
 	}
-	request.unreadable = yaml.Unmarshal(config.Spec.KubeletConfig.Raw, &request.settings)
-	request.settings.TopologyPolicy = cmp.Or(request.settings.TopologyPolicy, string(numa.PolicyNone))
-	return request
+	return configs, nil
 }

@@ -5,14 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_2/types"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -20,97 +21,147 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/condition"
 	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/machinepool"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
-// IsMachineConfigPoolUpdated reports whether the pool's nodes have the MachineConfig of the
-// NUMAResourcesOperator called instanceName, and the pool is not in the middle of an update.
-func IsMachineConfigPoolUpdated(instanceName string, mcp *mcov1.MachineConfigPool) bool {
-	return hasMachineConfig(instanceName, mcp) && mcpCondition(mcp, mcov1.MachineConfigPoolUpdated).Status != corev1.ConditionFalse
+// policyConfig is the MachineConfig that installs the custom SELinux policy for one pool.
+type policyConfig struct {
+	// live is nil unless it exists, and desired unless a group asks for it.
+	live, desired *mcov1.MachineConfig
+	// obstacle says why the group cannot have the policy on all its nodes.
+	obstacle error
+	action   machineConfigAction
 }
 
-func hasMachineConfig(instanceName string, mcp *mcov1.MachineConfigPool) bool {
-	name := manifests.MachineConfigName(instanceName, mcp.Name)
-	return slices.ContainsFunc(mcp.Status.Configuration.Source, func(source corev1.ObjectReference) bool { return source.Name == name })
-}
-
-func mcpCondition(mcp *mcov1.MachineConfigPool, conditionType mcov1.MachineConfigPoolConditionType) mcov1.MachineConfigPoolCondition {
-	for _, c := range mcp.Status.Conditions {
-		if c.Type == conditionType {
-			return c
+// observePolicies plans, by pool, the MachineConfigs that exist or that a group asks for.
+func (r *NUMAResourcesOperatorReconciler) observePolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, f *fleet) (map[string]*policyConfig, error) {
+	var list mcov1.MachineConfigList
+	if err := r.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("listing MachineConfigs: %w", err)
+	}
+	policies := map[string]*policyConfig{}
+	for i := range list.Items {
+		if pool, ok := strings.CutPrefix(list.Items[i].Name, manifests.MachineConfigName(nro.Name, "")); ok {
+			policies[pool] = &policyConfig{live: &list.Items[i]}
 		}
 	}
-	return mcov1.MachineConfigPoolCondition{}
+	for _, p := range f.pools {
+		if !p.wantsPolicy() {
+			continue
+		}
+		if policies[p.name] == nil {
+			policies[p.name] = &policyConfig{}
+		}
+		policies[p.name].desire(nro.Name, f.layout, p)
+	}
+	for pool, policy := range policies {
+		policy.action = decideMachineConfig(policy.facts(nro, f, pool))
+	}
+	return policies, nil
 }
 
-func (p *pool) wantsPolicy() bool {
-	return p.mcp != nil && v1.CustomSELinuxPolicy.On(p.group.Annotations)
-}
-
-// hasPolicy reports whether the pool's exporter can run under the custom policy. Once it does,
-// a busy pool is someone else's rollout. Running is the pool's DaemonSet, or nil.
-func (p *pool) hasPolicy(instance string, running *appsv1.DaemonSet) bool {
-	if !p.wantsPolicy() {
-		return false
-	}
-	return IsMachineConfigPoolUpdated(instance, p.mcp) ||
-		(hasMachineConfig(instance, p.mcp) && running != nil && manifests.UsesCustomPolicy(running))
-}
-
-// awaitPool says what a pool is waited for, or nil if our MachineConfig is not on its way in or out.
-func (p *pool) awaitPool(instance string, hasPolicy bool) error {
-	if p.mcp == nil || p.mcp.Spec.Paused {
-		return nil
-	}
-	var change string
-	switch {
-	case p.wantsPolicy() && !hasPolicy:
-		change = "install"
-	case !p.wantsPolicy() && hasMachineConfig(instance, p.mcp):
-		change = "remove"
-	default:
-		return nil
-	}
-	status := &p.mcp.Status
-	progress := fmt.Sprintf("to %s MachineConfig %s: %d of %d machines updated",
-		change, manifests.MachineConfigName(instance, p.name), status.UpdatedMachineCount, status.MachineCount)
-	if mcpCondition(p.mcp, mcov1.MachineConfigPoolDegraded).Status == corev1.ConditionTrue {
-		return condition.Blocked(v1.ReasonPoolDegraded, "%s is degraded and unable %s, %d degraded; see `oc describe mcp %[1]s`",
-			p.name, progress, status.DegradedMachineCount)
-	}
-	return condition.Waiting(v1.ReasonPoolUpdating, "%s is updating %s", p.name, progress)
-}
-
-// ensureMachineConfig creates the pool's MachineConfig if it needs one. One that exists is never
-// rewritten, since that reboots the pool; differs says that it is not what we would create.
-func (r *NUMAResourcesOperatorReconciler) ensureMachineConfig(ctx context.Context, nro *v1.NUMAResourcesOperator, p *pool) (differs bool, err error) {
-	if !p.wantsPolicy() {
-		return false, nil
-	}
-	desired, err := manifests.MachineConfig(nro.Name, p.mcp)
+func (c *policyConfig) desire(instance string, l *layout, p *pool) {
+	desired, err := manifests.MachineConfig(instance, p.mcp)
 	if err != nil {
-		return false, condition.Blocked(v1.ReasonInvalidNodeGroups, "%v; correct it, or drop the group's custom SELinux policy", err)
+		c.obstacle = condition.Blocked(v1.ReasonInvalidNodeGroups, "%v; correct it, or drop the group's custom SELinux policy", err)
+		return
 	}
-	var live mcov1.MachineConfig
-	switch err := r.Get(ctx, client.ObjectKeyFromObject(desired), &live); {
-	case err == nil:
-		return !sameIgnition(&live, desired), nil
-	case !apierrors.IsNotFound(err):
-		return false, err
-	case p.mcp.Spec.Paused:
-		return false, nil
+	c.desired = desired
+	for _, m := range p.machinePools {
+		if m.mcp != nil && machinepool.Takes(m.mcp, desired.Labels) {
+			continue
+		}
+		where, remedy := "no MachineConfigPool, or in two custom ones", "correct their roles"
+		if m.mcp != nil {
+			where, remedy = "MachineConfigPool "+m.name, "add a group with poolName "+m.name
+		}
+		c.obstacle = errors.Join(c.obstacle, condition.Blocked(v1.ReasonInvalidNodeGroups,
+			"%s: pool %s selects these nodes, but they are in %s, which does not get MachineConfig %s; %s, or drop the group's custom SELinux policy",
+			condition.Names(l.nodesIn(p, m)), p.name, where, desired.Name, remedy))
 	}
-	desired.Labels = labels.Merge(desired.Labels, deployer.Managed)
-	if err := controllerutil.SetControllerReference(nro, desired, r.Scheme); err != nil {
-		return false, err
+}
+
+func (c *policyConfig) facts(nro *v1.NUMAResourcesOperator, f *fleet, name string) machineConfigFacts {
+	p, mcp, exporters := f.poolNamed(name), f.mcpNamed(name), f.daemonSets[manifests.PoolObjectName(name)]
+	return machineConfigFacts{
+		exists:          c.live != nil,
+		ours:            c.live != nil && metav1.IsControlledBy(c.live, nro) && deployer.Managed.AsSelector().Matches(labels.Set(c.live.Labels)),
+		wanted:          p != nil && p.wantsPolicy(),
+		reachesAllNodes: c.obstacle == nil,
+		paused:          mcp != nil && mcp.Spec.Paused,
+		mayBeMeant:      p == nil && mcp != nil && f.invalid != nil,
+		inUse:           exporters != nil && manifests.UsesCustomPolicy(exporters),
 	}
-	if err := r.Create(ctx, desired, client.FieldOwner(deployer.FieldOwner)); client.IgnoreAlreadyExists(err) != nil {
-		return false, fmt.Errorf("creating MachineConfig %s: %w", desired.Name, err)
+}
+
+// applyPolicies carries out the plan of observePolicies.
+func (r *NUMAResourcesOperatorReconciler) applyPolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, f *fleet) error {
+	var errs []error
+	for _, pool := range slices.Sorted(maps.Keys(f.policies)) {
+		policy := f.policies[pool]
+		errs = append(errs, policy.obstacle)
+		switch policy.action {
+		case createMachineConfig:
+			errs = append(errs, r.createPolicy(ctx, nro, f.layout, policy.desired))
+		case deleteMachineConfig:
+			errs = append(errs, r.Helper.Delete(ctx, policy.live))
+		case leaveMachineConfig, reportMachineConfig:
+		}
 	}
-	return false, nil
+	return errors.Join(errs...)
+}
+
+func (r *NUMAResourcesOperatorReconciler) createPolicy(ctx context.Context, nro *v1.NUMAResourcesOperator, l *layout, config *mcov1.MachineConfig) error {
+	config.Labels = labels.Merge(config.Labels, deployer.Managed)
+	if err := controllerutil.SetControllerReference(nro, config, r.Scheme); err != nil {
+		return err
+	}
+	err := r.Create(ctx, config, client.FieldOwner(deployer.FieldOwner))
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("creating MachineConfig %s: %w", config.Name, err)
+	}
+	if err == nil && r.Recorder != nil {
+		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "MachineConfigCreated", "MachineConfig %s reboots %s", config.Name, l.rebootedBy(config))
+	}
+	return nil
+}
+
+// rebootedBy names the pools that take a MachineConfig. For one of worker, those are the custom pools too.
+func (l *layout) rebootedBy(config *mcov1.MachineConfig) string {
+	var names []string
+	for i := range l.mcps {
+		if machinepool.Takes(&l.mcps[i], config.Labels) {
+			names = append(names, "pool "+l.mcps[i].Name)
+		}
+	}
+	if len(names) == 0 {
+		return "no pool"
+	}
+	return condition.Names(names)
+}
+
+// reportPolicies names the MachineConfigs that only a person may change, because that reboots.
+func reportPolicies(conditions *condition.Set, f *fleet) {
+	var kept []string
+	for _, pool := range slices.Sorted(maps.Keys(f.policies)) {
+		switch policy := f.policies[pool]; {
+		case policy.action == reportMachineConfig:
+			kept = append(kept, fmt.Sprintf("MachineConfig %s is not Nearside's and is kept, though no group needs it; deleting it reboots %s",
+				policy.live.Name, f.rebootedBy(policy.live)))
+		case policy.live != nil && policy.desired != nil && !sameIgnition(policy.live, policy.desired):
+			kept = append(kept, fmt.Sprintf("MachineConfig %s differs from this release's and is kept; delete it to get the current policy, which reboots %s",
+				policy.live.Name, f.rebootedBy(policy.desired)))
+		}
+	}
+	if len(kept) > 0 {
+		conditions.Warn(v1.ConditionSELinuxPolicyCurrent, v1.ReasonPolicyKept, condition.Sentences(kept))
+	} else if slices.ContainsFunc(f.pools, (*pool).wantsPolicy) {
+		conditions.Mark(v1.ConditionSELinuxPolicyCurrent, true, "")
+	}
 }
 
 func sameIgnition(a, b *mcov1.MachineConfig) bool {
 	var x, y ignition.Config
-	return errors.Join(json.Unmarshal(a.Spec.Config.Raw, &x), json.Unmarshal(b.Spec.Config.Raw, &y)) == nil && reflect.DeepEqual(x, y)
+	return json.Unmarshal(a.Spec.Config.Raw, &x) == nil && json.Unmarshal(b.Spec.Config.Raw, &y) == nil && reflect.DeepEqual(x, y)
 }

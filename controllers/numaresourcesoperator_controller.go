@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type NUMAResourcesOperatorReconciler struct {
 	AllowCustomImage bool
 	// ForwardPoolConditions copies the conditions of MachineConfigPools into status.
 	ForwardPoolConditions bool
+	// Deadline bounds the work of one reconcile. The default is two minutes.
+	Deadline time.Duration
 
 	// watchReports starts the watch on NodeResourceTopologies, which must wait for their CRD.
 	watchReports func() error
@@ -71,11 +74,16 @@ func (r *NUMAResourcesOperatorReconciler) Reconcile(ctx context.Context, req ctr
 	conditions := condition.NewSet(before.Status.Conditions, nro.Generation, v1.ConditionMachineConfigPoolPaused,
 		v1.ConditionKubeletAligned, v1.ConditionPredictionExact, v1.ConditionNodesCovered, v1.ConditionVersionSupported)
 	reportVersion(conditions, r.Cluster.Minor)
-	retry, outcome := r.admit(ctx, nro)
+	working, cancel := context.WithTimeout(ctx, cmp.Or(r.Deadline, reconcileDeadline))
+	defer cancel()
+	retry, outcome := r.admit(working, nro)
 	if outcome == nil {
-		outcome = r.converge(ctx, nro, conditions)
+		retry, outcome = r.converge(working, nro, conditions)
 	}
-	nro.Status.Conditions = conditions.Conclude(outcome)
+	nro.Status.Conditions = conclude(conditions, outcome)
+	if alreadyYielded(before.Status.Conditions, nro.Status.Conditions) {
+		return ctrl.Result{RequeueAfter: retry}, nil
+	}
 	if err := writeStatus(ctx, r.Client, r.Recorder, before, nro, conditions, outcome); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -98,51 +106,34 @@ func (r *NUMAResourcesOperatorReconciler) admit(ctx context.Context, nro *v1.NUM
 		return 0, condition.Blocked(v1.ReasonCustomUserImage,
 			"spec.imageSpec is refused, because the exporter runs as root on every node; clear it, or set EXPORTER_IMAGE_RESTRICTION=false on the manager")
 	}
-	return yieldToRival(ctx, r)
+	return yieldToRival(ctx, r, r.Namespace)
 }
 
-func (r *NUMAResourcesOperatorReconciler) converge(ctx context.Context, nro *v1.NUMAResourcesOperator, conditions *condition.Set) error {
+// converge also returns when to look again, if the outcome can change with no event.
+func (r *NUMAResourcesOperatorReconciler) converge(ctx context.Context, nro *v1.NUMAResourcesOperator, conditions *condition.Set) (time.Duration, error) {
 	if err := r.ensureReportAPI(ctx, nro); err != nil {
-		return err
+		return 0, err
 	}
 	f, err := r.observe(ctx, nro)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	sharedErr := r.Helper.Apply(ctx, nro, r.RTEManifests.Shared(f.options)...)
+	policiesErr := r.applyPolicies(ctx, nro, f)
 	rollouts := make([]rollout, len(f.pools))
 	for i, p := range f.pools {
 		rollouts[i] = r.rollOut(ctx, nro, f, p)
 	}
-	pruneErr := errors.Join(r.prune(ctx, nro, f.layout), r.withdrawReports(ctx, f))
+	retireErr := r.retireDaemonSets(ctx, nro, f)
+	withdrawErr := r.withdrawReports(ctx, f)
+	crashErr := reportCrashes(ctx, r, r.Namespace, manifests.ExporterLabels)
 
-	r.describePools(nro, rollouts, conditions)
+	r.describePools(nro, f, rollouts, conditions)
 	reportKubelets(conditions, f)
-	reportExactness(conditions, f, r.Platform)
-	reportCoverage(conditions, f, rollouts)
-	if outcome := errors.Join(sharedErr, pruneErr, f.invalid, rolloutOutcome(f, rollouts)); outcome != nil {
-		return outcome
-	}
-	return f.tolerated
-}
-
-// ensureReportAPI installs the NodeResourceTopology CRD. It has no owner: other consumers may outlive us.
-func (r *NUMAResourcesOperatorReconciler) ensureReportAPI(ctx context.Context, nro *v1.NUMAResourcesOperator) error {
-	provided := v1.ClusterProvidesNRT.On(nro.Annotations)
-	if !provided {
-		if err := r.Helper.Apply(ctx, nil, r.APIManifests.Definition()); err != nil {
-			return err
-		}
-	}
-	switch served, err := r.reportAPIServed(ctx); {
-	case served || err != nil:
-		return err
-	case provided:
-		return condition.Waiting(v1.ReasonWaitingForNRTAPI, "CRD %s does not serve v1alpha2; install it, or remove the annotation %s",
-			manifests.NRTDefinitionName, v1.ClusterProvidesNRT.Key)
-	default:
-		return condition.Waiting(v1.ReasonWaitingForNRTAPI, "CRD %s is not established yet", manifests.NRTDefinitionName)
-	}
+	reportExactness(conditions, f)
+	reportCoverage(conditions, f)
+	outcome := errors.Join(sharedErr, retireErr, withdrawErr, f.invalid, policiesErr, crashErr, rolloutOutcome(f, rollouts), policyOutcome(f))
+	return f.graces.firstEnd, cmp.Or(outcome, f.tolerated)
 }
 
 // SetupWithManager registers the controller. Every kind that it reads wakes it; nothing is polled.

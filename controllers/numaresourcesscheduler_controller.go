@@ -69,7 +69,10 @@ func (r *NUMAResourcesSchedulerReconciler) Reconcile(ctx context.Context, req ct
 	if outcome == nil {
 		outcome = r.converge(ctx, nrs, conditions)
 	}
-	nrs.Status.Conditions = conditions.Conclude(outcome)
+	nrs.Status.Conditions = conclude(conditions, outcome)
+	if alreadyYielded(before.Status.Conditions, nrs.Status.Conditions) {
+		return ctrl.Result{RequeueAfter: retry}, nil
+	}
 	if err := writeStatus(ctx, r.Client, r.Recorder, before, nrs, conditions, outcome); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -90,7 +93,7 @@ func (r *NUMAResourcesSchedulerReconciler) admit(ctx context.Context, nrs *v1.NU
 		return 0, condition.Blocked(v1.ReasonInvalidSchedulerImage,
 			"only Nearside's own scheduler scores by LeastStranded; clear spec.imageSpec, or choose another strategy")
 	}
-	return yieldToRival(ctx, r)
+	return yieldToRival(ctx, r, r.Namespace)
 }
 
 func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1.NUMAResourcesScheduler, conditions *condition.Set) error {

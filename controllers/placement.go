@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,64 +10,61 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/machinepool"
 )
 
 // maxNodeTerms bounds a node affinity, which multiplies with each pool that it must avoid.
 const maxNodeTerms = 64
 
+// onLinux is what every exporter requires of its node, besides the pool's selector.
+var onLinux = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
+
 // rank orders the pools that share a node as the Machine Config Operator does:
 // master first, worker last, and the others as the spec lists them.
 func (p *pool) rank() int {
 	switch {
-	case p.mcp != nil && p.name == "master":
+	case p.mcp != nil && p.name == machinepool.Master:
 		return -1
-	case p.mcp != nil && p.name == "worker":
+	case p.mcp != nil && p.name == machinepool.Worker:
 		return 1
 	default:
 		return 0
 	}
 }
 
-// assignNodes gives each node to one pool, since a node has room for one exporter.
+// assignNodes gives each Linux node to one pool, since a node has room for one exporter.
 func assignNodes(pools []*pool, nodes []corev1.Node) {
 	pools = slices.Clone(pools)
 	slices.SortStableFunc(pools, func(a, b *pool) int { return cmp.Compare(a.rank(), b.rank()) })
+	linux := labels.SelectorFromValidatedSet(onLinux)
 	owners := make([]*pool, len(nodes))
-	for _, p := range pools {
+	for rank, p := range pools {
+		p.outrankedBy = pools[:rank]
 		selector, _ := metav1.LabelSelectorAsSelector(p.selector) // checked when the pool was added
 		for i := range nodes {
-			switch {
-			case !selector.Matches(labels.Set(nodes[i].Labels)):
+			switch set := labels.Set(nodes[i].Labels); {
+			case !selector.Matches(set) || !linux.Matches(set):
 			case owners[i] == nil:
 				owners[i], p.nodes = p, append(p.nodes, &nodes[i])
-			case !slices.Contains(p.yieldsTo, owners[i]):
-				p.yieldsTo = append(p.yieldsTo, owners[i])
+			case !slices.Contains(p.losesNodesTo, owners[i]):
+				p.losesNodesTo = append(p.losesNodesTo, owners[i])
 			}
 		}
-		slices.SortFunc(p.yieldsTo, func(a, b *pool) int { return cmp.Compare(a.name, b.name) })
 	}
 }
 
 // nodeTerms is the part of the pool's placement that a plain nodeSelector cannot say: its
-// matchExpressions, and for each pool that it yields to, a miss on one of that pool's requirements.
+// matchExpressions, and that a node is not one of a higher-ranked pool. The terms follow from the
+// selectors alone, because a node that joins must not change the pod template and restart the
+// exporters. Only where that takes too many terms do they avoid just the pools that share a node now.
 func (p *pool) nodeTerms() ([]corev1.NodeSelectorTerm, error) {
-	terms := [][]corev1.NodeSelectorRequirement{requirements(nil, p.selector.MatchExpressions)}
-	for _, other := range p.yieldsTo {
-		var product [][]corev1.NodeSelectorRequirement
-		for _, requirement := range requirements(other.selector.MatchLabels, other.selector.MatchExpressions) {
-			requirement.Operator = opposite[requirement.Operator]
-			for _, term := range terms {
-				product = append(product, append(slices.Clone(term), requirement))
-			}
-		}
-		if len(product) == 0 {
-			return nil, condition.Blocked(v1.ReasonInvalidNodeGroups,
-				"pool %s can have no node, because %s selects them all; list %[2]s last", p.name, other.name)
-		}
-		if terms = product; len(terms) > maxNodeTerms {
-			return nil, condition.Blocked(v1.ReasonInvalidNodeGroups,
-				"pool %s shares nodes with %d other pools, too many to avoid; narrow its selector", p.name, len(p.yieldsTo))
-		}
+	terms, err := p.termsAvoiding(p.outrankedBy)
+	if len(terms) > maxNodeTerms {
+		terms, err = p.termsAvoiding(p.losesNodesTo)
+	}
+	if len(terms) > maxNodeTerms {
+		return nil, condition.Blocked(v1.ReasonInvalidNodeGroups,
+			"pool %s shares nodes with %d other pools, too many to avoid; narrow its selector", p.name, len(p.losesNodesTo))
 	}
 	var result []corev1.NodeSelectorTerm
 	for _, term := range terms {
@@ -76,23 +72,31 @@ func (p *pool) nodeTerms() ([]corev1.NodeSelectorTerm, error) {
 			result = append(result, corev1.NodeSelectorTerm{MatchExpressions: term})
 		}
 	}
-	return result, nil
+	return result, err
 }
 
-var opposite = map[corev1.NodeSelectorOperator]corev1.NodeSelectorOperator{
-	corev1.NodeSelectorOpIn:           corev1.NodeSelectorOpNotIn,
-	corev1.NodeSelectorOpNotIn:        corev1.NodeSelectorOpIn,
-	corev1.NodeSelectorOpExists:       corev1.NodeSelectorOpDoesNotExist,
-	corev1.NodeSelectorOpDoesNotExist: corev1.NodeSelectorOpExists,
+// termsAvoiding stops as soon as it has more than maxNodeTerms.
+func (p *pool) termsAvoiding(others []*pool) ([]requirements, error) {
+	given := requirementsOf(labels.Merge(onLinux, p.selector.MatchLabels), nil)
+	terms := []requirements{requirementsOf(nil, p.selector.MatchExpressions)}
+	for _, other := range slices.SortedFunc(slices.Values(others), func(a, b *pool) int { return cmp.Compare(a.name, b.name) }) {
+		terms = subtract(terms, requirementsOf(other.selector.MatchLabels, other.selector.MatchExpressions), given)
+		if len(terms) == 0 {
+			return nil, condition.Blocked(v1.ReasonInvalidNodeGroups,
+				"pool %s can have no node, because %s selects them all; list %[2]s last", p.name, other.name)
+		}
+		if len(terms) > maxNodeTerms {
+			break
+		}
+	}
+	return terms, nil
 }
 
-func requirements(equal map[string]string, expressions []metav1.LabelSelectorRequirement) []corev1.NodeSelectorRequirement {
-	var all []corev1.NodeSelectorRequirement
-	for _, key := range slices.Sorted(maps.Keys(equal)) {
-		all = append(all, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{equal[key]}})
+// selectedNodes matches the nodes of all pools. With no pool it has no term, and so matches none.
+func selectedNodes(pools []*pool) *corev1.NodeSelector {
+	terms := make([]corev1.NodeSelectorTerm, len(pools))
+	for i, p := range pools {
+		terms[i].MatchExpressions = slices.Concat(requirementsOf(p.selector.MatchLabels, p.selector.MatchExpressions), requirementsOf(onLinux, nil))
 	}
-	for _, e := range expressions {
-		all = append(all, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})
-	}
-	return all
+	return &corev1.NodeSelector{NodeSelectorTerms: terms}
 }

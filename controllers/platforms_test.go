@@ -40,6 +40,16 @@ var _ = Describe("HyperShift", func() {
 		awaitDegraded(operator(), v1.ReasonInvalidNodeGroups, "name the NodePool in poolName")
 	})
 
+	It("names the PerformanceProfile of a node's own NodePool, also in a nodeSelector group", func() {
+		n := node("n1")
+		n.Labels["hypershift.openshift.io/nodePool"] = "np"
+		config := hostedKubeletConfig("mirror", "np", "metadata: {name: performance-du}\nspec:\n  kubeletConfig: "+aligning)
+		create(n, config, reportOf("n1", policyNone), operator(v1.NodeGroup{NodeSelector: &metav1.LabelSelector{}}))
+		start(platform.HyperShift)
+		Eventually(conditionOf(operator(), v1.ConditionKubeletAligned)).Should(is("False", v1.ReasonKubeletMismatch, "PerformanceProfile du asks", "let pool np finish"))
+		Expect(poolConfigOf("all-nodes")()).To(ContainSubstring("single-numa-node"))
+	})
+
 	It("hands the kubelets' authority to the exporters, and follows its rotation", func() {
 		authority := &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "openshift-config-managed", Name: "kubelet-serving-ca"},
@@ -68,6 +78,25 @@ var _ = Describe("plain Kubernetes", func() {
 		Expect(nodesOf("gpu")()).To(ConsistOf("n1"))
 		Eventually(nodesOf("all-nodes")).Should(ConsistOf("n2"))
 		Expect(m.All()).NotTo(ContainElement(MatchRegexp(`(config|security|machineconfiguration)\.openshift\.io|openshift-config`)))
+	})
+
+	It("changes no exporter when another group's first node joins or leaves", func() {
+		create(node("n1"), operator(byNodes("gpu"), v1.NodeGroup{NodeSelector: &metav1.LabelSelector{}}))
+		awaitAvailable(operator())
+		before := fetch(daemonSet("all-nodes")).Generation
+		create(node("n2", "gpu"), exporterPod("n1"))
+		Eventually(covered).Should(is("False", v1.ReasonExporterMissing, "n2: "))
+		Expect(nodesOf("all-nodes")()).To(ConsistOf("n1"))
+		remove(node("n2"))
+		Eventually(covered).Should(HaveField("Status", metav1.ConditionTrue))
+		Expect(fetch(daemonSet("all-nodes")).Generation).To(Equal(before))
+	})
+
+	It("does not count a Windows node as one that lacks an exporter", func() {
+		windows := node("windows", "gpu")
+		windows.Labels[corev1.LabelOSStable] = "windows"
+		create(windows, node("n1", "gpu"), exporterPod("n1"), operator(byNodes("gpu")))
+		Eventually(covered).Should(HaveField("Status", metav1.ConditionTrue))
 	})
 
 	It("keeps the objects of unnamed groups when they are reordered", func() {

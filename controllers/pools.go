@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,13 +30,16 @@ type pool struct {
 	// mcp is nil unless the pool is a MachineConfigPool.
 	mcp      *mcov1.MachineConfigPool
 	selector *metav1.LabelSelector
-	// kubelet is nil unless a KubeletConfig applies.
-	kubelet *kubeletRequest
 
-	// nodes are those that the pool's exporter should run on, once assignNodes has run.
+	// nodes are those that the pool's exporter should run on.
 	nodes []*corev1.Node
-	// yieldsTo are the pools that take some of the nodes that selector matches.
-	yieldsTo []*pool
+	// outrankedBy are the pools that would get a node before this one, and losesNodesTo those that do now.
+	outrankedBy, losesNodesTo []*pool
+
+	// named is the machine pool that the group names. That of a nodeSelector group has no name.
+	named *machinePool
+	// machinePools are those of the nodes, or only named while there is no node.
+	machinePools []*machinePool
 }
 
 func (p *pool) paused() bool { return p.group.EffectiveConfig().InfoRefreshPause == v1.Enabled }
@@ -45,30 +49,58 @@ type layout struct {
 	pools []*pool
 	// mcps are all MachineConfigPools, selected or not.
 	mcps []mcov1.MachineConfigPool
+	// nodes are all nodes, by name. MachinePoolOf has an entry for those that are in a pool.
+	nodes         []corev1.Node
+	machinePoolOf map[string]*machinePool
 	// invalid has an error for each group that yields no pool. The other groups go ahead.
 	invalid error
 	// tolerated are mistakes that cost no pool.
 	tolerated error
 }
 
-func (l *layout) find(has func(*pool) bool) *pool {
-	if i := slices.IndexFunc(l.pools, has); i >= 0 {
+func (l *layout) poolNamed(name string) *pool {
+	if i := slices.IndexFunc(l.pools, func(p *pool) bool { return p.name == name }); i >= 0 {
 		return l.pools[i]
 	}
 	return nil
 }
 
-// observeLayout resolves the node groups, and finds each pool's KubeletConfig.
+func (l *layout) mcpNamed(name string) *mcov1.MachineConfigPool {
+	if i := slices.IndexFunc(l.mcps, func(mcp mcov1.MachineConfigPool) bool { return mcp.Name == name }); i >= 0 {
+		return &l.mcps[i]
+	}
+	return nil
+}
+
+// observeLayout resolves the node groups to pools and nodes, and finds what configures each node.
 func observeLayout(ctx context.Context, cli client.Reader, on platform.Platform, nro *v1.NUMAResourcesOperator) (*layout, error) {
 	var mcps []mcov1.MachineConfigPool
+	var err error
 	if on == platform.OpenShift {
-		var err error
 		if mcps, err = listMCPs(ctx, cli); err != nil {
 			return nil, err
 		}
 	}
 	l := resolveGroups(on, nro, mcps)
-	return l, findKubeletRequests(ctx, cli, on, l.pools)
+	if l.nodes, err = listNodes(ctx, cli); err != nil {
+		return nil, err
+	}
+	configs, err := listKubeletConfigs(ctx, cli, on)
+	if err != nil {
+		return nil, err
+	}
+	assignNodes(l.pools, l.nodes)
+	l.findMachinePools(on, configs)
+	return l, nil
+}
+
+func listNodes(ctx context.Context, cli client.Reader) ([]corev1.Node, error) {
+	var list corev1.NodeList
+	if err := cli.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return list.Items, nil
 }
 
 func listMCPs(ctx context.Context, cli client.Reader) ([]mcov1.MachineConfigPool, error) {
@@ -105,7 +137,7 @@ func resolveGroups(on platform.Platform, nro *v1.NUMAResourcesOperator, mcps []m
 }
 
 func (l *layout) add(p *pool) error {
-	if l.find(func(other *pool) bool { return other.name == p.name }) != nil {
+	if l.poolNamed(p.name) != nil {
 		return fmt.Errorf("pool %s already belongs to an earlier group; select it only once", p.name)
 	}
 	selector, err := metav1.LabelSelectorAsSelector(p.selector)

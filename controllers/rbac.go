@@ -34,7 +34,7 @@ package controllers
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingadmissionpolicies;mutatingadmissionpolicybindings,resourceNames=nearside-routing,verbs=get;create;patch;delete
 
 // What they write inside it.
-// +kubebuilder:rbac:namespace=nearside,groups="",resources=configmaps;serviceaccounts;services,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:namespace=nearside,groups="",resources=configmaps;resourcequotas;serviceaccounts;services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:namespace=nearside,groups=apps,resources=daemonsets;deployments,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:namespace=nearside,groups=networking.k8s.io,resources=networkpolicies,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:namespace=nearside,groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;patch;delete

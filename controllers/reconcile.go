@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -29,8 +28,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/platform"
 )
 
-// rivalLease is held by the manager of the operator that Nearside replaces.
-const rivalLease = "0e2a6bd3.openshift-kni.io"
+// reconcileDeadline ends work that hangs, early enough that the status can say so.
+const reconcileDeadline = 2 * time.Minute
 
 // settle is how long a controller lets the events of a busy kind pile up before it looks.
 const settle = 100 * time.Millisecond
@@ -71,30 +70,6 @@ func writeStatus(ctx context.Context, cli client.Client, recorder record.EventRe
 		conditions.Announce(recorder, after)
 	}
 	return errors.Join(faults...)
-}
-
-func rivalKind() client.Object { return &coordinationv1.Lease{} }
-
-// yieldToRival returns an error, and the time until its lease runs out, while the operator that
-// Nearside replaces is running. Both would write the same objects.
-func yieldToRival(ctx context.Context, cli client.Reader) (time.Duration, error) {
-	var leases coordinationv1.LeaseList
-	if err := cli.List(ctx, &leases); err != nil {
-		return 0, fmt.Errorf("listing leases: %w", err)
-	}
-	for _, lease := range leases.Items {
-		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
-		if lease.Name != rivalLease || holder == "" || lease.Spec.RenewTime == nil {
-			continue
-		}
-		term := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-		if left := time.Until(lease.Spec.RenewTime.Add(term)); left > 0 {
-			return left, condition.Blocked(v1.ReasonAnotherOperator,
-				"numaresources-operator is still running (%s holds lease %s/%s), so Nearside changes nothing; delete its Subscription and ClusterServiceVersion",
-				holder, lease.Namespace, lease.Name)
-		}
-	}
-	return 0, nil
 }
 
 // apiServerPorts are the ports that a network policy may see on traffic to the API server, before
@@ -140,7 +115,7 @@ func conditionsIf(found bool, conditions []metav1.Condition) []metav1.Condition 
 // workloadKinds are what both the exporter and the scheduler are made of, or depend on.
 func workloadKinds() []client.Object {
 	return []client.Object{
-		&corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.Service{}, &networkingv1.NetworkPolicy{},
+		&corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.Service{}, &corev1.ResourceQuota{}, &networkingv1.NetworkPolicy{},
 		&rbacv1.Role{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{},
 		&discoveryv1.EndpointSlice{}, rivalKind(),
 	}

@@ -116,7 +116,11 @@ func (r *NUMAResourcesOperatorReconciler) withdrawAllReports(ctx context.Context
 	if served, err := r.reportAPIServed(ctx); !served {
 		return err
 	}
-	f, err := r.observeNodes(ctx, &layout{})
+	nodes, err := listNodes(ctx, r)
+	if err != nil {
+		return err
+	}
+	f, err := r.observeExporters(ctx, &layout{nodes: nodes})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package controllers
 
 import (
 	"cmp"
+	"time"
 
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	configv1 "github.com/openshift/api/config/v1"
@@ -47,6 +48,8 @@ type Options struct {
 	AllowedSchedulerDigests  []string
 	ForwardPoolConditions    bool
 	DisableScheduler         bool
+	// Deadline bounds the work of one reconcile of the NUMAResourcesOperator. The default is two minutes.
+	Deadline time.Duration
 }
 
 // Setup registers the controllers with a manager whose cache was made from CacheOptions.
@@ -60,7 +63,7 @@ func Setup(mgr ctrl.Manager, o Options) error {
 			Platform: o.Cluster.Platform, Cluster: o.Cluster,
 			APIManifests: manifests.LoadAPI(), RTEManifests: manifests.LoadRTE(),
 			ImageSpec: cmp.Or(o.ExporterImage, o.Image.Name), ImagePullPolicy: o.Image.PullPolicy,
-			AllowCustomImage: o.AllowCustomExporterImage, ForwardPoolConditions: o.ForwardPoolConditions,
+			AllowCustomImage: o.AllowCustomExporterImage, ForwardPoolConditions: o.ForwardPoolConditions, Deadline: o.Deadline,
 		},
 		&KubeletConfigReconciler{
 			Client: cli, Scheme: scheme, Helper: helper, Recorder: recorder, Namespace: o.Namespace, Platform: o.Cluster.Platform,

@@ -1,6 +1,9 @@
 package controllers_test
 
 import (
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -8,11 +11,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers"
 	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/testcluster"
 )
 
 // conditionMetric polls the conditions that the gauge shows for a kind, each as "type=status".
@@ -96,12 +102,48 @@ var _ = Describe("the status of a NUMAResourcesOperator", func() {
 
 	It("gives the server's reason for refusing a DaemonSet, and serves the other pool", func() {
 		bad := byName("b")
-		bad.Config = &v1.NodeGroupConfig{Tolerations: []corev1.Toleration{{Key: "k", Operator: "Sometimes"}}}
+		bad.Config = &v1.NodeGroupConfig{Tolerations: []corev1.Toleration{{Key: "not a key", Operator: corev1.TolerationOpExists}}}
 		good := byName("a")
 		good.Config = &v1.NodeGroupConfig{InfoRefreshPause: v1.Enabled}
 		setGroups(bad, good)
-		awaitDegraded(operator(), v1.ReasonInternalError, "DaemonSet numaresourcesoperator-b", "Sometimes")
+		awaitDegraded(operator(), v1.ReasonInvalidNodeGroups, "DaemonSet numaresourcesoperator-b", "not a key", "correct the group of pool b")
 		Expect(exporterOf("a")().Args).To(ContainElement("--no-publish"))
+	})
+
+	It("matches the Linux nodes of every group for the scheduler, and none once the groups are gone", func() {
+		selects := func(n *corev1.Node) bool {
+			matches, err := corehelpers.MatchNodeSelectorTerms(n, awaitAvailable(operator()).Status.SelectedNodes)
+			Expect(err).NotTo(HaveOccurred())
+			return matches
+		}
+		windows := node("w", "a")
+		windows.Labels[corev1.LabelOSStable] = "windows"
+		Expect([]bool{selects(node("n", "a")), selects(node("n", "b")), selects(node("n", "c")), selects(windows)}).To(HaveExactElements(true, true, false, false))
+		setGroups()
+		Expect(awaitAvailable(operator()).Status.SelectedNodes).To(HaveField("NodeSelectorTerms", BeEmpty()))
+	})
+
+	It("says so when a request hangs, and carries on afterwards", func() {
+		awaitAvailable(operator())
+		m.stop()
+		remove(daemonSet("a"))
+		var hanging atomic.Bool
+		hanging.Store(true)
+		config := rest.CopyConfig(managerConfig)
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return testcluster.RoundTripper(func(request *http.Request) (*http.Response, error) {
+				if hanging.Load() && strings.Contains(request.URL.Path, "/daemonsets/") {
+					<-request.Context().Done()
+				}
+				return next.RoundTrip(request)
+			})
+		})
+		o := optionsFor(platform.OpenShift)
+		o.Deadline = 2 * time.Second
+		startWith(config, o)
+		awaitDegraded(operator(), v1.ReasonInternalError, "deadline")
+		hanging.Store(false)
+		awaitAvailable(operator())
 	})
 
 	It("refuses another exporter image unless the manager allows it", func() {

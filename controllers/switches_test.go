@@ -85,4 +85,23 @@ var _ = Describe("turning settings on, off and on", func() {
 		edit(crd, func(crd *apiextensionsv1.CustomResourceDefinition) { crd.Spec.Names.ShortNames = nil })
 		Eventually(live(crd)).Should(HaveField("Spec.Names.ShortNames", ConsistOf("node-res-topo")))
 	})
+
+	It("leaves the report API to a tool that keeps it, unless reports would lose their attributes there", func() {
+		crd := manifests.LoadAPI().Definition()
+		crd.Spec.Names.ShortNames = []string{"theirs"}
+		editAs("helm", &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named(crd.Name)}, func(live *apiextensionsv1.CustomResourceDefinition) {
+			live.Spec.Names = crd.Spec.Names
+		})
+		create(operator(byNodes("a")))
+		m := start(platform.Kubernetes)
+		awaitAvailable(operator())
+		Expect(m.rest()).NotTo(ContainElement(ContainSubstring("customresourcedefinitions")))
+
+		editAs("helm", crd, func(crd *apiextensionsv1.CustomResourceDefinition) {
+			for _, version := range crd.Spec.Versions {
+				delete(version.Schema.OpenAPIV3Schema.Properties, "attributes")
+			}
+		})
+		Eventually(live(crd)).Should(HaveField("Spec.Versions", ContainElement(HaveField("Schema.OpenAPIV3Schema.Properties", HaveKey("attributes")))))
+	})
 })

@@ -7,25 +7,21 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // PoolConfigLabel marks the pools' ConfigMaps.
 const PoolConfigLabel = "numaresourcesoperator.nodetopology.openshift.io/name"
 
-// KubeletSettings are the fields of a KubeletConfiguration that bear on alignment.
-type KubeletSettings struct {
-	TopologyPolicy  string            `json:"topologyManagerPolicy,omitempty"`
-	TopologyScope   string            `json:"topologyManagerScope,omitempty"`
-	TopologyOptions map[string]string `json:"topologyManagerPolicyOptions,omitempty"`
-	CPUPolicy       string            `json:"cpuManagerPolicy,omitempty"`
-	CPUOptions      map[string]string `json:"cpuManagerPolicyOptions,omitempty"`
-	MemoryPolicy    string            `json:"memoryManagerPolicy,omitempty"`
-	FeatureGates    map[string]bool   `json:"featureGates,omitempty"`
+// exporterConfig is config.yaml. Other tools parse that file strictly, so it has only the fields that they know.
+type exporterConfig struct {
+	Kubelet    *topologySettings `json:"kubelet,omitempty"`
+	PodExclude []podExclude      `json:"podExclude,omitempty"`
 }
 
-type exporterConfig struct {
-	Kubelet    *KubeletSettings `json:"kubelet,omitempty"`
-	PodExclude []podExclude     `json:"podExclude,omitempty"`
+type topologySettings struct {
+	Policy numa.Policy `json:"topologyManagerPolicy,omitempty"`
+	Scope  numa.Scope  `json:"topologyManagerScope,omitempty"`
 }
 
 type podExclude struct {
@@ -33,19 +29,32 @@ type podExclude struct {
 	Name      v1.Glob `json:"namePattern,omitempty"`
 }
 
-// PoolConfig renders a pool's ConfigMap. Kubelet is nil for a pool with no KubeletConfig.
-func PoolConfig(namespace, pool string, kubelet *KubeletSettings, excludes []v1.PodPattern) *corev1.ConfigMap {
-	config := exporterConfig{Kubelet: kubelet}
+// PoolConfig renders a pool's ConfigMap. Kubelet is nil where the kubelets' settings are not known.
+func PoolConfig(namespace, pool string, kubelet *numa.Config, excludes []v1.PodPattern) *corev1.ConfigMap {
+	var config exporterConfig
 	for _, pattern := range excludes {
 		config.PodExclude = append(config.PodExclude, podExclude(pattern))
 	}
-	text, err := yaml.Marshal(config)
-	utilruntime.Must(err)
+	files := map[string]string{}
+	if kubelet != nil {
+		config.Kubelet = &topologySettings{Policy: kubelet.TopologyPolicy, Scope: kubelet.TopologyScope}
+		files["kubelet.yaml"] = toYAML(numa.Config{
+			TopologyOptions: kubelet.TopologyOptions, CPUPolicy: kubelet.CPUPolicy, CPUOptions: kubelet.CPUOptions,
+			MemoryPolicy: kubelet.MemoryPolicy, Gates: kubelet.Gates,
+		})
+	}
+	files["config.yaml"] = toYAML(config)
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: PoolObjectName(pool), Labels: map[string]string{
 			PoolConfigLabel: v1.OperatorObjectName,
 			"nodegroup.nodetopology.openshift.io/machineconfigpool": labelValue(pool),
 		}},
-		Data: map[string]string{"config.yaml": string(text)},
+		Data: files,
 	}
+}
+
+func toYAML[T exporterConfig | numa.Config](settings T) string {
+	text, err := yaml.Marshal(settings)
+	utilruntime.Must(err)
+	return string(text)
 }

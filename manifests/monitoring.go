@@ -98,6 +98,10 @@ func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 				`max by (namespace, report) (nearside_scheduler_nodes{namespace=%q, report=~"stale|exporter_down|pending|unreadable"}) > 0`, "15m",
 				"Some nodes have no current NUMA report.",
 				"{{ $value }} node(s) take no aligned pods, as their report is {{ $labels.report }}. Run `kubectl numa doctor`."),
+			alert("NearsideKubeletPolicyUnknown",
+				`max by (namespace) (nearside_resource_condition{namespace=%q, type="PredictionExact", reason="KubeletPolicyUnknown"}) > 0`, "5m",
+				"Some exporters cannot read their kubelet's configuration.",
+				"Those nodes take no aligned pods. `kubectl describe numaresop` names them, with the cause and the remedy."),
 			// The reason is left out, so that one cause following another does not restart the wait.
 			alert("NearsideDegraded",
 				`max by (namespace, kind) (nearside_resource_condition{namespace=%q, type="Degraded", status="True"}) > 0`, "10m",

@@ -21,7 +21,8 @@ spec:
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
     spec:
       serviceAccountName: numaresources-controller-manager
-      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
       terminationGracePeriodSeconds: 10
       securityContext:
         runAsNonRoot: true

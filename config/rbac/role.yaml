@@ -316,6 +316,7 @@ rules:
   - ""
   resources:
   - configmaps
+  - resourcequotas
   - serviceaccounts
   - services
   verbs:

@@ -63,3 +63,21 @@ tests:
         summary: A Nearside resource is degraded.
         description: The NUMAResourcesOperator has been degraded for 10 minutes. `kubectl describe NUMAResourcesOperator` gives the cause and the remedy.
   - {eval_time: 19m, alertname: NearsideDegraded}
+
+- name: an unknown policy alerts once it lasts, and other inexact reports do not
+  interval: 1m
+  input_series:
+  - series: nearside_resource_condition{namespace="nearside", kind="NUMAResourcesOperator", type="PredictionExact", status="False", reason="KubeletPolicyUnknown"}
+    values: 1x8 stale
+  - series: nearside_resource_condition{namespace="nearside", kind="NUMAResourcesOperator", type="PredictionExact", status="False", reason="InexactReports"}
+    values: _x9 1x20
+  alert_rule_test:
+  - {eval_time: 4m, alertname: NearsideKubeletPolicyUnknown}
+  - eval_time: 6m
+    alertname: NearsideKubeletPolicyUnknown
+    exp_alerts:
+    - exp_labels: {namespace: nearside, severity: warning}
+      exp_annotations:
+        summary: Some exporters cannot read their kubelet's configuration.
+        description: Those nodes take no aligned pods. `kubectl describe numaresop` names them, with the cause and the remedy.
+  - {eval_time: 20m, alertname: NearsideKubeletPolicyUnknown}

@@ -153,6 +153,17 @@ func (h *Helper) undisturbed(ctx context.Context, from client.Reader, obj client
 	return live
 }
 
+// Amend patches an object that we no longer apply, from how it was read to how it should be. A later
+// apply undoes that. If the object has changed meanwhile, nothing is written: its watch wakes the caller.
+func (h *Helper) Amend(ctx context.Context, read, wanted client.Object) error {
+	log.FromContext(ctx).V(2).Info("Amending", "object", describe(wanted))
+	err := h.client.Patch(ctx, wanted, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}), client.FieldOwner(amendmentOwner))
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
 // Prune deletes the objects of a kind that stale picks. List is an empty list of that kind.
 func (h *Helper) Prune(ctx context.Context, list client.ObjectList, stale func(client.Object) bool, options ...client.ListOption) error {
 	if err := h.client.List(ctx, list, options...); err != nil {

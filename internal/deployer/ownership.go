@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,9 @@ import (
 
 // predecessor is the field manager of the operator that Nearside replaces.
 const predecessor = "numaresources-operator"
+
+// amendmentOwner is the field manager of [Helper.Amend].
+const amendmentOwner = "nearside-amendment"
 
 // fieldSet is one level of a managedFields entry.
 type fieldSet map[string]json.RawMessage
@@ -47,7 +51,7 @@ func reassign(live client.Object, intent *unstructured.Unstructured) (changed bo
 	var entries []metav1.ManagedFieldsEntry
 	var taken []metav1.ManagedFieldsEntry
 	for _, entry := range live.GetManagedFields() {
-		if isOurs(entry) || entry.Subresource != "" || (!adopting && !yields(entry)) {
+		if isOurs(entry) || entry.Subresource != "" || (!adopting && !yields(live, entry)) {
 			entries = append(entries, entry)
 			continue
 		}
@@ -119,10 +123,27 @@ func isOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == FieldOwner && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
-// yields reports whether an entry is the predecessor's or a person's edit. Restarting a rollout is no edit.
-func yields(entry metav1.ManagedFieldsEntry) bool {
-	person := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "oc"
-	return entry.Manager == predecessor || (person && entry.Manager != "kubectl-rollout")
+// yields reports whether we take back what an entry added to an object. We do so from people and from
+// the predecessor, and in a ConfigMap from anyone, since no controller fills one of ours in.
+func yields(obj client.Object, entry metav1.ManagedFieldsEntry) bool {
+	_, isConfigMap := obj.(*corev1.ConfigMap)
+	return isConfigMap || isPersons(entry) || entry.Manager == predecessor || entry.Manager == amendmentOwner
+}
+
+// isPersons reports whether an entry is a person's edit. Restarting a rollout is no edit.
+func isPersons(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == "oc" || strings.HasPrefix(entry.Manager, "kubectl") && entry.Manager != "kubectl-rollout"
+}
+
+// KeptByAnother reports whether an object's spec is another tool's: we have never applied it,
+// or a tool that does not yield to us, such as Helm, has written it since.
+func KeptByAnother(obj client.Object) bool {
+	writesSpec := func(entry metav1.ManagedFieldsEntry) bool {
+		var fields fieldSet
+		return !isOurs(entry) && !yields(obj, entry) && entry.FieldsV1 != nil &&
+			json.NewDecoder(entry.FieldsV1.GetRawReader()).Decode(&fields) == nil && fields["f:spec"] != nil
+	}
+	return !slices.ContainsFunc(obj.GetManagedFields(), isOurs) || slices.ContainsFunc(obj.GetManagedFields(), writesSpec)
 }
 
 // sameOwnership reports whether we, and those who yield to us, own the same fields in a and b.
@@ -130,7 +151,7 @@ func sameOwnership(a, b client.Object) bool {
 	claims := func(obj client.Object) map[string]*metav1.FieldsV1 {
 		fields := map[string]*metav1.FieldsV1{}
 		for _, entry := range obj.GetManagedFields() {
-			if isOurs(entry) || (yields(entry) && entry.Subresource == "") {
+			if isOurs(entry) || (yields(obj, entry) && entry.Subresource == "") {
 				fields[entry.Manager+"/"+string(entry.Operation)] = entry.FieldsV1
 			}
 		}

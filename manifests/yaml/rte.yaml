@@ -97,3 +97,13 @@ spec:
   selector: {name: resource-topology}
   ports:
   - {name: metrics-port, protocol: TCP, port: 2112, targetPort: 2112}
+---
+# GKE admits pods of this class only where a quota names it. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: rte-critical-pods
+spec:
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}

@@ -106,3 +106,13 @@ spec:
   selector: {app: secondary-scheduler}
   ports:
   - {name: https, protocol: TCP, port: 10259, targetPort: 10259}
+---
+# GKE admits pods of this class only where a quota names it. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: secondary-scheduler-critical-pods
+spec:
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}

@@ -40,6 +40,7 @@ const (
 	ConditionDegraded         = "Degraded"
 	ConditionVersionSupported = "VersionSupported"
 	ConditionPredictionExact  = "PredictionExact"
+	ConditionTakeoverBlocked  = "TakeoverBlocked"
 )
 
 // Conditions of NUMAResourcesOperator.
@@ -74,6 +75,7 @@ const (
 	ReasonPoolDegraded          = "MachineConfigPoolIsDegraded"
 	ReasonPodSecurity           = "PodSecurityBlocksExporter"
 	ReasonRolloutFailed         = "RolloutFailed"
+	ReasonPolicyUnknown         = "KubeletPolicyUnknown"
 	ReasonAnotherOperator       = "AnotherOperatorIsRunning"
 )
 

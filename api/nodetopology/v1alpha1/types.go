@@ -18,6 +18,7 @@ type NodeGroup = v1.NodeGroup
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || self.metadata.name == 'numaresourcesoperator'",optionalOldSelf=true,message="a cluster has one NUMAResourcesOperator; name it 'numaresourcesoperator'"
 // +kubebuilder:printcolumn:name="Available",type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.status=="True")].reason`
+// +kubebuilder:printcolumn:name="Covered",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="NodesCovered")].status`
 // +kubebuilder:printcolumn:name="Aligned",type=string,JSONPath=`.status.conditions[?(@.type=="KubeletAligned")].status`
 // +kubebuilder:printcolumn:name="Exact",type=string,JSONPath=`.status.conditions[?(@.type=="PredictionExact")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

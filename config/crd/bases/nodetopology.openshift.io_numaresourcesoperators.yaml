@@ -23,6 +23,10 @@ spec:
     - jsonPath: .status.conditions[?(@.status=="True")].reason
       name: Status
       type: string
+    - jsonPath: .status.conditions[?(@.type=="NodesCovered")].status
+      name: Covered
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="KubeletAligned")].status
       name: Aligned
       type: string
@@ -309,6 +313,11 @@ spec:
                       - message: 'poolName must be the name of a pool: lower-case
                           letters, digits, ''-'' and ''.'', and not empty'
                         rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    untuned:
+                      description: |-
+                        Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+                        condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of machineConfigPoolSelector, poolName
@@ -695,6 +704,96 @@ spec:
                   - resource
                   type: object
                 type: array
+              selectedNodes:
+                description: |-
+                  SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+                  The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+                properties:
+                  nodeSelectorTerms:
+                    description: Required. A list of node selector terms. The terms
+                      are ORed.
+                    items:
+                      description: |-
+                        A null or empty node selector term matches no objects. The requirements of
+                        them are ANDed.
+                        The TopologySelectorTerm type implements a subset of the NodeSelectorTerm.
+                      properties:
+                        matchExpressions:
+                          description: A list of node selector requirements by node's
+                            labels.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchFields:
+                          description: A list of node selector requirements by node's
+                            fields.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - nodeSelectorTerms
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         type: object
         x-kubernetes-validations:
@@ -711,6 +810,10 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.status=="True")].reason
       name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="NodesCovered")].status
+      name: Covered
+      priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=="KubeletAligned")].status
       name: Aligned
@@ -1001,6 +1104,11 @@ spec:
                       - message: 'poolName must be the name of a pool: lower-case
                           letters, digits, ''-'' and ''.'', and not empty'
                         rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    untuned:
+                      description: |-
+                        Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+                        condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of machineConfigPoolSelector, poolName
@@ -1387,6 +1495,96 @@ spec:
                   - resource
                   type: object
                 type: array
+              selectedNodes:
+                description: |-
+                  SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+                  The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+                properties:
+                  nodeSelectorTerms:
+                    description: Required. A list of node selector terms. The terms
+                      are ORed.
+                    items:
+                      description: |-
+                        A null or empty node selector term matches no objects. The requirements of
+                        them are ANDed.
+                        The TopologySelectorTerm type implements a subset of the NodeSelectorTerm.
+                      properties:
+                        matchExpressions:
+                          description: A list of node selector requirements by node's
+                            labels.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchFields:
+                          description: A list of node selector requirements by node's
+                            fields.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - nodeSelectorTerms
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         type: object
         x-kubernetes-validations:

@@ -1,0 +1,79 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
+)
+
+const podSecurityLabel = "pod-security.kubernetes.io/enforce"
+
+func (f *fleet) podSecurityBlocks() bool { return f.podSecurity != "" && f.podSecurity != "privileged" }
+
+func (f *fleet) podSecurityAdvice() string {
+	return fmt.Sprintf("namespace %s enforces Pod Security level %s, which forbids the exporter's host paths; label it %s=privileged",
+		f.options.Namespace, f.podSecurity, podSecurityLabel)
+}
+
+// reportCoverage names the selected nodes that have no exporter pod. A DaemonSet is "ready" without them.
+func reportCoverage(conditions *condition.Set, f *fleet) {
+	var tainted findings
+	var missing []string
+	selected := 0
+	for _, p := range f.pools {
+		selected += len(p.nodes)
+		for _, node := range p.nodes {
+			if len(f.exporters[node.Name]) > 0 {
+				continue
+			}
+			missing = append(missing, node.Name)
+			if taint, found := p.untoleratedTaint(node); found {
+				tainted.add(node.Name, fmt.Sprintf("no exporter, because of taint %s; tolerate it in config.tolerations of pool %s", taint.ToString(), p.name))
+			}
+		}
+	}
+	switch {
+	case f.podSecurityBlocks():
+		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonPodSecurity, f.podSecurityAdvice())
+	case len(tainted.order) > 0:
+		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonUntoleratedTaint, tainted.String())
+	case selected == 0:
+		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonNoMatchingNodes, "no node is in a group; check spec.nodeGroups against the nodes' labels")
+	case len(missing) > 0: // normal during a rollout, so no event
+		conditions.Put(v1.ConditionNodesCovered, "False", v1.ReasonExporterMissing, fmt.Sprintf(
+			"%s: no exporter pod yet; if this lasts, see the events of the DaemonSets in namespace %s", condition.Names(missing), f.options.Namespace))
+	default:
+		conditions.Mark(v1.ConditionNodesCovered, true, "")
+	}
+}
+
+func (p *pool) untoleratedTaint(node *corev1.Node) (taint corev1.Taint, found bool) {
+	var tolerations []corev1.Toleration
+	if p.group.Config != nil {
+		tolerations = p.group.Config.Tolerations
+	}
+	return corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, repelsDaemons, true)
+}
+
+// toleratedNodes are those of the pool's nodes on which its DaemonSet makes a pod.
+func (p *pool) toleratedNodes() []*corev1.Node {
+	return slices.DeleteFunc(slices.Clone(p.nodes), func(node *corev1.Node) bool {
+		_, repels := p.untoleratedTaint(node)
+		return repels
+	})
+}
+
+// repelsDaemons leaves out the taints that the DaemonSet controller tolerates by itself.
+func repelsDaemons(taint *corev1.Taint) bool {
+	automatic := []string{
+		corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure,
+	}
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(automatic, taint.Key)
+}
