@@ -19,6 +19,7 @@ func standInSpecs() {
 	It("degrades a pool whose kubelets would not start, until the change is undone", func(ctx SpecContext) {
 		Expect(api.Patch(ctx, config, mergePatch(`{"spec":{"kubeletConfig":{"reservedSystemCPUs":"0,99"}}}`))).To(Succeed())
 		eventually(ctx, pool).Should(And(holding("Degraded"), saying("names CPUs that the machine lacks"), HaveField("Status.DegradedMachineCount", int32(1))))
+		eventually(ctx, lab.OperatorResource()).Should(saying("pool worker-cnf: it is degraded with 0 of 2 machines updated"))
 		Expect(api.Patch(ctx, config, mergePatch(`{"spec":{"kubeletConfig":{"reservedSystemCPUs":"0,9"}}}`))).To(Succeed())
 		eventually(ctx, pool).Should(And(holding("Updated"), Not(holding("Degraded"))))
 	})
@@ -33,6 +34,9 @@ func standInSpecs() {
 		Expect(api.Patch(ctx, config, mergePatch(`{"spec":{"kubeletConfig":{"topologyManagerPolicy":"restricted"}}}`))).To(Succeed())
 		eventually(ctx, pool).Should(And(HaveField("Status.UpdatedMachineCount", BeZero()), Not(holding("Updated")), Not(holding("Updating"))))
 		Expect(listPods(ctx)).To(HaveLen(1))
+		operator := lab.OperatorResource()
+		eventually(ctx, operator).Should(And(holding("Available"), saying("but KubeletConfig worker-cnf asks for restricted")))
+		availableSince := operator.Status.Conditions[0].LastTransitionTime
 
 		Expect(api.Patch(ctx, pool, mergePatch(`{"spec":{"paused":false}}`))).To(Succeed())
 		eventually(ctx, pool).Should(And(holding("Updated"), HaveField("Status.UpdatedMachineCount", int32(2))))
@@ -41,5 +45,7 @@ func standInSpecs() {
 			eventually(ctx, report(n.Name)).Should(withAttribute("topologyManagerPolicy", "restricted"))
 		}
 		eventually(ctx, create(ctx, pinned("wide", 12))).Should(inPhase(corev1.PodRunning))
+		eventually(ctx, operator).Should(holding("KubeletAligned"))
+		Expect(operator.Status.Conditions[0]).To(HaveField("LastTransitionTime", availableSince), "Available has held through both reboots")
 	})
 }
