@@ -65,6 +65,9 @@ func (n *Node) StartKubelet(ctx context.Context) error {
 		return fmt.Errorf("node %s: %w", n.Name, err)
 	}
 	n.fail(refused)
+	if err := n.updateStatus(ctx, corev1.ConditionTrue); err != nil {
+		return err
+	}
 	return n.startKubelet(ctx)
 }
 

@@ -131,6 +131,7 @@ func (n *Node) Start(ctx context.Context) (err error) {
 
 // Stop kills the node's processes and removes its files. Its API objects stay.
 func (n *Node) Stop() error {
+	n.Kubelet.Abandon()
 	n.StopKubelet()
 	for _, w := range n.allWorkers() {
 		w.abandon()

@@ -101,7 +101,12 @@ func (*podSource) Resync() error { return nil }
 func (n *Node) admit(ctx context.Context, pod, object *corev1.Pod) {
 	w := newWorker(n, pod, object)
 	if !podutil.IsPodTerminal(pod) {
-		if verdict := n.Kubelet.AdmitOn(n.objectFor(ctx, pod), pod); verdict.Admit {
+		verdict := n.Kubelet.AdmitOn(n.objectFor(ctx, pod), pod)
+		if failure := n.Kubelet.Failure(); failure != nil {
+			n.running.Go(func() { n.crash(ctx, pod, failure) })
+			return
+		}
+		if verdict.Admit {
 			w.admitted = true
 		} else {
 			w.finish(refusal(verdict))

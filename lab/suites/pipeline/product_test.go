@@ -23,6 +23,7 @@ var _ = Describe("an OpenShift lab with two nodes of 2x8 CPUs", Ordered, Continu
 
 	Describe("Nearside", productSpecs)
 	Describe("a lab node", nodeSpecs)
+	Describe("a pod that crashes a kubelet", crashSpecs)
 	Describe("the stand-in for the Machine Config Operator", standInSpecs)
 })
 
