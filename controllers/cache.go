@@ -1,10 +1,8 @@
 package controllers
 
 import (
-	"encoding/json"
 	"strings"
 
-	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	securityv1 "github.com/openshift/api/security/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -67,12 +65,6 @@ func shrink(in any) (any, error) {
 			Spec:       corev1.PodSpec{NodeName: obj.Spec.NodeName},
 			Status:     corev1.PodStatus{Message: containerFailure(obj), Conditions: []corev1.PodCondition{podReadiness(obj)}},
 		}, nil
-	case *nrtv1alpha2.NodeResourceTopology:
-		summary, err := json.Marshal(summarize(obj))
-		return &nrtv1alpha2.NodeResourceTopology{
-			ObjectMeta: identity(obj),
-			Attributes: nrtv1alpha2.AttributeList{{Name: summaryAttribute, Value: string(summary)}},
-		}, err
 	case *mcov1.MachineConfig:
 		if !strings.HasPrefix(obj.Name, manifests.MachineConfigName(v1.OperatorObjectName, "")) {
 			return &mcov1.MachineConfig{ObjectMeta: identity(obj)}, nil

@@ -53,6 +53,7 @@ type NUMAResourcesOperatorReconciler struct {
 
 	// watchReports starts the watch on NodeResourceTopologies, which must wait for their CRD.
 	watchReports func() error
+	reports      client.Reader
 }
 
 // Reconcile brings the exporters in line with the resource, and writes its status once.
@@ -160,6 +161,5 @@ func (r *NUMAResourcesOperatorReconciler) SetupWithManager(mgr ctrl.Manager) err
 	if err != nil {
 		return fmt.Errorf("building the NUMAResourcesOperator controller: %w", err)
 	}
-	r.watchReports = deferredReportWatch(mgr, c, wake)
-	return nil
+	return r.setUpReports(mgr, c, wake)
 }

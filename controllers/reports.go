@@ -12,7 +12,9 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -37,30 +39,58 @@ type report struct {
 	object *nrtv1alpha2.NodeResourceTopology
 }
 
-func summarize(nrt *nrtv1alpha2.NodeResourceTopology) report {
-	summary := report{object: nrt}
-	if len(nrt.Zones) == 0 && len(nrt.Attributes) == 1 && nrt.Attributes[0].Name == summaryAttribute &&
-		json.Unmarshal([]byte(nrt.Attributes[0].Value), &summary) == nil {
+func summarize(topology *numa.Topology) report {
+	summary := report{object: &topology.NodeResourceTopology}
+	if len(topology.Zones) == 0 && len(topology.Attributes) == 1 && topology.Attributes[0].Name == summaryAttribute &&
+		json.Unmarshal([]byte(topology.Attributes[0].Value), &summary) == nil {
 		return summary
 	}
-	if decoded, err := numa.Decode(nrt); err != nil {
-		summary.Opaque, summary.Inexact = true, "the report is unreadable"
+	if decoded, err := topology.Report(); err != nil {
+		summary.Opaque, summary.Inexact = true, fmt.Sprintf("the report is unreadable (%v)", err)
 	} else {
 		summary.Config, summary.Inexact, summary.Opaque = decoded.Config, decoded.Inexact, decoded.Foreign
 	}
 	return summary
 }
 
-func listReports(ctx context.Context, cli client.Reader) (map[string]report, error) {
-	var list nrtv1alpha2.NodeResourceTopologyList
-	if err := cli.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+// shrinkReport keeps only the summary of a report in the cache.
+func shrinkReport(in any) (any, error) {
+	topology, ok := in.(*numa.Topology)
+	if !ok {
+		return in, nil
+	}
+	summary, err := json.Marshal(summarize(topology))
+	return &numa.Topology{NodeResourceTopology: nrtv1alpha2.NodeResourceTopology{
+		ObjectMeta: identity(topology),
+		Attributes: nrtv1alpha2.AttributeList{{Name: summaryAttribute, Value: string(summary)}},
+	}}, err
+}
+
+func listReports(ctx context.Context, r *NUMAResourcesOperatorReconciler) (map[string]report, error) {
+	topologies, err := r.listTopologies(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("listing NodeResourceTopologies: %w", err)
 	}
-	reports := make(map[string]report, len(list.Items))
-	for i := range list.Items {
-		reports[list.Items[i].Name] = summarize(&list.Items[i])
+	reports := make(map[string]report, len(topologies))
+	for i := range topologies {
+		reports[topologies[i].Name] = summarize(&topologies[i])
 	}
 	return reports, nil
+}
+
+func (r *NUMAResourcesOperatorReconciler) listTopologies(ctx context.Context) ([]numa.Topology, error) {
+	var list numa.TopologyList
+	if r.reports != nil {
+		err := r.reports.List(ctx, &list, client.UnsafeDisableDeepCopy)
+		return list.Items, err
+	}
+	// A reconciler without a manager has only its caller's client, which knows the standard type.
+	var standard nrtv1alpha2.NodeResourceTopologyList
+	err := r.List(ctx, &standard)
+	for _, item := range standard.Items {
+		list.Items = append(list.Items, numa.Topology{NodeResourceTopology: item})
+	}
+	return list.Items, err
 }
 
 // reportAPIServed reports whether NodeResourceTopologies can be read, and watches them if so.
@@ -79,10 +109,29 @@ func (r *NUMAResourcesOperatorReconciler) reportAPIServed(ctx context.Context) (
 	return true, nil
 }
 
-func deferredReportWatch(mgr ctrl.Manager, c controller.Controller, wake handler.EventHandler) func() error {
-	return func() error {
-		return c.Watch(source.Kind[client.Object](mgr.GetCache(), &nrtv1alpha2.NodeResourceTopology{}, wake, summaryChanged))
+// reportCache has its own scheme, in which the kind is a numa.Topology, so that one bad report cannot stall it.
+type reportCache struct{ cache.Cache }
+
+// GetCache makes the manager start the cache before any controller.
+func (c reportCache) GetCache() cache.Cache { return c.Cache }
+
+// setUpReports adds the cache of reports to the manager, and prepares the watch that reportAPIServed starts.
+func (r *NUMAResourcesOperatorReconciler) setUpReports(mgr ctrl.Manager, c controller.Controller, wake handler.EventHandler) error {
+	scheme := runtime.NewScheme()
+	if err := numa.AddToScheme(scheme); err != nil {
+		return err
 	}
+	reports, err := cache.New(mgr.GetConfig(), cache.Options{
+		Scheme: scheme, HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper(), DefaultTransform: shrinkReport,
+	})
+	if err != nil {
+		return fmt.Errorf("creating the cache of NodeResourceTopologies: %w", err)
+	}
+	r.reports = reports
+	r.watchReports = func() error {
+		return c.Watch(source.Kind[client.Object](reports, &numa.Topology{}, wake, summaryChanged))
+	}
+	return mgr.Add(reportCache{reports})
 }
 
 // withdrawReports deletes our reports of nodes that are gone, paused or in no group. It waits

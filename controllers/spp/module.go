@@ -15,7 +15,6 @@ import (
 	"slices"
 	"time"
 
-	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +33,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/eal"
 	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/spp"
 )
 
@@ -50,7 +50,7 @@ import (
 // Module plugs the module into the manager.
 var Module = host.Definition{
 	Module:      modules.Module{Name: "spp"},
-	AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1.AddToScheme(s), nrtv1alpha2.AddToScheme(s)) },
+	AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1.AddToScheme(s), numa.AddToScheme(s)) },
 	Kinds:       []client.Object{&v1.Spp{}},
 	Configure:   func(_ host.Env, options *ctrl.Options) { options.Cache = cacheOptions() },
 	Setup: func(ctx context.Context, mgr ctrl.Manager, env host.Env) error {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -165,14 +164,14 @@ func (r *ReconcileSpp) judge(ctx context.Context, stack *spp.Stack, node *corev1
 	}
 	view := &snapshot.Snapshot{Taken: metav1.Now(), Namespace: r.settings.Namespace, Nodes: []corev1.Node{*node}, Pods: pods.Items}
 	if topology != nil {
-		view.Topologies = append(view.Topologies, *topology)
+		view.AddTopology(topology)
 	}
 	return stack.Judge(view, processes), nil
 }
 
 // topologyOf returns nil if the node has no report. The kind is not watched, as its CRD may be absent.
-func (r *ReconcileSpp) topologyOf(ctx context.Context, node *corev1.Node) (*nrtv1alpha2.NodeResourceTopology, error) {
-	topology := &nrtv1alpha2.NodeResourceTopology{}
+func (r *ReconcileSpp) topologyOf(ctx context.Context, node *corev1.Node) (*numa.Topology, error) {
+	topology := &numa.Topology{}
 	if err := r.server.Get(ctx, client.ObjectKey{Name: node.Name}, topology); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
@@ -196,7 +195,7 @@ func (p *pass) locate(ctx context.Context) error {
 		status.Zones = ""
 		return unknown("has no NodeResourceTopology, so only its totals were checked; cover it with a NUMAResourcesOperator")
 	}
-	report, err := numa.Decode(topology)
+	report, err := topology.Report()
 	if err != nil || report.Foreign {
 		return unknown("has a NodeResourceTopology that does not say which CPUs are where; cover it with Nearside's exporter")
 	}

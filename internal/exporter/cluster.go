@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/version"
 )
 
@@ -54,6 +55,7 @@ func newClients(kubeconfig string) (*clients, error) {
 		scheme := runtime.NewScheme()
 		scheme.AddKnownTypes(group, kinds...)
 		metav1.AddToGroupVersion(scheme, group)
+		errs = append(errs, numa.AddToScheme(scheme))
 		c := rest.CopyConfig(config)
 		c.APIPath, c.GroupVersion, c.ContentType = path, &group, contentType
 		c.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
@@ -65,14 +67,15 @@ func newClients(kubeconfig string) (*clients, error) {
 	c := &clients{
 		config:         config,
 		core:           clientFor("/api", corev1.SchemeGroupVersion, binary, &corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}),
-		topology:       clientFor("/apis", v1alpha2.SchemeGroupVersion, text, &topology{}, &v1alpha2.NodeResourceTopologyList{}),
+		topology:       clientFor("/apis", v1alpha2.SchemeGroupVersion, text),
 		authentication: clientFor("/apis", authenticationv1.SchemeGroupVersion, binary, &authenticationv1.TokenReview{}),
 		authorization:  clientFor("/apis", authorizationv1.SchemeGroupVersion, binary, &authorizationv1.SubjectAccessReview{}),
 	}
 	return c, errors.Join(errs...)
 }
 
-type topology = v1alpha2.NodeResourceTopology
+// topology is lenient, so that the daemon can replace a report that others have damaged.
+type topology = numa.Topology
 
 // node is what the daemon keeps of its Node. A heartbeat changes none of it.
 type node struct {

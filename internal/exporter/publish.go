@@ -141,7 +141,7 @@ func decodeOwn(object *topology) *numa.Report {
 	if object == nil {
 		return nil
 	}
-	if report, err := numa.Decode(object); err == nil && !report.Foreign {
+	if report, err := object.Report(); err == nil && !report.Foreign {
 		return report
 	}
 	return nil

@@ -75,7 +75,7 @@ func (r *reading) encode(sequence int64) (*topology, error) {
 			return slices.Contains(r.hiddenResources, info.Name)
 		})
 	}
-	return object, nil
+	return &topology{NodeResourceTopology: *object}, nil
 }
 
 // without returns the report as it would be had the pods ended.

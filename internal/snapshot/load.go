@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
+	"github.com/nearside-operator/nearside/internal/numa"
 	release "github.com/nearside-operator/nearside/internal/version"
 )
 
@@ -149,35 +150,18 @@ func (l *loader) readVersion(ctx context.Context) error {
 	return nil
 }
 
-// readTopologies parses each object by itself, so that one bad report costs one node.
 func (l *loader) readTopologies(ctx context.Context) error {
-	s := l.snapshot
 	keep := func(items json.RawMessage) (int, error) {
-		var page []json.RawMessage
+		var page []numa.Topology
 		err := json.Unmarshal(items, &page)
-		for _, item := range page {
-			s.addTopology(item)
+		for i := range page {
+			stripMeta(&page[i])
+			l.snapshot.AddTopology(&page[i])
 		}
 		return len(page), err
 	}
 	return l.read(ctx, source{api: v1alpha2.SchemeGroupVersion.String(), resource: ResourceTopologies, required: true, keep: keep,
 		without: "no node has a report; create a NUMAResourcesOperator"})
-}
-
-func (s *Snapshot) addTopology(item json.RawMessage) {
-	var topology v1alpha2.NodeResourceTopology
-	err := json.Unmarshal(item, &topology)
-	if err == nil {
-		stripMeta(&topology)
-		s.Topologies = append(s.Topologies, topology)
-		return
-	}
-	var named metav1.PartialObjectMetadata
-	_ = json.Unmarshal(item, &named) // the API server has checked the metadata
-	if s.Malformed == nil {
-		s.Malformed = map[string]string{}
-	}
-	s.Malformed[named.Name] = err.Error()
 }
 
 func (l *loader) readAll(ctx context.Context, sources []source) error {

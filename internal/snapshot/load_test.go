@@ -58,7 +58,7 @@ var _ = Describe("loading", func() {
 		Expect(load(standIn{
 			"/nodes": {`{"metadata": {"name": "a"}}`, `{"metadata": {"name": "b"}}`},
 			"/noderesourcetopologies": {
-				`{"metadata": {"name": "a"}, "zones": [{"resources": [{"capacity": "many"}]}]}`, `{"metadata": {"name": "b"}}`,
+				`{"metadata": {"name": "a"}, "zones": [{"resources": [{"capacity": "1e-999999999"}]}]}`, `{"metadata": {"name": "b"}}`,
 			},
 		})).To(And(HaveField("Nodes", HaveLen(2)), HaveField("Topologies", ConsistOf(HaveField("Name", "b"))), HaveField("Malformed", HaveKey("a"))))
 	})

@@ -23,6 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -110,6 +111,18 @@ const (
 	ResourceBudgets        = "poddisruptionbudgets"
 	ResourceRuntimeClasses = "runtimeclasses"
 )
+
+// AddTopology adds a report, or its fault if it is malformed, so that one bad report costs one node.
+func (s *Snapshot) AddTopology(topology *numa.Topology) {
+	if topology.Malformed == "" {
+		s.Topologies = append(s.Topologies, topology.NodeResourceTopology)
+		return
+	}
+	if s.Malformed == nil {
+		s.Malformed = map[string]string{}
+	}
+	s.Malformed[topology.Name] = topology.Malformed
+}
 
 // Lacks reports whether the resource could not be read in full.
 func (s *Snapshot) Lacks(resource string) bool {
