@@ -29,6 +29,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/disks"
 )
 
+const configKind = "DiskConfig"
+
 // DiskConfigReconciler registers the webhook for a DiskConfig's pods, protects its StorageClass, and
 // writes its status. A DiskConfig has no finalizer, so it can be deleted while the module is off.
 type DiskConfigReconciler struct {
@@ -78,6 +80,7 @@ func (r *DiskConfigReconciler) configsOfClass(ctx context.Context, class client.
 func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var config v1.DiskConfig
 	if err := r.Get(ctx, req.NamespacedName, &config); apierrors.IsNotFound(err) || config.DeletionTimestamp != nil {
+		condition.ExportObject(configKind, req.NamespacedName, nil)
 		return ctrl.Result{}, errors.Join(r.registry.prune(ctx), r.releaseClasses(ctx))
 	} else if err != nil {
 		return ctrl.Result{}, err
@@ -172,6 +175,7 @@ func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskC
 	conditions := condition.NewSet(before.Status.Conditions, config.Generation, v1.ConditionMeasured, v1.ConditionCanGrow)
 	config.Status = summarize(all, conditions)
 	config.Status.Conditions = conditions.Conclude(outcome)
+	condition.ExportObject(configKind, client.ObjectKeyFromObject(config), config.Status.Conditions)
 	if equality.Semantic.DeepEqual(before.Status, config.Status) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
 	"github.com/nearside-operator/nearside/internal/deployer"
 )
 
@@ -54,6 +55,7 @@ func (r *ReconcileSpp) recall(object *v1.Spp) *memory {
 
 func (r *ReconcileSpp) forget(key client.ObjectKey) {
 	portCounters.set(key, nil)
+	condition.ExportObject(sppKind, key, nil)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.memories, key)

@@ -32,6 +32,8 @@ func (p *pass) place(ctx context.Context) (err error) {
 		return err
 	}
 	if p.node == nil || !p.stack.Selects(p.node) {
+		// The alignment on a former node must not be kept if this pass ends early.
+		p.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, "", "")
 		err = p.search(ctx)
 	}
 	if p.node == nil {

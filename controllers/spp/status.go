@@ -14,8 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/condition"
 	"github.com/nearside-operator/nearside/internal/spp"
 )
+
+const sppKind = "Spp"
 
 // announce records a change as an event, and in status.events without its details. The pod may be nil.
 func (p *pass) announce(pod runtime.Object, reason, change string, details ...string) {
@@ -32,6 +35,7 @@ func (p *pass) writeStatus(ctx context.Context, outcome error) error {
 	p.describeProcesses(status)
 	status.Events = latest(slices.Concat(status.Events, p.memory.unwritten))
 	status.Conditions = p.conditions.Conclude(outcome)
+	condition.ExportObject(sppKind, client.ObjectKeyFromObject(p.object), status.Conditions)
 	if !equality.Semantic.DeepEqual(p.stored.Status, *status) {
 		if err := p.client.Status().Patch(ctx, p.object, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{})); err != nil {
 			return err

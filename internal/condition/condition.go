@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 )
@@ -20,19 +18,14 @@ import (
 // maxMessage is half of what the API server accepts.
 const maxMessage = 16384
 
-var gauge = prometheus.NewGaugeVec(prometheus.GaugeOpts{
-	Name: "nearside_resource_condition",
-	Help: "1 for each condition that a Nearside resource has now.",
-}, []string{"kind", "type", "status", "reason"})
-
-func init() { metrics.Registry.MustRegister(gauge) }
-
 var states = []string{v1.ConditionAvailable, v1.ConditionUpgradeable, v1.ConditionProgressing, v1.ConditionDegraded}
 
 // Set collects the conditions of one reconcile. It starts afresh, so no finding outlives its cause.
 type Set struct {
 	conditions, previous []metav1.Condition
 	generation           int64
+	// unexamined has the extra types that the reconcile has yet to set.
+	unexamined []string
 	// events has the type of event that each condition deserves when it changes.
 	events map[string]string
 }
@@ -43,6 +36,7 @@ func NewSet(previous []metav1.Condition, generation int64, extra ...string) *Set
 	for _, conditionType := range slices.Concat(states, extra) {
 		s.Put(conditionType, metav1.ConditionUnknown, "", "")
 	}
+	s.unexamined = slices.Clone(extra)
 	return s
 }
 
@@ -58,6 +52,7 @@ func (s *Set) Put(conditionType string, status metav1.ConditionStatus, reason, m
 	if old := meta.FindStatusCondition(s.previous, conditionType); old != nil && old.Status == status {
 		next.LastTransitionTime = old.LastTransitionTime
 	}
+	s.unexamined = slices.DeleteFunc(s.unexamined, func(t string) bool { return t == conditionType })
 	if current := meta.FindStatusCondition(s.conditions, conditionType); current != nil {
 		*current = next
 	} else {
@@ -81,10 +76,18 @@ func (s *Set) Warn(conditionType, reason, message string) {
 }
 
 // Conclude sets the four states from the outcome of the reconcile, and returns all conditions.
+// Unless the resource is available, Available and Upgradeable say why not.
 func (s *Set) Conclude(outcome error) []metav1.Condition {
+	if outcome != nil && s.endedEarly() {
+		s.keepUnexamined()
+	}
 	state, reason, message := Summarize(outcome)
 	for _, conditionType := range states {
-		s.Mark(conditionType, conditionType == v1.ConditionUpgradeable && state == v1.ConditionAvailable, "")
+		s.Mark(conditionType, conditionType == v1.ConditionUpgradeable, "")
+	}
+	if state != v1.ConditionAvailable {
+		s.Put(v1.ConditionAvailable, metav1.ConditionFalse, reason, message)
+		s.Put(v1.ConditionUpgradeable, metav1.ConditionFalse, reason, message)
 	}
 	s.Put(state, metav1.ConditionTrue, reason, message)
 	s.events[state] = corev1.EventTypeNormal
@@ -92,6 +95,26 @@ func (s *Set) Conclude(outcome error) []metav1.Condition {
 		s.events[state] = corev1.EventTypeWarning
 	}
 	return s.conditions
+}
+
+// endedEarly reports whether the reconcile did not get to a condition that an earlier one has decided.
+func (s *Set) endedEarly() bool {
+	return slices.ContainsFunc(s.previous, func(old metav1.Condition) bool {
+		return old.Status != metav1.ConditionUnknown && slices.Contains(s.unexamined, old.Type)
+	})
+}
+
+// keepUnexamined keeps earlier findings, with the generation that they were made for. To reset them
+// would move their transition times, and repeat their warnings once the error is over.
+func (s *Set) keepUnexamined() {
+	for _, old := range s.previous {
+		switch current := meta.FindStatusCondition(s.conditions, old.Type); {
+		case current == nil:
+			s.conditions = append(s.conditions, old)
+		case slices.Contains(s.unexamined, old.Type):
+			*current = old
+		}
+	}
 }
 
 // Announce records an event for each condition that is news. Progress that only changes its counts is none.
@@ -103,13 +126,5 @@ func (s *Set) Announce(recorder record.EventRecorder, obj runtime.Object) {
 		if eventType != "" && (old.Status != c.Status || old.Reason != c.Reason || reworded) {
 			recorder.Event(obj, eventType, c.Reason, cmp.Or(c.Message, c.Type))
 		}
-	}
-}
-
-// Export makes the metric show these conditions, and no others, for a kind.
-func Export(kind string, conditions []metav1.Condition) {
-	gauge.DeletePartialMatch(prometheus.Labels{"kind": kind})
-	for _, c := range conditions {
-		gauge.WithLabelValues(kind, c.Type, string(c.Status), c.Reason).Set(1)
 	}
 }
