@@ -26,10 +26,15 @@ import (
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nearside-operator/nearside/controllers"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/internal/modules/host"
 	"github.com/nearside-operator/nearside/internal/platform"
@@ -214,6 +219,47 @@ var _ = Describe("the manager", Ordered, func() {
 			Eventually(conditionOfBudget).Should(says(host.ReasonFailed, "panic: oops"))
 			Eventually(conditionOfBudget).Should(BeEmpty())
 		})
+
+		DescribeTable("survives a panic, and says so",
+			func(setup func(context.Context, ctrl.Manager, func()) error) {
+				where := CurrentSpecReport().LeafNodeText
+				module := testModule("demo", nil)
+				module.Setup = func(ctx context.Context, mgr ctrl.Manager, _ host.Env) error {
+					return setup(ctx, mgr, func() { panic(where) })
+				}
+				module.Configure = func(_ host.Env, options *ctrl.Options) {
+					options.Cache.ByObject = map[client.Object]cache.ByObject{
+						&corev1.Namespace{}: {Transform: func(any) (any, error) { panic(where) }},
+					}
+				}
+				startHost(module, module.Module)
+				Eventually(conditionOfBudget).Should(says(host.ReasonFailed, "panic: "+where))
+			},
+			Entry("in a runnable", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
+				return mgr.Add(manager.RunnableFunc(func(context.Context) error { crash(); return nil }))
+			}),
+			Entry("in a goroutine of a reconcile", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
+				return ctrl.NewControllerManagedBy(mgr).For(&policyv1.PodDisruptionBudget{}).
+					Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+						if _, bounded := ctx.Deadline(); bounded {
+							guard.Go(ctx, crash)
+						}
+						return ctrl.Result{}, nil
+					}))
+			}),
+			Entry("in an event handler", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
+				return ctrl.NewControllerManagedBy(mgr).For(&policyv1.PodDisruptionBudget{}).
+					WithEventFilter(predicate.NewPredicateFuncs(func(client.Object) bool { crash(); return true })).
+					Complete(reconcile.Func(func(context.Context, ctrl.Request) (ctrl.Result, error) { return ctrl.Result{}, nil }))
+			}),
+			Entry("in an index", func(ctx context.Context, mgr ctrl.Manager, crash func()) error {
+				return mgr.GetFieldIndexer().IndexField(ctx, &policyv1.PodDisruptionBudget{}, "any", func(client.Object) []string { crash(); return nil })
+			}),
+			Entry("in a transform", func(ctx context.Context, mgr ctrl.Manager, _ func()) error {
+				_, err := mgr.GetCache().GetInformer(ctx, &corev1.Namespace{})
+				return err
+			}),
+		)
 	})
 
 	It("exits cleanly, to be restarted, when the cluster turns out to be another platform", func() {

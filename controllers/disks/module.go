@@ -21,6 +21,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/internal/modules/host"
 	"github.com/nearside-operator/nearside/internal/volumestats"
@@ -67,7 +68,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live)}
 	events, readings := newEventService(mgr), newReadings(s.interval/6)
 	kubelets := volumestats.NewClient(s.insecureKubelets)
-	context.AfterFunc(ctx, kubelets.Close)
+	context.AfterFunc(ctx, guard.Func(ctx, kubelets.Close))
 
 	registry := newRegistry(own, cached)
 	access := &kubeletAccess{installation: own, api: mgr.GetConfig(), kubelets: kubelets}

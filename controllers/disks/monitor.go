@@ -19,6 +19,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/volumestats"
 )
 
@@ -45,10 +46,11 @@ func (r *PVCReconciler) MonitorVolumes() {
 		hostnames := r.NodeCache.GetNodesByIP()
 		for address, claims := range byAddress {
 			if _, busy := r.InProgress.LoadOrStore(address, true); !busy {
-				visits.Go(func() {
+				// One node's answer must not stop the module, so a panic is only logged.
+				visits.Go(guard.Func(guard.WithStop(ctx, func(error) {}), func() {
 					defer r.InProgress.Delete(address)
 					r.visit(ctx, address, hostnames[address], claims)
-				})
+				}))
 			}
 		}
 		return false, nil
@@ -100,12 +102,6 @@ func (r *PVCReconciler) monitored(ctx context.Context, namespace, name string) (
 
 // visit asks one kubelet, and tends its claims.
 func (r *PVCReconciler) visit(ctx context.Context, address, hostname string, claims []mounted) {
-	// Nothing else would keep a panic here from ending the whole manager.
-	defer func() {
-		if cause := recover(); cause != nil {
-			ctrl.LoggerFrom(ctx).Error(fmt.Errorf("panic: %v", cause), "Could not tend the claims of a node", "address", address)
-		}
-	}()
 	// Each node has its own moment in the first half of a pass, so that the answers do not all come at once.
 	select {
 	case <-ctx.Done():

@@ -25,6 +25,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/volumestats"
 )
 
@@ -54,13 +55,13 @@ func (r *PVCReconciler) SetupWithManager(mgr ctrl.Manager) (chan<- bool, error) 
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		var cancel context.CancelFunc
 		r.monitoring, cancel = context.WithCancel(ctx)
-		go func() {
+		guard.Go(ctx, func() {
 			defer cancel()
 			select {
 			case <-stop:
 			case <-ctx.Done():
 			}
-		}()
+		})
 		r.MonitorVolumes()
 		return nil
 	})); err != nil {

@@ -20,6 +20,7 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
 )
 
@@ -120,13 +121,14 @@ func (r *InMemoryClusterReconciler) save(ctx context.Context, cluster *cloud.Clu
 
 // enqueueUnsaved gathers each cluster's changes into one write in every saveInterval.
 func (r *InMemoryClusterReconciler) enqueueUnsaved(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-	go wait.UntilWithContext(ctx, func(context.Context) {
+	enqueue := func(context.Context) {
 		for _, cluster := range r.CloudManager.Clusters() {
 			if cluster.Unsaved() {
 				queue.Add(ctrl.Request{NamespacedName: cluster.Key})
 			}
 		}
-	}, saveInterval)
+	}
+	guard.Go(ctx, func() { wait.UntilWithContext(ctx, enqueue, saveInterval) })
 	return nil
 }
 
@@ -139,7 +141,7 @@ func (r *InMemoryClusterReconciler) shutDownAtEnd(ctx context.Context) error {
 	var saves errgroup.Group
 	saves.SetLimit(10)
 	for _, cluster := range r.CloudManager.Clusters() {
-		saves.Go(func() error { return r.save(ctx, cluster) })
+		saves.Go(guard.Task(func() error { return r.save(ctx, cluster) }))
 	}
 	if err := saves.Wait(); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not save the last changes to every in-memory cluster")

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nearside-operator/nearside/internal/kops"
+	"github.com/nearside-operator/nearside/internal/modules/host"
 )
 
 // ConfigMapName names the module's configuration, in the manager's namespace.
@@ -76,9 +77,9 @@ func (s *configSource) complain(ctx context.Context, cause error) error {
 }
 
 // watch has a cache of its own, since the manager's holds one ConfigMap, CoreDNS's.
-func (s *configSource) watch(running *kops.Config) error {
+func (s *configSource) watch(ctx context.Context, running *kops.Config) error {
 	configMaps, err := cache.New(s.mgr.GetConfig(), cache.Options{
-		Mapper: s.mgr.GetRESTMapper(), HTTPClient: s.mgr.GetHTTPClient(),
+		Mapper: s.mgr.GetRESTMapper(), HTTPClient: s.mgr.GetHTTPClient(), NewInformer: host.GuardedInformers(ctx),
 		DefaultNamespaces:    map[string]cache.Config{s.key.Namespace: {}},
 		DefaultFieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, s.key.Name),
 	})

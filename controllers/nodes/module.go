@@ -72,7 +72,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	if err := addReconcilers(ctx, mgr, config); err != nil {
 		return source.complain(ctx, err)
 	}
-	return source.watch(config)
+	return source.watch(ctx, config)
 }
 
 func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) (err error) {

@@ -31,6 +31,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/eal"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/internal/modules/host"
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -54,7 +55,7 @@ var Module = host.Definition{
 	Kinds:       []client.Object{&v1.Spp{}},
 	Configure:   func(_ host.Env, options *ctrl.Options) { options.Cache = cacheOptions() },
 	Setup: func(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
-		context.AfterFunc(ctx, portCounters.clear)
+		context.AfterFunc(ctx, guard.Func(ctx, portCounters.clear))
 		return Add(mgr, env)
 	},
 }
@@ -77,10 +78,12 @@ func Add(mgr manager.Manager, env host.Env) error {
 		changes:  mgr.GetEventRecorder(reporter),
 		recorder: mgr.GetEventRecorderFor(reporter), //nolint:staticcheck // condition.Set announces through this type
 	}
+	// A pass greets the switch, drains and configures it, and sweeps.
+	timeout := host.ReconcileTimeout + (2*patienceInTimeouts+3)*s.timeout
 	return ctrl.NewControllerManagedBy(mgr).Named("spp").
 		For(&v1.Spp{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).Owns(&corev1.Service{}).Owns(&networkingv1.NetworkPolicy{}).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).Complete(r)
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: timeout}).Complete(r)
 }
 
 // Other pods are read from the server, a node at a time, and only to place a switch or a pod.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/sppctl"
 )
 
@@ -58,10 +59,10 @@ func (p *pass) configure(ctx context.Context) {
 	var all sync.WaitGroup
 	for i, m := range p.members {
 		if m.Secondary().ID != 0 && m.run() != "" {
-			all.Go(func() {
+			all.Go(guard.Func(ctx, func() {
 				sent[i], m.trouble = p.convergeSecondary(ctx, m)
 				m.ready = m.trouble == nil
-			})
+			}))
 		}
 	}
 	all.Wait()

@@ -3,11 +3,12 @@ package cloud
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/nearside-operator/nearside/internal/guard"
 )
 
 const (
@@ -71,11 +72,11 @@ func (b *batcher[V]) ask(key string) *answer[V] {
 		if time.Now().After(b.busyUntil) {
 			b.window = minWindow
 		}
-		b.waiting, b.timer = map[string]*answer[V]{}, time.AfterFunc(b.window, func() {
+		b.waiting, b.timer = map[string]*answer[V]{}, time.AfterFunc(b.window, guard.Func(b.ctx, func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.dispatch()
-		})
+		}))
 	}
 	a := b.waiting[key]
 	if a == nil {
@@ -105,19 +106,19 @@ func (b *batcher[V]) dispatch() {
 	}
 	for _, all := range scopes {
 		for keys := range slices.Chunk(all, b.size) {
-			go func() { b.isolate(round, keys, b.send(round, keys)) }()
+			guard.Go(b.ctx, func() { b.isolate(round, keys, b.send(round, keys)) })
 		}
 	}
 }
 
 // send answers the keys if the call succeeds.
-func (b *batcher[V]) send(round map[string]*answer[V], keys []string) (err error) {
-	defer func() { // outside a reconcile, a panic would end the whole manager
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("reading the cloud's reply: panic: %v", cause)
-		}
-	}()
-	values, err := b.fetch(b.ctx, keys)
+func (b *batcher[V]) send(round map[string]*answer[V], keys []string) error {
+	var values map[string]V
+	// A reply that makes the cloud's library panic fails only the questions of its call.
+	err := guard.Task(func() (err error) {
+		values, err = b.fetch(b.ctx, keys)
+		return err
+	})()
 	if err != nil {
 		return err
 	}
@@ -142,12 +143,12 @@ func (b *batcher[V]) isolate(round map[string]*answer[V], keys []string, err err
 		errs := make([]error, len(parts))
 		var sent sync.WaitGroup
 		for i, part := range parts {
-			sent.Go(func() { errs[i] = b.send(round, part) })
+			sent.Go(guard.Func(b.ctx, func() { errs[i] = b.send(round, part) }))
 		}
 		sent.Wait()
 		if slices.Contains(errs, nil) {
 			for i, part := range parts {
-				go b.isolate(round, part, errs[i])
+				guard.Go(b.ctx, func() { b.isolate(round, part, errs[i]) })
 			}
 			return
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/cloud"
 	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/guard"
 )
 
 const (
@@ -86,8 +87,8 @@ func (s *State) Labels(ctx context.Context, name string) (map[string]string, err
 	}
 	var cluster, group *object
 	var reads errgroup.Group
-	reads.Go(func() (err error) { cluster, err = s.read(ctx, clusterFile, "Cluster"); return err })
-	reads.Go(func() (err error) { group, err = s.read(ctx, groupFolder+name, "InstanceGroup"); return err })
+	reads.Go(guard.Task(func() (err error) { cluster, err = s.read(ctx, clusterFile, "Cluster"); return err }))
+	reads.Go(guard.Task(func() (err error) { group, err = s.read(ctx, groupFolder+name, "InstanceGroup"); return err }))
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
 	release "github.com/nearside-operator/nearside/internal/version"
 )
@@ -168,7 +169,7 @@ func (l *loader) readAll(ctx context.Context, sources []source) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for _, src := range sources {
-		group.Go(func() error { return l.read(ctx, src) })
+		group.Go(guard.Task(func() error { return l.read(ctx, src) }))
 	}
 	return group.Wait()
 }

@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
 )
 
@@ -54,8 +55,9 @@ type connKey struct{}
 
 func connOf(ctx context.Context) *conn { return ctx.Value(connKey{}).(*conn) }
 
-func startEndpoint(listener net.Listener, cluster *cloud.Cluster, issuer *issuer, etcd *grpc.Server) *endpoint {
-	ctx, cancel := context.WithCancel(context.Background())
+// startEndpoint serves until close is called. Of ctx it keeps only the values, among which is the module's guard.
+func startEndpoint(ctx context.Context, listener net.Listener, cluster *cloud.Cluster, issuer *issuer, etcd *grpc.Server) *endpoint {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	e := &endpoint{cluster: cluster, issuer: issuer, etcd: etcd, listener: listener, cancel: cancel}
 	e.tls = &tls.Config{GetConfigForClient: e.configFor, SessionTicketsDisabled: true}
 	e.server = &http.Server{
@@ -66,7 +68,7 @@ func startEndpoint(listener net.Listener, cluster *cloud.Cluster, issuer *issuer
 			return context.WithValue(ctx, connKey{}, c.(*tls.Conn).NetConn())
 		},
 	}
-	go e.server.Serve(balancer{listener, e}) //nolint:errcheck // ends with close
+	guard.Go(ctx, func() { _ = e.server.Serve(balancer{listener, e}) }) // ends with close
 	return e
 }
 

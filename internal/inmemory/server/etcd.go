@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
 )
 
@@ -21,10 +22,19 @@ type etcdService struct {
 }
 
 func newEtcdServer() *grpc.Server {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(64 << 10))
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(64<<10), grpc.UnaryInterceptor(recoverCall))
 	pb.RegisterClusterServer(server, etcdService{})
 	pb.RegisterMaintenanceServer(server, etcdService{})
 	return server
+}
+
+// recoverCall makes a panic fail only its call, as net/http does for the API. No streaming call is implemented.
+func recoverCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
+	err = guard.Task(func() (err error) {
+		response, err = handle(ctx, request)
+		return err
+	})()
+	return response, err
 }
 
 // etcdCall is a call to one member.

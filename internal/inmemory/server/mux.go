@@ -64,7 +64,7 @@ func (m *WorkloadClustersMux) Serve(ctx context.Context, cluster *cloud.Cluster)
 		if err != nil {
 			return netip.AddrPort{}, err
 		}
-		m.endpoints[cluster.Key] = startEndpoint(listener, cluster, &issuer{host: m.host}, m.etcd)
+		m.endpoints[cluster.Key] = startEndpoint(ctx, listener, cluster, &issuer{host: m.host}, m.etcd)
 	}
 	return netip.AddrPortFrom(m.host, uint16(m.claims[cluster.Key])), nil
 }

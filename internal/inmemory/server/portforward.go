@@ -17,6 +17,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
 )
 
@@ -58,18 +59,22 @@ func (r *request) portForward() error {
 		return nil // it has answered
 	}
 	f := &forwarder{endpoint: r.endpoint, component: component, machine: pod.Spec.NodeName, upgraded: make(chan struct{}), pending: map[string]httpstream.Stream{}}
-	if f.session = spdy.NewResponseUpgrader().UpgradeResponse(r.w, r.Request, f.accept); f.session == nil {
+	f.session = spdy.NewResponseUpgrader().UpgradeResponse(r.w, r.Request, func(stream httpstream.Stream, replied <-chan struct{}) error {
+		defer guard.Recover(r.Context())
+		return f.accept(r.Context(), stream, replied)
+	})
+	if f.session == nil {
 		return nil // likewise
 	}
 	close(f.upgraded)
 	f.session.SetIdleTimeout(time.Hour)
-	defer context.AfterFunc(r.Context(), func() { _ = f.session.Close() })()
+	defer context.AfterFunc(r.Context(), guard.Func(r.Context(), func() { _ = f.session.Close() }))()
 	<-f.session.CloseChan()
 	_ = f.session.Close()
 	return nil
 }
 
-func (f *forwarder) accept(stream httpstream.Stream, replied <-chan struct{}) error {
+func (f *forwarder) accept(ctx context.Context, stream httpstream.Stream, replied <-chan struct{}) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	id := stream.Headers().Get(corev1.PortForwardRequestIDHeader)
@@ -78,18 +83,18 @@ func (f *forwarder) accept(stream httpstream.Stream, replied <-chan struct{}) er
 	case kind == corev1.StreamTypeError && errorStream == nil && len(f.pending) < maxForwards:
 		f.pending[id] = stream
 	case kind == corev1.StreamTypeData && errorStream != nil:
-		go func() {
+		guard.Go(ctx, func() {
 			<-replied
-			f.forward(id, stream, errorStream)
-		}()
+			f.forward(ctx, id, stream, errorStream)
+		})
 	default:
 		return fmt.Errorf("want an error stream and then a data stream, for at most %d connections", maxForwards)
 	}
 	return nil
 }
 
-func (f *forwarder) forward(id string, data, errorStream httpstream.Stream) {
-	if err := f.connect(data); err != nil {
+func (f *forwarder) forward(ctx context.Context, id string, data, errorStream httpstream.Stream) {
+	if err := f.connect(ctx, data); err != nil {
 		fmt.Fprintf(errorStream, "%s on %s: %v", f.component, f.machine, err)
 	}
 	_ = errors.Join(data.Close(), errorStream.Close(), data.Reset()) // the client may be gone
@@ -101,7 +106,7 @@ func (f *forwarder) forward(id string, data, errorStream httpstream.Stream) {
 }
 
 // connect hands a stream to the cluster's server as a new connection, and returns at its end.
-func (f *forwarder) connect(data httpstream.Stream) error {
+func (f *forwarder) connect(ctx context.Context, data httpstream.Stream) error {
 	isEtcd := f.component == cloud.ComponentEtcd
 	if !f.cluster.Listens(f.component, f.machine) || isEtcd && data.Headers().Get(corev1.PortHeader) != etcdPort {
 		return errNotListening
@@ -120,10 +125,10 @@ func (f *forwarder) connect(data httpstream.Stream) error {
 	if err := f.server.Serve(&single{conn: admitted, addr: far.LocalAddr()}); errors.Is(err, http.ErrServerClosed) {
 		return errors.Join(err, c.Close())
 	}
-	go func() {
+	guard.Go(ctx, func() {
 		_, _ = io.Copy(near, data) // either end's error only ends the connection
 		_ = near.Close()
-	}()
+	})
 	_, _ = io.Copy(data, near)
 	return nil
 }

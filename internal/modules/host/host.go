@@ -1,5 +1,6 @@
-// Package host runs each optional module on a manager of its own, so that one that lacks rights
-// or crashes leaves the others running, and tells the objects of a module that is not running why.
+// Package host runs each optional module on a manager of its own, so that one that lacks rights,
+// fails or panics leaves the others running, and tells the objects of a module that is not running why.
+// Package guard says which crashes cannot be contained.
 package host
 
 import (
@@ -16,18 +17,21 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/guard"
 	"github.com/nearside-operator/nearside/internal/modules"
 	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
-// retryInterval is the pause before a module that is on, but not running, is tried again.
-const retryInterval = 5 * time.Second
+// ReconcileTimeout is the deadline of one reconcile in a module, unless its controller sets another.
+const ReconcileTimeout = 5 * time.Minute
 
 var running = prometheus.NewGaugeVec(prometheus.GaugeOpts{
 	Name: "nearside_module_running",
@@ -95,11 +99,13 @@ func (h *host) stayOff(context.Context) error {
 
 // supervise keeps the module running until ctx ends. It never fails, which would stop the core.
 func (h *host) supervise(ctx context.Context) error {
+	var retries backoff
 	for {
 		running.WithLabelValues(h.Name).Set(0)
+		started := time.Now()
 		reason, err := ReasonLacksRights, h.checkRights(ctx)
 		if err == nil {
-			reason, err = ReasonFailed, h.run(ctx)
+			reason, err = ReasonFailed, guard.Task(func() error { return h.run(ctx) })()
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -108,28 +114,45 @@ func (h *host) supervise(ctx context.Context) error {
 		if h.notice.set(reason, fmt.Sprintf("module %s is not running: %v", h.Name, err)) {
 			h.core.GetLogger().Error(err, "A module is not running; the rest carries on", "module", h.Name)
 		}
-		if !pause(ctx, retryInterval) {
+		if !pause(ctx, retries.next(reason, time.Since(started))) {
 			return nil
 		}
 	}
 }
 
-func (h *host) run(ctx context.Context) (err error) {
+func (h *host) run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	ctx = guard.WithStop(ctx, stop)
+	defer h.forgetConditions()
+
+	plain, err := ctrl.NewManager(h.core.GetConfig(), h.options(ctx, stop))
+	if err != nil {
+		return err
+	}
+	mgr := guardedManager{plain}
+	if err := h.Setup(ctx, mgr, h.env); err != nil {
+		return err
+	}
+	if err := mgr.Add(manager.RunnableFunc(h.markRunning)); err != nil {
+		return err
+	}
+	err = mgr.Start(ctx)
+	return errors.Join(context.Cause(ctx), err)
+}
+
+func (h *host) options(ctx context.Context, stop context.CancelCauseFunc) ctrl.Options {
 	options := ctrl.Options{
 		Scheme: h.scheme, Logger: h.core.GetLogger().WithValues("module", h.Name),
 		Metrics:    metricsserver.Options{BindAddress: "0"}, // the core serves the shared registry
-		Controller: config.Controller{SkipNameValidation: new(true)},
+		Controller: config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: ReconcileTimeout},
+		// Runnables and reconciles find their module's guard in this context. The manager cancels them in order.
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 	}
 	if h.Configure != nil {
 		h.Configure(h.env, &options)
 	}
+	options.Cache.NewInformer = GuardedInformers(ctx)
 	// Rights that are taken away would otherwise leave the module with a frozen cache.
 	options.Cache.DefaultWatchErrorHandler = func(ctx context.Context, r *toolscache.Reflector, err error) {
 		if apierrors.IsForbidden(err) {
@@ -137,14 +160,16 @@ func (h *host) run(ctx context.Context) (err error) {
 		}
 		toolscache.DefaultWatchErrorHandler(ctx, r, err)
 	}
-	mgr, err := ctrl.NewManager(h.core.GetConfig(), options)
-	if err != nil {
-		return err
+	return options
+}
+
+// forgetConditions takes a stopped module's objects out of the metric, since it would not see them go.
+func (h *host) forgetConditions() {
+	for _, kind := range h.Kinds {
+		if gvk, err := apiutil.GVKForObject(kind, h.scheme); err == nil {
+			condition.Forget(gvk.Kind)
+		}
 	}
-	if err := errors.Join(h.Setup(ctx, mgr, h.env), mgr.Add(manager.RunnableFunc(h.markRunning))); err != nil {
-		return err
-	}
-	return errors.Join(mgr.Start(ctx), context.Cause(ctx))
 }
 
 // markRunning waits a moment, so that a module that fails at once does not flap.

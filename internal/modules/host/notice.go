@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/guard"
 )
 
 // ConditionRunning is False on the objects of a module that is not running, and absent otherwise.
@@ -88,13 +89,20 @@ func (n *notice) check(obj any) {
 	}
 }
 
+// noticeRetry is the pause before a notice that could not be posted is tried again.
+const noticeRetry = 30 * time.Second
+
 // postNotices keeps the notice on the module's objects. A missing CRD only makes it try again later.
 func (h *host) postNotices(ctx context.Context) error {
-	objects, err := cache.New(h.core.GetConfig(), cache.Options{Mapper: h.core.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields()})
+	// A panic over one object is logged, and must not stop the core.
+	ctx = guard.WithStop(ctx, func(error) {})
+	objects, err := cache.New(h.core.GetConfig(), cache.Options{
+		Mapper: h.core.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(), NewInformer: GuardedInformers(ctx),
+	})
 	if err != nil {
 		return err
 	}
-	go func() { _ = objects.Start(ctx) }() // fails only if started twice
+	guard.Go(ctx, func() { _ = objects.Start(ctx) }) // fails only if started twice
 	objects.WaitForCacheSync(ctx)
 	watched := map[schema.GroupVersionKind]bool{}
 	var retry <-chan time.Time
@@ -107,9 +115,10 @@ func (h *host) postNotices(ctx context.Context) error {
 		}
 		retry = nil
 		for _, kind := range h.Kinds {
-			if err := h.postOnKind(ctx, objects, kind, watched); err != nil {
+			post := guard.Task(func() error { return h.postOnKind(ctx, objects, kind, watched) })
+			if err := post(); err != nil {
 				h.core.GetLogger().V(2).Info("Could not set the condition of a module's objects", "module", h.Name, "err", err)
-				retry = time.After(6 * retryInterval)
+				retry = time.After(noticeRetry)
 			}
 		}
 	}
