@@ -183,5 +183,11 @@ func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskC
 		return ignoreOutdated(err)
 	}
 	conditions.Announce(r.recorder, config)
+	// The claims that a DiskConfig has before its first status are those of an earlier one.
+	if meta.FindStatusCondition(before.Status.Conditions, nearsidev1.ConditionAvailable) == nil {
+		for range all {
+			countOperation("reuse")
+		}
+	}
 	return nil
 }

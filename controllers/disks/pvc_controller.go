@@ -29,7 +29,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/volumestats"
 )
 
-// PVCReconciler creates the claims that stored pods wait for, keeps their finalizers, and grows them.
+// PVCReconciler creates the claims that stored pods wait for, and grows them.
 type PVCReconciler struct {
 	EventService EventService
 	NodeCache    nodeCache
@@ -101,14 +101,9 @@ func awaitedClaims(_ context.Context, pod client.Object) (requests []ctrl.Reques
 	return requests
 }
 
+// claimsOfConfig returns the first claims that pods were given by a DiskConfig, as they may have waited for it.
 func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object) (requests []ctrl.Request) {
-	var claims corev1.PersistentVolumeClaimList
-	// A synced cache cannot fail.
-	_ = r.List(ctx, &claims, client.InNamespace(config.GetNamespace()), client.MatchingFields{byConfig: config.GetName()}, client.UnsafeDisableDeepCopy)
-	pods, _ := podsWith(ctx, r, config.GetNamespace(), anyClaim)
-	for i := range claims.Items {
-		requests = append(requests, request(config.GetNamespace(), claims.Items[i].Name))
-	}
+	pods, _ := podsWith(ctx, r, config.GetNamespace(), anyClaim) // a synced cache cannot fail
 	for i := range pods {
 		if first := pods[i].Annotations[disks.FamilyPrefix+config.GetName()]; first != "" {
 			requests = append(requests, request(config.GetNamespace(), first))
@@ -117,7 +112,7 @@ func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object
 	return requests
 }
 
-// Reconcile creates a claim that a pod waits for, or keeps the finalizer of one that exists.
+// Reconcile creates a claim that a pod waits for, or takes our finalizer off one that exists.
 func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var claim corev1.PersistentVolumeClaim
 	switch err := r.Get(ctx, req.NamespacedName, &claim); {
@@ -126,7 +121,7 @@ func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	case err != nil:
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, r.keepFinalizer(ctx, &claim)
+	return ctrl.Result{}, r.removeFinalizer(ctx, &claim)
 }
 
 // provide creates a first claim if a pod that has yet to start was given it.
@@ -174,35 +169,21 @@ func (r *PVCReconciler) adopt(ctx context.Context, wanted *corev1.PersistentVolu
 	}
 	before := claim.DeepCopy()
 	metav1.SetMetaDataLabel(&claim.ObjectMeta, disks.ConfigLabel, disks.ConfigOf(wanted))
-	return r.Patch(ctx, &claim, client.MergeFrom(before))
-}
-
-// keepFinalizer marks a claim for as long as it has a DiskConfig. It lets go of one that
-// somebody deletes, which Kubernetes itself keeps while a pod uses it.
-func (r *PVCReconciler) keepFinalizer(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	name := disks.ConfigOf(claim)
-	if name == "" {
-		return nil
-	}
-	var config v1.DiskConfig
-	err := r.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: name}, &config)
-	if client.IgnoreNotFound(err) != nil {
+	if err := r.Patch(ctx, &claim, client.MergeFrom(before)); err != nil {
 		return err
 	}
-	keep := err == nil && config.DeletionTimestamp == nil && claim.DeletionTimestamp == nil
-	if keep == controllerutil.ContainsFinalizer(claim, disks.FinalizerPrefix+name) {
+	countOperation("reuse")
+	return nil
+}
+
+// removeFinalizer frees a claim that Discoblocks or an earlier release has marked. Kubernetes itself keeps
+// a claim while a pod uses it, and the finalizer would only hang deletions while the module is off.
+func (r *PVCReconciler) removeFinalizer(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	name, before := disks.ConfigOf(claim), claim.DeepCopy()
+	if name == "" || !controllerutil.RemoveFinalizer(claim, disks.FinalizerPrefix+name) {
 		return nil
 	}
-	before := claim.DeepCopy()
-	if keep {
-		controllerutil.AddFinalizer(claim, disks.FinalizerPrefix+name)
-	} else {
-		controllerutil.RemoveFinalizer(claim, disks.FinalizerPrefix+name)
-	}
-	if err = patchIfCurrent(ctx, r, before, claim); err == nil && keep {
-		countOperation("reuse")
-	}
-	return ignoreOutdated(err)
+	return ignoreOutdated(patchIfCurrent(ctx, r, before, claim))
 }
 
 // patchIfCurrent writes the difference unless the object has changed since it was read.

@@ -78,7 +78,7 @@ func FirstClaim(config *v1.DiskConfig, name string) *corev1.PersistentVolumeClai
 	return &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: config.Namespace, Name: name,
-			Labels: map[string]string{ConfigLabel: config.Name}, Finalizers: []string{FinalizerPrefix + config.Name},
+			Labels: map[string]string{ConfigLabel: config.Name},
 		},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			StorageClassName: new(config.Spec.StorageClassName), AccessModes: slices.Clone(config.Spec.AccessModes),

@@ -30,7 +30,7 @@ const (
 const (
 	// NamePrefix begins the name of every claim and volume.
 	NamePrefix = "discoblocks-"
-	// FinalizerPrefix begins our finalizers on claims and on classes.
+	// FinalizerPrefix begins our finalizers on classes, and those that stored claims may have.
 	FinalizerPrefix = "discoblocks.io/"
 	// FamilyPrefix and the name of a DiskConfig make the annotation that names a pod's first claim.
 	FamilyPrefix = "disks.nearside.dev/"

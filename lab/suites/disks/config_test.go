@@ -13,7 +13,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
@@ -146,16 +148,21 @@ var _ = Describe("A DiskConfig", func() {
 		w := newWorkload(func(w *workload) { w.config.Spec.StorageClassName = "late" })
 		restartModule(ctx, func() { w.declare(ctx) })
 		Eventually(ctx, current(w.config)).Should(haveCondition("Degraded", metav1.ConditionTrue, v1.ReasonClassMissing, "create it"))
+		degraded := func() float64 {
+			return metric("nearside_resource_condition", "DiskConfig", "Degraded", "True", v1.ReasonClassMissing)
+		}
+		Expect(degraded()).To(Equal(1.0))
 		edit(ctx, w.config, func() { w.config.Labels = map[string]string{"still": "editable"} })
 		ensureClass(ctx, "late", true)
 		Eventually(ctx, current(w.config)).Should(beAvailable())
+		Expect(degraded()).To(BeZero())
 	})
 
-	It("holds its class and claims while it exists, and deletes neither", func(ctx SpecContext) {
+	It("holds its class while it exists, and deletes neither it nor its claims", func(ctx SpecContext) {
 		class := ensureClass(ctx, "held", true)
 		w := newWorkload(func(w *workload) { w.config.Name, w.config.Spec.StorageClassName = strings.Repeat("a", 63), class.Name }).declare(ctx).start(ctx)
 		claim := w.claim(ctx, 0)
-		Expect(claim.Finalizers).To(ContainElement("discoblocks.io/" + w.config.Name))
+		Expect(claim.Finalizers).To(ConsistOf("kubernetes.io/pvc-protection"))
 		Eventually(ctx, current(class)).Should(HaveField("Finalizers", ConsistOf(HavePrefix("discoblocks.io/aaa"))))
 
 		remove(ctx, w.config)
@@ -164,9 +171,21 @@ var _ = Describe("A DiskConfig", func() {
 
 		By("taking the claim up again when it is recreated")
 		w.config.ObjectMeta = metav1.ObjectMeta{Namespace: w.config.Namespace, Name: w.config.Name}
+		reused := metric("operator_discoblocks_pvc_operation_counter", "reuse")
 		Expect(lab.Create(ctx, w.config)).To(Succeed())
-		Eventually(ctx, current(claim)).Should(HaveField("Finalizers", HaveLen(2)))
 		Eventually(ctx, w.disk(0)).Should(HaveField("State", v1.DiskReady))
+		Expect(metric("operator_discoblocks_pvc_operation_counter", "reuse")).To(Equal(reused + 1))
+	})
+
+	It("takes the finalizer off a stored claim, which can then be deleted while the module is off", func(ctx SpecContext) {
+		w := newWorkload().declare(ctx).start(ctx)
+		claim := w.claim(ctx, 0)
+		remove(ctx, w.pod)
+		restartModule(ctx, func() {
+			edit(ctx, claim, func() { claim.Finalizers = append(claim.Finalizers, "discoblocks.io/"+w.config.Name) })
+		})
+		Eventually(ctx, current(claim)).Should(HaveField("Finalizers", ConsistOf("kubernetes.io/pvc-protection")))
+		restartModule(ctx, func() { remove(ctx, claim) })
 	})
 
 	It("lists a claim that its pod has left, and lets a user delete it", func(ctx SpecContext) {
@@ -191,3 +210,19 @@ var _ = Describe("A DiskConfig", func() {
 		Expect(current(foreign)(ctx)).To(HaveField("Finalizers", ConsistOf("kubernetes.io/pvc-protection")))
 	})
 })
+
+// metric adds up the series that have all these values among their labels. The module runs in this process.
+func metric(name string, values ...string) (sum float64) {
+	for _, family := range must(metrics.Registry.Gather()) {
+		for _, series := range family.GetMetric() {
+			labels := sets.New[string]()
+			for _, pair := range series.GetLabel() {
+				labels.Insert(pair.GetValue())
+			}
+			if family.GetName() == name && labels.HasAll(values...) {
+				sum += series.GetGauge().GetValue() + series.GetCounter().GetValue()
+			}
+		}
+	}
+	return sum
+}

@@ -80,7 +80,7 @@ var _ = Describe("A new pod", func() {
 		DeferCleanup(remove, w.config)
 		Eventually(ctx, w.runningWith(func(pod corev1.Pod) string { return pod.Spec.NodeName })).Should(And(
 			HaveKeyWithValue("node-1", old.Name), HaveKeyWithValue("node-2", And(HavePrefix("discoblocks-"), Not(Equal(old.Name))))))
-		Eventually(ctx, current(old)).Should(And(HaveField("Finalizers", ContainElement("discoblocks.io/data")), HaveField("UID", old.UID)))
+		Eventually(ctx, current(old)).Should(And(HaveField("Labels", HaveKeyWithValue("discoblocks", "data")), HaveField("UID", old.UID)))
 		Expect(lab.Delete(ctx, set)).To(Succeed())
 	})
 

@@ -80,6 +80,7 @@ var _ = Describe("a switch", func() {
 		other := &corev1.Pod{ObjectMeta: p.named(podName("nfv-1")), Spec: corev1.PodSpec{NodeName: "namesake", Containers: []corev1.Container{{Name: "c", Image: "i"}}}}
 		Expect(lab.Client.Create(ctx, other)).To(Succeed())
 		Eventually(ctx, p.create(ctx).status).Should(beDegraded(v1.ReasonNameTaken, "Pod edge-nfv-1-pod exists and is not this Spp's"))
+		Eventually(ctx, p.scraper(ctx)).Should(ContainSubstring(`nearside_resource_condition{kind="Spp",reason=%q,status="True",type="Degraded"} 1`, v1.ReasonNameTaken))
 		Expect(lab.Client.Delete(ctx, other, client.Preconditions{UID: &other.UID})).To(Succeed())
 		p.settle(ctx)
 	})
