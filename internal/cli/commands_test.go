@@ -166,7 +166,7 @@ var _ = Describe("input", func() {
 		Entry("a manifest", func() string { return read(manifest) }, "is not a snapshot"),
 		Entry("another kind", func() string { return `{"kind": "Usage"}` }, `its kind is "Usage"`),
 		Entry("cut short", func() string { return read(saved(fragmented()))[:500] }, "cut short"),
-		Entry("two in a row", func() string { return strings.Repeat(read(saved(fragmented())), 2) }, "more follows its end"),
+		Entry("two in a row", func() string { return strings.Repeat(read(saved(fragmented())), 2) }, "after top-level value"),
 		Entry("of a later format", func() string {
 			return `{"apiVersion": "kubectl.nearside.dev/v2", "kind": "Snapshot", "release": "v9.0.0", "nodes": 3}`
 		}, `read it with release "v9.0.0"`),

@@ -2,9 +2,12 @@ package limits
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // CheckJSON checks the nesting and the number of values of a JSON file. It leaves syntax to the parser.
@@ -111,7 +114,7 @@ func (s *scanner) take(token []byte) error {
 		parent.items++
 	case parent.key == nil:
 		parent.key = token
-		return nil
+		return s.checkResourceName(parent)
 	}
 	return s.takeValue(token, parent.shape.child(parent.key), parent.selfChecked)
 }
@@ -132,6 +135,25 @@ func (s *scanner) takeValue(token []byte, of *shape, selfChecked bool) error {
 		if _, err := ParseAmount(string(text)); err != nil {
 			return s.locate(err)
 		}
+	}
+	return nil
+}
+
+// checkResourceName checks the page size in a key such as hugepages-2Mi, which is parsed as a quantity later.
+func (s *scanner) checkResourceName(c *collection) error {
+	if c.shape == nil || c.shape.element == nil || !c.shape.element.amount {
+		return nil
+	}
+	name := string(bytes.Trim(c.key, `"`))
+	if strings.Contains(name, `\`) {
+		_ = json.Unmarshal(c.key, &name) // the parser reports a bad escape
+	}
+	size, isPages := strings.CutPrefix(name, corev1.ResourceHugePagesPrefix)
+	if !isPages {
+		return nil
+	}
+	if err := CheckAmount(size); err != nil {
+		return s.locate(err)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ var (
 
 // ParseAmount is [resource.ParseQuantity] for text that cannot be trusted.
 func ParseAmount(text string) (resource.Quantity, error) {
-	if err := checkAmountCost(text); err != nil {
+	if err := CheckAmount(text); err != nil {
 		return resource.Quantity{}, err
 	}
 	amount, err := resource.ParseQuantity(text)
@@ -52,7 +52,8 @@ func ParseAmount(text string) (resource.Quantity, error) {
 	return amount, nil
 }
 
-func checkAmountCost(text string) error {
+// CheckAmount refuses only text that would be costly to parse as a quantity. It is for text that another parser gets.
+func CheckAmount(text string) error {
 	if len(text) > MaxAmountLength {
 		return fmt.Errorf("an amount has at most %d characters, found %.20q and more", MaxAmountLength, text)
 	}

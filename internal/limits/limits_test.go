@@ -53,6 +53,7 @@ var _ = DescribeTable("a costly amount is found",
 	Entry("under a key in another case", `{"Spec": {"OVERHEAD": {"cpu": "1e-9999"}}}`),
 	Entry("under a key with an escape", `{"sp\u0065c": {"overhead": {"cpu": "1e-9999"}}}`),
 	Entry("after text with quotes and brackets", `{"kind": "\\\"}]\\", "spec": {"overhead": {"cpu": "1e-9999"}}}`),
+	Entry("in the name of a page size", `{"spec": {"overhead": {"hugepages\u002d1e-9999": "1"}}}`),
 	Entry("in the first of two equal keys", `{"spec": {"overhead": {"cpu": "1e-9999", "cpu": "1"}}}`),
 )
 

@@ -11,10 +11,23 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/limits"
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
-// MaxSize is the most that a snapshot file may hold, once it is unpacked.
-const MaxSize = 2 << 30
+// Limits on a snapshot file. Package limits has those on its content.
+const (
+	// MaxSize is the most that it may hold, once it is unpacked.
+	MaxSize = 2 << 30
+	// MaxPacking is how many times its size a packed file may unpack to, past the first freelyUnpacked bytes.
+	// Deflate does better than about 200 only on runs of a few bytes.
+	MaxPacking     = 250
+	freelyUnpacked = 16 << 20
+	// MaxPodsPerNode limits the pods of one node that have not ended, which the advisor compares in pairs.
+	MaxPodsPerNode = 5000
+)
 
 // Write stores the snapshot as JSON, packed with gzip if asked.
 func (s *Snapshot) Write(w io.Writer, packed bool) error {
@@ -30,8 +43,8 @@ func Read(name string, r io.Reader) (*Snapshot, error) {
 	const remedy = "make one with `kubectl numa gather`"
 	s, err := decode(r)
 	switch {
-	case errors.Is(err, errTooLarge):
-		return nil, fmt.Errorf("%s: %w", name, err)
+	case errors.Is(err, errRefused):
+		return nil, fmt.Errorf("%s %w; %s", name, err, remedy)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, fmt.Errorf("%s is cut short; copy it again", name)
 	case s.Kind == Kind && s.APIVersion != APIVersion:
@@ -46,35 +59,102 @@ func Read(name string, r io.Reader) (*Snapshot, error) {
 	return s, nil
 }
 
-var errTooLarge = fmt.Errorf("a snapshot holds at most %d GiB", MaxSize>>30)
+var errRefused = errors.New("is refused as a snapshot")
+
+func refuse(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errRefused, fmt.Sprintf(format, args...))
+}
+
+// stored is a snapshot whose reports are read leniently.
+type stored struct {
+	Snapshot
+	Topologies []numa.Topology `json:"nodeResourceTopologies"`
+}
 
 // decode returns as much as it could read, even with an error.
 func decode(r io.Reader) (*Snapshot, error) {
-	s, buffered := &Snapshot{}, bufio.NewReader(r)
+	var file stored
+	s := &file.Snapshot
+	data, err := unpack(r)
+	if err != nil {
+		return s, err
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return s, io.EOF
+	}
+	if err := limits.CheckDecoding(data, &file); err != nil {
+		return s, refuse("%v", err)
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		// Unlike a Decoder, which would copy the data, Unmarshal has no error value for this.
+		if err.Error() == "unexpected end of JSON input" {
+			return s, io.ErrUnexpectedEOF
+		}
+		return s, err
+	}
+	for i := range file.Topologies {
+		s.AddTopology(&file.Topologies[i])
+	}
+	file.Topologies = nil
+	return s, s.checkPodsPerNode()
+}
+
+func (s *Snapshot) checkPodsPerNode() error {
+	counts := map[string]int{}
+	for i := range s.Pods {
+		node, phase := s.Pods[i].Spec.NodeName, s.Pods[i].Status.Phase
+		if node == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+			continue
+		}
+		counts[node]++
+		if counts[node] > MaxPodsPerNode {
+			return refuse("node %.100q has more than %d pods that have not ended", node, MaxPodsPerNode)
+		}
+	}
+	return nil
+}
+
+// unpack returns a file's text in UTF-8.
+func unpack(r io.Reader) ([]byte, error) {
+	file := &countingReader{Reader: r}
+	buffered := bufio.NewReader(file)
 	r = buffered
 	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
 		unpacked, err := gzip.NewReader(buffered)
 		if err != nil {
-			return s, err
+			return nil, err
 		}
 		r = unpacked
 	}
 	// PowerShell turns redirected output into UTF-16.
-	limited := &io.LimitedReader{R: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), N: MaxSize}
-	decoder := json.NewDecoder(limited)
-	err := decoder.Decode(s)
-	if limited.N == 0 {
-		return s, errTooLarge
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return io.ReadAll(&limitedText{countingReader: countingReader{Reader: text}, file: file})
+}
+
+type countingReader struct {
+	io.Reader
+	count int64
+}
+
+func (r *countingReader) Read(buffer []byte) (int, error) {
+	n, err := r.Reader.Read(buffer)
+	r.count += int64(n)
+	return n, err
+}
+
+// limitedText fails as soon as the text is too large, by itself or for the part of the file that it came from.
+type limitedText struct {
+	countingReader
+	file *countingReader
+}
+
+func (r *limitedText) Read(buffer []byte) (int, error) {
+	n, err := r.countingReader.Read(buffer)
+	switch {
+	case r.count > MaxSize:
+		return n, refuse("it holds more than %d GiB", MaxSize>>30)
+	case r.count > freelyUnpacked+MaxPacking*r.file.count:
+		return n, refuse("it unpacks to more than %d times its size", MaxPacking)
 	}
-	if err != nil {
-		return s, err
-	}
-	// Reading to the end is also what verifies the gzip checksum.
-	switch _, err := decoder.Token(); {
-	case err == nil:
-		return s, errors.New("more follows its end")
-	case !errors.Is(err, io.EOF):
-		return s, err
-	}
-	return s, nil
+	return n, err
 }

@@ -7,22 +7,20 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	strictjson "sigs.k8s.io/json"
-)
 
-// vanishing matches an amount such as "1e-999999999", which the parser of quantities would take hours to round.
-var vanishing = regexp.MustCompile(`"(hugepages-)? *[+-]?[0-9.]+[eE]-[0-9]{6,} *"`)
+	"github.com/nearside-operator/nearside/internal/limits"
+)
 
 // Decode fills a pointer to a typed value. An unknown or repeated field and a
 // value of the wrong type are errors, which give the field's path.
 func (d Document) Decode(into any) error {
-	if amount := vanishing.Find(d.JSON); amount != nil {
-		return fmt.Errorf("%s: %.70s is too small to be an amount; write it without an exponent", d.Where, amount)
+	if err := limits.CheckDecoding(d.JSON, into); err != nil {
+		return fmt.Errorf("%s: %w", d.Where, err)
 	}
 	strict, err := strictjson.UnmarshalStrict(d.JSON, into)
 	if err = errors.Join(append(strict, err)...); err == nil {
@@ -58,7 +56,7 @@ func locate(path string, value json.RawMessage, t reflect.Type) error {
 }
 
 func locateInObject(path string, object map[string]json.RawMessage, t reflect.Type) error {
-	fields := fieldsOf(t)
+	fields := limits.Fields(t)
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		field, known := fields[key]
 		if t.Kind() == reflect.Map {
@@ -79,26 +77,6 @@ func at(path string, err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", path, err)
-}
-
-// fieldsOf gives a struct's fields by their names in JSON.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	fields := map[string]reflect.Type{}
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous:
-			maps.Copy(fields, fieldsOf(field.Type))
-		case name != "-" && field.IsExported():
-			fields[cmp.Or(name, field.Name)] = field.Type
-		}
-	}
-	return fields
 }
 
 func mismatch(value json.RawMessage, t reflect.Type, cause error) error {

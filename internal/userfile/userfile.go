@@ -17,11 +17,9 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"sigs.k8s.io/yaml"
-)
 
-// MaxSize is the size of the largest file that is read.
-const MaxSize = 32 << 20
+	"github.com/nearside-operator/nearside/internal/limits"
+)
 
 // Document is one YAML document or JSON value of a file.
 type Document struct {
@@ -44,12 +42,12 @@ func Read(path string) ([]Document, error) {
 // It takes UTF-8 and UTF-16, byte order marks and any line ending. Values mean
 // what they mean to kubectl. The name is for messages.
 func Parse(name string, r io.Reader) ([]Document, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	raw, err := io.ReadAll(io.LimitReader(r, limits.MaxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(raw) > MaxSize {
-		return nil, fmt.Errorf("%s: larger than %d MiB; split it", name, MaxSize>>20)
+	if len(raw) > limits.MaxFileSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB; split it", name, limits.MaxFileSize>>20)
 	}
 	values, err := parse(raw)
 	if err != nil {
@@ -75,29 +73,54 @@ func parse(raw []byte) ([]json.RawMessage, error) {
 	}
 	// Joining files leaves byte order marks inside, and DOS tools end a file with Ctrl-Z.
 	text = bytes.TrimSuffix(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")), []byte("\x1a"))
-	values, isJSON := splitJSON(text)
-	if !isJSON {
-		if values, err = splitYAML(text); err != nil {
-			return nil, err
-		}
+	values, err := split(text)
+	if err != nil {
+		return nil, err
 	}
 	// Text in another encoding does no harm in a comment.
-	for _, value := range values {
-		if !utf8.Valid(raw) && bytes.ContainsRune(value, utf8.RuneError) {
-			return nil, errors.New("a value is not in UTF-8; save the file as UTF-8")
-		}
+	garbled := func(value json.RawMessage) bool { return bytes.ContainsRune(value, utf8.RuneError) }
+	if !utf8.Valid(raw) && slices.ContainsFunc(values, garbled) {
+		return nil, errors.New("a value is not in UTF-8; save the file as UTF-8")
 	}
 	return values, nil
 }
 
-func splitJSON(text []byte) (values []json.RawMessage, ok bool) {
+// split checks the limits before a parser builds anything that could be larger than the text.
+func split(text []byte) ([]json.RawMessage, error) {
+	if isJSON(text) {
+		if err := limits.CheckJSON(text); err != nil {
+			return nil, err
+		}
+		return splitJSON(text)
+	}
+	err := limits.CheckYAML(text)
+	if _, syntax := errors.AsType[limits.SyntaxError](err); syntax {
+		return nil, explainSyntax(err, text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return splitYAML(text)
+}
+
+func isJSON(text []byte) bool {
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(&json.RawMessage{}); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+func splitJSON(text []byte) ([]json.RawMessage, error) {
+	var values []json.RawMessage
+	for decoder := json.NewDecoder(bytes.NewReader(text)); decoder.More(); {
 		var value json.RawMessage
 		if err := decoder.Decode(&value); err != nil {
-			return values, errors.Is(err, io.EOF)
+			return nil, err
 		}
 		values = append(values, value)
 	}
+	return values, nil
 }
 
 // splitYAML uses version 2 of the parser for values, as kubectl does, and
@@ -110,7 +133,7 @@ func splitYAML(text []byte) ([]json.RawMessage, error) {
 		if err := layout.Decode(&node); errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, explainSyntax(err, text)
+			return nil, err
 		}
 		if err := checkKeys(&node); err != nil {
 			return nil, err
@@ -128,11 +151,36 @@ func nextAsJSON(decoder *yamlv2.Decoder) (json.RawMessage, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	document, err := yamlv2.Marshal(value)
+	value, err := withTextKeys(value)
 	if err != nil {
 		return nil, err
 	}
-	return yaml.YAMLToJSON(document)
+	return json.Marshal(value)
+}
+
+// withTextKeys makes a YAML value fit for JSON. The library does so only from text, and to write
+// a document out again takes a kilobyte for each value.
+func withTextKeys(value any) (_ any, err error) {
+	switch value := value.(type) {
+	case []any:
+		for i := range value {
+			if value[i], err = withTextKeys(value[i]); err != nil {
+				return nil, err
+			}
+		}
+	case map[any]any:
+		object := make(map[string]any, len(value))
+		for key, inner := range value {
+			if key == nil {
+				return nil, errors.New("a key is null; put it in quotes")
+			}
+			if object[fmt.Sprint(key)], err = withTextKeys(inner); err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	}
+	return value, nil
 }
 
 func checkKeys(node *yamlv3.Node) error {
@@ -153,55 +201,17 @@ func checkKeys(node *yamlv3.Node) error {
 
 // explainSyntax points out what comes of pasting text, and is hard to see or to connect with the parser's words.
 func explainSyntax(err error, text []byte) error {
-	for i, line := range strings.Split(string(text), "\n") {
+	number := 0
+	for line := range strings.Lines(string(text)) {
+		number++
 		switch {
 		case strings.HasPrefix(line, "```"):
-			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
+			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, number)
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return fmt.Errorf("%w; line %d is indented with a tab, and YAML needs spaces", err, i+1)
+			return fmt.Errorf("%w; line %d is indented with a tab, and YAML needs spaces", err, number)
 		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%w; line %d has a no-break space, and YAML needs plain ones", err, i+1)
+			return fmt.Errorf("%w; line %d has a no-break space, and YAML needs plain ones", err, number)
 		}
 	}
 	return err
-}
-
-// Objects replaces each Kubernetes list, such as kubectl prints, by its items.
-func Objects(documents []Document) ([]Document, error) {
-	var objects []Document
-	for _, document := range documents {
-		var list struct {
-			APIVersion, Kind string
-			Items            json.RawMessage
-		}
-		if json.Unmarshal(document.JSON, &list) != nil || !strings.HasSuffix(list.Kind, "List") || list.Items == nil {
-			objects = append(objects, document)
-			continue
-		}
-		var items []map[string]json.RawMessage
-		if err := json.Unmarshal(list.Items, &items); err != nil || slices.ContainsFunc(items, func(item map[string]json.RawMessage) bool { return item == nil }) {
-			return nil, fmt.Errorf("%s: items: want a list of objects", document.Where)
-		}
-		for i, item := range items {
-			inner, err := listItem(fmt.Sprintf("%s, item %d", document.Where, i+1), item, list.APIVersion, strings.TrimSuffix(list.Kind, "List"))
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, inner...)
-		}
-	}
-	return objects, nil
-}
-
-// listItem gives an item its type if the list has one: the API server leaves it out of a PodList's pods.
-func listItem(where string, item map[string]json.RawMessage, apiVersion, kind string) ([]Document, error) {
-	if kind != "" && item["kind"] == nil {
-		item["apiVersion"], _ = json.Marshal(apiVersion) // a string always encodes
-		item["kind"], _ = json.Marshal(kind)
-	}
-	value, err := json.Marshal(item)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", where, err)
-	}
-	return Objects([]Document{{Where: where, JSON: value}})
 }

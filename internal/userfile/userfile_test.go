@@ -1,6 +1,7 @@
 package userfile_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -8,7 +9,10 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
 
+	"github.com/nearside-operator/nearside/internal/limits"
 	"github.com/nearside-operator/nearside/internal/userfile"
 )
 
@@ -87,5 +91,24 @@ var _ = DescribeTable("a faulty file",
 	Entry("has a value in Latin-1", "metadata: {name: caf\xe9}", "save the file as UTF-8"),
 	Entry("is not text", "\x1f\x8b\x00", "not a text file"),
 	Entry("has a hole in its List", "kind: List\nitems: [null]", "items: want a list of objects"),
-	Entry("is too large", strings.Repeat(" ", userfile.MaxSize+1), "larger than 32 MiB"),
+	Entry("has a key that is null", "~: a", "a key is null"),
+	Entry("nests its Lists", strings.Repeat("{kind: List, items: [", 4)+strings.Repeat("]}", 4), "Lists are nested more than 3 deep"),
+	Entry("has a List of an endless kind", "items: [{}]\nkind: "+strings.Repeat("x", 1000)+"List", "there is no kind"),
+	Entry("is too large", strings.Repeat(" ", limits.MaxFileSize+1), "larger than 32 MiB"),
 )
+
+var _ = It("gives YAML's values the meaning that kubectl's library does", func() {
+	scalars := rapid.SampledFrom([]string{
+		"a", "yes", "off", "1", "010", "0x1f", "1_000", "1.5", "1e3", "18446744073709551615", "2001-12-14", `"1"`, "'x y'", "<&>", "é", "!!binary aGk=", "~", "[]", "{}",
+	})
+	keys := rapid.SampledFrom([]string{"a", "on", "1", "1.5", `"null"`, "2001-12-14"})
+	rapid.Check(GinkgoT(), func(t *rapid.T) {
+		text := ""
+		for i := range rapid.IntRange(1, 5).Draw(t, "fields") {
+			text += "f" + strconv.Itoa(i) + ":\n- " + keys.Draw(t, "key") + ": " + scalars.Draw(t, "value") + "\n"
+		}
+		want, err := yaml.YAMLToJSON([]byte(text))
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		NewWithT(t).Expect(userfile.Parse("f", strings.NewReader(text))).To(ConsistOf(HaveField("JSON", BeEquivalentTo(want))))
+	})
+})

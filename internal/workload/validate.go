@@ -22,6 +22,9 @@ import (
 // MaxContainers is the most containers that a pod may have.
 const MaxContainers = 256
 
+// maxResources is the most resources that one container may name.
+const maxResources = 256
+
 // maxAmount, a pebibyte, keeps sums of thousandths within an int64.
 const maxAmount = 1 << 50
 
@@ -96,6 +99,9 @@ func validateContainer(c *corev1.Container) error {
 
 func validateResources(resources *corev1.ResourceRequirements) error {
 	for _, list := range []corev1.ResourceList{resources.Limits, resources.Requests} {
+		if len(list) > maxResources {
+			return fmt.Errorf("it names %d resources, and at most %d are read", len(list), maxResources)
+		}
 		for _, name := range slices.Sorted(maps.Keys(list)) {
 			if err := validateAmount(name, list[name]); err != nil {
 				return err
@@ -121,7 +127,7 @@ func canOvercommit(name corev1.ResourceName) bool {
 }
 
 func validateAmount(name corev1.ResourceName, amount resource.Quantity) error {
-	// The float comes first, because exact arithmetic on 1e999999999 does not end.
+	// The float comes first, because Value overflows.
 	if size := amount.AsApproximateFloat64(); math.IsNaN(size) || size < 0 || size > maxAmount {
 		return fmt.Errorf("the amount of %.70s must be from 0 to 1Pi", name)
 	}

@@ -172,8 +172,8 @@ func readCustom(document userfile.Document, kind schema.GroupVersionKind) ([]Wor
 	return found, nil
 }
 
-// maxDepth is far below where any known kind keeps its templates.
-const maxDepth = 16
+// The path of a template is far shallower and shorter than this in every known kind.
+const maxDepth, maxPathLength = 16, 1024
 
 func collectTemplates(path string, value json.RawMessage, into map[string]json.RawMessage) {
 	var template struct {
@@ -182,6 +182,7 @@ func collectTemplates(path string, value json.RawMessage, into map[string]json.R
 	var fields map[string]json.RawMessage
 	var items []json.RawMessage
 	switch {
+	case value[0] != '{' && value[0] != '[', len(path) > maxPathLength:
 	case path == ".status" || strings.Count(path, ".")+strings.Count(path, "[") > maxDepth:
 	case path != "" && json.Unmarshal(value, &template) == nil && template.Spec.Containers != nil:
 		into[path[1:]] = value

@@ -76,7 +76,7 @@ var _ = Describe("a fleet file", func() {
 		Entry(nil, group("coresPerZone: 4000"), "coresPerZone: makes 8000 CPUs"),
 		Entry(nil, group("memoryPerZone: 64GB"), `memoryPerZone: want an amount such as 4, 500m or 16Gi, found "64GB"`),
 		Entry(nil, group("memoryPerZone: 64"), "memoryPerZone: want whole KiB from 256Mi"),
-		Entry(nil, group(`memoryPerZone: "1e-999999999"`), "too small to be an amount"),
+		Entry(nil, group(`memoryPerZone: "1e-999999999"`), "is past 999"),
 		Entry(nil, group("hugepagesPerZone: {1Gi: 2Gi}"), "hugepagesPerZone: want a name such as hugepages-2Mi"),
 		Entry(nil, group("hugepagesPerZone: {hugepages-1G: 2G}"), `found "hugepages-1G"`),
 		Entry(nil, group("hugepagesPerZone: {hugepages-1Gi: 4}"), "hugepages-1Gi: want the size of the pool, a multiple of 1Gi"),
