@@ -18,6 +18,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/advisor"
 	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/plaintext"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 	"github.com/nearside-operator/nearside/internal/version"
 )
@@ -46,7 +47,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	case errors.Is(err, errNo):
 		return 1
 	}
-	fmt.Fprintln(env.ErrOut, "error:", printable(err.Error(), "\n\t"))
+	fmt.Fprintln(env.ErrOut, "error:", plaintext.Printable(err.Error(), "\n\t"))
 	return 2
 }
 

@@ -188,6 +188,24 @@ var _ = Describe("names from a snapshot", func() {
 		Expect(on(s, "top").Out).To(And(ContainSubstring("evil?[2J line"), Not(ContainSubstring("\x1b"))))
 	})
 
+	DescribeTable("have no control character or bidi override in any output",
+		func(args ...string) {
+			const hostile = "evil\x1b[2J\a\x7f\u009b\u202e"
+			s := fragmented()
+			s.Nodes[2].Name = hostile
+			s.Gaps = []snapshot.Gap{{Message: hostile}}
+			result := on(s, args...)
+			Expect(result.Out + result.Err).To(And(ContainSubstring("evil"), Not(MatchRegexp(`[^\n\P{C}]`))))
+		},
+		Entry(nil, "top"),
+		Entry(nil, "top", "-o", "json"),
+		Entry(nil, "top", "-o", "yaml"),
+		Entry(nil, "doctor", "-o", "yaml"),
+		Entry(nil, "explain", "du", "-o", "yaml"),
+		Entry(nil, "report", "--to", "-"),
+		Entry("an error", "explain", "-f", "evil\x1b\u009b\u202e.yaml"),
+	)
+
 	It("stay one word in a plan's commands", func() {
 		s := build.Of(build.NewNode("a").Free(16, 0).Run(0, build.Replica("web", 12)), build.NewNode("b").Free(12, 0).Taint("x"))
 		s.Pods[1].Name = "web; echo 'hi'"

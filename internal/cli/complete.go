@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
+
+	"github.com/nearside-operator/nearside/internal/plaintext"
 )
 
 // completionTimeout keeps a shell from hanging on a cluster that is away.
@@ -52,7 +54,7 @@ func (a *app) completeNodes(cmd *cobra.Command, args []string, typed string) ([]
 
 func matching(names []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return slices.DeleteFunc(names, func(name string) bool {
-		return !strings.HasPrefix(name, typed) || printable(name, "") != name
+		return !strings.HasPrefix(name, typed) || plaintext.Printable(name, "") != name
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 

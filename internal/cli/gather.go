@@ -11,6 +11,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/advisor"
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/plaintext"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 )
 
@@ -41,20 +42,28 @@ func (a *app) runGather(cmd *cobra.Command, to string) error {
 		return emit(a, s, nil)
 	}
 	a.progress.show("Writing %s", to)
-	var content bytes.Buffer
-	if err := s.Write(&content, strings.HasSuffix(to, ".gz")); err != nil {
+	content, err := encodeSnapshot(s, strings.HasSuffix(to, ".gz"))
+	if err != nil {
 		return err
 	}
-	if err := a.save(to, content.Bytes()); err != nil || to == "-" {
+	if err := a.save(to, content); err != nil || to == "-" {
 		return err
 	}
 	gathered := answer.Gathered{
-		Header: answer.NewHeader("Gathered", s.Notes()...), File: to, Bytes: content.Len(), Nodes: len(s.Nodes), Reports: len(s.Topologies), Pods: len(s.Pods),
+		Header: answer.NewHeader("Gathered", s.Notes()...), File: to, Bytes: len(content), Nodes: len(s.Nodes), Reports: len(s.Topologies), Pods: len(s.Pods),
 	}
 	return emit(a, gathered, func(t *text, g answer.Gathered) {
 		t.linef("Wrote %s: %s, %s, %s.", g.File, advisor.Count(g.Nodes, "node"), advisor.Count(g.Reports, "report"), advisor.Count(g.Pods, "pod"))
 		t.notes(g.Header)
 	})
+}
+
+func encodeSnapshot(s *snapshot.Snapshot, packed bool) ([]byte, error) {
+	var content bytes.Buffer
+	if err := s.Write(&content, packed); err != nil || packed {
+		return content.Bytes(), err
+	}
+	return plaintext.EscapeJSON(content.Bytes()), nil
 }
 
 // save takes content that is complete, so that a command which fails leaves an older file as it was.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/plaintext"
 	"github.com/nearside-operator/nearside/internal/toggle"
 )
 
@@ -89,8 +89,8 @@ func printChange(t *text, change *answer.ModuleChange) {
 		}
 		t.linef("---")
 		t.linef("# Would %s %s", step.Action, target)
-		manifest, _ := yaml.Marshal(step.Object) // it came from the API server, or is bound for it
-		t.WriteString(printable(string(manifest), "\n"))
+		manifest, _ := plaintext.MarshalYAML(step.Object) // it came from the API server, or is bound for it
+		t.Write(manifest)
 	}
 	switch {
 	case change.DryRun:

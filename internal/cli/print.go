@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/plaintext"
 )
 
 // format is the value of -o. Empty means text.
@@ -41,9 +39,9 @@ func emit[T any](a *app, value T, asText func(*text, T)) error {
 	switch a.output {
 	case formatJSON:
 		out, err = json.MarshalIndent(value, "", "  ")
-		out = append(out, '\n')
+		out = append(plaintext.EscapeJSON(out), '\n')
 	case formatYAML:
-		out, err = yaml.Marshal(value)
+		out, err = plaintext.MarshalYAML(value)
 	default:
 		t := &text{unicode: a.hasUnicode()}
 		asText(t, value)
@@ -80,21 +78,8 @@ type text struct {
 	unicode bool
 }
 
-// printable replaces the characters that could steer a terminal, other than those allowed.
-func printable(s, allowed string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsGraphic(r) || strings.ContainsRune(allowed, r):
-			return r
-		case unicode.IsSpace(r):
-			return ' '
-		}
-		return '?'
-	}, s)
-}
-
 func (t *text) linef(format string, args ...any) {
-	t.WriteString(printable(fmt.Sprintf(format, args...), "") + "\n")
+	t.WriteString(plaintext.Printable(fmt.Sprintf(format, args...), "") + "\n")
 }
 
 // gap parts two paragraphs.
@@ -110,7 +95,7 @@ func (t *text) table(rows [][]string) {
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(w, printable(cell, ""), "\t")
+			fmt.Fprint(w, plaintext.Printable(cell, ""), "\t")
 		}
 		fmt.Fprintln(w)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/nearside-operator/nearside/internal/plaintext"
 )
 
 // progress is one line on a terminal that says what long work is doing. Elsewhere it is silent.
@@ -33,7 +35,7 @@ func (p *progress) show(format string, args ...any) {
 	if p.terminal == nil || p.now().Before(p.next) {
 		return
 	}
-	line := printable(fmt.Sprintf(format, args...), "")
+	line := plaintext.Printable(fmt.Sprintf(format, args...), "")
 	p.width, p.next = max(p.width, len(line)), p.now().Add(progressInterval)
 	fmt.Fprintf(p.terminal, "\r%-*s", p.width, line)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	_ "embed" // for the page
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/advisor"
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/plaintext"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 )
 
@@ -74,9 +74,10 @@ func renderPage(report *answer.FleetReport) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
+	var out strings.Builder
 	err = page.Execute(&out, report)
-	return out.Bytes(), err
+	// The template escapes markup, but leaves control characters and bidi overrides.
+	return []byte(plaintext.Printable(out.String(), "\n")), err
 }
 
 // maxCards is the size above which a pool is drawn with a small tile for each node, instead of a card.
