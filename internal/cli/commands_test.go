@@ -96,7 +96,7 @@ kubectl uncordon cnf-0
 		Expect(on(build.Of(build.NewNode("cnf-0").Policy("none")), "doctor")).To(prints(1, `
 FAILURE (kubelet): topologyManagerPolicy is none, so nothing is aligned
   Nodes:  cnf-0
-  Remedy: set it to single-numa-node in the kubelet's configuration
+  Remedy: set it to single-numa-node in the kubelet's configuration, or set untuned on the node group
 
 Ran 7 checks on 1 node: 1 failure, 0 warnings.
 `))

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/advisor"
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/machinepool"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 )
 
@@ -57,7 +56,11 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 			return nil, fmt.Errorf("there is no check %q; the checks are %s", name, strings.Join(Checks(), ", "))
 		}
 	}
-	e := &exam{Snapshot: c.Snapshot, cluster: c, nodes: nodesToCheck(c, options.Selector), index: map[string]int{}, findings: []answer.Finding{}}
+	e := &exam{
+		Snapshot: c.Snapshot, cluster: c, groups: groupsOf(c.Snapshot), machinePools: machinepool.NewIndex(c.Snapshot.Pools),
+		index: map[string]int{}, findings: []answer.Finding{},
+	}
+	e.nodes = nodesToCheck(c, e.groups, options.Selector)
 	if len(e.nodes) == 0 && !options.Selector.Empty() {
 		return nil, fmt.Errorf("no node has the labels %q", options.Selector)
 	}
@@ -77,8 +80,10 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 // exam collects findings. Those that read the same become one, with all of their nodes and pods.
 type exam struct {
 	*snapshot.Snapshot
-	cluster *advisor.Cluster
-	nodes   []*advisor.Node
+	cluster      *advisor.Cluster
+	nodes        []*advisor.Node
+	groups       groups
+	machinePools machinepool.Index
 
 	check    string
 	findings []answer.Finding
@@ -87,7 +92,7 @@ type exam struct {
 
 // finding returns a pointer that holds until the next call.
 func (e *exam) finding(severity answer.Severity, code, message, remedy string) *answer.Finding {
-	key := code + "\n" + message + "\n" + remedy
+	key := strings.Join([]string{string(severity), code, message, remedy}, "\n")
 	i, seen := e.index[key]
 	if !seen {
 		i, e.index[key] = len(e.findings), len(e.findings)
@@ -96,7 +101,11 @@ func (e *exam) finding(severity answer.Severity, code, message, remedy string) *
 	return &e.findings[i]
 }
 
+// onNode only warns of a node that no group selects, as Nearside was not asked to look after it.
 func (e *exam) onNode(node string, severity answer.Severity, code, message, remedy string) *answer.Finding {
+	if n := e.cluster.Node(node); n != nil && e.groups.leavesOut(n.Object) {
+		severity = answer.Warning
+	}
 	f := e.finding(severity, code, message, remedy)
 	// A check is done with one node before it goes to the next.
 	if len(f.Nodes) == 0 || f.Nodes[len(f.Nodes)-1] != node {
@@ -108,43 +117,11 @@ func (e *exam) onNode(node string, severity answer.Severity, code, message, reme
 // namespace is Nearside's, for use in a command.
 func (e *exam) namespace() string { return cmp.Or(e.Namespace, "NAMESPACE") }
 
-func nodesToCheck(c *advisor.Cluster, selector labels.Selector) []*advisor.Node {
-	groups := groupSelectors(c.Snapshot)
+func nodesToCheck(c *advisor.Cluster, g groups, selector labels.Selector) []*advisor.Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *advisor.Node) bool {
-		selects := func(s labels.Selector) bool { return s.Matches(labels.Set(n.Object.Labels)) }
 		if !selector.Empty() {
-			return !selects(selector)
+			return !selector.Matches(labels.Set(n.Object.Labels))
 		}
-		return n.Standing == advisor.NoExporter && !slices.ContainsFunc(groups, selects)
+		return n.Standing == advisor.NoExporter && !g.selects(n.Object)
 	})
-}
-
-// groupSelectors leaves out what is malformed, which the operator's own conditions report.
-func groupSelectors(s *snapshot.Snapshot) []labels.Selector {
-	var selectors []labels.Selector
-	for i := range s.Operators {
-		for _, group := range s.Operators[i].Spec.NodeGroups {
-			for _, nodes := range nodeSelectorsOf(s, &group) {
-				if selector, err := metav1.LabelSelectorAsSelector(nodes); err == nil {
-					selectors = append(selectors, selector)
-				}
-			}
-		}
-	}
-	return selectors
-}
-
-func nodeSelectorsOf(s *snapshot.Snapshot, group *nropv1.NodeGroup) []*metav1.LabelSelector {
-	selectors := []*metav1.LabelSelector{group.NodeSelector}
-	if group.PoolName != nil {
-		selectors = append(selectors, &metav1.LabelSelector{MatchLabels: map[string]string{"hypershift.openshift.io/nodePool": *group.PoolName}})
-	}
-	byLabels, err := metav1.LabelSelectorAsSelector(group.MachineConfigPoolSelector)
-	for i := range s.Pools {
-		pool := &s.Pools[i]
-		if group.PoolName != nil && *group.PoolName == pool.Name || err == nil && byLabels.Matches(labels.Set(pool.Labels)) {
-			selectors = append(selectors, pool.Spec.NodeSelector)
-		}
-	}
-	return selectors
 }

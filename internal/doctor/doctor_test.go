@@ -102,6 +102,7 @@ var _ = DescribeTable("a finding about the installation",
 	Entry("degraded", func(s *snapshot.Snapshot) { s.Schedulers[0].Status.Conditions[0].Type = nropv1.ConditionDegraded }, failure, "degraded"),
 	Entry("an untested Kubernetes", func(s *snapshot.Snapshot) { s.Operators[0].Status.Conditions[0].Reason = nropv1.ReasonUntestedVersion }, warning, "untested_version"),
 	Entry("a waiting pod", func(s *snapshot.Snapshot) { s.Pods = append(s.Pods, *build.Pinned("du", 40).Pod) }, warning, "waiting"),
+	Entry("a malformed report without a node", func(s *snapshot.Snapshot) { s.Malformed = map[string]string{"gone": "bad quantity"} }, warning, "orphan"),
 	Entry("a malformed report", func(s *snapshot.Snapshot) { s.Malformed = map[string]string{"well": "bad quantity"} }, failure, "unreadable"),
 )
 

@@ -40,13 +40,18 @@ func checkInstall(e *exam) {
 	}
 }
 
-// warnsWhen has the conditions that no other check repeats, with the status that is bad news.
+// warnsWhen has the conditions that need a look, with the status that is bad news.
 var warnsWhen = map[string]metav1.ConditionStatus{
 	nropv1.ConditionProgressing:             metav1.ConditionTrue,
 	nropv1.ConditionMachineConfigPoolPaused: metav1.ConditionTrue,
+	nropv1.ConditionKubeletAligned:          metav1.ConditionFalse,
+	nropv1.ConditionPredictionExact:         metav1.ConditionFalse,
 	nropv1.ConditionNodesCovered:            metav1.ConditionFalse,
 	nropv1.ConditionSELinuxPolicyCurrent:    metav1.ConditionFalse,
 }
+
+// foundByNode are the reasons whose causes the checks of nodes find for themselves.
+var foundByNode = []string{nropv1.ReasonAlignmentOff, nropv1.ReasonKubeletUnread, nropv1.ReasonInexactReports}
 
 func (e *exam) checkResource(kind string, object metav1.Object, conditions []metav1.Condition) {
 	describe := fmt.Sprintf("see `kubectl describe %s %s`", kind, object.GetName())
@@ -62,7 +67,7 @@ func (e *exam) checkResource(kind string, object metav1.Object, conditions []met
 		switch {
 		case c.Type == nropv1.ConditionDegraded && c.Status == metav1.ConditionTrue:
 			e.finding(answer.Failure, "degraded", message, describe)
-		case c.Status == warnsWhen[c.Type], c.Reason == nropv1.ReasonKubeletMismatch, c.Reason == nropv1.ReasonCustomImage:
+		case c.Status == warnsWhen[c.Type] && !slices.Contains(foundByNode, c.Reason), c.Reason == nropv1.ReasonCustomImage:
 			e.finding(answer.Warning, "condition", message, describe)
 		}
 	}

@@ -52,8 +52,11 @@ func (e *exam) reroute() string {
 // checkRouting passes over static pods, which no scheduler places, and pods that hold only memory, which are rarely refused.
 func checkRouting(e *exam) {
 	for _, n := range e.nodes {
+		if n.Report == nil || !e.groups.wantsAlignment(n.Object) && cmp.Or(n.Report.Config.TopologyPolicy, numa.PolicyNone) == numa.PolicyNone {
+			continue
+		}
 		for _, pod := range n.Pods {
-			if n.Report == nil || advisor.IsMirror(pod) || pod.Spec.SchedulerName == e.SchedulerName() || pod.Namespace == e.Namespace {
+			if advisor.IsMirror(pod) || pod.Spec.SchedulerName == e.SchedulerName() || pod.Namespace == e.Namespace {
 				continue
 			}
 			if shape := numa.NewPod(pod); n.Report.Holds(shape) && (shape.WantsExclusiveCPUs() || len(shape.Extended()) > 0) {
