@@ -238,6 +238,26 @@ var _ = Describe("The exporter", func() {
 		Expect(h.writes()).To(HaveEach(BeNumerically("<", 300)))
 	})
 
+	It("replaces a report whose amounts cannot be parsed", func(ctx SpecContext) {
+		h := newHost(ctx)
+		h.export(args())
+		for _, amount := range []string{"1e1.5", "1e-999999999"} {
+			sequence := must(h.report()).Sequence
+			// Only metadata is decoded here, since the standard type would fail or hang.
+			object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: h.Name}}
+			object.SetGroupVersionKind(v1alpha2.SchemeGroupVersion.WithKind("NodeResourceTopology"))
+			patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/zones/0/resources/0/available", "value": %q}]`, amount)
+			Expect(rig.Client.Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch))).To(Succeed())
+			damaged := object.ResourceVersion
+			Eventually(func() (string, error) {
+				err := rig.Client.Get(ctx, client.ObjectKey{Name: h.Name}, object)
+				return object.ResourceVersion, err
+			}).ShouldNot(Equal(damaged))
+			Expect(h.report()).To(HaveField("Sequence", sequence+1))
+			Expect(h.available(corev1.ResourceCPU)()).To(Equal([]int64{8, 8}))
+		}
+	})
+
 	It("is not ready while the API server refuses its report", func(ctx SpecContext) {
 		h := newHost(ctx)
 		meta := metav1.ObjectMeta{Name: h.Name}
