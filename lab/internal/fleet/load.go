@@ -67,6 +67,9 @@ func decodeGroup(document userfile.Document) (Group, error) {
 	if err := cmp.Or(document.Decode(&group), json.Unmarshal(document.JSON, &fields)); err != nil {
 		return group, err
 	}
+	if err := checkTextAmounts(&group.Kubelet); err != nil {
+		return group, fmt.Errorf("%s: %w", document.Where, err)
+	}
 	// An empty field is often one whose contents have lost their indentation.
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if string(fields[name]) == "null" {
