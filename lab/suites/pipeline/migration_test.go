@@ -89,10 +89,11 @@ var _ = Describe("the migration guide's commands, as typed", Ordered, func() {
 	})
 
 	It("leave, on the way back, no condition or label of Nearside's", func(ctx SpecContext) {
-		run(ctx, removeManager)
+		// The other operator replaces our exporters, which would label their reports again.
+		run(ctx, removeManager, `oc -n nearside delete --cascade=foreground daemonset --all`)
 		run(ctx, commandsOf("Back to numaresources-operator")...)
 		eventually(ctx, operator()).Should(HaveField("Status.Conditions", BeEmpty()))
-		Expect(shell(ctx, dir, `for kind in $(oc api-resources --verbs=list -o name); do echo -n "$kind,"; done | sed 's/,$//' |
-			xargs "$KUBECTL" get -A -l app.kubernetes.io/managed-by=nearside -o name 2>/dev/null`)).To(BeEmpty())
+		Expect(shell(ctx, dir, `kinds=$(oc api-resources --verbs=list -o name | paste -sd,)
+			oc get "$kinds" -A -l app.kubernetes.io/managed-by=nearside -o name 2>/dev/null`)).To(BeEmpty())
 	})
 })

@@ -53,8 +53,8 @@ func applySamples(ctx context.Context, names ...string) {
 
 func expectZonesToBeRespected(ctx context.Context, changes ...func(*corev1.Pod)) {
 	GinkgoHelper()
-	eventually(ctx, create(ctx, pinned("fits", 8, changes...))).Should(inPhase(corev1.PodRunning))
 	eventually(ctx, create(ctx, pinned("too-wide", 9, changes...))).Should(saying("app needs 9 CPUs in one zone"))
+	eventually(ctx, create(ctx, pinned("fits", 8, changes...))).Should(inPhase(corev1.PodRunning))
 }
 
 // exporters maps each node to the UID of its Ready exporter.
