@@ -98,7 +98,7 @@ func (m *machine) passedOver(first, second int64, oneZone bool) int64 {
 	if first == second {
 		return 0
 	}
-	if !oneZone || m.byCache || m.spreadCores || len(m.layout.sockets) > len(m.layout.zones) {
+	if !oneZone || m.byCache || m.spreadCores || m.layout.mixedCores || len(m.layout.sockets) > len(m.layout.zones) {
 		return first
 	}
 	// In one zone both take whole cores in the same order, and can differ only in the odd threads.

@@ -20,6 +20,8 @@ type layout struct {
 	wholeCores CPUSet
 	// The kubelet takes these as averages, rounded down, even on a machine whose cores differ.
 	perCore, perSocket, perCache int
+	// mixedCores is set if cores differ in their number of threads.
+	mixedCores bool
 }
 
 func newLayout(zones []Zone, reserved CPUSet) *layout {
@@ -46,6 +48,7 @@ func newLayout(zones []Zone, reserved CPUSet) *layout {
 	l.unreserved = l.all.Without(reserved)
 	n := l.all.Len()
 	l.perCore, l.perSocket, l.perCache = n/len(l.cores), n/len(l.sockets), n/len(l.caches)
+	l.mixedCores = slices.ContainsFunc(l.cores, func(core unit) bool { return core.cpus.Len() != l.perCore })
 	return l
 }
 

@@ -143,3 +143,12 @@ var _ = Describe("a pod after an infeasible resize", func() {
 		Expect(node.Admit("a", numa.NewPod(p)).Free(corev1.ResourceCPU, 0)).To(BeEquivalentTo(8))
 	})
 })
+
+var _ = It("expects no reuse of an init container's CPUs where cores differ in size", func() {
+	h := zones(1).with(func(r *numa.Report) {
+		r.Zones[0].Cores[0].Cores[7] = numa.CPUSetOf(14)
+		r.Pods = []numa.Holding{{UID: "a", Containers: []numa.ContainerHolding{{Name: "app", CPUs: numa.CPUSetOf(14)}}}}
+	})
+	h.Bound("no state files", map[types.UID]*numa.Pod{"a": pod("init 4", "app 1")})
+	Expect(h.Pods[0].Leftovers).To(ConsistOf(HaveField("Amount", int64(4))))
+})

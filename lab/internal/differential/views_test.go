@@ -66,6 +66,9 @@ func lostMemory(r *numa.Report, swept *numa.Node) bool {
 		}
 	}
 	for _, zone := range r.Zones {
+		if misplaced(zone, blocks, swept) {
+			return true
+		}
 		group := numa.MaskOf(zone.ID)
 		for _, block := range blocks {
 			if block.Zones.Has(zone.ID) {
@@ -89,6 +92,26 @@ func lostMemory(r *numa.Report, swept *numa.Node) bool {
 			if bytes != 0 {
 				return true
 			}
+		}
+	}
+	return false
+}
+
+// misplaced reports whether a zone has less in use than the blocks that are in it alone, or more than all that touch it.
+func misplaced(zone numa.Zone, blocks []numa.Share, swept *numa.Node) bool {
+	for _, memory := range zone.Memory {
+		var least, most int64
+		for _, block := range blocks {
+			if block.Resource != memory.Type || !block.Zones.Has(zone.ID) {
+				continue
+			}
+			most += block.Amount
+			if block.Zones.Width() == 1 {
+				least += block.Amount
+			}
+		}
+		if used := memory.Allocatable - swept.Free(memory.Type, zone.ID); used < least || used > most {
+			return true
 		}
 	}
 	return false
