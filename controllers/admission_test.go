@@ -40,6 +40,10 @@ func manyGroups(n int, format string) string {
 	return "nodeGroups: [" + strings.Join(groups, ",") + "]"
 }
 
+func tolerating(tolerations string) string {
+	return "nodeGroups: [{poolName: a, config: {tolerations: [" + tolerations + "]}}]"
+}
+
 var _ = Describe("admission", func() {
 	DescribeTable("of a NUMAResourcesOperator",
 		func(spec string, want OmegaMatcher) {
@@ -64,6 +68,17 @@ var _ = Describe("admission", func() {
 		Entry("accepts a kubelet root", "nodeGroups: [{poolName: a, kubelet: {rootDir: /var/lib/k0s/kubelet/}}]", Succeed()),
 		Entry("refuses a relative kubelet root", "nodeGroups: [{poolName: a, kubelet: {rootDir: kubelet}}]", refusal("absolute path")),
 		Entry("refuses a kubelet root that climbs", "nodeGroups: [{poolName: a, kubelet: {rootDir: /var/..}}]", refusal("absolute path")),
+		Entry("accepts the kubelet's files", "nodeGroups: [{poolName: a, kubelet: {configFile: /etc/.k/kubelet.yaml, configDir: /etc/kubelet.conf.d/}}]", Succeed()),
+		Entry("refuses a file that climbs", "nodeGroups: [{poolName: a, kubelet: {configFile: /etc/../k.yaml}}]", refusal("configFile must be")),
+		Entry("refuses a file with a variable", "nodeGroups: [{poolName: a, kubelet: {configFile: '/etc/$(HOME)'}}]", refusal("configFile must be")),
+		Entry("refuses all of /etc as drop-ins", "nodeGroups: [{poolName: a, kubelet: {configDir: /etc/}}]", refusal("configDir must be")),
+		Entry("refuses files that nothing would read", "nodeGroups: [{poolName: a, kubelet: {configFile: /k.yaml, stateFiles: Disabled}}]", refusal("no file of the kubelet")),
+		Entry("accepts tolerations", tolerating("{operator: Exists}, {key: a, value: b}, {key: a, effect: NoExecute, tolerationSeconds: 1}"), Succeed()),
+		Entry("refuses a toleration with no key", tolerating("{operator: Exists}, {value: b}"), refusal("toleration cannot work")),
+		Entry("refuses an unknown operator", tolerating("{key: a, operator: exists}"), refusal("toleration cannot work")),
+		Entry("refuses a value beside Exists", tolerating("{key: a, operator: Exists, value: b}"), refusal("toleration cannot work")),
+		Entry("refuses an unknown effect", tolerating("{key: a, effect: NoSchedul}"), refusal("toleration cannot work")),
+		Entry("refuses seconds without NoExecute", tolerating("{key: a, tolerationSeconds: 1}"), refusal("toleration cannot work")),
 	)
 
 	DescribeTable("of a NUMAResourcesScheduler",

@@ -105,7 +105,7 @@ type NodeGroupConfig struct {
 	// +optional
 	InfoRefreshPause Toggle `json:"infoRefreshPause,omitempty"`
 
-	// Tolerations of the exporter's pods.
+	// Tolerations of the exporter's pods. There are none by default.
 	// +optional
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 }
@@ -114,6 +114,7 @@ type NodeGroupConfig struct {
 const DefaultKubeletRootDir = "/var/lib/kubelet"
 
 // KubeletAccess says how the exporter reaches the kubelet.
+// +kubebuilder:validation:XValidation:rule="!has(self.stateFiles) || self.stateFiles != 'Disabled' || !(has(self.configFile) || has(self.configDir) || self.?configIsComplete.orValue(false))",message="with stateFiles Disabled no file of the kubelet is read; enable it, or remove configFile, configDir and configIsComplete"
 type KubeletAccess struct {
 	// RootDir is the kubelet's --root-dir. The default is /var/lib/kubelet.
 	// +optional
@@ -121,13 +122,38 @@ type KubeletAccess struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(/[^/]+)+/?$') && !(self + '/').contains('/../')",message="rootDir must be an absolute path below /, without '..'"
 	RootDir string `json:"rootDir,omitempty"`
 
-	// StateFiles, when Disabled, drops the container that mounts the kubelet's root directory.
-	// Prediction is then cautious instead of exact. The default is Enabled.
+	// ConfigFile is the kubelet's --config. It counts only where the kubelet cannot be asked for its settings.
+	// The default is config.yaml in rootDir, and /etc/kubernetes/kubelet.conf on OpenShift.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*)+$')",message="configFile must be the absolute path of a file, made of letters, digits and _@+.- and without '..'"
+	ConfigFile string `json:"configFile,omitempty"`
+
+	// ConfigDir is the kubelet's --config-dir, whose drop-ins override configFile.
+	// The default is none, and /etc/openshift/kubelet.conf.d on OpenShift.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*){2,}/?$')",message="configDir must be an absolute path at least two levels below /, made of letters, digits and _@+.- and without '..'"
+	ConfigDir string `json:"configDir,omitempty"`
+
+	// ConfigIsComplete says that no flag of the kubelet, and no other drop-in, overrides the alignment
+	// settings in configFile and configDir. Only then is a report from those files exact.
+	// +optional
+	ConfigIsComplete bool `json:"configIsComplete,omitempty"`
+
+	// StateFiles, when Disabled, drops the containers that mount the kubelet's root directory. Prediction is then
+	// cautious instead of exact, and a self-signed certificate cannot be pinned. The default is Enabled.
 	// +optional
 	StateFiles Toggle `json:"stateFiles,omitempty"`
 
-	// InsecureSkipTLSVerify lets the exporter read the configuration of a kubelet whose
-	// serving certificate is self-signed.
+	// SELinuxType is the type of the container that calls the kubelet's socket. The default is spc_t,
+	// the only one that works on every distribution. OpenShift ignores it, and uses a narrow type.
+	// +optional
+	// +kubebuilder:validation:Enum=spc_t;container_device_plugin_t;container_t
+	SELinuxType string `json:"seLinuxType,omitempty"`
+
+	// InsecureSkipTLSVerify lets the exporter ask a kubelet whose serving certificate is neither
+	// signed by the cluster's authority nor the self-signed one in its pki directory.
 	// +optional
 	InsecureSkipTLSVerify bool `json:"insecureSkipTLSVerify,omitempty"`
 }

@@ -41,12 +41,14 @@ type NUMAResourcesOperatorSpec struct {
 	// NodeGroups are the sets of nodes that run the exporter.
 	// ---
 	// The rules are quadratic, so they pass an unchanged list at once: they run on status writes too.
+	// CEL cannot afford a loop over a list with no bound, so the last rule checks a group's first 32 tolerations.
 	// +optional
 	// +kubebuilder:validation:MaxItems=200
 	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.poolName) || self.exists_one(b, has(b.poolName) && b.poolName == a.poolName))",optionalOldSelf=true,message="two node groups have the same poolName; merge them"
 	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",optionalOldSelf=true,message="two node groups have the same name; rename one"
 	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.machineConfigPoolSelector) || self.exists_one(b, has(b.machineConfigPoolSelector) && b.machineConfigPoolSelector == a.machineConfigPoolSelector))",optionalOldSelf=true,message="two node groups have the same machineConfigPoolSelector; merge them"
 	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(a, !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector) && b.nodeSelector == a.nodeSelector))",optionalOldSelf=true,message="two node groups have the same nodeSelector; merge them"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self.all(g, !has(g.config) || !has(g.config.tolerations) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31].all(i, i >= size(g.config.tolerations) || [g.config.tolerations[i]].all(t, t.?operator.orValue('') in ['', 'Equal', 'Exists', 'Lt', 'Gt'] && t.?effect.orValue('') in ['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute'] && (t.?operator.orValue('') == 'Exists' ? t.?value.orValue('') == '' : t.?key.orValue('') != '') && (!has(t.tolerationSeconds) || t.?effect.orValue('') == 'NoExecute') && size(t.?key.orValue('')) <= 317 && size(t.?value.orValue('')) <= 63)))",optionalOldSelf=true,message="a toleration cannot work; give it operator Equal with a key and a value of up to 63 characters, or Exists without a value; effect NoSchedule, PreferNoSchedule, NoExecute or none; and tolerationSeconds only with NoExecute"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Node groups"
 	NodeGroups []NodeGroup `json:"nodeGroups,omitempty"`
 

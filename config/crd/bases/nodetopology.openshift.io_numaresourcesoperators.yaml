@@ -132,7 +132,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -180,10 +181,36 @@ spec:
                       description: Kubelet says how the exporter reaches the kubelet
                         of these nodes.
                       properties:
+                        configDir:
+                          description: |-
+                            ConfigDir is the kubelet's --config-dir, whose drop-ins override configFile.
+                            The default is none, and /etc/openshift/kubelet.conf.d on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configDir must be an absolute path at least two
+                              levels below /, made of letters, digits and _@+.- and
+                              without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*){2,}/?$')
+                        configFile:
+                          description: |-
+                            ConfigFile is the kubelet's --config. It counts only where the kubelet cannot be asked for its settings.
+                            The default is config.yaml in rootDir, and /etc/kubernetes/kubelet.conf on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configFile must be the absolute path of a file,
+                              made of letters, digits and _@+.- and without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*)+$')
+                        configIsComplete:
+                          description: |-
+                            ConfigIsComplete says that no flag of the kubelet, and no other drop-in, overrides the alignment
+                            settings in configFile and configDir. Only then is a report from those files exact.
+                          type: boolean
                         insecureSkipTLSVerify:
                           description: |-
-                            InsecureSkipTLSVerify lets the exporter read the configuration of a kubelet whose
-                            serving certificate is self-signed.
+                            InsecureSkipTLSVerify lets the exporter ask a kubelet whose serving certificate is neither
+                            signed by the cluster's authority nor the self-signed one in its pki directory.
                           type: boolean
                         rootDir:
                           description: RootDir is the kubelet's --root-dir. The default
@@ -194,15 +221,29 @@ spec:
                           - message: rootDir must be an absolute path below /, without
                               '..'
                             rule: self.matches('^(/[^/]+)+/?$') && !(self + '/').contains('/../')
+                        seLinuxType:
+                          description: |-
+                            SELinuxType is the type of the container that calls the kubelet's socket. The default is spc_t,
+                            the only one that works on every distribution. OpenShift ignores it, and uses a narrow type.
+                          enum:
+                          - spc_t
+                          - container_device_plugin_t
+                          - container_t
+                          type: string
                         stateFiles:
                           description: |-
-                            StateFiles, when Disabled, drops the container that mounts the kubelet's root directory.
-                            Prediction is then cautious instead of exact. The default is Enabled.
+                            StateFiles, when Disabled, drops the containers that mount the kubelet's root directory. Prediction is then
+                            cautious instead of exact, and a self-signed certificate cannot be pinned. The default is Enabled.
                           enum:
                           - Disabled
                           - Enabled
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: with stateFiles Disabled no file of the kubelet is
+                          read; enable it, or remove configFile, configDir and configIsComplete
+                        rule: '!has(self.stateFiles) || self.stateFiles != ''Disabled''
+                          || !(has(self.configFile) || has(self.configDir) || self.?configIsComplete.orValue(false))'
                     machineConfigPoolSelector:
                       description: MachineConfigPoolSelector picks a MachineConfigPool
                         by its labels. OpenShift only.
@@ -355,6 +396,20 @@ spec:
                   rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
                     !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
+                - message: a toleration cannot work; give it operator Equal with a
+                    key and a value of up to 63 characters, or Exists without a value;
+                    effect NoSchedule, PreferNoSchedule, NoExecute or none; and tolerationSeconds
+                    only with NoExecute
+                  optionalOldSelf: true
+                  rule: '(oldSelf.hasValue() && oldSelf.value() == self) || self.all(g,
+                    !has(g.config) || !has(g.config.tolerations) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31].all(i,
+                    i >= size(g.config.tolerations) || [g.config.tolerations[i]].all(t,
+                    t.?operator.orValue('''') in ['''', ''Equal'', ''Exists'', ''Lt'',
+                    ''Gt''] && t.?effect.orValue('''') in ['''', ''NoSchedule'', ''PreferNoSchedule'',
+                    ''NoExecute''] && (t.?operator.orValue('''') == ''Exists'' ? t.?value.orValue('''')
+                    == '''' : t.?key.orValue('''') != '''') && (!has(t.tolerationSeconds)
+                    || t.?effect.orValue('''') == ''NoExecute'') && size(t.?key.orValue(''''))
+                    <= 317 && size(t.?value.orValue('''')) <= 63)))'
               podExcludes:
                 description: |-
                   PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
@@ -529,7 +584,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -620,7 +676,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -923,7 +980,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -971,10 +1029,36 @@ spec:
                       description: Kubelet says how the exporter reaches the kubelet
                         of these nodes.
                       properties:
+                        configDir:
+                          description: |-
+                            ConfigDir is the kubelet's --config-dir, whose drop-ins override configFile.
+                            The default is none, and /etc/openshift/kubelet.conf.d on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configDir must be an absolute path at least two
+                              levels below /, made of letters, digits and _@+.- and
+                              without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*){2,}/?$')
+                        configFile:
+                          description: |-
+                            ConfigFile is the kubelet's --config. It counts only where the kubelet cannot be asked for its settings.
+                            The default is config.yaml in rootDir, and /etc/kubernetes/kubelet.conf on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configFile must be the absolute path of a file,
+                              made of letters, digits and _@+.- and without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*)+$')
+                        configIsComplete:
+                          description: |-
+                            ConfigIsComplete says that no flag of the kubelet, and no other drop-in, overrides the alignment
+                            settings in configFile and configDir. Only then is a report from those files exact.
+                          type: boolean
                         insecureSkipTLSVerify:
                           description: |-
-                            InsecureSkipTLSVerify lets the exporter read the configuration of a kubelet whose
-                            serving certificate is self-signed.
+                            InsecureSkipTLSVerify lets the exporter ask a kubelet whose serving certificate is neither
+                            signed by the cluster's authority nor the self-signed one in its pki directory.
                           type: boolean
                         rootDir:
                           description: RootDir is the kubelet's --root-dir. The default
@@ -985,15 +1069,29 @@ spec:
                           - message: rootDir must be an absolute path below /, without
                               '..'
                             rule: self.matches('^(/[^/]+)+/?$') && !(self + '/').contains('/../')
+                        seLinuxType:
+                          description: |-
+                            SELinuxType is the type of the container that calls the kubelet's socket. The default is spc_t,
+                            the only one that works on every distribution. OpenShift ignores it, and uses a narrow type.
+                          enum:
+                          - spc_t
+                          - container_device_plugin_t
+                          - container_t
+                          type: string
                         stateFiles:
                           description: |-
-                            StateFiles, when Disabled, drops the container that mounts the kubelet's root directory.
-                            Prediction is then cautious instead of exact. The default is Enabled.
+                            StateFiles, when Disabled, drops the containers that mount the kubelet's root directory. Prediction is then
+                            cautious instead of exact, and a self-signed certificate cannot be pinned. The default is Enabled.
                           enum:
                           - Disabled
                           - Enabled
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: with stateFiles Disabled no file of the kubelet is
+                          read; enable it, or remove configFile, configDir and configIsComplete
+                        rule: '!has(self.stateFiles) || self.stateFiles != ''Disabled''
+                          || !(has(self.configFile) || has(self.configDir) || self.?configIsComplete.orValue(false))'
                     machineConfigPoolSelector:
                       description: MachineConfigPoolSelector picks a MachineConfigPool
                         by its labels. OpenShift only.
@@ -1146,6 +1244,20 @@ spec:
                   rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
                     !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
+                - message: a toleration cannot work; give it operator Equal with a
+                    key and a value of up to 63 characters, or Exists without a value;
+                    effect NoSchedule, PreferNoSchedule, NoExecute or none; and tolerationSeconds
+                    only with NoExecute
+                  optionalOldSelf: true
+                  rule: '(oldSelf.hasValue() && oldSelf.value() == self) || self.all(g,
+                    !has(g.config) || !has(g.config.tolerations) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31].all(i,
+                    i >= size(g.config.tolerations) || [g.config.tolerations[i]].all(t,
+                    t.?operator.orValue('''') in ['''', ''Equal'', ''Exists'', ''Lt'',
+                    ''Gt''] && t.?effect.orValue('''') in ['''', ''NoSchedule'', ''PreferNoSchedule'',
+                    ''NoExecute''] && (t.?operator.orValue('''') == ''Exists'' ? t.?value.orValue('''')
+                    == '''' : t.?key.orValue('''') != '''') && (!has(t.tolerationSeconds)
+                    || t.?effect.orValue('''') == ''NoExecute'') && size(t.?key.orValue(''''))
+                    <= 317 && size(t.?value.orValue('''')) <= 63)))'
               podExcludes:
                 description: |-
                   PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
@@ -1320,7 +1432,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -1411,7 +1524,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
