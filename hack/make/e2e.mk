@@ -18,6 +18,18 @@ E2E_SUITE = $(E2E)/e2e.test -ginkgo.v -ginkgo.timeout=90m $(E2E_FLAGS)
 e2e: e2e-lane e2e-artifacts ## Run the end-to-end suite on a real kubelet in a QEMU guest. Needs root on Debian 12.
 	$(E2E_ENV) $(IN_LANE) $(E2E_SUITE)
 
+# This one has artifacts of its own, so that it needs neither OLM nor the SDK.
+.PHONY: e2e-kubeadm
+e2e-kubeadm e2e-kubeadm-artifacts: E2E = $(abspath $(DIST))/e2e-kubeadm
+e2e-kubeadm: e2e-lane e2e-kubeadm-artifacts ## Apply install.yaml and the sample to a real kubelet that is set up as kubeadm does it.
+	$(E2E_ENV) $(IN_LANE) -no-olm $(E2E_SUITE) -ginkgo.label-filter=kubeadm
+
+.PHONY: e2e-kubeadm-artifacts
+e2e-kubeadm-artifacts: e2e-guest bin/kubectl bin/release
+	$(call e2e-images,busybox probe)
+	$(MAKE) image dist $(call e2e-settings,new,v0.0.2)
+	cd lab && $(GOTEST) -c -o $(E2E)/e2e.test ./suites/e2e
+
 .PHONY: e2e-shell
 e2e-shell: e2e-lane e2e-artifacts ## Boot the guest and open a shell on its cluster.
 	$(E2E_ENV) $(IN_LANE) bash
@@ -37,8 +49,19 @@ e2e-lane: e2e-guest bin/lab
 	go -C lab build -ldflags '-s -w' -o ../bin/vm ./cmd/vm
 
 # e2e-release(name, version, earlier catalog) makes a release, as a maintainer would.
-e2e-release = $(MAKE) catalog-image dist DIST=$(E2E)/$(1) VERSION=$(2) IMG=$(E2E_REGISTRY)/nearside:$(2) CATALOG_FROM=$(3) \
-	PLATFORMS=linux/amd64 INSTALL_NAMESPACE=openshift-numaresources
+e2e-release = $(MAKE) catalog-image dist $(call e2e-settings,$(1),$(2)) CATALOG_FROM=$(3)
+e2e-settings = DIST=$(E2E)/$(1) VERSION=$(2) IMG=$(E2E_REGISTRY)/nearside:$(2) PLATFORMS=linux/amd64 INSTALL_NAMESPACE=openshift-numaresources
+
+# e2e-images(names) builds those of the suite's own images.
+define e2e-images
+mkdir -p $(E2E)/context/{busybox,empty}
+go -C lab build -ldflags '-s -w' -o $(E2E)/context/ ./suites/e2e/probe
+cp -a $(BUSYBOX)/bin $(E2E)/context/busybox/
+for name in $(1); do \
+	$(RELEASE) image --file lab/suites/e2e/images/$$name.Dockerfile --context $(E2E)/context --time $(COMMIT_TIME) \
+		--tag $(E2E_REGISTRY)/$$name:e2e --output $(E2E)/helpers/oci/$$name; \
+done
+endef
 
 .PHONY: e2e-artifacts
 e2e-artifacts: e2e-helpers bin/kubectl
@@ -50,11 +73,6 @@ e2e-artifacts: e2e-helpers bin/kubectl
 .PHONY: e2e-helpers
 e2e-helpers: $(if $(filter $(GUEST)/%,$(BUSYBOX)),e2e-guest) $(TOOLS)/operator-sdk bin/release
 	go -C hack/tools/olm $(BUILD_TOOL) -o $(TOOLS)/ tool
-	mkdir -p $(E2E)/context/{busybox,empty}
-	go -C lab build -ldflags '-s -w' -o $(E2E)/context/ ./suites/e2e/probe
-	cp -a $(BUSYBOX)/bin $(E2E)/context/busybox/
+	mkdir -p $(E2E)/context
 	cp $(TOOLS)/{opm,grpc-health-probe,cpb,scorecard-test} $(E2E)/context/
-	for name in $(basename $(notdir $(wildcard lab/suites/e2e/images/*.Dockerfile))); do \
-		$(RELEASE) image --file lab/suites/e2e/images/$$name.Dockerfile --context $(E2E)/context --time $(COMMIT_TIME) \
-			--tag $(E2E_REGISTRY)/$$name:e2e --output $(E2E)/helpers/oci/$$name; \
-	done
+	$(call e2e-images,$(basename $(notdir $(wildcard lab/suites/e2e/images/*.Dockerfile))))

@@ -24,6 +24,8 @@ func main() {
 	flag.StringVar(&options.Tools, "tools", "", "the directory with kubelet, kube-proxy, olm and catalog")
 	flag.StringVar(&options.Images, "images", "", "a pattern for the OCI layouts of the images to start with")
 	flag.StringVar(&options.Logs, "logs", "dist/e2e/logs", "where to leave the logs")
+	flag.BoolVar(&options.NoOLM, "no-olm", false, "leave OLM out")
+	flag.BoolVar(&options.SignedKubelet, "signed-kubelet", false, "give the kubelet a serving certificate from the cluster's authority")
 	flag.Parse()
 	if flag.NArg() == 0 {
 		fmt.Fprintln(os.Stderr, "usage: vm [flags] COMMAND [ARGUMENT...]; `make e2e` and `make e2e-shell` set the flags")

@@ -68,6 +68,12 @@ func writeConfiguration(root string) error {
 	})
 }
 
+const signedKubelet = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+tlsCertFile: /etc/kubernetes/kubelet.crt
+tlsPrivateKeyFile: /etc/kubernetes/kubelet.key
+`
+
 func (l *Lane) writeCredentials(root string) error {
 	node, err1 := l.Authority.Issue(pkix.Name{CommonName: "system:node:" + nodeName, Organization: []string{user.NodesGroup}}, guestAddress)
 	proxy, err2 := l.Authority.Issue(pkix.Name{CommonName: user.KubeProxy})
@@ -75,6 +81,11 @@ func (l *Lane) writeCredentials(root string) error {
 		return err
 	}
 	dir := filepath.Join(root, "etc/kubernetes")
+	if l.options.SignedKubelet {
+		if err := writeFile(filepath.Join(dir, "kubelet.conf.d/20-certificate.conf"), []byte(signedKubelet)); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		writeFile(filepath.Join(root, "etc/containerd/certs.d", Registry, "ca.crt"), l.Authority.PEM),
 		writeFile(filepath.Join(dir, "ca.crt"), l.Authority.PEM),

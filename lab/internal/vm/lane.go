@@ -1,5 +1,6 @@
 // Package vm runs a cluster whose one node is a real kubelet and containerd in
 // a QEMU guest with two NUMA zones, with real OLM and a registry beside it.
+// The kubelet is set up as kubeadm does it, and so signs its own serving certificate.
 package vm
 
 import (
@@ -25,6 +26,10 @@ type Options struct {
 	Images string
 	// Logs is where Stop leaves the logs of the guest, the control plane and OLM.
 	Logs string
+	// NoOLM leaves OLM out.
+	NoOLM bool
+	// SignedKubelet gives the kubelet a serving certificate from the cluster's authority.
+	SignedKubelet bool
 	// Log receives progress.
 	Log io.Writer
 }
@@ -42,7 +47,11 @@ func Start(ctx context.Context, options Options) (*Lane, error) {
 	if err := makeNetwork(ctx); err != nil {
 		return nil, err
 	}
-	cp, err := controlplane.Start(ctx, controlplane.Options{Address: hostAddress, Log: options.Log})
+	settings := controlplane.Options{Address: hostAddress, Log: options.Log}
+	if !options.SignedKubelet {
+		settings.APIServerFlags = []string{"--kubelet-certificate-authority="} // as kubeadm leaves it
+	}
+	cp, err := controlplane.Start(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +59,16 @@ func Start(ctx context.Context, options Options) (*Lane, error) {
 	for _, step := range []struct {
 		doing string
 		run   func(context.Context) error
+		skip  bool
 	}{
-		{"Serving images", lane.startRegistry},
-		{"Booting the guest", lane.boot},
-		{"Starting OLM", lane.startOLM},
-		{"Waiting for the node", lane.awaitNode},
+		{"Serving images", lane.startRegistry, false},
+		{"Booting the guest", lane.boot, false},
+		{"Starting OLM", lane.startOLM, options.NoOLM},
+		{"Waiting for the node", lane.awaitNode, false},
 	} {
+		if step.skip {
+			continue
+		}
 		fmt.Fprintln(options.Log, step.doing)
 		if err := step.run(ctx); err != nil {
 			return nil, errors.Join(err, lane.Stop())

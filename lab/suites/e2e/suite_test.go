@@ -92,7 +92,7 @@ var _ = JustAfterEach(func(ctx SpecContext) {
 		return
 	}
 	commands := []string{
-		"get pods,csv,installplans,catalogsources -A", "get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
+		"get pods -A", "get csv,installplans,catalogsources -A", "get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
 		"get " + operatorCRD + "," + schedulerCRD + "," + nrtCRD + " -o yaml",
 	}
 	for _, namespace := range []string{defaultNamespace, chosenNamespace} {

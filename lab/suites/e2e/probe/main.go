@@ -20,13 +20,20 @@ import (
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 )
 
-const podResourcesSocket = "/var/lib/kubelet/pod-resources/kubelet.sock"
+const (
+	podResourcesSocket = "/var/lib/kubelet/pod-resources/kubelet.sock"
+	// kubeletRoot is reached through the node's first process.
+	kubeletRoot = "/proc/1/root/var/lib/kubelet"
+)
 
 const usage = `usage: probe COMMAND
   serve RESOURCE       offer two made-up devices in each of zones 0 and 1
   allocations          print the kubelet's pod-resources replies
   find CONTAINER NAME  list the files of that name that a container can see
   mounts CONTAINER     print a container's mount table
+  size CONTAINER PATH  print the size of a file as a container sees it
+  drop-certificate     remove the kubelet's self-signed certificate and its key
+  replace-config-json  replace the kubelet's config.json with a copy, by rename
   stop-kubelet         end the kubelet, for the node to start it again`
 
 func main() {
@@ -49,6 +56,12 @@ func run(ctx context.Context, args []string) error {
 		return find(args[1], args[2])
 	case "mounts":
 		return printMounts(args[1])
+	case "size":
+		return printSize(args[1], args[2])
+	case "drop-certificate":
+		return errors.Join(os.Remove(kubeletRoot+"/pki/kubelet.crt"), os.Remove(kubeletRoot+"/pki/kubelet.key"))
+	case "replace-config-json":
+		return replace(kubeletRoot + "/config.json")
 	case "stop-kubelet":
 		return stopKubelet(ctx)
 	default:
@@ -117,6 +130,30 @@ func printMounts(container string) error {
 	mounts, err := os.ReadFile(filepath.Join(process, "mountinfo"))
 	fmt.Print(string(mounts))
 	return err
+}
+
+func printSize(container, path string) error {
+	process, err := processOf(container)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(process + "/root" + path)
+	if err != nil {
+		return err
+	}
+	fmt.Print(info.Size())
+	return nil
+}
+
+func replace(path string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 func find(container, name string) error {
