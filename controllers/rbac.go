@@ -30,7 +30,7 @@ package controllers
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=secondary-scheduler,verbs=delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames="system:kube-scheduler";"system:volume-scheduler",verbs=bind
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings;mutatingadmissionpolicies;mutatingadmissionpolicybindings,verbs=list;watch
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-exporter-own-node,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-exporter-own-node;nearside-exporter-selinux,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingadmissionpolicies;mutatingadmissionpolicybindings,resourceNames=nearside-routing,verbs=get;create;patch;delete
 
 // What they write inside it.
@@ -45,4 +45,5 @@ package controllers
 // +kubebuilder:rbac:groups="",resources=nodes/configz,verbs=get
 // +kubebuilder:rbac:groups=storage.k8s.io,resources=volumeattachments,verbs=get;list;watch
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=pods/status,verbs=patch
+// +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=delete
 // +kubebuilder:rbac:namespace=nearside,groups=coordination.k8s.io,resources=leases,resourceNames=numa-scheduler-leader,verbs=get;update

@@ -47,6 +47,7 @@ func (r *NUMAResourcesOperatorReconciler) applyExporter(ctx context.Context, nro
 	config := manifests.PoolConfig(r.Namespace, p.name, p.named.settings(), nro.Spec.PodExcludes)
 	ds := r.RTEManifests.DaemonSet(f.options, manifests.Pool{
 		Name: p.name, Group: p.group, NodeSelector: p.selector.MatchLabels, NodeTerms: terms, CustomPolicy: hasPolicy, Config: config,
+		Running: f.daemonSets[manifests.PoolObjectName(p.name)],
 	})
 	if p.group.NodeSelector != nil {
 		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, nodeSelectorAnnotation, metav1.FormatLabelSelector(p.selector))

@@ -3,7 +3,6 @@ package manifests
 import (
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -23,9 +21,12 @@ const (
 	// PausedLabel marks an exporter pod that publishes nothing.
 	PausedLabel = wellknown.PausedLabel
 
-	requiredSCC = "openshift.io/required-scc"
-	customSCC   = "resource-topology-exporter"
-	stockSCC    = "resource-topology-exporter-v2"
+	// ExporterContainer is the first container of an exporter pod, and the only one with a token.
+	ExporterContainer = "resource-topology-exporter"
+	// MirrorContainer copies the kubelet's state files for it.
+	MirrorContainer = "kubelet-state"
+	// PrepareContainer is the init container, which copies the kubelet's certificate.
+	PrepareContainer = "prepare"
 )
 
 // ExporterLabels select the exporter pods of every pool.
@@ -42,15 +43,12 @@ type Pool struct {
 	CustomPolicy bool
 	// Config is the pool's ConfigMap.
 	Config *corev1.ConfigMap
+	// Running is the pool's DaemonSet in the cluster, if any. It affects only how the pods are replaced.
+	Running *appsv1.DaemonSet
 }
 
 // PoolObjectName is the name of a pool's DaemonSet and ConfigMap.
 func PoolObjectName(pool string) string { return v1.OperatorObjectName + "-" + pool }
-
-// UsesCustomPolicy reports whether a DaemonSet's pods need the SELinux policy of MachineConfig.
-func UsesCustomPolicy(ds *appsv1.DaemonSet) bool {
-	return ds.Spec.Template.Annotations[requiredSCC] == customSCC
-}
 
 // DaemonSet renders the exporter of one pool.
 func (m RTE) DaemonSet(o RTEOptions, pool Pool) *appsv1.DaemonSet {
@@ -61,19 +59,58 @@ func (m RTE) DaemonSet(o RTEOptions, pool Pool) *appsv1.DaemonSet {
 	template.Labels[PoolLabel] = labelValue(pool.Name)
 	template.Annotations[configHash] = hashOf(pool.Config)
 
-	config := pool.Group.EffectiveConfig()
+	config, access := pool.Group.EffectiveConfig(), pool.Group.EffectiveKubelet()
 	pod := &template.Spec
 	pod.NodeSelector, pod.Tolerations = pool.NodeSelector, config.Tolerations
-	if len(pool.NodeTerms) > 0 {
-		pod.Affinity.NodeAffinity = &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: pool.NodeTerms},
+	pod.Affinity.NodeAffinity = onLinux(pool.NodeTerms)
+	for _, c := range containersOf(pod) {
+		c.Image, c.ImagePullPolicy = o.Image.Name, o.Image.PullPolicy
+	}
+	configureExporter(template, o, config)
+	connectToKubelet(pod, o, access)
+	confine(template, o.Cluster.Platform, access, pool.CustomPolicy)
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "rte-config-volume", VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: ds.Name}},
+	}})
+	dropUnmountedVolumes(pod)
+	surgeOnNewAccess(ds, pool.Running, access)
+	return ds
+}
+
+// onLinux narrows each term, and leaves the pod's nodeSelector equal to the pool's.
+func onLinux(terms []corev1.NodeSelectorTerm) *corev1.NodeAffinity {
+	selector := (&corev1.NodeSelector{NodeSelectorTerms: terms}).DeepCopy()
+	if len(terms) == 0 {
+		selector.NodeSelectorTerms = []corev1.NodeSelectorTerm{{}}
+	}
+	for i := range selector.NodeSelectorTerms {
+		term := &selector.NodeSelectorTerms[i]
+		term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{
+			Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{string(corev1.Linux)},
+		})
+	}
+	return &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}
+}
+
+// containersOf includes the init containers.
+func containersOf(pod *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
 		}
 	}
-	for i := range pod.Containers {
-		pod.Containers[i].Image, pod.Containers[i].ImagePullPolicy = o.Image.Name, o.Image.PullPolicy
-	}
+	return all
+}
 
-	exporter := &pod.Containers[1]
+// containerNamed panics if the embedded template lacks the container.
+func containerNamed(pod *corev1.PodSpec, name string) *corev1.Container {
+	all := containersOf(pod)
+	return all[slices.IndexFunc(all, func(c *corev1.Container) bool { return c.Name == name })]
+}
+
+func configureExporter(template *corev1.PodTemplateSpec, o RTEOptions, config v1.NodeGroupConfig) {
+	exporter := containerNamed(&template.Spec, ExporterContainer)
 	exporter.Args = append(exporter.Args, fmt.Sprintf("-v=%d", o.LogLevel.Verbosity()))
 	exporter.Args = append(exporter.Args, o.Cluster.TLS.Flags("--metrics-tls-")...)
 	setRefresh(exporter, config)
@@ -82,15 +119,6 @@ func (m RTE) DaemonSet(o RTEOptions, pool Pool) *appsv1.DaemonSet {
 		exporter.Args = append(exporter.Args, "--no-publish")
 		template.Labels[PausedLabel] = "true"
 	}
-	connectToKubelet(pod, o, pool.Group.EffectiveKubelet())
-	if o.Cluster.Platform.IsOpenShiftFamily() {
-		confine(template, pool.CustomPolicy)
-	}
-	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "rte-config-volume", VolumeSource: corev1.VolumeSource{
-		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: ds.Name}},
-	}})
-	dropUnmountedVolumes(pod)
-	return ds
 }
 
 func setRefresh(exporter *corev1.Container, config v1.NodeGroupConfig) {
@@ -116,47 +144,6 @@ func setFingerprinting(exporter *corev1.Container, mode v1.PodsFingerprinting) {
 	}
 	exporter.Args = append(exporter.Args, "--pods-fingerprint=true", "--pods-fingerprint-method="+method)
 	dumpFingerprints(exporter, "run-pfpstatus")
-}
-
-func connectToKubelet(pod *corev1.PodSpec, o RTEOptions, access v1.KubeletAccess) {
-	root := path.Clean(access.RootDir)
-	pod.Volumes = append(pod.Volumes, hostDirectory("host-kubelet", root), hostDirectory("host-podresources", path.Join(root, "pod-resources")))
-	mirror, exporter := &pod.Containers[0], &pod.Containers[1]
-	switch {
-	case access.InsecureSkipTLSVerify:
-		exporter.Args = append(exporter.Args, "--kubelet-insecure-tls")
-	case o.KubeletCA != "":
-		mountReadOnly(exporter, "kubelet-ca", "/etc/kubelet-ca", "--kubelet-ca-file=/etc/kubelet-ca/"+KubeletCAKey)
-	}
-	if access.StateFiles == v1.Disabled {
-		pod.Containers = slices.Delete(pod.Containers, 0, 1)
-		return
-	}
-	mountReadOnly(exporter, "kubelet-state", "/run/kubelet-state", "--state-dir=/run/kubelet-state")
-	if root != v1.DefaultKubeletRootDir { // the kubelet does not move its device checkpoint along
-		mountReadOnly(mirror, "host-device-plugins", "/host-device-plugins", "--device-plugins-dir=/host-device-plugins")
-	}
-	if o.Cluster.Platform != platform.Kubernetes {
-		mountReadOnly(mirror, "host-kubelet-config", "/host-kubelet.conf", "--kubelet-config-file=/host-kubelet.conf")
-		mountReadOnly(mirror, "host-kubelet-drop-ins", "/host-kubelet.conf.d", "--kubelet-config-dir=/host-kubelet.conf.d")
-	}
-}
-
-func hostDirectory(name, dir string) corev1.Volume {
-	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
-		HostPath: &corev1.HostPathVolumeSource{Path: dir, Type: new(corev1.HostPathDirectory)},
-	}}
-}
-
-func confine(template *corev1.PodTemplateSpec, customPolicy bool) {
-	scc, domain := stockSCC, "container_device_plugin_t"
-	if customPolicy {
-		scc, domain = customSCC, "rte.process"
-	}
-	template.Annotations[requiredSCC] = scc
-	for i := range template.Spec.Containers {
-		template.Spec.Containers[i].SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: domain, Level: "s0"}
-	}
 }
 
 // labelValue fits an object's name into a label, and keeps long names apart.

@@ -19,17 +19,18 @@ const KubeletCAKey = "ca-bundle.crt"
 
 // RTE is the resource topology exporter.
 type RTE struct {
-	shared, guard, constraints []client.Object
-	daemonSet                  *appsv1.DaemonSet
+	shared, guard, seLinuxGuard, constraints []client.Object
+	daemonSet                                *appsv1.DaemonSet
 }
 
 // LoadRTE reads the embedded templates.
 func LoadRTE() RTE {
 	return RTE{
-		shared:      load[client.Object]("rte.yaml"),
-		guard:       load[client.Object]("rte-guard.yaml"),
-		constraints: load[client.Object]("rte-scc.yaml"),
-		daemonSet:   load[*appsv1.DaemonSet]("rte-daemonset.yaml")[0],
+		shared:       load[client.Object]("rte.yaml"),
+		guard:        load[client.Object]("rte-guard.yaml"),
+		seLinuxGuard: load[client.Object]("rte-selinux-guard.yaml"),
+		constraints:  load[client.Object]("rte-scc.yaml"),
+		daemonSet:    load[*appsv1.DaemonSet]("rte-daemonset.yaml")[0],
 	}
 }
 
@@ -45,7 +46,7 @@ type RTEOptions struct {
 	KubeletCA string
 }
 
-// Shared renders what must exist before the first DaemonSet. The guard comes before the rights.
+// Shared renders what must exist before the first DaemonSet. The guards come before the rights.
 func (m RTE) Shared(o RTEOptions) []client.Object {
 	var objects []client.Object
 	if o.Cluster.ValidatingPolicies {
@@ -65,6 +66,9 @@ func (m RTE) Shared(o RTEOptions) []client.Object {
 				{Name: "is-an-exporter", Expression: fmt.Sprintf("request.userInfo.username == %q", user)},
 			}
 		}
+	}
+	if o.Cluster.ValidatingPolicies {
+		objects = append(m.guardSELinux(o), objects...)
 	}
 	if o.KubeletCA != "" {
 		objects = append(objects, &corev1.ConfigMap{

@@ -30,23 +30,14 @@ func exporterPod(group v1.NodeGroup) corev1.PodSpec {
 	return exporterFor(platform.Cluster{Platform: platform.Kubernetes}, "pool", group).Spec
 }
 
-func hostPaths(pod corev1.PodSpec) []string {
-	var paths []string
-	for _, volume := range pod.Volumes {
-		if volume.HostPath != nil {
-			paths = append(paths, volume.HostPath.Path)
-		}
-	}
-	return paths
-}
-
 func configured(config v1.NodeGroupConfig) v1.NodeGroup { return v1.NodeGroup{Config: &config} }
 
 var _ = Describe("the exporter's pod", func() {
 	DescribeTable("turns a group's settings into flags",
 		func(group v1.NodeGroup, want ...string) {
 			pod := exporterPod(group)
-			exporter := pod.Containers[len(pod.Containers)-1]
+			exporter := pod.Containers[0]
+			Expect(exporter.Name).To(Equal(manifests.ExporterContainer))
 			Expect(exporter.Args).To(ContainElements(want))
 			Expect(exporter.VolumeMounts).To(ContainElement(HaveField("Name", "rte-metrics-service-cert")))
 		},
@@ -64,25 +55,21 @@ var _ = Describe("the exporter's pod", func() {
 	)
 
 	It("checks the kubelet's certificate, and publishes, unless it is told not to", func() {
-		Expect(exporterPod(v1.NodeGroup{}).Containers[1].Args).NotTo(ContainElement(BeElementOf("--kubelet-insecure-tls", "--no-publish")))
+		Expect(exporterPod(v1.NodeGroup{}).Containers[0].Args).NotTo(ContainElement(BeElementOf("--kubelet-insecure-tls", "--no-publish")))
 	})
 
-	It("keeps the token and the kubelet's directory in different containers", func() {
-		pod := exporterPod(v1.NodeGroup{})
-		Expect(pod.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
-		Expect(pod.Containers[0].VolumeMounts).To(And(ContainElement(And(HaveField("Name", "host-kubelet"), HaveField("ReadOnly", true))), Not(ContainElement(HaveField("Name", "token")))))
-		Expect(pod.Containers[1].VolumeMounts).To(And(ContainElement(HaveField("Name", "token")), Not(ContainElement(HaveField("Name", "host-kubelet")))))
-	})
-
-	It("follows the kubelet's root directory, except for the device checkpoint", func() {
-		Expect(hostPaths(exporterPod(v1.NodeGroup{Kubelet: &v1.KubeletAccess{RootDir: "/data/k/"}}))).To(
-			ConsistOf("/sys", "/data/k", "/data/k/pod-resources", "/var/lib/kubelet/device-plugins"))
-	})
-
-	It("mounts only the socket's directory when state files are off", func() {
-		pod := exporterPod(v1.NodeGroup{Kubelet: &v1.KubeletAccess{StateFiles: v1.Disabled}})
-		Expect(hostPaths(pod)).To(ConsistOf("/sys", "/var/lib/kubelet/pod-resources"))
-		Expect(pod.Containers).To(ConsistOf(HaveField("Args", Not(ContainElement(HavePrefix("--state-dir"))))))
+	It("runs on Linux nodes only, and tolerates no taint unless it is told to", func() {
+		linux := corev1.NodeSelectorRequirement{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}}
+		gpu := corev1.NodeSelectorRequirement{Key: "gpu", Operator: corev1.NodeSelectorOpExists}
+		termsOf := func(terms ...corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm {
+			pool := manifests.Pool{Group: &v1.NodeGroup{}, NodeTerms: terms, Config: &corev1.ConfigMap{}}
+			pod := rte.DaemonSet(manifests.RTEOptions{}, pool).Spec.Template.Spec
+			Expect(pod.Tolerations).To(BeEmpty())
+			return pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+		}
+		Expect(termsOf()).To(ConsistOf(HaveField("MatchExpressions", ConsistOf(linux))))
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{gpu}}
+		Expect(termsOf(term, term)).To(And(HaveLen(2), HaveEach(HaveField("MatchExpressions", ConsistOf(gpu, linux)))))
 	})
 
 	It("is management work, and takes no CPU from the node's workloads", func() {
@@ -93,7 +80,7 @@ var _ = Describe("the exporter's pod", func() {
 
 	It("takes the cluster's TLS profile", func() {
 		template := exporterFor(platform.Cluster{TLS: platform.TLSProfile{MinVersion: "VersionTLS12", CipherSuites: "A,B"}}, "pool", v1.NodeGroup{})
-		Expect(template.Spec.Containers[1].Args).To(ContainElements("--metrics-tls-min-version=VersionTLS12", "--metrics-tls-cipher-suites=A,B"))
+		Expect(template.Spec.Containers[0].Args).To(ContainElements("--metrics-tls-min-version=VersionTLS12", "--metrics-tls-cipher-suites=A,B"))
 	})
 
 	It("fits long pool names into a label, and keeps them apart", func() {

@@ -1,5 +1,6 @@
 // Command resource-topology-exporter publishes a node's NodeResourceTopology.
 // With the first argument "mirror", it copies the kubelet's allocation data for the exporter instead.
+// With "prepare", it copies the kubelet's certificate, sets up the mirror's masks, and ends.
 package main
 
 import (
@@ -30,17 +31,23 @@ func main() {
 		debug.SetGCPercent(50)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if len(os.Args) > 1 && os.Args[1] == "mirror" {
-		err = mirror(ctx, os.Args[2:])
-	} else {
-		err = export(ctx, os.Args[1:])
-	}
+	err := run(ctx, os.Args[1:])
 	stop()
 	klog.Flush()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	switch {
+	case len(args) > 0 && args[0] == "mirror":
+		return mirror(ctx, args[1:])
+	case len(args) > 0 && args[0] == "prepare":
+		return prepare(ctx, args[1:])
+	default:
+		return export(ctx, args)
 	}
 }
 
@@ -84,15 +91,32 @@ func dumpConfig(to, config string) (err error) {
 
 func mirror(ctx context.Context, args []string) error {
 	var options exporter.MirrorOptions
-	flags := newFlags(name + " mirror")
+	if err := parseSubcommand("mirror", &options, args); err != nil {
+		return err
+	}
+	return exporter.RunMirror(ctx, &options)
+}
+
+func prepare(ctx context.Context, args []string) error {
+	var options exporter.PrepareOptions
+	if err := parseSubcommand("prepare", &options, args); err != nil {
+		return err
+	}
+	return exporter.Prepare(ctx, &options)
+}
+
+type subcommandOptions interface {
+	Bind(*flag.FlagSet)
+	Complete() error
+}
+
+func parseSubcommand(subcommand string, options subcommandOptions, args []string) error {
+	flags := newFlags(name + " " + subcommand)
 	options.Bind(flags)
 	if err := parse(flags, args); err != nil {
 		return err
 	}
-	if err := options.Complete(); err != nil {
-		return err
-	}
-	return exporter.RunMirror(ctx, &options)
+	return options.Complete()
 }
 
 // newFlags returns a set that has, of klog's flags, only -v.

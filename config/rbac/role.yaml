@@ -60,6 +60,7 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - nearside-exporter-own-node
+  - nearside-exporter-selinux
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
@@ -338,6 +339,7 @@ rules:
   resources:
   - pods
   verbs:
+  - delete
   - get
   - patch
 - apiGroups:

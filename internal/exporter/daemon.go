@@ -21,7 +21,7 @@ import (
 const (
 	// gatherDelay lets the file writes and pod events of one admission cause one scan.
 	gatherDelay = 10 * time.Millisecond
-	// scanGap keeps us well within the 100 calls a second that all of a kubelet's clients share.
+	// scanGap is the time for each pass of two calls. All of a kubelet's clients share 100 calls a second, in bursts of 10.
 	scanGap   = 50 * time.Millisecond
 	scanBurst = 3
 
@@ -85,12 +85,13 @@ func newDaemon(log klog.Logger, o *Options, api *clients) (*daemon, error) {
 	}
 	view := newCluster(o, d.rescan, d.recheck)
 	ownNode := func() *node { return view.nodes.get("", o.Node) }
+	d.readiness = &readiness{name: o.OwnPod, client: api.core, pods: view.pods}
 	d.scanner = &scanner{
 		options: o, cluster: view, kubelet: socket, rescan: d.rescan,
-		configz: &configz{api: api.config, options: o, node: ownNode},
+		limiter: rate.NewLimiter(rate.Every(scanGap), scanBurst),
+		configz: &configz{api: api.config, options: o, node: ownNode, deletePod: d.readiness.deletePod},
 	}
 	d.publisher = &publisher{options: o, client: api.topology, cache: view.topologies, metrics: d.metrics}
-	d.readiness = &readiness{name: o.OwnPod, client: api.core, pods: view.pods}
 	d.dump.path = o.FingerprintFile
 	return d, nil
 }
@@ -145,7 +146,6 @@ func throttle(ctx context.Context, perSecond int, to signal) signal {
 }
 
 func (d *daemon) run(ctx context.Context) error {
-	limiter := rate.NewLimiter(rate.Every(scanGap), scanBurst)
 	ticks := time.Tick(d.options.SleepInterval) // nil for an interval of 0
 	var retry <-chan time.Time
 	var delay time.Duration
@@ -166,7 +166,7 @@ func (d *daemon) run(ctx context.Context) error {
 			scan = !pause(ctx, scanGap) || len(d.rescan) > 0 || d.reading == nil
 		}
 		why := wakeup{trigger: trigger, slept: time.Since(d.lastScan)}
-		if scan && limiter.Wait(ctx) == nil {
+		if scan && d.scanner.limiter.Wait(ctx) == nil {
 			d.scan(ctx, why)
 		}
 		if ctx.Err() != nil {
@@ -202,10 +202,10 @@ func (d *daemon) scan(ctx context.Context, why wakeup) {
 	d.metrics.wakeupDelay.WithLabelValues(why.trigger).Set(milliseconds(why.slept))
 	d.lastScan = time.Now()
 	if d.reading == nil && !d.options.NoPublish {
-		// After a restart, the object still knows where the devices that have failed since are.
+		// After a restart, the object still knows where the devices that have failed since are, and the kubelet's settings.
 		if published, err := d.publisher.current(ctx, false); err == nil {
 			if report := decodeOwn(published); report != nil {
-				d.scanner.known = report.Devices
+				d.scanner.known, d.scanner.earlier = report.Devices, report
 			}
 		}
 	}

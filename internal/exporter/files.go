@@ -39,6 +39,11 @@ func readOptional(path string) ([]byte, error) {
 	return content, err
 }
 
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // writeAtomically replaces a file so that a reader sees all of the old content or all of the new.
 func writeAtomically(path string, content []byte) error {
 	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path))
@@ -101,13 +106,14 @@ func pause(ctx context.Context, d time.Duration) bool {
 type fileWatch struct {
 	signals map[string]signal
 	seen    map[string]fs.FileInfo
+	denied  denials
 	// inotify is nil on a host that has run out of instances.
 	inotify *fsnotify.Watcher
 }
 
 // watchFiles starts to watch the files, which need not exist. An empty path is ignored.
 func watchFiles(ctx context.Context, signals map[string]signal) {
-	w := &fileWatch{signals: map[string]signal{}, seen: map[string]fs.FileInfo{}}
+	w := &fileWatch{signals: map[string]signal{}, seen: map[string]fs.FileInfo{}, denied: denials{}}
 	for path, s := range signals {
 		if path != "" {
 			w.signals[filepath.Clean(path)] = s
@@ -151,13 +157,22 @@ func (w *fileWatch) look() <-chan time.Time {
 	next := w.renew()
 	for path, s := range w.signals {
 		before := w.seen[path]
-		now, _ := os.Stat(path)
+		now := w.stat(path)
 		if !sameFile(before, now) {
 			s.raise()
 		}
 		w.seen[path] = now
 	}
 	return next
+}
+
+// stat returns nil for a file that cannot be seen.
+func (w *fileWatch) stat(path string) (info fs.FileInfo) {
+	_ = w.denied.try(path, func() (err error) {
+		info, err = os.Stat(path)
+		return err
+	})
+	return info
 }
 
 func (w *fileWatch) renew() (next <-chan time.Time) {
@@ -170,7 +185,8 @@ func (w *fileWatch) renew() (next <-chan time.Time) {
 		if slices.Contains(watched, dir) {
 			continue
 		}
-		if err := w.inotify.Add(dir); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		err := w.denied.try(dir, func() error { return w.inotify.Add(dir) })
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			next = time.After(missingPeriod)
 		} else if err != nil {
 			return time.After(filePollPeriod)

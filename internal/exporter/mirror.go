@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/kubelet"
-	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 const (
@@ -35,27 +33,23 @@ type mirrored struct {
 	Config  configFile `json:"config"`
 }
 
-// configFile is a reading of the kubelet's configuration file and its drop-ins.
-type configFile struct {
-	Values   *numa.Config `json:"values,omitempty"`
-	Modified time.Time    `json:"modified,omitzero"`
-	// Problem says why Values is nil.
-	Problem string `json:"problem,omitempty"`
-}
-
 // RunMirror keeps the state directory up to date until ctx ends. Files that it
 // cannot read are no reason to stop: the daemon can do without, and reports the cause.
 func RunMirror(ctx context.Context, o *MirrorOptions) error {
-	m := &mirror{MirrorOptions: o, log: klog.FromContext(ctx)}
+	m := &mirror{MirrorOptions: o, log: klog.FromContext(ctx), readFile: readOptional}
+	mounts := newMounts(m.log, o)
 	changed := newSignal()
 	// Drop-ins matter only from the kubelet's next start, which makes its socket anew.
-	files := map[string]signal{o.ConfigFile: changed, filepath.Join(o.KubeletRoot, "pod-resources", "kubelet.sock"): changed}
-	for _, path := range m.statePaths() {
+	files := map[string]signal{}
+	for _, path := range slices.Concat(m.statePaths(), mounts.masked, []string{o.files.File, socketIn(o.KubeletRoot)}) {
 		files[path] = changed
 	}
 	watchFiles(ctx, files)
 	for {
 		changed.clear()
+		if err := mounts.check(); err != nil {
+			return err
+		}
 		wait, err := m.copy()
 		if err != nil {
 			return fmt.Errorf("writing to --state-dir: %w", err)
@@ -73,8 +67,13 @@ func RunMirror(ctx context.Context, o *MirrorOptions) error {
 type mirror struct {
 	*MirrorOptions
 	log          klog.Logger
+	readFile     func(path string) ([]byte, error)
 	failingSince time.Time
 	last         []byte
+
+	stateDenied, configDenied denial
+	// config is the last reading, which stands while another would be denied.
+	config configFile
 }
 
 func (m *mirror) statePaths() []string {
@@ -87,15 +86,16 @@ func (m *mirror) statePaths() []string {
 
 // copy writes the mirror's file if it would change, and returns when to try again.
 func (m *mirror) copy() (time.Duration, error) {
-	state, err := m.readState()
-	out := mirrored{State: state, Config: readConfigFile(m.ConfigFile, m.ConfigDir)}
+	m.readConfig()
+	state, err := m.readStateUnlessDenied()
+	out := mirrored{State: state, Config: m.config}
 	switch {
 	case errors.Is(err, errChanging):
 		return mirrorDelay, nil
 	case err == nil:
 		m.failingSince = time.Time{}
 	case errors.Is(err, fs.ErrPermission):
-		out.NoState = fmt.Sprintf("%v; on an SELinux node, turn on the node group's custom policy", err)
+		out.NoState = "reading the kubelet's state files is denied; " + deniedRemedy
 	default:
 		// A half-written file is soon whole; until then the last copy stands.
 		if m.failingSince.IsZero() {
@@ -118,6 +118,27 @@ func (m *mirror) copy() (time.Duration, error) {
 	return mirrorPeriod, writeAtomically(filepath.Join(m.StateDir, mirrorFile), content)
 }
 
+func (m *mirror) readConfig() {
+	if !m.configDenied.due() {
+		return
+	}
+	// The run is noted first, so that a reading is never older than the run that it names.
+	start, _ := kubeletStart(socketIn(m.KubeletRoot))
+	config, err := m.files.read()
+	m.configDenied.note(err)
+	m.config = config
+	m.config.KubeletStart = start
+}
+
+func (m *mirror) readStateUnlessDenied() (*kubelet.State, error) {
+	if !m.stateDenied.due() {
+		return nil, fs.ErrPermission
+	}
+	state, err := m.readState()
+	m.stateDenied.note(err)
+	return state, err
+}
+
 var errChanging = errors.New("the state files are changing")
 
 // readState reads the files twice. If both passes agree, there was a moment when all three were so.
@@ -125,7 +146,7 @@ func (m *mirror) readState() (*kubelet.State, error) {
 	var passes [2][][]byte
 	for i := range passes {
 		for _, path := range m.statePaths() {
-			content, err := readOptional(path)
+			content, err := m.readFile(path)
 			if err != nil {
 				return nil, err
 			}
@@ -142,7 +163,7 @@ func (m *mirror) readState() (*kubelet.State, error) {
 func readMirror(stateDir string) (m mirrored, written bool) {
 	lacking := func(cause string) mirrored { return mirrored{NoState: cause, Config: configFile{Problem: cause}} }
 	if stateDir == "" {
-		return lacking("the mirror of the kubelet's files is turned off"), true
+		return lacking("the kubelet's files are not read; set the group's kubelet.stateFiles to Enabled"), true
 	}
 	content, err := readOptional(filepath.Join(stateDir, mirrorFile))
 	if err == nil && content == nil {
@@ -155,34 +176,4 @@ func readMirror(stateDir string) (m mirrored, written bool) {
 		return lacking("reading the mirror: " + err.Error()), false
 	}
 	return m, true
-}
-
-func readConfigFile(path, dropInDir string) configFile {
-	dropIns, err := filesUnder(dropInDir, ".conf")
-	if err != nil {
-		return configFile{Problem: err.Error()}
-	}
-	var file configFile
-	var documents [][]byte
-	for _, path := range append([]string{path}, dropIns...) {
-		info, err := os.Stat(path)
-		if err != nil {
-			return configFile{Problem: err.Error()}
-		}
-		content, err := readOptional(path)
-		if err != nil {
-			return configFile{Problem: err.Error()}
-		}
-		if info.ModTime().After(file.Modified) {
-			file.Modified = info.ModTime()
-		}
-		documents = append(documents, content)
-	}
-	values, err := kubelet.ParseConfig(documents...)
-	if err != nil || len(bytes.TrimSpace(documents[0])) == 0 {
-		// The parser's error could quote the file, which can hold credentials.
-		return configFile{Problem: path + " or one of its drop-ins is not a KubeletConfiguration"}
-	}
-	file.Values = &values
-	return file
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -23,15 +24,15 @@ var _ = Describe("The mirror", func() {
 	}
 	BeforeEach(func() {
 		root := GinkgoT().TempDir()
-		o = &MirrorOptions{KubeletRoot: root, ConfigDir: filepath.Join(root, "drop-ins"), StateDir: GinkgoT().TempDir()}
+		o = &MirrorOptions{KubeletRoot: root, files: configFiles{Dir: filepath.Join(root, "drop-ins")}, StateDir: GinkgoT().TempDir()}
 		Expect(o.Complete()).To(Succeed())
 		put(root, kubelet.CPUStateFile, cpuState)
 	})
 
 	It("follows the files, also in a directory that comes late, and copies no secret", func(ctx SpecContext) {
 		put(o.KubeletRoot, "config.yaml", "topologyManagerPolicy: restricted\nstaticPodURLHeader: {Authorization: [hunter2]}")
-		put(o.ConfigDir, "10.conf", "topologyManagerScope: pod")
-		put(o.ConfigDir, "20.conf.bak", "topologyManagerScope: container")
+		put(o.files.Dir, "10.conf", "topologyManagerScope: pod")
+		put(o.files.Dir, "20.conf.bak", "topologyManagerScope: container")
 		running, stop := context.WithCancel(ctx)
 		done := make(chan error)
 		go func() { done <- RunMirror(running, o) }()
@@ -46,7 +47,7 @@ var _ = Describe("The mirror", func() {
 	})
 
 	It("keeps its last copy while a file is half written, and gives the cause if it stays so", func() {
-		m := &mirror{MirrorOptions: o}
+		m := &mirror{MirrorOptions: o, readFile: readOptional}
 		Expect(m.copy()).To(Equal(mirrorPeriod))
 		put(o.KubeletRoot, kubelet.CPUStateFile, cpuState[:20])
 		Expect(m.copy()).To(Equal(mirrorRetry))
@@ -57,10 +58,57 @@ var _ = Describe("The mirror", func() {
 		Expect(copied()).To(And(HaveField("State", BeNil()), HaveField("NoState", ContainSubstring("cpu_manager_state is damaged"))))
 	})
 
-	It("does not quote a configuration file that it cannot parse", func() {
-		path := put(o.KubeletRoot, "config.yaml", "featureGates: *hunter2")
-		Expect(readConfigFile(path, "").Problem).To(And(ContainSubstring(path), Not(ContainSubstring("hunter2"))))
+	It("tries a denied read less and less often, and recovers", func() {
+		attempts := 0
+		m := &mirror{MirrorOptions: o, readFile: func(string) ([]byte, error) {
+			attempts++
+			return nil, syscall.EACCES
+		}}
+		var waits []time.Duration
+		for range 11 {
+			m.stateDenied.until = time.Time{}
+			for range 5 {
+				Expect(m.copy()).To(Equal(mirrorPeriod))
+			}
+			waits = append(waits, m.stateDenied.wait)
+		}
+		Expect(attempts).To(Equal(11))
+		Expect(waits[:3]).To(HaveExactElements(10*time.Second, 20*time.Second, 40*time.Second))
+		Expect(waits[9:]).To(HaveEach(time.Hour))
+		Expect(copied().NoState).To(ContainSubstring("spc_t"))
+
+		m.stateDenied.until, m.readFile = time.Time{}, readOptional
+		Expect(m.copy()).To(Equal(mirrorPeriod))
+		Expect(copied().State.Pods).To(HaveLen(1))
 	})
+
+	It("exits when a mask comes off, but not so often that the kubelet would delay its restart", func() {
+		put(o.KubeletRoot, "config.json", "")
+		mounts := newMounts(GinkgoLogr, o)
+		Expect(mounts.check()).To(Succeed())
+		put(o.KubeletRoot, "config.json", "hunter2")
+		Expect(mounts.check()).To(MatchError(ContainSubstring("config.json")))
+		Expect(mounts.check()).To(Succeed())
+		Expect(os.Chtimes(filepath.Join(o.StateDir, remountFile), time.Time{}, time.Now().Add(-remountGap))).To(Succeed())
+		Expect(mounts.check()).NotTo(Succeed())
+
+		By("carrying on where a new container has no mask either")
+		Expect(os.Remove(filepath.Join(o.StateDir, remountFile))).To(Succeed())
+		Expect(newMounts(GinkgoLogr, o).check()).To(Succeed())
+	})
+})
+
+var _ = It("A denied watch is not renewed at once, and other paths still are", func() {
+	all, attempts := denials{}, 0
+	for range 5 {
+		for path, outcome := range map[string]error{"denied": syscall.EACCES, "absent": syscall.ENOENT} {
+			Expect(all.try(path, func() error {
+				attempts++
+				return outcome
+			})).NotTo(Succeed())
+		}
+	}
+	Expect(attempts).To(Equal(1 + 5))
 })
 
 var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, start func(context.Context, map[string]signal)) {
@@ -84,7 +132,7 @@ var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, 
 },
 	Entry("through inotify", watchFiles),
 	Entry("by polling, on a host that has no inotify instance left", func(ctx context.Context, signals map[string]signal) {
-		w := &fileWatch{signals: signals, seen: map[string]os.FileInfo{}}
+		w := &fileWatch{signals: signals, seen: map[string]os.FileInfo{}, denied: denials{}}
 		go w.run(ctx, w.look())
 	}),
 )

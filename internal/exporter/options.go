@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,10 +29,11 @@ type Options struct {
 	// OwnPod is the pod whose conditions the daemon sets.
 	OwnPod types.NamespacedName
 
-	Sysfs, Socket, StateDir, ConfigFile string
-	KubeletConfigFile, KubeletCAFile    string
-	KubeletInsecureTLS                  bool
-	Policy, Scope                       string
+	Sysfs, Socket, StateDir, ConfigFile       string
+	KubeletConfigFile, KubeletCAFile          string
+	PinDir                                    string
+	KubeletInsecureTLS, KubeletConfigComplete bool
+	Policy, Scope                             string
 
 	SleepInterval      time.Duration
 	NotifyFile         string
@@ -69,6 +69,8 @@ func (o *Options) Bind(f *flag.FlagSet) {
 	f.StringVar(&o.StateDir, "state-dir", "", "directory that the mirror writes; without it, reports are inexact")
 	f.StringVar(&o.ConfigFile, "config", "/etc/resource-topology-exporter/config.yaml", "optional file with kubelet, podExclude and resourceExclude")
 	f.StringVar(&o.KubeletConfigFile, "kubelet-config-file", "", "the kubelet's configuration file, in place of the mirror's copy")
+	f.BoolVar(&o.KubeletConfigComplete, "kubelet-config-complete", false, "nothing overrides the kubelet's file and drop-ins, so a report from them is exact")
+	f.StringVar(&o.PinDir, "pin-dir", "", "directory with the init container's copy of the kubelet's certificate")
 	f.StringVar(&o.KubeletCAFile, "kubelet-ca-file", "", "CA of the kubelet's serving certificate (default: the API server's CA)")
 	f.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "read /configz without checking the kubelet's certificate")
 	f.StringVar(&o.Policy, "topology-manager-policy", "", "policy to publish if the kubelet's own cannot be read")
@@ -172,23 +174,28 @@ func (o *Options) fingerprintsAll() bool {
 
 // MirrorOptions configure the mirror. Their flags describe them.
 type MirrorOptions struct {
-	KubeletRoot, DevicePluginsDir, ConfigFile, ConfigDir, StateDir string
+	KubeletRoot, DevicePluginsDir, StateDir string
+
+	files configFiles
 }
 
 // Bind defines the mirror's flags.
 func (o *MirrorOptions) Bind(f *flag.FlagSet) {
 	f.StringVar(&o.KubeletRoot, "kubelet-root", "/var/lib/kubelet", "where the kubelet's root directory is mounted")
 	f.StringVar(&o.DevicePluginsDir, "device-plugins-dir", "", "the device plugins' directory (default: device-plugins in the root)")
-	f.StringVar(&o.ConfigFile, "kubelet-config-file", "", "the kubelet's configuration file (default: config.yaml in the root)")
-	f.StringVar(&o.ConfigDir, "kubelet-config-dir", "", "the directory of the kubelet's drop-in files, if it has one")
+	f.StringVar(&o.files.File, "kubelet-config-file", "", "the kubelet's configuration file (default: config.yaml in the root)")
+	f.StringVar(&o.files.Dir, "kubelet-config-dir", "", "the directory of the kubelet's drop-in files, if it has one")
+	f.BoolVar(&o.files.DirOptional, "kubelet-config-dir-optional", false, "that directory may be empty without being the wrong one")
 	f.StringVar(&o.StateDir, "state-dir", "", "directory to write, shared with the exporter")
 }
 
 // Complete fills in the defaults and checks the result.
 func (o *MirrorOptions) Complete() error {
 	o.DevicePluginsDir = cmp.Or(o.DevicePluginsDir, filepath.Join(o.KubeletRoot, "device-plugins"))
-	o.ConfigFile = cmp.Or(o.ConfigFile, filepath.Join(o.KubeletRoot, "config.yaml"))
-	if info, err := os.Stat(o.StateDir); err != nil || !info.IsDir() {
+	if o.files.File == "" {
+		o.files.File, o.files.FileOptional = filepath.Join(o.KubeletRoot, "config.yaml"), true
+	}
+	if !isDir(o.StateDir) {
 		return fmt.Errorf("--state-dir is %q; name a directory that the exporter shares", o.StateDir)
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 func TestExporter(t *testing.T) {
@@ -101,6 +103,14 @@ var _ = Describe("The pool's settings", func() {
 		Expect(s.excludesPod(types.NamespacedName{Namespace: "kube-system", Name: "dns-1"})).To(BeTrue())
 		Expect(s.excludesPod(types.NamespacedName{Namespace: "kube-system", Name: "proxy"})).To(BeFalse())
 		Expect(s.excludesPod(types.NamespacedName{Namespace: "all", Name: "a"})).To(BeFalse())
+	})
+
+	It("lay the kubelet section over kubelet.yaml", func() {
+		dir := GinkgoT().TempDir()
+		put(dir, "kubelet.yaml", "{topologyManagerPolicy: restricted, cpuManagerPolicy: static}")
+		s, err := readSettings(put(dir, "config.yaml", "kubelet: {topologyManagerPolicy: best-effort}"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(s.kubelet).To(Equal(numa.Config{TopologyPolicy: numa.PolicyBestEffort, CPUPolicy: numa.CPUPolicyStatic}))
 	})
 
 	It("refuse a malformed glob, wherever the fault is", func() {

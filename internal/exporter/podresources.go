@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -69,12 +72,24 @@ func (p *podResources) read(ctx context.Context, s *kubelet.Snapshot) (err error
 
 func (p *podResources) failed(call string, err error) error {
 	p.metrics.callFailures.WithLabelValues(call).Inc()
-	return fmt.Errorf("calling the kubelet at %s: %w", p.socket, err)
+	err = fmt.Errorf("calling the kubelet at %s: %w", p.socket, err)
+	// gRPC passes on only the text of a failed dial.
+	switch {
+	case strings.Contains(err.Error(), syscall.ENOENT.Error()):
+		return fmt.Errorf("%w; if the kubelet runs, check the group's kubelet.rootDir", err)
+	case strings.Contains(err.Error(), syscall.EACCES.Error()):
+		return fmt.Errorf("%w; check the group's kubelet.seLinuxType", err)
+	}
+	return err
+}
+
+func socketIn(kubeletRoot string) string {
+	return filepath.Join(kubeletRoot, "pod-resources", "kubelet.sock")
 }
 
 // kubeletStart returns when the kubelet started: it makes its socket anew each time.
-func (p *podResources) kubeletStart() (time.Time, error) {
-	info, err := os.Stat(p.socket)
+func kubeletStart(socket string) (time.Time, error) {
+	info, err := os.Stat(socket)
 	if err != nil {
 		return time.Time{}, err
 	}

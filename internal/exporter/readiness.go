@@ -28,7 +28,7 @@ func condition(kind corev1.PodConditionType, reason string, err error) corev1.Po
 	return corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue}
 }
 
-// readiness keeps the conditions of the daemon's own pod.
+// readiness acts on the daemon's own pod, and keeps its conditions.
 type readiness struct {
 	name   types.NamespacedName
 	client rest.Interface
@@ -67,6 +67,16 @@ func (r *readiness) set(ctx context.Context, wanted ...corev1.PodCondition) erro
 	}
 	r.written, r.replaced = patched.Status.Conditions, self.own.resourceVersion
 	return nil
+}
+
+// deletePod has the DaemonSet replace the daemon's pod.
+func (r *readiness) deletePod(ctx context.Context) error {
+	self := r.pods.get(r.name.Namespace, r.name.Name)
+	if self == nil {
+		return fmt.Errorf("pod %q is not on this node", r.name)
+	}
+	return r.client.Delete().Namespace(r.name.Namespace).Resource("pods").Name(r.name.Name).
+		Body(metav1.NewPreconditionDeleteOptions(string(self.UID))).Timeout(apiTimeout).Do(ctx).Error()
 }
 
 func conditionPatch(uid types.UID, conditions []corev1.PodCondition) ([]byte, error) {

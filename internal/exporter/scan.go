@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/k8stopologyawareschedwg/podfingerprint"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -35,11 +36,14 @@ type scanner struct {
 	kubelet *podResources
 	configz *configz
 	rescan  signal
+	limiter *rate.Limiter
 
 	run    kubeletRun
 	doubts doubts
 	// known are the devices of the last report.
 	known []numa.DevicePool
+	// earlier is the report that the daemon found when it started, if any.
+	earlier *numa.Report
 }
 
 // kubeletRun is what holds from one start of the kubelet to the next.
@@ -51,10 +55,12 @@ type kubeletRun struct {
 	file configFile
 }
 
-// see keeps the latest sight of the file from before the kubelet started. It has not read any later one.
+func (r *kubeletRun) epoch() string { return r.start.UTC().Format(time.RFC3339Nano) }
+
+// see keeps the first sight of the file in this run that the kubelet can have read. It has not read any later one.
 func (r *kubeletRun) see(file configFile) {
 	wasRead := func(f configFile) bool { return f.Values != nil && !f.Modified.After(r.start) }
-	if !wasRead(r.file) || wasRead(file) && file.Modified.After(r.file.Modified) {
+	if !wasRead(r.file) || wasRead(file) && !r.file.KubeletStart.Equal(r.start) {
 		r.file = file
 	}
 }
@@ -84,6 +90,7 @@ func (s *scanner) scan(ctx context.Context, previous *reading) (*reading, error)
 		return nil, err
 	}
 	if !fromFiles && !first.equal(previous) {
+		s.limiter.Reserve() // the second pass must follow at once, so the next scan waits for it
 		second, _, err := s.pass(ctx)
 		if err != nil {
 			return nil, err
@@ -132,7 +139,7 @@ func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err err
 		}
 	}
 	fromFiles = report.Inexact == ""
-	report.Exporter, report.Epoch = version.Version, s.run.start.UTC().Format(time.RFC3339Nano)
+	report.Exporter, report.Epoch = version.Version, s.run.epoch()
 	report.Inexact = strings.Join(slices.DeleteFunc([]string{configDoubt, report.Inexact}, isEmpty), "; ")
 	r = &reading{report: report, nodeUID: node.uid}
 	r.filter(o, settings, snapshot)
@@ -163,27 +170,46 @@ func (s *scanner) readHost(ctx context.Context, snapshot *kubelet.Snapshot, sett
 	if !written && !s.doubts.lasting(mirror.NoState) {
 		return "", fmt.Errorf("%w: %s", kubelet.ErrUnsettled, mirror.NoState)
 	}
-	file := mirror.Config
-	if s.options.KubeletConfigFile != "" {
-		file = readConfigFile(s.options.KubeletConfigFile, "")
+	accounts, err := s.accounts(mirror.Config, settings)
+	if err != nil {
+		return "", err
 	}
-	s.run.see(file)
-	accounts := sources{
-		configz:      *s.run.configz.Load(),
-		file:         s.run.file,
-		stated:       s.options.stated(settings.kubelet),
-		kubeletStart: s.run.start,
-		allocatable:  snapshot.Allocatable,
-	}
+	accounts.allocatable = snapshot.Allocatable
 	var doubt string
 	snapshot.Config, doubt = accounts.choose()
 	snapshot.Machine, snapshot.State, snapshot.NoState = s.run.machine, mirror.State, mirror.NoState
 	return doubt, nil
 }
 
+// accounts gathers what each source says of the kubelet's configuration.
+func (s *scanner) accounts(file configFile, settings *settings) (*sources, error) {
+	o := s.options
+	configz, err := s.run.configz.outcome()
+	if err != nil {
+		return nil, err
+	}
+	if o.KubeletConfigFile != "" {
+		file, _ = configFiles{File: o.KubeletConfigFile}.read() // the reading has the cause
+		file.KubeletStart = s.run.start
+	}
+	const behind = "the mirror has not read the kubelet's files since its start"
+	if configz.Values == nil && file.Values != nil && !file.KubeletStart.Equal(s.run.start) && !s.doubts.lasting(behind) {
+		return nil, fmt.Errorf("%w: %s", kubelet.ErrUnsettled, behind)
+	}
+	s.run.see(file)
+	accounts := &sources{
+		configz: configz, file: s.run.file, fileComplete: o.KubeletConfigComplete,
+		stated: o.stated(settings.kubelet), kubeletStart: s.run.start,
+	}
+	if s.earlier != nil && s.earlier.Epoch == s.run.epoch() {
+		accounts.earlier = s.earlier.Config
+	}
+	return accounts, nil
+}
+
 // followRestart reads sysfs and /configz once for each start of the kubelet, which reads the machine only then.
 func (s *scanner) followRestart(ctx context.Context) error {
-	start, err := s.kubelet.kubeletStart()
+	start, err := kubeletStart(s.kubelet.socket)
 	if err != nil || start.Equal(s.run.start) {
 		return err
 	}
@@ -194,10 +220,10 @@ func (s *scanner) followRestart(ctx context.Context) error {
 	if s.run.configz != nil {
 		s.run.configz.stop()
 	}
-	s.run = kubeletRun{start: start, machine: machine, configz: s.configz.ask(ctx, s.rescan)}
+	s.run = kubeletRun{start: start, machine: machine, configz: s.configz.ask(ctx, start, s.rescan)}
 	log := klog.FromContext(ctx).WithValues("started", start, "zones", len(machine))
-	if problem := s.run.configz.Load().Problem; problem != "" {
-		log = log.WithValues("configz", problem)
+	if err := s.run.configz.Load().err; err != nil {
+		log = log.WithValues("configz", err)
 	}
 	log.Info("Found the kubelet")
 	return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,8 +38,8 @@ func readSettings(file string) (*settings, error) {
 	if err := yaml.Unmarshal(content, s); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	if s.kubelet, err = kubelet.ParseConfig(s.Kubelet); err != nil {
-		return nil, fmt.Errorf("%s: kubelet: %w", file, err)
+	if s.kubelet, err = readStated(file, s.Kubelet); err != nil {
+		return nil, err
 	}
 	for i, exclude := range s.PodExclude {
 		for _, pattern := range []string{exclude.NamespacePattern, exclude.NamePattern} {
@@ -48,6 +49,22 @@ func readSettings(file string) (*settings, error) {
 		}
 	}
 	return s, nil
+}
+
+// readStated lays the kubelet section of the --config file over the optional kubelet.yaml beside it.
+func readStated(file string, section json.RawMessage) (numa.Config, error) {
+	if file == "" {
+		return numa.Config{}, nil
+	}
+	base, err := readOptional(filepath.Join(filepath.Dir(file), "kubelet.yaml"))
+	if err != nil {
+		return numa.Config{}, err
+	}
+	config, err := kubelet.ParseConfig(base, section)
+	if err != nil {
+		return config, fmt.Errorf("%s: kubelet, or kubelet.yaml beside it: %w", file, err)
+	}
+	return config, nil
 }
 
 func (s *settings) excludesPod(name types.NamespacedName) bool {

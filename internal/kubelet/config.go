@@ -1,10 +1,13 @@
 package kubelet
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 	"sigs.k8s.io/yaml"
 
@@ -26,14 +29,11 @@ type configuration struct {
 	FeatureGates                 map[string]bool     `json:"featureGates"`
 }
 
-// ParseConfig reads a KubeletConfiguration, as JSON or YAML, and then its
-// drop-ins. As in the kubelet, a later document replaces values and lists and adds to maps.
+// ParseConfig reads a KubeletConfiguration, as JSON or YAML, and then its drop-ins.
 func ParseConfig(documents ...[]byte) (numa.Config, error) {
-	var c configuration
-	for _, document := range documents {
-		if err := yaml.Unmarshal(document, &c); err != nil {
-			return numa.Config{}, fmt.Errorf("not a KubeletConfiguration: %w", err)
-		}
+	c, err := merge(documents)
+	if err != nil {
+		return numa.Config{}, fmt.Errorf("not a KubeletConfiguration: %w", err)
 	}
 	maps.DeleteFunc(c.FeatureGates, func(gate string, _ bool) bool {
 		return !slices.Contains(numa.FeatureGates, gate)
@@ -51,6 +51,39 @@ func ParseConfig(documents ...[]byte) (numa.Config, error) {
 		ReservedMemory:     describeReservations(c.ReservedMemory),
 		HasReservedMemory:  len(c.ReservedMemory) > 0,
 	}, nil
+}
+
+// merge applies each document as a JSON merge patch, as the kubelet does: it
+// replaces values and lists, adds to maps, and removes what it sets to null.
+func merge(documents [][]byte) (c configuration, err error) {
+	merged := []byte("{}")
+	for _, document := range documents {
+		patch, err := keptFields(document)
+		if err != nil {
+			return c, err
+		}
+		if merged, err = jsonpatch.MergePatch(merged, patch); err != nil {
+			return c, err
+		}
+	}
+	err = yaml.Unmarshal(merged, &c)
+	return c, err
+}
+
+// keptFields returns a document's fields of [configuration] as JSON. Like the kubelet, it ignores a name in the wrong case.
+func keptFields(document []byte) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	if err := yaml.Unmarshal(document, &fields); err != nil {
+		return nil, err
+	}
+	kept := map[string]json.RawMessage{}
+	for field := range reflect.TypeFor[configuration]().Fields() {
+		name := field.Tag.Get("json")
+		if value, set := fields[name]; set {
+			kept[name] = value
+		}
+	}
+	return json.Marshal(kept)
 }
 
 // RunningPolicies returns the CPU and memory policies that a kubelet shows by

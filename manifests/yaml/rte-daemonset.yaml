@@ -14,6 +14,7 @@ spec:
         kubectl.kubernetes.io/default-container: resource-topology-exporter
         target.workload.openshift.io/management: '{"effect": "PreferredDuringScheduling"}'
     spec:
+      os: {name: linux}
       serviceAccountName: rte
       automountServiceAccountToken: false # only the exporter gets the token
       enableServiceLinks: false
@@ -31,15 +32,15 @@ spec:
           - topologyKey: kubernetes.io/hostname
             labelSelector:
               matchLabels: {name: resource-topology}
-      # No CPU request: any would cost each node one CPU that pods could pin, and would let this
-      # node-critical pod preempt a workload that fits exactly.
-      containers:
-      - name: kubelet-state
+            mismatchLabelKeys: [nearside.dev/pool] # a new pod may start beside the one that it replaces
+      initContainers:
+      - name: prepare
         command: [/bin/resource-topology-exporter]
         args:
-        - mirror
+        - prepare
         - --kubelet-root=/host-kubelet
-        - --state-dir=/run/kubelet-state
+        - --pin-dir=/run/kubelet-pin
+        - --mask-dir=/run/masks
         resources:
           requests: {memory: 16Mi}
         securityContext: &unprivileged
@@ -48,10 +49,16 @@ spec:
           capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
-        - {name: host-kubelet, mountPath: /host-kubelet, readOnly: true, mountPropagation: HostToContainer}
-        - {name: mask-pods, mountPath: /host-kubelet/pods, readOnly: true}
+        - {name: host-kubelet, mountPath: /host-kubelet, readOnly: true}
+        # This has the kubelet make pki where there is none, since the mirror's mask needs a mount point.
+        - {name: host-kubelet-pki, mountPath: /host-kubelet/pki, readOnly: true}
         - {name: mask-plugins, mountPath: /host-kubelet/plugins, readOnly: true}
-        - {name: kubelet-state, mountPath: /run/kubelet-state}
+        - {name: mask-pods, mountPath: /host-kubelet/pods, readOnly: true}
+        - {name: kubelet-pin, mountPath: /run/kubelet-pin}
+        - {name: masks, mountPath: /run/masks}
+      # No CPU request: any would cost each node one CPU that pods could pin, and would let this
+      # node-critical pod preempt a workload that fits exactly.
+      containers:
       - name: resource-topology-exporter
         command: [/bin/resource-topology-exporter]
         args:
@@ -80,14 +87,38 @@ spec:
         - {name: rte-config-volume, mountPath: /etc/resource-topology-exporter, readOnly: true}
         - {name: rte-metrics-service-cert, mountPath: /etc/secrets/rte, readOnly: true}
         - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      - name: kubelet-state
+        command: [/bin/resource-topology-exporter]
+        args:
+        - mirror
+        - --kubelet-root=/host-kubelet
+        - --state-dir=/run/kubelet-state
+        resources:
+          requests: {memory: 16Mi}
+        securityContext: *unprivileged
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: host-kubelet, mountPath: /host-kubelet, readOnly: true, mountPropagation: HostToContainer}
+        - {name: mask-pki, mountPath: /host-kubelet/pki, readOnly: true}
+        - {name: mask-plugins, mountPath: /host-kubelet/plugins, readOnly: true}
+        - {name: mask-pods, mountPath: /host-kubelet/pods, readOnly: true}
+        # The init container links each of these three mount points to the node's file of that name,
+        # if there is one. The runtime follows the link, and so mounts the empty file over the secret.
+        - {name: masks, mountPath: /run/masks, readOnly: true}
+        - {name: masks, subPath: empty, mountPath: /run/masks/bootstrap-kubeconfig, readOnly: true}
+        - {name: masks, subPath: empty, mountPath: /run/masks/config.json, readOnly: true}
+        - {name: masks, subPath: empty, mountPath: /run/masks/kubeconfig, readOnly: true}
+        - {name: kubelet-state, mountPath: /run/kubelet-state}
       volumes: # those that no container mounts are dropped
       - {name: host-sys, hostPath: {path: /sys, type: Directory}}
       - {name: host-run-rte, hostPath: {path: /run/rte, type: DirectoryOrCreate}}
       - {name: host-device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
-      - {name: host-kubelet-config, hostPath: {path: /etc/kubernetes/kubelet.conf}}
-      - {name: host-kubelet-drop-ins, hostPath: {path: /etc/openshift/kubelet.conf.d, type: DirectoryOrCreate}}
+      - {name: host-default-pki, hostPath: {path: /var/lib/kubelet/pki, type: DirectoryOrCreate}}
+      - {name: masks, emptyDir: {}}
+      - {name: mask-pki, emptyDir: {}}
       - {name: mask-pods, emptyDir: {}}
       - {name: mask-plugins, emptyDir: {}}
+      - {name: kubelet-pin, emptyDir: {medium: Memory, sizeLimit: 1Mi}}
       - {name: kubelet-state, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
       - {name: run-pfpstatus, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
       - {name: rte-metrics-service-cert, secret: {secretName: rte-metrics-service-cert, optional: true}}

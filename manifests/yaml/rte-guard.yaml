@@ -18,15 +18,19 @@ spec:
       apiVersions: [v1]
       resources: [pods/status]
       operations: [UPDATE]
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods]
+      operations: [DELETE]
   variables:
   - name: claim
     expression: "'authentication.kubernetes.io/' + (request.resource.resource == 'pods' ? 'pod-name' : 'node-name')"
   validations:
   - expression: >-
       has(request.userInfo.extra) && variables.claim in request.userInfo.extra &&
-      object.metadata.name in request.userInfo.extra[variables.claim]
+      (request.operation == 'DELETE' ? oldObject : object).metadata.name in request.userInfo.extra[variables.claim]
     reason: Forbidden
-    message: an exporter may write only the report of its own node and the status of its own pod
+    message: an exporter may write only the report of its own node and the status of its own pod, and delete only its own pod
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

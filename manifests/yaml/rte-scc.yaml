@@ -21,7 +21,6 @@ runAsUser: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 seLinuxContext:
-  type: MustRunAs
-  seLinuxOptions: {type: container_device_plugin_t, level: s0}
+  type: RunAsAny # MustRunAs allows one type for the whole pod, so an admission policy names the types
 seccompProfiles: [runtime/default]
 volumes: [configMap, downwardAPI, emptyDir, hostPath, projected, secret]

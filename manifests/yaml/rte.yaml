@@ -12,6 +12,9 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete] # its own, when the kubelet has a new certificate
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

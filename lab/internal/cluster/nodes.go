@@ -80,10 +80,10 @@ func (l *Lab) AddNode(ctx context.Context, name string, group fleet.Group, prepa
 func (l *Lab) nodeSpec(name string, group *fleet.Group) node.Spec {
 	spec := node.Spec{
 		Name: name, Labels: map[string]string{openshift.RoleLabelPrefix + group.PoolName(): ""}, Taints: group.Taints,
-		Machine: group.Machine(), Devices: group.Devices(), Config: &group.Kubelet,
+		Machine: group.Machine(), Devices: group.Devices(), Config: &group.Kubelet, Host: group.Host,
 	}
 	if l.options.Platform != Kubernetes {
-		spec.ConfigFile = openshift.KubeletConfigFile
+		spec.Host.ConfigFile = cmp.Or(spec.Host.ConfigFile, openshift.KubeletConfigFile)
 	}
 	if l.options.Platform == HyperShift {
 		spec.Labels[openshift.RoleLabelPrefix+openshift.Worker], spec.Labels[openshift.NodePoolLabel] = "", group.PoolName()
@@ -149,12 +149,14 @@ func (l *Lab) Workers() []*node.Node {
 	})
 }
 
-// AwaitReports waits until the named nodes, or all workers if none is named,
+// AwaitReports waits until the named nodes, or all Linux workers if none is named,
 // each have a NodeResourceTopology and a Ready exporter.
 func (l *Lab) AwaitReports(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		for _, n := range l.Workers() {
-			names = append(names, n.Name)
+			if n.Host.OS != corev1.Windows {
+				names = append(names, n.Name)
+			}
 		}
 	}
 	return l.Await(ctx, "the nodes' reports", func(ctx context.Context) error {

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -58,11 +59,14 @@ func FreePort(ctx context.Context, address string) (string, error) {
 }
 
 // ServeTLS serves HTTPS on an address from NewAddress, with a certificate from
-// the cluster's authority, until stop is called. It returns the port.
-func (cp *ControlPlane) ServeTLS(ctx context.Context, address string, handler http.Handler) (port uint16, stop func(), err error) {
+// the cluster's authority, until stop is called. It returns the port. The edits change the TLS settings.
+func (cp *ControlPlane) ServeTLS(ctx context.Context, address string, handler http.Handler, edits ...func(*tls.Config)) (port uint16, stop func(), err error) {
 	config, err := cp.Authority.ServerTLS(address)
 	if err != nil {
 		return 0, nil, err
+	}
+	for _, edit := range edits {
+		edit(config)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address, "0"))
 	if err != nil {

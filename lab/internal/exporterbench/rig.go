@@ -151,7 +151,7 @@ func (r *Rig) StartExporter(ctx context.Context, nodeName string, e Exporter) (*
 	template := manifests.LoadRTE().DaemonSet(shipped, pool).Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Spec.RestartPolicy = Namespace, pool.Name, nodeName, corev1.RestartPolicyOnFailure
-	exporter := &pod.Spec.Containers[len(pod.Spec.Containers)-1]
+	exporter := &pod.Spec.Containers[slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifests.ExporterContainer })]
 	exporter.Args = append(exporter.Args, e.Args...)
 	if err := r.Client.Create(ctx, pool.Config); err != nil {
 		return nil, err

@@ -43,6 +43,7 @@ type Group struct {
 	DevicesPerZone   map[string]int      `json:"devicesPerZone,omitempty"`
 
 	Kubelet v1beta1.KubeletConfiguration `json:"kubelet,omitzero"`
+	Host    Host                         `json:"host,omitzero"`
 }
 
 // PoolName returns the group's pool, or the default one.

@@ -91,6 +91,10 @@ var _ = Describe("a fleet file", func() {
 		Entry(nil, group("kubelet: {reservedSystemCPUs: '0-99999999999'}"), "names CPUs that the machine lacks"),
 		Entry(nil, group("kubelet: {memoryManagerPolicy: Static}"), "kubelet: memoryManagerPolicy Static and reservedMemory"),
 		Entry(nil, group("kubelet: {systemReserved: {memory: 1Ti}}"), "but the machine has 16Gi"),
+		Entry(nil, group("host: {os: darwin}"), "host.os: want linux or windows"),
+		Entry(nil, group("host: {configFile: /etc/../../kubelet.yaml}"), "host.configFile: want an absolute path"),
+		Entry(nil, group("host: {inDropIn: [maxPods]}"), "host.configDir: missing"),
+		Entry(nil, group("host: {inFlags: [maxPods]}"), `fields that kubelet sets, each once; found "maxPods"`),
 		Entry(nil, group("kubelet: {featureGates: {Unheard: true}}"), "kubelet: featureGates: unrecognized feature gate: Unheard"),
 	)
 })

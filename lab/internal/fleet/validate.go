@@ -56,7 +56,7 @@ func (f Fleet) Validate() error {
 
 // Validate returns the group's first fault. The kubelet's own code judges its configuration.
 func (g *Group) Validate() error {
-	for _, check := range []func() error{g.checkNames, g.checkTaints, g.checkCounts, g.checkMemory, g.checkDevices, g.checkKubelet} {
+	for _, check := range []func() error{g.checkNames, g.checkTaints, g.checkCounts, g.checkMemory, g.checkDevices, g.checkKubelet, g.checkHost} {
 		if err := check(); err != nil {
 			return err
 		}

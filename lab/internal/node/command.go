@@ -70,7 +70,26 @@ func (c *container) mounts(ctx context.Context) (mountTable, error) {
 	for _, mount := range c.spec.VolumeMounts {
 		mounts[path.Join("/", mount.MountPath)] = filepath.Join(volumes[mount.Name], mount.SubPath)
 	}
+	if err := mounts.checkMountPoints(c.spec.VolumeMounts); err != nil {
+		return nil, err
+	}
 	return mounts, os.MkdirAll(mounts["/"], 0o750)
+}
+
+// checkMountPoints fails as a container runtime does, which cannot make a mount point in a read-only mount.
+func (m mountTable) checkMountPoints(mounts []corev1.VolumeMount) error {
+	for _, outer := range mounts {
+		for _, inner := range mounts {
+			below, nested := strings.CutPrefix(inner.MountPath, outer.MountPath+"/")
+			if !nested || !outer.ReadOnly {
+				continue
+			}
+			if _, err := os.Stat(filepath.Join(m.resolve(outer.MountPath), below)); err != nil {
+				return fmt.Errorf("making the mount point %s: read-only file system", inner.MountPath)
+			}
+		}
+	}
+	return nil
 }
 
 // resolve finds a container's path on the host, by the deepest mount above it.

@@ -81,8 +81,8 @@ func (c *container) logFile() string {
 	return c.worker.node.cluster.LogFile(c.worker.pod.Namespace + "_" + c.worker.pod.Name + "_" + c.spec.Name)
 }
 
-// supervise runs the container's program, again and again, until the context ends.
-func (c *container) supervise(ctx context.Context) {
+// supervise runs the container's program, again and again, until it is done or the context ends.
+func (c *container) supervise(ctx context.Context) (succeeded bool) {
 	node := c.worker.node
 	backoff := firstBackoff
 	for node.programs[c.program].wait(ctx) == nil && node.up.wait(ctx) == nil {
@@ -93,8 +93,9 @@ func (c *container) supervise(ctx context.Context) {
 			sleep(ctx, firstBackoff)
 			continue
 		}
-		if code := c.await(ctx, p); ctx.Err() != nil || !c.restartsAfter(code) {
-			return
+		code := c.await(ctx, p)
+		if ctx.Err() != nil || !c.restartsAfter(code) {
+			return code == 0 && ctx.Err() == nil
 		}
 		if time.Since(began) > longestBackoff {
 			backoff = firstBackoff
@@ -103,6 +104,7 @@ func (c *container) supervise(ctx context.Context) {
 		sleep(ctx, backoff)
 		backoff = min(2*backoff, longestBackoff)
 	}
+	return false
 }
 
 // life is one run of a container: a host process, or a stand-in.
@@ -150,9 +152,11 @@ func (c *container) await(ctx context.Context, p life) int {
 	return p.ExitCode()
 }
 
-// restartsAfter applies the restart policy. A container that is done ends its pod.
+// restartsAfter applies the restart policy. An app container that is done ends its pod.
 func (c *container) restartsAfter(code int) bool {
 	switch policy := c.worker.pod.Spec.RestartPolicy; {
+	case c.runsOnce():
+		return code != 0
 	case c.init || policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && code != 0:
 		return true
 	case code == 0:
@@ -190,7 +194,7 @@ func (c *container) terminate(code int, message string) {
 	if code != 0 {
 		terminated.Reason = "Error"
 	}
-	c.process, c.state, c.ready = nil, corev1.ContainerState{Terminated: terminated}, c.runsOnce()
+	c.process, c.state, c.ready = nil, corev1.ContainerState{Terminated: terminated}, c.runsOnce() && code == 0
 }
 
 // currentStatus needs the worker's lock.

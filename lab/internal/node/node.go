@@ -5,8 +5,8 @@
 package node
 
 import (
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,10 +22,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/kubelet/config/v1beta1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/kubelet"
 )
 
@@ -37,8 +37,7 @@ type Spec struct {
 	Machine kubelet.Machine
 	Devices map[string][]kubelet.Device
 	Config  *v1beta1.KubeletConfiguration
-	// ConfigFile is where the node keeps that configuration. The default is kubeadm's place.
-	ConfigFile string
+	Host    fleet.Host
 }
 
 const kubeletRoot = "/var/lib/kubelet"
@@ -54,6 +53,8 @@ type Node struct {
 	client  kubernetes.Interface
 	address string
 	port    uint16
+	// certificate is nil unless the kubelet signs its own.
+	certificate atomic.Pointer[tls.Certificate]
 	// object is the Node as last read or written.
 	object atomic.Pointer[corev1.Node]
 
@@ -89,7 +90,7 @@ func New(cluster *controlplane.ControlPlane, spec Spec) (*Node, error) {
 	}
 	n.markUp = n.up.shut()
 	if n.Kubelet, err = kubelet.New(spec.Machine, spec.Config, filepath.Join(root, kubeletRoot)); err == nil {
-		err = errors.Join(spec.Machine.WriteSysfs(filepath.Join(root, "sys")), n.writeConfig())
+		err = errors.Join(spec.Machine.WriteSysfs(filepath.Join(root, "sys")), n.writeHost())
 	}
 	for resource, devices := range spec.Devices {
 		if err == nil {
@@ -102,25 +103,11 @@ func New(cluster *controlplane.ControlPlane, spec Spec) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) writeConfig() error {
-	config := n.Kubelet.Config()
-	config.APIVersion, config.Kind = v1beta1.SchemeGroupVersion.String(), "KubeletConfiguration"
-	data, err := yaml.Marshal(config)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(n.Root, cmp.Or(n.ConfigFile, kubeletRoot+"/config.yaml"))
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
-}
-
 // Start registers the node and begins to admit pods. The context bounds only the start.
 func (n *Node) Start(ctx context.Context) (err error) {
 	n.lifecycle.Lock()
 	defer n.lifecycle.Unlock()
-	if n.port, n.stopServer, err = n.cluster.ServeTLS(ctx, n.address, n.handler()); err != nil {
+	if n.port, n.stopServer, err = n.cluster.ServeTLS(ctx, n.address, n.handler(), n.presentOwnCertificate); err != nil {
 		return err
 	}
 	if err := n.register(ctx); err != nil {
@@ -152,14 +139,14 @@ func (n *Node) register(ctx context.Context) error {
 	}
 	object := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{
-			corev1.LabelHostname: n.Name, corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH,
+			corev1.LabelHostname: n.Name, corev1.LabelOSStable: n.Host.OSName(), corev1.LabelArchStable: runtime.GOARCH,
 		}},
 		Spec: corev1.NodeSpec{Taints: n.Taints},
 		Status: corev1.NodeStatus{
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.address}, {Type: corev1.NodeHostName, Address: n.Name}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(n.port)}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: version, OperatingSystem: runtime.GOOS, Architecture: runtime.GOARCH,
+				KubeletVersion: version, OperatingSystem: n.Host.OSName(), Architecture: runtime.GOARCH,
 				OSImage: "Nearside lab", ContainerRuntimeVersion: "lab://" + version[1:],
 			},
 		},

@@ -34,6 +34,11 @@ func (n *Node) guarded(next http.HandlerFunc, subresources ...string) http.Handl
 			http.Error(w, "the kubelet is stopped", http.StatusServiceUnavailable)
 			return
 		}
+		// All that is served here counts among the kubelet's debugging handlers.
+		if !*n.Kubelet.Config().EnableDebuggingHandlers {
+			http.NotFound(w, r)
+			return
+		}
 		user, err := n.authenticate(r)
 		if err != nil {
 			http.Error(w, "Unauthorized: "+err.Error(), http.StatusUnauthorized)

@@ -48,7 +48,7 @@ func (w *worker) status(object *corev1.Pod) *corev1.PodStatus {
 		current := c.currentStatus()
 		if c.init {
 			status.InitContainerStatuses = append(status.InitContainerStatuses, current)
-			initialized = initialized && c.starts > 0
+			initialized = initialized && c.starts > 0 && (!c.runsOnce() || c.state.Terminated != nil && c.ready)
 		} else {
 			status.ContainerStatuses = append(status.ContainerStatuses, current)
 		}

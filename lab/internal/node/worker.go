@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -169,25 +170,34 @@ func (w *worker) duration(annotation string) time.Duration {
 }
 
 func (w *worker) startContainers(ctx context.Context, supervisors *sync.WaitGroup) {
-	supervised := false
-	for _, c := range w.containers {
+	if slices.ContainsFunc(w.containers, func(c *container) bool { return c.program != "" }) {
+		supervisors.Go(func() { w.volumes.keepFresh(ctx) })
+	}
+	w.startInOrder(ctx, supervisors, w.containers)
+}
+
+func (w *worker) startInOrder(ctx context.Context, supervisors *sync.WaitGroup, containers []*container) {
+	for i, c := range containers {
 		if err := w.node.Kubelet.StartContainer(w.pod.UID, c.spec.Name); err != nil {
 			c.setWaiting("CreateContainerError", err.Error())
-			break
+			return
 		}
 		switch {
+		case c.runsOnce() && slices.Contains(Programs, c.program):
+			supervisors.Go(func() {
+				if c.supervise(ctx) {
+					w.startInOrder(ctx, supervisors, containers[i+1:])
+				}
+			})
+			return
 		case c.runsOnce():
 			c.setRunning(true)
 			c.setTerminated(0, "")
 		case c.program == "":
 			c.setRunning(true)
 		default:
-			supervised = true
 			supervisors.Go(func() { c.supervise(ctx) })
 		}
-	}
-	if supervised {
-		supervisors.Go(func() { w.volumes.keepFresh(ctx) })
 	}
 }
 

@@ -299,6 +299,7 @@ var _ = DescribeTable("The published policy is the one that the node runs, or el
 		h := newHost(ctx).export(e)
 		report := must(h.report())
 		Expect(report.Config).To(And(HaveField("Source", source), HaveField("TopologyPolicy", policy)))
+		Expect(report.Inexact).To(when(source == "configz", BeEmpty()))
 		fit := must(numa.NewNode(report)).Check(numa.NewPod(h.pod("small", "1")))
 		Expect(fit.Cause).To(when(policy != numa.PolicyUnknown, Equal(numa.Fits)))
 	},
@@ -306,8 +307,11 @@ var _ = DescribeTable("The published policy is the one that the node runs, or el
 		exporterbench.Exporter{Config: "kubelet: {topologyManagerPolicy: none}"}, "configz", numa.PolicySingleNUMANode),
 	Entry("from /configz, when told not to check the certificate", args(noCA, "--kubelet-insecure-tls"), "configz", numa.PolicySingleNUMANode),
 	Entry("from the kubelet's file", args(noCA), "file", numa.PolicySingleNUMANode),
-	Entry("from the pool's ConfigMap",
-		exporterbench.Exporter{Group: withoutMirror, Args: []string{noCA}, Config: "kubelet: {topologyManagerPolicy: restricted}"}, "configmap", numa.PolicyRestricted),
+	Entry("from the pool's ConfigMap", exporterbench.Exporter{
+		Group: withoutMirror, Args: []string{noCA}, Config: "kubelet: {topologyManagerPolicy: restricted, cpuManagerPolicy: static, memoryManagerPolicy: Static}",
+	}, "configmap", numa.PolicyRestricted),
+	Entry("not from a ConfigMap whose default CPU policy the node does not run",
+		exporterbench.Exporter{Group: withoutMirror, Args: []string{noCA}, Config: "kubelet: {topologyManagerPolicy: none}"}, "none", numa.PolicyUnknown),
 	Entry("from nowhere", exporterbench.Exporter{Group: withoutMirror, Args: []string{noCA}}, "none", numa.PolicyUnknown),
 )
 
