@@ -77,6 +77,8 @@ type entry struct {
 	listed bool
 	// passed is set once a report may have been taken after the pod's admission.
 	passed bool
+	// released is set while reports leave out a terminating pod that an earlier one listed.
+	released bool
 }
 
 // Report returns the last report, or nil.
@@ -192,7 +194,7 @@ func (l *Ledger) holds(e *entry) bool {
 }
 
 // replays reports whether the pod has to be admitted on top of the report.
-func (l *Ledger) replays(e *entry) bool { return !e.listed && l.holds(e) }
+func (l *Ledger) replays(e *entry) bool { return !e.listed && !e.released && l.holds(e) }
 
 func (e *entry) ended() bool { return e.endedAt != 0 }
 

@@ -108,6 +108,39 @@ var _ = Describe("A ledger", func() {
 		Expect(l.State().Check(pair).Cause).NotTo(Equal(numa.Fits))
 	})
 
+	Context("with 20 terminating pods", func() {
+		reportWith := func(held int) *ledger.Report {
+			r := ledgertest.Machine("n", zone{CPUs: 20}, zone{CPUs: 12})
+			for i := range held {
+				ledgertest.Hold(r, types.UID(fmt.Sprint("old-", i)), 0, zone{CPUs: 1})
+			}
+			return reportOf(r)
+		}
+		BeforeEach(func() {
+			l.SetReport(reportWith(20))
+			for i := range 20 {
+				l.Observe(cpus(fmt.Sprint("old-", i), 1), ledger.Sighting{Progress: ledger.Progress{Terminating: true}})
+			}
+		})
+
+		It("binds a burst into the free room, and no further", func() {
+			for i := range 6 {
+				pod := cpus(fmt.Sprint("new-", i), 2)
+				Expect(l.State().Check(pod.Shape).Cause).To(Equal(numa.Fits))
+				l.Reserve(pod)
+				Expect(l.BeginBind(pod.UID)).To(Equal(ledger.Go))
+				l.Observe(pod, binding)
+			}
+			Expect(l.State().Check(cpus("more", 2).Shape).Cause).To(Equal(numa.CauseCPU))
+		})
+
+		It("frees their room once a report leaves them out, before the watch shows their end", func() {
+			l.SetReport(reportWith(2))
+			Expect(l.State().Check(cpus("large", 18).Shape).Cause).To(Equal(numa.Fits))
+			Expect(unreported()).To(BeZero())
+		})
+	})
+
 	It("tries every order of pods whose bindings it did not see, up to a limit", func() {
 		l.Observe(cpus("a", 3), ledger.Sighting{})
 		l.Observe(cpus("b", 4), ledger.Sighting{})
@@ -116,6 +149,8 @@ var _ = Describe("A ledger", func() {
 			l.Observe(cpus(fmt.Sprint(i), 1), ledger.Sighting{})
 		}
 		Expect(l.State()).To(BeNil())
+		Expect(l.Doubt().Pods).To(HaveLen(6))
+		Expect(l.Example().States()).To(Equal(1))
 	})
 
 	It("does not take the loss of a mirror pod for a release", func() {

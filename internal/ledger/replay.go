@@ -37,6 +37,35 @@ func (l *Ledger) Terminating() []types.UID {
 	return uids
 }
 
+// Doubt names the pods whose places would have to be known when [Ledger.State] is nil.
+func (l *Ledger) Doubt() numa.Doubt {
+	doubt := numa.Doubt{Kind: numa.DoubtUnreported}
+	for e := range l.entries {
+		if l.replays(e) && !e.ended() {
+			doubt.Pods = append(doubt.Pods, e.UID)
+		}
+	}
+	return doubt
+}
+
+// Example returns one of the states that the node can be in, however many there
+// are, or nil if there is no report. It is for display, and promises nothing.
+func (l *Ledger) Example() *numa.Node {
+	if l.report == nil {
+		return nil
+	}
+	state := l.report.State.Example()
+	for e := range l.entries {
+		switch {
+		case e.ended():
+			state = state.Release(e.UID).Example()
+		case l.replays(e):
+			state = state.Admit(e.UID, e.Shape).Example()
+		}
+	}
+	return state
+}
+
 // replay is a walk from the report through the admissions that followed it.
 type replay struct {
 	ledger *Ledger
@@ -94,7 +123,8 @@ func (l *Ledger) strangers() []types.UID {
 
 // next returns the states at the next admission, or nil if there are too many.
 func (r *replay) next() *numa.Node {
-	if r.loosen(); r.lost || r.state.Overflowed() {
+	r.loosen()
+	if r.lost || r.state.Overflowed() {
 		return nil
 	}
 	return r.state
@@ -103,10 +133,8 @@ func (r *replay) next() *numa.Node {
 // loosen lets any of the leaving pods go. More room can turn an admission into
 // a refusal, so it is not safe to count them as held.
 func (r *replay) loosen() {
-	for _, uid := range r.leaving {
-		if !r.state.Overflowed() && r.state.Has(uid) {
-			r.state = r.state.Union(r.state.Release(uid))
-		}
+	if len(r.leaving) > 0 {
+		r.state = r.state.Leaving(r.leaving...)
 	}
 }
 

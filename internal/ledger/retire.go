@@ -29,7 +29,8 @@ func (l *Ledger) matchUIDs() {
 	laterListed := false
 	for _, list := range [...][]*entry{l.queue, l.bound} {
 		for _, e := range slices.Backward(list) {
-			e.listed = e.Shape != nil && slices.Contains(l.report.Pods, e.UID)
+			listed := e.Shape != nil && slices.Contains(l.report.Pods, e.UID)
+			e.listed, e.released = listed, !listed && (e.released || e.listed && e.terminating)
 			e.passed = e.passed || e.listed || (laterListed && e.inOrder)
 			laterListed = laterListed || (e.listed && e.inOrder)
 		}

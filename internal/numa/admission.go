@@ -108,7 +108,7 @@ func (a *admission) begin(s *state) {
 	a.cause, a.reason, a.fault = Fits, "", Fault{}
 }
 
-func zeroed(s []int64, n int) []int64 {
+func zeroed[T any](s []T, n int) []T {
 	s = slices.Grow(s[:0], n)[:n]
 	clear(s)
 	return s

@@ -13,7 +13,7 @@ func (a *admission) assumeLeftovers() bool {
 		return true
 	}
 	for _, p := range a.pools {
-		asked := max(a.shape.sum(p.resource, func(*container) bool { return true }), a.shape.total.of(p.resource))
+		asked := a.shape.asked(p.resource)
 		unplaced := a.from.unseen(p, nil)
 		for i := 0; asked > 0 && unplaced > 0 && i < len(p.lots); i++ {
 			l := &p.lots[i]

@@ -70,6 +70,12 @@ func (a *admission) allocateMemory(c *container, h hint) bool {
 	if zones == 0 {
 		return a.refuseMemory(a.shortage(ReasonOutOfMemory), c.name, &d, h)
 	}
+	a.chargeMemory(c, &d, zones)
+	return true
+}
+
+// chargeMemory gives the container its memory in the zones.
+func (a *admission) chargeMemory(c *container, d *demand, zones Mask) {
 	for _, want := range d.needs {
 		credit := a.credit(want.pool, zones)
 		a.charge(&a.accounts, Share{want.resource.Value(), zones, max(want.n-credit, 0)})
@@ -82,7 +88,11 @@ func (a *admission) allocateMemory(c *container, h hint) bool {
 			a.recordBlock(Share{want.resource.Value(), zones, want.n})
 		}
 	}
-	return true
+}
+
+// short reports whether the zones have less free than the demand needs, whatever an init container passes on.
+func (a *admission) short(d *demand, zones Mask) bool {
+	return slices.ContainsFunc(d.needs, func(want need) bool { return want.within(zones, a.free) < want.n })
 }
 
 // memoryZones returns the zones that the memory manager makes of the hint, or none if it gives up.
@@ -97,8 +107,7 @@ func (a *admission) memoryZones(d *demand, h hint) Mask {
 	if zones == 0 && !moveTo(d.narrowest) {
 		return 0
 	}
-	short := slices.ContainsFunc(d.needs, func(want need) bool { return want.within(zones, a.free) < want.n })
-	if short && !moveTo(a.narrowestOffer(d, zones, false)) || a.checkGroups && a.breaksGroup(zones) {
+	if a.short(d, zones) && !moveTo(a.narrowestOffer(d, zones, false)) || a.checkGroups && a.breaksGroup(zones) {
 		return 0
 	}
 	return zones

@@ -15,6 +15,8 @@ type Node struct {
 	states  []*state
 	// overflowed is set when states are missing, so that nothing can be promised.
 	overflowed bool
+	// unsettled is set while pods are leaving. States then has only those in which none of them has gone.
+	unsettled *unsettled
 }
 
 // NewNode compiles a report. The Node shares the holdings' slices with it, so those must not be changed in place.
@@ -36,6 +38,9 @@ func NewNode(r *Report) (*Node, error) {
 
 // Check tells whether the pod fits. It does not allocate for a pod of one container that does.
 func (n *Node) Check(p *Pod) Fit {
+	if n.unsettled != nil {
+		return n.unsettled.check(p)
+	}
 	m := n.machine
 	s := m.shapeOf(p)
 	if len(n.states) == 1 && !n.overflowed {
@@ -64,6 +69,9 @@ func (n *Node) Check(p *Pod) Fit {
 
 // Judge is Check with the details: each container's zones, or the numbers at fault.
 func (n *Node) Judge(p *Pod) Verdict {
+	if n.unsettled != nil {
+		return n.unsettled.judge(p)
+	}
 	m := n.machine
 	if cause := n.unfit(p); cause != Fits {
 		return Verdict{Fit: Fit{Cause: cause}, Inexact: m.inexact, Fault: Fault{Setting: m.unknown}}
@@ -98,6 +106,9 @@ func (n *Node) Admit(uid types.UID, p *Pod) *Node {
 	if n.overflowed || !n.Holds(p) {
 		return n
 	}
+	if n.unsettled != nil {
+		return n.unsettled.admit(uid, p)
+	}
 	m := n.machine
 	after := &Node{machine: m}
 	a := newAdmission(m, m.shapeOf(p), record)
@@ -126,6 +137,9 @@ func (n *Node) Release(uids ...types.UID) *Node {
 	if !slices.ContainsFunc(uids, n.Has) {
 		return n
 	}
+	if n.unsettled != nil {
+		return n.unsettled.release(uids)
+	}
 	after := &Node{machine: n.machine, overflowed: n.overflowed}
 	for _, s := range n.states {
 		n.machine.release(s, uids, after.add)
@@ -138,7 +152,10 @@ func (n *Node) Union(other *Node) *Node {
 	if n == other {
 		return n
 	}
-	both := &Node{n.machine, slices.Clone(n.states), n.overflowed || other.overflowed || n.machine != other.machine}
+	if n.unsettled != nil || other.unsettled != nil {
+		return n.parts().union(other.parts())
+	}
+	both := &Node{machine: n.machine, states: slices.Clone(n.states), overflowed: n.overflowed || other.overflowed || n.machine != other.machine}
 	if n.machine == other.machine {
 		for _, s := range other.states {
 			both.add(s)
@@ -149,6 +166,9 @@ func (n *Node) Union(other *Node) *Node {
 
 // Started returns the states once the init containers of every pod have finished.
 func (n *Node) Started() *Node {
+	if n.unsettled != nil {
+		return n.unsettled.started()
+	}
 	after := &Node{machine: n.machine, overflowed: n.overflowed}
 	for _, s := range n.states {
 		for moved := true; moved; {
@@ -185,6 +205,9 @@ func (n *Node) Holds(p *Pod) bool {
 
 // Has reports whether the pod holds something in any state.
 func (n *Node) Has(uid types.UID) bool {
+	if n.unsettled != nil {
+		return n.unsettled.has(uid)
+	}
 	return slices.ContainsFunc(n.states, func(s *state) bool {
 		_, found := s.find(uid)
 		return found

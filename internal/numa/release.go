@@ -52,13 +52,14 @@ func (m *machine) refundInAnyOrder(s *state, containers [][]Share, yield func(*s
 	}
 	held := s.blocks()
 	var tangled [][]Share
-	open := false
+	open, ordered := false, false
 	for _, blocks := range containers {
 		overlaps := func(other []Share) bool {
 			return other[0].Zones != blocks[0].Zones && other[0].Zones&blocks[0].Zones != 0
 		}
-		withHeld := slices.ContainsFunc(held, overlaps)
-		if open = open || withHeld; withHeld || slices.ContainsFunc(containers, overlaps) {
+		withHeld, withEnded := slices.ContainsFunc(held, overlaps), slices.ContainsFunc(containers, overlaps)
+		open, ordered = open || withHeld, ordered || withEnded
+		if withHeld || withEnded {
 			tangled = append(tangled, blocks)
 		} else {
 			m.refund(&s.accounts, blocks)
@@ -71,7 +72,10 @@ func (m *machine) refundInAnyOrder(s *state, containers [][]Share, yield func(*s
 	for runs, more := 0, true; more && runs < maxRuns; runs, more = runs+1, c.next() {
 		next, rest := s.clone(), slices.Clone(tangled)
 		for len(rest) > 0 {
-			i := int(c.choose(0, int64(len(rest)-1)))
+			i := 0
+			if ordered {
+				i = int(c.choose(0, int64(len(rest)-1)))
+			}
 			m.refund(&next.accounts, rest[i])
 			rest = slices.Delete(rest, i, i+1)
 		}

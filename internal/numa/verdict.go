@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Fit is the short form of a verdict.
@@ -32,6 +33,8 @@ type Verdict struct {
 	// Varies is set if the answer, its reason or its zones differ between the states
 	// that the node could be in. The details are then of one that refuses, if any does.
 	Varies bool
+	// Doubt names the pods that a refusal depends on, where pods are leaving.
+	Doubt Doubt
 	// Inexact says why the node's report is not exact.
 	Inexact string
 	// Work estimates the kubelet's CPU time for the admission. It leaves out steps of under 100 ms.
@@ -101,6 +104,11 @@ func (v Verdict) Shortfall() float64 {
 
 // String explains the verdict, as in "app needs 8 CPUs in one zone; free: 6, 6".
 func (v Verdict) String() string {
+	return v.Describe(func(uid types.UID) string { return string(uid) })
+}
+
+// Describe is String with names for the pods of the verdict's doubt.
+func (v Verdict) Describe(name func(types.UID) string) string {
 	if v.Cause == Fits {
 		if v.Zones == 0 {
 			return "fits"
@@ -108,7 +116,9 @@ func (v Verdict) String() string {
 		return "fits in " + plural(int64(v.Zones.Width()), "zone") + " " + v.Zones.String()
 	}
 	text := v.explain()
-	if v.Varies && v.Cause != CauseUncertain {
+	if len(v.Doubt.Pods) > 0 {
+		text += v.Doubt.describe(name)
+	} else if v.Varies && v.Cause != CauseUncertain {
 		text += " (in one of the states that the node could be in)"
 	}
 	if v.Inexact != "" {
