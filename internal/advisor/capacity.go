@@ -56,8 +56,10 @@ type filling struct {
 	daemon   bool
 	progress func(int)
 
-	placed         map[string]int
-	total, leaving int
+	placed map[string]int
+	total  int
+	// freed counts the pods being deleted whose room is open to the replicas, and kept those whose room a report cannot give back.
+	freed, kept int
 	// sampled is set once only one of the kubelet's possible choices was followed.
 	sampled bool
 }
@@ -66,10 +68,19 @@ type filling struct {
 func (c *Cluster) newFilling(s Subject) *filling {
 	f := &filling{query: c.newQuery(s.pod), daemon: s.ref.Kind == "DaemonSet", placed: map[string]int{}}
 	for _, n := range c.Nodes {
-		leaving := n.terminating()
-		f.leaving += len(leaving)
+		leaving, sampled := n.terminating(), n.sampled()
 		f.query.peers.count(n.Object, -1, leaving...)
-		f.nodes = append(f.nodes, n.without(leaving...))
+		after := sampled.without(leaving...)
+		f.nodes = append(f.nodes, after)
+		if len(leaving) == 0 && sampled == n || f.query.check(after).stage <= stageReport {
+			continue
+		}
+		f.sampled = f.sampled || sampled != n
+		if n.Report != nil && n.Report.Foreign && n.Report.Holds(f.query.shape) {
+			f.kept += len(leaving)
+		} else {
+			f.freed += len(leaving)
+		}
 	}
 	return f
 }
@@ -111,11 +122,10 @@ func (f *filling) offer(i int) bool {
 
 // settle does what the node's next reports would: init containers end, and the possible states grow few again.
 func (f *filling) settle(state *numa.Node) *numa.Node {
-	if state = state.Started(); state.States() > numa.MaxStates/8 || state.Overflowed() {
-		for outcome := range state.Outcomes() {
-			f.sampled = true
-			return outcome
-		}
+	state = state.Started()
+	if state.States() > numa.MaxStates/8 || state.Overflowed() || state.Estimated() {
+		f.sampled = true
+		return state.Example()
 	}
 	return state
 }
@@ -153,8 +163,11 @@ func (f *filling) notes() []string {
 	if inexact > 0 {
 		notes = append(notes, fmt.Sprintf("the number is an estimate for %s with an inexact report", Count(inexact, "node")))
 	}
-	if f.leaving > 0 {
-		notes = append(notes, fmt.Sprintf("the room of %s being deleted is counted as free", Count(f.leaving, "pod")))
+	if f.freed > 0 {
+		notes = append(notes, fmt.Sprintf("the room of %s being deleted is counted as free", Count(f.freed, "pod")))
+	}
+	if f.kept > 0 {
+		notes = append(notes, fmt.Sprintf("the room of %s being deleted is not counted, as another exporter's report does not say where it is", Count(f.kept, "pod")))
 	}
 	if f.total == maxReplicas {
 		notes = append(notes, fmt.Sprintf("counting stopped at %d", maxReplicas))

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -107,6 +108,16 @@ func (c *Cluster) routed(pod *corev1.Pod) bool {
 	name := schedulerOf(pod)
 	return name == c.Snapshot.SchedulerName() ||
 		name == corev1.DefaultSchedulerName && c.namespaces[pod.Namespace][nropv1.RoutingLabel] == "enabled" && c.routable(pod)
+}
+
+// asRouted returns the pod with the mark that routing would give it.
+func (c *Cluster) asRouted(pod *corev1.Pod) *corev1.Pod {
+	if schedulerOf(pod) != corev1.DefaultSchedulerName || !c.routed(pod) {
+		return pod
+	}
+	marked := pod.DeepCopy()
+	metav1.SetMetaDataAnnotation(&marked.ObjectMeta, wellknown.RoutedAnnotation, "true")
+	return marked
 }
 
 // routable reports whether a namespace's label can send the pod to Nearside's scheduler.

@@ -34,7 +34,10 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 	switch {
 	case len(e.Blockers) > 0:
 	case !room:
-		e.Remedies = c.remedies(q, groups)
+		e.Remedies = c.awaitedRoom(s, q)
+		if e.Remedies == nil {
+			e.Remedies = c.remedies(q, groups)
+		}
 	case c.misrouted(s):
 		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].node)}
 	}
@@ -90,7 +93,7 @@ func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 		return
 	}
 	if n.Standing != Usable {
-		e.Notes = append(e.Notes, n.Standing.Problem())
+		e.Notes = append(e.Notes, n.Problem())
 	}
 	if n.Report == nil {
 		return

@@ -20,6 +20,8 @@ type Node struct {
 	// Pods take up room. Ended ones do not.
 	Pods, Ended []*corev1.Pod
 
+	// Ours is false for a node that is in no node group, and has neither a report nor an exporter.
+	Ours     bool
 	Standing Standing
 	// Report is nil if the node has none that can be read, and Unreadable then may say why.
 	Report     *numa.Report
@@ -30,6 +32,44 @@ type Node struct {
 	free amounts
 	// state is nil without a usable report, and when there are too many possible states.
 	state *numa.Node
+	// Where there are too many, example is one of them, and doubt names the pods that cause it.
+	example *numa.Node
+	doubt   numa.Doubt
+}
+
+// Problem says why the node's zones cannot be counted on. It is empty if they can.
+func (n *Node) Problem() string {
+	switch {
+	case !n.Ours:
+		return "the node is in no node group, so no exporter runs on it"
+	case n.Standing == Usable && n.state == nil:
+		return n.describe(numa.Verdict{Fit: numa.Fit{Cause: numa.CauseUncertain}, Doubt: n.doubt})
+	}
+	return n.Standing.Problem()
+}
+
+// describe words a verdict of the node, with its pods' names.
+func (n *Node) describe(v numa.Verdict) string { return v.Describe(n.nameOf) }
+
+func (n *Node) nameOf(uid types.UID) string {
+	if pod := findPod(n.Pods, uid); pod != nil {
+		return refOf(pod).String()
+	}
+	return string(uid)
+}
+
+// sampled returns the node in one of its possible states if these are not known one by one, and else the node itself.
+func (n *Node) sampled() *Node {
+	after := *n
+	switch {
+	case n.state == nil && n.example != nil:
+		after.state = n.example
+	case n.state != nil && n.state.Estimated():
+		after.state = n.state.Example()
+	default:
+		return n
+	}
+	return &after
 }
 
 func newNode(object *corev1.Node) *Node {
@@ -94,7 +134,13 @@ func amountsOf(list corev1.ResourceList) amounts {
 	return a
 }
 
+// maxAmount is more than any node has, and small enough to be added up over a node's pods.
+const maxAmount = 1 << 52
+
 func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	if quantity.AsApproximateFloat64()*float64(unit(name)) >= maxAmount {
+		return maxAmount
+	}
 	if name == corev1.ResourceCPU {
 		return quantity.MilliValue()
 	}
@@ -131,7 +177,11 @@ func (a amounts) add(other amounts, times int64) {
 
 // requestsOf is what the scheduler charges a node for the pod, its place among the node's pods included.
 func requestsOf(pod *corev1.Pod) amounts {
-	a := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	a := amountsOf(quantitiesOf(pod))
 	a[corev1.ResourcePods] = 1
 	return a
+}
+
+func quantitiesOf(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
 }

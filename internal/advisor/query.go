@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/answer"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/workload"
 )
@@ -75,12 +76,14 @@ type query struct {
 	// unchecked names the volumes whose place is not known.
 	unchecked []string
 	peers     *peers
+	// asksForAlignment keeps the pod off the nodes that are not ours.
+	asksForAlignment bool
 	// totalsOnly makes the answers those of a scheduler that does not see zones.
 	totalsOnly bool
 }
 
 func (c *Cluster) newQuery(pod *corev1.Pod) *query {
-	q := (&query{selector: nodeaffinity.GetRequiredNodeAffinity(pod), ports: hostPorts(pod)}).resized(pod)
+	q := (&query{selector: nodeaffinity.GetRequiredNodeAffinity(pod), ports: hostPorts(pod)}).resized(c.asRouted(pod))
 	for _, volume := range pod.Spec.Volumes {
 		claim := pod.Name + "-" + volume.Name
 		if volume.PersistentVolumeClaim != nil {
@@ -104,6 +107,7 @@ func (q *query) resized(pod *corev1.Pod) *query {
 	next := *q
 	next.pod, next.shape, next.requests = pod, numa.NewPod(pod), requestsOf(pod)
 	next.requested, next.extended = slices.Sorted(maps.Keys(next.requests)), next.shape.Extended()
+	next.asksForAlignment = ledger.AsksForAlignment(pod, next.shape)
 	return &next
 }
 
@@ -112,7 +116,7 @@ func (q *query) check(n *Node) result {
 	if cause, about := q.checkNode(n.Object); cause != fits {
 		return result{stageNode, cause, about}
 	}
-	blind := q.totalsOnly || q.shape.Indifferent()
+	blind := q.totalsOnly || q.shape.Indifferent() || !n.Ours && !q.asksForAlignment
 	if !blind && n.Standing != Usable {
 		return result{stageReport, cause(n.Standing), ""}
 	}

@@ -3,7 +3,6 @@ package advisor
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/answer"
-	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // closestPerGroup bounds the nodes on which the costly remedies are tried.
@@ -28,8 +26,38 @@ func (c *Cluster) remedies(q *query, groups [][]trial) []answer.Remedy {
 		}
 	}
 	return slices.Concat(
-		q.reshapes(closest), q.shrinks(curable, closest), q.removals(closest),
-		c.openings(q, groups), c.reconfigurations(q, closest))
+		q.reshapes(closest), q.pageRemovals(closest), q.shrinks(curable, closest), q.removals(closest),
+		q.groupings(groups), c.openings(q, groups), c.reconfigurations(q, closest))
+}
+
+// awaitedRoom is the one remedy for a pod for which the scheduler is clearing a node, if that will do.
+func (c *Cluster) awaitedRoom(s Subject, q *query) []answer.Remedy {
+	if s.state() != answer.StateWaiting {
+		return nil
+	}
+	n := c.byName[s.live.Status.NominatedNodeName]
+	if n == nil {
+		return nil
+	}
+	if pods := q.awaited(q.try(n)); len(pods) > 0 {
+		return []answer.Remedy{removal(n, pods)}
+	}
+	return nil
+}
+
+// groupings offers a node that is in no node group, if only that keeps the pod off it. Its zones are not known yet.
+func (q *query) groupings(groups [][]trial) []answer.Remedy {
+	byTotals := *q
+	byTotals.totalsOnly = true
+	for _, group := range groups {
+		for _, t := range group {
+			if t.stage == stageReport && !t.node.Ours && byTotals.check(t.node).fits() {
+				return []answer.Remedy{{Type: answer.RemedyNodeGroup, Node: t.node.Name,
+					Message: "add the node to a node group of the NUMAResourcesOperator; its totals have room, and its first report will tell of its zones"}}
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
@@ -41,8 +69,13 @@ func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
 	return remedy
 }
 
-// removals names the pod in the way or, failing one, a set of which none can be spared.
+// removals names the pods to wait for or, failing those, the pod in the way, or a set of which none can be spared.
 func (q *query) removals(closest []trial) []answer.Remedy {
+	for _, t := range closest {
+		if pods := q.awaited(t); len(pods) > 0 {
+			return []answer.Remedy{removal(t.node, pods)}
+		}
+	}
 	var best []*corev1.Pod
 	var where *Node
 	for _, t := range closest {
@@ -56,22 +89,35 @@ func (q *query) removals(closest []trial) []answer.Remedy {
 	if best == nil {
 		return nil
 	}
-	remedy := answer.Remedy{Type: answer.RemedyRemove, Node: where.Name}
+	return []answer.Remedy{removal(where, best)}
+}
+
+func removal(n *Node, pods []*corev1.Pod) answer.Remedy {
+	remedy := answer.Remedy{Type: answer.RemedyRemove, Node: n.Name}
 	var names []string
-	for _, pod := range best {
+	for _, pod := range pods {
 		remedy.Pods, names = append(remedy.Pods, refOf(pod)), append(names, refOf(pod).String())
 	}
 	remedy.Message = "end or move " + Some(names, 4) + "; `kubectl numa defrag` looks for safe moves"
-	if !slices.ContainsFunc(best, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+	if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
 		remedy.Message = "wait for the deletion of " + Some(names, 4) + " to finish"
 	}
-	return []answer.Remedy{remedy}
+	return remedy
+}
+
+// awaited returns terminating pods whose end lets the pod in: those that the verdict names if they are enough, and else all.
+func (q *query) awaited(t trial) []*corev1.Pod {
+	all := t.node.terminating()
+	named := slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !slices.Contains(t.verdict.Doubt.Pods, pod.UID) })
+	for _, pods := range [][]*corev1.Pod{named, all} {
+		if len(pods) > 0 && q.fitsWithout(t.node, pods...) {
+			return pods
+		}
+	}
+	return nil
 }
 
 func (q *query) inTheWay(n *Node) []*corev1.Pod {
-	if leaving := n.terminating(); len(leaving) > 0 && q.fitsWithout(n, leaving...) {
-		return leaving
-	}
 	pods := smallestFirst(slices.DeleteFunc(slices.Clone(n.Pods), belongsToNode))
 	for _, pod := range pods {
 		if q.fitsWithout(n, pod) {
@@ -121,6 +167,9 @@ func (c *Cluster) openings(q *query, groups [][]trial) []answer.Remedy {
 		}
 		if i := slices.IndexFunc(group, func(t trial) bool { return opens(t.node) }); i >= 0 {
 			remedy.Node, found[first.cause] = group[i].node.Name, true
+			if remedy.Type == answer.RemedySelector {
+				remedy.Message += c.beyondSelector(q, group[i].node)
+			}
 			remedies = append(remedies, remedy)
 		}
 	}
@@ -148,12 +197,20 @@ func (c *Cluster) opening(q *query, t trial) (answer.Remedy, func(*Node) bool) {
 		if pod.Spec.NodeSelector = nil; pod.Spec.Affinity != nil {
 			pod.Spec.Affinity.NodeAffinity = nil
 		}
-		remedy = answer.Remedy{Type: answer.RemedySelector, Message: "widen the node selector or affinity" + t.node.inPool(" to pool ")}
+		remedy = answer.Remedy{Type: answer.RemedySelector, Message: "widen the node selector or affinity"}
 	default:
 		return remedy, nil
 	}
 	changed := c.newQuery(pod)
 	return remedy, func(n *Node) bool { return changed.check(n).fits() }
+}
+
+// beyondSelector names the node's pool, or the node itself if the pod already selects some of that pool.
+func (c *Cluster) beyondSelector(q *query, n *Node) string {
+	if n.Pool == "" || slices.ContainsFunc(c.Nodes, func(other *Node) bool { return other.Pool == n.Pool && q.selects(other.Object) }) {
+		return " to node " + n.Name
+	}
+	return " to pool " + n.Pool
 }
 
 func (n *Node) inPool(preposition string) string {
@@ -169,82 +226,4 @@ func (n *Node) uncordoned() *Node {
 	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&cordon) })
 	after.Object = &object
 	return &after
-}
-
-// setting is a change to a kubelet's configuration.
-type setting struct {
-	answer.Setting
-	// price is what is given up.
-	price string
-	// apply reports whether the change makes sense for the node.
-	apply func(*numa.Report) bool
-}
-
-func settings() []setting {
-	scope := func(to numa.Scope, price string) setting {
-		return setting{answer.Setting{Name: "topologyManagerScope", Value: string(to)}, price, func(r *numa.Report) bool {
-			from := cmp.Or(r.Config.TopologyScope, numa.ScopeContainer)
-			r.Config.TopologyScope = to
-			return from != to && (to == numa.ScopeContainer || !hasSplitPod(r))
-		}}
-	}
-	policy := func(to numa.Policy, price string, from ...numa.Policy) setting {
-		return setting{answer.Setting{Name: "topologyManagerPolicy", Value: string(to)}, price, func(r *numa.Report) bool {
-			was := r.Config.TopologyPolicy
-			r.Config.TopologyPolicy = to
-			return slices.Contains(from, was)
-		}}
-	}
-	return []setting{
-		scope(numa.ScopeContainer, "a pod's containers may then be in different zones"),
-		scope(numa.ScopePod, "every pod must then fit as a whole"),
-		policy(numa.PolicyRestricted, "large pods may then span zones", numa.PolicySingleNUMANode),
-		policy(numa.PolicyBestEffort, "alignment is then no longer assured", numa.PolicySingleNUMANode, numa.PolicyRestricted),
-		{answer.Setting{Name: "cpuManagerPolicyOptions." + numa.OptionFullCores, Value: "false"}, "pods may then share a core", func(r *numa.Report) bool {
-			_, was := r.Config.CPUOptions[numa.OptionFullCores]
-			r.Config.CPUOptions = maps.Clone(r.Config.CPUOptions)
-			delete(r.Config.CPUOptions, numa.OptionFullCores)
-			return was
-		}},
-	}
-}
-
-// hasSplitPod reports whether a kubelet that restarted with scope pod could fail one of its running pods.
-func hasSplitPod(r *numa.Report) bool {
-	return slices.ContainsFunc(r.Pods, func(h numa.Holding) bool {
-		var zones []numa.Mask
-		for i := range h.Containers {
-			if mask := r.ZonesOf(&h.Containers[i]); mask != 0 {
-				zones = append(zones, mask)
-			}
-		}
-		return len(slices.Compact(zones)) > 1
-	})
-}
-
-// reconfigurations offers each field of the kubelet's configuration once, with the mildest value that works.
-func (c *Cluster) reconfigurations(q *query, closest []trial) []answer.Remedy {
-	var remedies []answer.Remedy
-	found := map[string]bool{}
-	for _, s := range settings() {
-		for _, t := range closest {
-			if found[s.Name] || t.stage != stageZones || !c.fitsWith(q, t.node, s) {
-				continue
-			}
-			found[s.Name] = true
-			remedies = append(remedies, answer.Remedy{Type: answer.RemedyKubelet, Node: t.node.Name, Setting: &s.Setting,
-				Message: fmt.Sprintf("set the kubelet's %s to %s%s; %s", s.Name, s.Value, t.node.inPool(" in pool "), s.price)})
-		}
-	}
-	return remedies
-}
-
-func (c *Cluster) fitsWith(q *query, n *Node, s setting) bool {
-	report, changed := *n.Report, *n
-	if !s.apply(&report) {
-		return false
-	}
-	var err error
-	changed.state, _, err = c.replay(n, &report)
-	return err == nil && q.check(&changed).fits()
 }

@@ -64,7 +64,35 @@ var _ = DescribeTable("remedies",
 	Entry("no toleration of a node that is down", node("a").Taint(corev1.TaintNodeNotReady), pod("app 8"), answer.RemedyTolerate),
 	Entry("an uncordon", node("a").Taint(corev1.TaintNodeUnschedulable).With(func(n *build.Node) { n.Object.Spec.Unschedulable = true }), pod("app 8"), answer.RemedyUncordon, "uncordon"),
 	Entry("a wider selector", node("a"), pod("app 8").With(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"rack": "7"} }), answer.RemedySelector, "to pool cnf"),
+
+	Entry("no request for a page size that would crash the kubelet", node("a"), pod("app 2 hugepages-16Gi=0"), answer.RemedyResize, "remove hugepages-16Gi: 0 from app"),
+	Entry("no memory manager to crash", node("a"), pod("app 2 hugepages-16Gi=0"), answer.RemedyKubelet, "memoryManagerPolicy to None"),
+	Entry("a policy with fewer hints to merge", node("a").Policy(numa.PolicyRestricted).With(manyDevices), pod("app 2 "+oneOfEachDevice()),
+		answer.RemedyKubelet, "topologyManagerPolicy to single-numa-node"),
 )
+
+// deviceKinds is enough to keep a kubelet with two zones busy for minutes.
+const deviceKinds = 18
+
+func manyDevices(n *build.Node) {
+	for i := range deviceKinds {
+		name := corev1.ResourceName(fmt.Sprint("example.com/kind-", i))
+		n.Report.Devices = append(n.Report.Devices, numa.DevicePool{Resource: name, Groups: []numa.DeviceGroup{{Zones: 1, Healthy: 1}, {Zones: 2, Healthy: 1}}})
+		n.Object.Status.Allocatable[name] = resource.MustParse("2")
+	}
+}
+
+func oneOfEachDevice() (limits string) {
+	for i := range deviceKinds {
+		limits += fmt.Sprintf(" example.com/kind-%d=1", i)
+	}
+	return limits
+}
+
+var _ = It("names a node, not its pool, for a pod that is tied to another host of that pool", func() {
+	tied := pod("app 8").With(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{host: "a"} })
+	Expect(remediesOf(explain(cluster(node("a").Free(6, 6), node("b")), tied), answer.RemedySelector)).To(ConsistOf(HaveSuffix("to node b")))
+})
 
 func randomNodes(random *rand.Rand) []*build.Node {
 	var nodes []*build.Node

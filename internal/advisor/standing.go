@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/snapshot"
@@ -49,12 +50,28 @@ func (c *Cluster) readReports() {
 	for i := range s.Topologies {
 		topologies[s.Topologies[i].Name] = &s.Topologies[i]
 	}
+	selection := c.selection()
 	for _, n := range c.Nodes {
 		n.Standing = c.readReport(n, topologies[n.Name])
+		n.Ours = selection.Ours(n.Object, n.Standing != NoExporter)
 		if n.Standing != Usable {
-			n.state = nil
+			n.state, n.example = nil, nil
 		}
 	}
+}
+
+// selection takes every node for selected where the snapshot cannot tell.
+func (c *Cluster) selection() ledger.Selection {
+	s := c.Snapshot
+	if s.Lacks(snapshot.ResourceOperators) {
+		return ledger.EveryNode()
+	}
+	for i := range s.Operators {
+		if s.Operators[i].Name == nropv1.OperatorObjectName {
+			return ledger.NewSelection(&s.Operators[i])
+		}
+	}
+	return ledger.NewSelection(nil)
 }
 
 func (c *Cluster) readReport(n *Node, topology *v1alpha2.NodeResourceTopology) Standing {
@@ -68,15 +85,19 @@ func (c *Cluster) readReport(n *Node, topology *v1alpha2.NodeResourceTopology) S
 		return Pending
 	}
 	report, err := numa.Decode(topology)
-	var oldest time.Time
+	var l *ledger.Ledger
 	if err == nil {
-		n.state, oldest, err = c.replay(n, report)
+		l, err = c.ledgerOf(n, report)
 	}
 	if err != nil {
 		n.Unreadable = err.Error()
 		return Unreadable
 	}
-	n.Report = report
+	n.Report, n.state = report, l.State()
+	if n.state == nil {
+		n.example, n.doubt = l.Example(), l.Doubt()
+	}
+	_, oldest := l.Unreported()
 	watched := topology.Labels[wellknown.ManagedByLabel] == wellknown.ManagedBy && !c.Snapshot.Lacks(snapshot.ResourcePods)
 	switch {
 	case watched && exporter == NoExporter:
@@ -121,11 +142,11 @@ func conditionOf(pod *corev1.Pod, name corev1.PodConditionType) corev1.PodCondit
 	return corev1.PodCondition{}
 }
 
-// replay returns the states that the node's next pod can meet, and when the oldest unreported pod was bound.
-func (c *Cluster) replay(n *Node, report *numa.Report) (*numa.Node, time.Time, error) {
+// ledgerOf enters the report and the node's pods, as the scheduler would after a start.
+func (c *Cluster) ledgerOf(n *Node, report *numa.Report) (*ledger.Ledger, error) {
 	state, err := numa.NewNode(report)
 	if err != nil {
-		return nil, time.Time{}, err
+		return nil, err
 	}
 	known := &ledger.Report{
 		State:   state.Release(uidsOf(n.Ended)...),
@@ -141,8 +162,7 @@ func (c *Cluster) replay(n *Node, report *numa.Report) (*numa.Node, time.Time, e
 	var l ledger.Ledger
 	observe(&l, n.Pods, known)
 	l.SetReport(known)
-	_, oldest := l.Unreported()
-	return l.State(), oldest, nil
+	return &l, nil
 }
 
 // observe enters the pods in the order of their bindings. The API gives those to

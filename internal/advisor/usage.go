@@ -46,29 +46,29 @@ func (c *Cluster) NodeUsage(n *Node) *answer.Usage {
 }
 
 func (n *Node) usage(probes probes) answer.NodeUsage {
-	u := answer.NodeUsage{Name: n.Name, Report: string(n.Standing), Problem: n.Standing.Problem(), Cordoned: n.Object.Spec.Unschedulable}
+	u := answer.NodeUsage{Name: n.Name, Report: string(n.Standing), Problem: n.Problem(), Cordoned: n.Object.Spec.Unschedulable}
 	if n.Report != nil {
 		config := &n.Report.Config
 		u.Policy, u.Scope = string(cmp.Or(config.TopologyPolicy, numa.PolicyNone)), string(cmp.Or(config.TopologyScope, numa.ScopeContainer))
 		u.Inexact = n.Report.Inexact
 	}
-	if n.state == nil {
-		u.Problem = cmp.Or(u.Problem, numa.CauseUncertain.String())
+	state := cmp.Or(n.state, n.example)
+	if state == nil {
 		return u
 	}
-	resources := n.state.Resources()
-	for id := range n.state.Zones().All() {
+	resources := state.Resources()
+	for id := range state.Zones().All() {
 		zone := answer.ZoneUsage{ID: id, Resources: []answer.Amount{}}
 		for _, name := range resources {
-			if allocatable := n.state.Allocatable(name, id); allocatable > 0 {
-				amount := answer.Amount{Resource: name, Allocatable: allocatable, Free: n.state.Free(name, id)}
+			if allocatable := state.Allocatable(name, id); allocatable > 0 {
+				amount := answer.Amount{Resource: name, Allocatable: allocatable, Free: state.Free(name, id)}
 				zone.Resources, u.Totals = append(zone.Resources, amount), addTotal(u.Totals, answer.Total{Amount: amount})
 			}
 		}
 		u.Zones = append(u.Zones, zone)
 	}
 	for i := range u.Totals {
-		u.Totals[i].Stranded = n.state.Stranded(u.Totals[i].Resource)
+		u.Totals[i].Stranded = state.Stranded(u.Totals[i].Resource)
 	}
 	u.Largest = n.largest(probes)
 	return u
@@ -101,7 +101,7 @@ func (p probes) fits(n *Node, size answer.Largest) bool {
 }
 
 func (n *Node) largest(probes probes) *answer.Largest {
-	if n.free[corev1.ResourcePods] < 1 {
+	if n.state == nil || n.free[corev1.ResourcePods] < 1 {
 		return nil
 	}
 	memories := n.memorySizes()
@@ -137,10 +137,7 @@ func (n *Node) memorySizes() []int64 {
 }
 
 func (n *Node) holders(holding *numa.Holding) []answer.Holder {
-	name := string(holding.UID)
-	if pod := findPod(n.Pods, holding.UID); pod != nil {
-		name = refOf(pod).String()
-	}
+	name := n.nameOf(holding.UID)
 	var holders []answer.Holder
 	for i := range holding.Containers {
 		c := &holding.Containers[i]

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nearside-operator/nearside/internal/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -42,6 +44,7 @@ func closer(a, b trial) int {
 // likeness is equal for the nodes of one group.
 type likeness struct {
 	pool string
+	ours bool
 	result
 	zones     numa.Mask
 	container string
@@ -56,7 +59,7 @@ func (q *query) group(nodes []*Node) [][]trial {
 	for _, n := range nodes {
 		t := q.try(n)
 		fault := &t.verdict.Fault
-		key := likeness{n.Pool, t.result, t.verdict.Zones, fault.Container, fault.Resource, fault.Width}
+		key := likeness{n.Pool, n.Ours, t.result, t.verdict.Zones, fault.Container, fault.Resource, fault.Width}
 		i, seen := index[key]
 		if !seen {
 			i, index[key], groups = len(groups), len(groups), append(groups, nil)
@@ -90,7 +93,7 @@ func (q *query) describe(t trial) answer.Verdict {
 		name := corev1.ResourceName(t.about)
 		need, free, scale := q.requests[name], max(t.node.free[name], 0), float64(unit(name))
 		v.Needs = []answer.Need{{Resource: name, Amount: float64(need) / scale, Free: []float64{float64(free) / scale}}}
-		v.Message = shortOfTotal(t.node, name, need, free)
+		v.Message = shortOfTotal(t.node, name, quantitiesOf(q.pod)[name], free)
 	}
 	return v
 }
@@ -102,19 +105,30 @@ func wantsOf(v numa.Verdict) []numa.Want {
 	return append([]numa.Want{v.Fault.Want}, v.Fault.With...)
 }
 
-func shortOfTotal(n *Node, name corev1.ResourceName, need, free int64) string {
+func shortOfTotal(n *Node, name corev1.ResourceName, need resource.Quantity, free int64) string {
 	switch offered := n.Object.Status.Allocatable[name]; {
 	case name == corev1.ResourcePods:
 		return "the node runs as many pods as it may"
 	case offered.IsZero():
 		return "the node has no " + string(name)
 	case name == corev1.ResourceCPU:
-		return fmt.Sprintf("the pod needs %g CPUs; the whole node has %g free", float64(need)/1000, float64(free)/1000)
+		return fmt.Sprintf("the pod needs %s CPUs; the whole node has %s free", quote(name, need), decimal(name, free))
 	case isBytes(name):
-		return fmt.Sprintf("the pod needs %s of %s; the whole node has %s free",
-			numa.FormatAmount(corev1.ResourceMemory, need), name, numa.FormatAmount(corev1.ResourceMemory, free))
+		return fmt.Sprintf("the pod needs %s of %s; the whole node has %s free", &need, name, numa.FormatAmount(corev1.ResourceMemory, free))
 	}
-	return fmt.Sprintf("the pod needs %d %s; the whole node has %d free", need, name, free)
+	return fmt.Sprintf("the pod needs %s %s; the whole node has %d free", quote(name, need), name, free)
+}
+
+// quote writes a number of CPUs or devices in full, unless it is too large for that.
+func quote(name corev1.ResourceName, quantity resource.Quantity) string {
+	if amount := amountOf(name, quantity); amount < maxAmount {
+		return decimal(name, amount)
+	}
+	return quantity.String()
+}
+
+func decimal(name corev1.ResourceName, amount int64) string {
+	return strconv.FormatFloat(float64(amount)/float64(unit(name)), 'f', -1, 64)
 }
 
 func (t trial) message() string {
@@ -122,11 +136,11 @@ func (t trial) message() string {
 	case t.fits():
 		return t.placement()
 	case t.stage == stageZones:
-		return t.verdict.String()
-	case t.cause == cause(t.node.Standing):
-		return t.node.Standing.Problem()
+		return t.node.describe(t.verdict)
+	case t.stage == stageReport && t.cause != causeNewDevice:
+		return t.node.Problem()
 	}
-	return cmp.Or(map[cause]string{
+	return map[cause]string{
 		causeNodeName:     "the pod names node " + t.about,
 		causeSelector:     "the pod's node selector or affinity does not match",
 		causeCordoned:     "the node is cordoned",
@@ -137,7 +151,7 @@ func (t trial) message() string {
 		causeAffinity:     "no pod that this one must be near is in the same " + t.about,
 		causeAntiAffinity: "a pod that this one must be apart from is in the same " + t.about,
 		causeNewDevice:    "the report does not cover " + t.about + " yet",
-	}[t.cause], numa.CauseUncertain.String())
+	}[t.cause]
 }
 
 // placement names each container's zones where they differ.

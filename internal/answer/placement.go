@@ -102,6 +102,7 @@ const (
 	RemedyUncordon  RemedyType = "uncordon"
 	RemedySelector  RemedyType = "selector"
 	RemedyScheduler RemedyType = "scheduler"
+	RemedyNodeGroup RemedyType = "node_group"
 )
 
 // Remedy is a change that, by itself, makes the pod fit.
@@ -125,7 +126,8 @@ type Resize struct {
 	Container string              `json:"container,omitempty"`
 	Resource  corev1.ResourceName `json:"resource"`
 	From      string              `json:"from"`
-	To        string              `json:"to"`
+	// To is empty if the resource is to be removed from the requests and limits.
+	To string `json:"to"`
 }
 
 // Setting is a new value for a field of the KubeletConfiguration.

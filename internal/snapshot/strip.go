@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // The functions here name what stays, so that a field which Kubernetes adds later is left out.
@@ -14,6 +16,8 @@ import (
 // keptAnnotations are prefixes. Other annotations can hold anything, such as a whole applied manifest.
 var keptAnnotations = []string{
 	corev1.MirrorPodAnnotationKey,
+	wellknown.RoutedAnnotation,
+	wellknown.AlignmentAnnotation,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict",
 	"karpenter.sh/do-not-disrupt",
 	"config.numa-operator.openshift.io/",
