@@ -13,6 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
@@ -27,6 +30,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/platform"
 	"github.com/nearside-operator/nearside/manifests"
 )
+
+const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // NUMAResourcesSchedulerReconciler runs the scheduler of a NUMAResourcesScheduler.
 type NUMAResourcesSchedulerReconciler struct {
@@ -63,7 +68,8 @@ func (r *NUMAResourcesSchedulerReconciler) Reconcile(ctx context.Context, req ct
 
 	before := nrs.DeepCopy()
 	conditions := condition.NewSet(before.Status.Conditions, nrs.Generation,
-		v1.ConditionDedicatedInformerActive, v1.ConditionPredictionExact, v1.ConditionRoutingAvailable, v1.ConditionVersionSupported)
+		v1.ConditionDedicatedInformerActive, v1.ConditionPredictionExact, v1.ConditionRoutingAvailable, v1.ConditionVersionSupported,
+		v1.ConditionReportsAvailable)
 	reportVersion(conditions, r.Cluster.Minor)
 	retry, outcome := r.admit(ctx, nrs)
 	if outcome == nil {
@@ -97,17 +103,22 @@ func (r *NUMAResourcesSchedulerReconciler) admit(ctx context.Context, nrs *v1.NU
 }
 
 func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1.NUMAResourcesScheduler, conditions *condition.Set) error {
-	replicas, replicasErr := r.replicas(ctx, nrs.Spec.Replicas)
-	ports, portsErr := apiServerPorts(ctx, r, r.Cluster)
-	if err := errors.Join(replicasErr, portsErr); err != nil {
+	var nodes corev1.NodeList
+	if err := r.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing nodes: %w", err)
+	}
+	ports, err := apiServerPorts(ctx, r, r.Cluster)
+	if err != nil {
 		return err
 	}
+	replicas, replicasErr := r.replicas(nrs.Spec.Replicas, nodes.Items)
 	o := manifests.SchedulerOptions{
 		Namespace: r.Namespace, Cluster: r.Cluster, Image: r.Image, Spec: nrs.Spec,
 		Replicas: replicas, Guaranteed: v1.GuaranteedScheduler.On(nrs.Annotations), EgressPorts: ports,
+		SingleNode: len(nodes.Items) == 1 && countLabelled(nodes.Items, controlPlaneRole) == 1,
 	}
 	deployment := r.SchedulerManifests.Deployment(o)
-	// The new pods must not start with the old ConfigMap, which they read once.
+	// The new pods must not start without their rights.
 	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...); err != nil {
 		return err
 	}
@@ -115,32 +126,79 @@ func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1
 		return err
 	}
 	describeScheduler(nrs, o, deployment, conditions)
-	return errors.Join(r.route(ctx, nrs, o, conditions), r.dropOldBinding(ctx), awaitDeployment(deployment))
+	sourcesErr := r.describeSources(ctx, conditions)
+	routingErr := r.route(ctx, nrs, o, conditions)
+	bindingErr := r.dropOldBinding(ctx)
+	crashErr := reportCrashes(ctx, r, r.Namespace, deployment.Spec.Selector.MatchLabels)
+	return errors.Join(replicasErr, sourcesErr, routingErr, bindingErr, crashErr, awaitDeployment(deployment))
 }
 
-// replicas sizes the scheduler by the nodes that it prefers. Only one replica works at a time.
-func (r *NUMAResourcesSchedulerReconciler) replicas(ctx context.Context, asked *int32) (int32, error) {
-	role := "node-role.kubernetes.io/control-plane"
+// replicas returns the count to run, even with an error. A count above that of the nodes is
+// fine, as when one is being replaced: the scheduler only prefers those nodes, and can share one.
+func (r *NUMAResourcesSchedulerReconciler) replicas(asked *int32, nodes []corev1.Node) (int32, error) {
+	switch {
+	case asked == nil:
+		return r.automaticReplicas(nodes), nil
+	case *asked < 0 || *asked > v1.MaxSchedulerReplicas: // stored before admission checked it
+		return r.automaticReplicas(nodes), condition.Blocked(v1.ReasonInvalidReplicas,
+			"spec.replicas is %d, so the automatic count runs; use 0 to %d, or leave it out", *asked, v1.MaxSchedulerReplicas)
+	default:
+		return *asked, nil
+	}
+}
+
+// automaticReplicas sizes the scheduler by the nodes that it prefers. Only one replica works at a time.
+func (r *NUMAResourcesSchedulerReconciler) automaticReplicas(nodes []corev1.Node) int32 {
+	role := controlPlaneRole
 	if r.Cluster.Platform == platform.HyperShift {
 		role = "node-role.kubernetes.io/worker"
 	}
-	var nodes corev1.NodeList
-	if err := r.List(ctx, &nodes, client.HasLabels{role}, client.UnsafeDisableDeepCopy); err != nil {
-		return 0, fmt.Errorf("listing nodes: %w", err)
-	}
-	switch count := len(nodes.Items); {
-	case asked != nil && count > 0 && int(*asked) > count:
-		return 0, condition.Blocked(v1.ReasonInternalError,
-			"spec.replicas is %d, but the number of nodes labelled %s is %d; lower it, or leave it out", *asked, role, count)
-	case asked != nil:
-		return *asked, nil
+	switch count := countLabelled(nodes, role); {
 	case count == 0: // a managed control plane
-		return 2, nil
+		return 2
 	case count < 3:
-		return 1, nil
+		return 1
 	default:
-		return 3, nil
+		return 3
 	}
+}
+
+func countLabelled(nodes []corev1.Node, key string) (count int) {
+	for i := range nodes {
+		if metav1.HasLabel(nodes[i].ObjectMeta, key) {
+			count++
+		}
+	}
+	return count
+}
+
+// describeSources says what is missing for nodes to have reports. The scheduler runs without them.
+func (r *NUMAResourcesSchedulerReconciler) describeSources(ctx context.Context, conditions *condition.Set) error {
+	hasOperator, err := getLiving(ctx, r, v1.OperatorObjectName, &v1.NUMAResourcesOperator{})
+	if err != nil {
+		return fmt.Errorf("reading the NUMAResourcesOperator: %w", err)
+	}
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	hasCRD, err := getLiving(ctx, r, manifests.NRTDefinitionName, crd)
+	if err != nil {
+		return fmt.Errorf("reading CRD %s: %w", manifests.NRTDefinitionName, err)
+	}
+	served := hasCRD && apihelpers.HasServedCRDVersion(crd, "v1alpha2")
+	switch {
+	case !hasOperator:
+		conditions.Warn(v1.ConditionReportsAvailable, v1.ReasonNoOperator, fmt.Sprintf(
+			"there is no NUMAResourcesOperator, so Nearside reports on no node, and only pods that ask for no alignment run; create one named %s",
+			v1.OperatorObjectName))
+	case !served:
+		conditions.Warn(v1.ConditionReportsAvailable, v1.ReasonNoNRTAPI, fmt.Sprintf(
+			"CRD %s does not serve v1alpha2, so no node has a report; see the conditions of the NUMAResourcesOperator", manifests.NRTDefinitionName))
+	default:
+		conditions.Mark(v1.ConditionReportsAvailable, true, "")
+	}
+	if !served {
+		conditions.Put(v1.ConditionPredictionExact, metav1.ConditionUnknown, v1.ReasonNoReports, "no node has a report")
+	}
+	return nil
 }
 
 func (r *NUMAResourcesSchedulerReconciler) route(ctx context.Context, nrs *v1.NUMAResourcesScheduler, o manifests.SchedulerOptions, conditions *condition.Set) error {
@@ -148,6 +206,15 @@ func (r *NUMAResourcesSchedulerReconciler) route(ctx context.Context, nrs *v1.NU
 		conditions.Put(v1.ConditionRoutingAvailable, metav1.ConditionFalse, v1.ReasonAdmissionAPIIsOff, fmt.Sprintf(
 			"the namespace label %s needs Kubernetes 1.36 or later; set spec.schedulerName to %s in each pod", v1.RoutingLabel, o.SchedulerName()))
 		return nil
+	}
+	var classes resourcev1.DeviceClassList
+	if err := r.List(ctx, &classes); err != nil {
+		return fmt.Errorf("listing DeviceClasses: %w", err)
+	}
+	for _, class := range classes.Items {
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			o.ClassResources = append(o.ClassResources, *name)
+		}
 	}
 	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Routing(o)...); err != nil {
 		return err
@@ -213,13 +280,14 @@ func awaitDeployment(d *appsv1.Deployment) error {
 
 // SetupWithManager registers the controller.
 func (r *NUMAResourcesSchedulerReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	kinds := append(workloadKinds(), &appsv1.Deployment{})
+	kinds := append(workloadKinds(), &appsv1.Deployment{}, &apiextensionsv1.CustomResourceDefinition{}, &v1.NUMAResourcesOperator{})
 	if r.Cluster.MutatingPolicies {
-		kinds = append(kinds, &admissionv1.MutatingAdmissionPolicy{}, &admissionv1.MutatingAdmissionPolicyBinding{})
+		kinds = append(kinds, &admissionv1.MutatingAdmissionPolicy{}, &admissionv1.MutatingAdmissionPolicyBinding{}, &resourcev1.DeviceClass{})
 	}
 	wake := wakeFor(v1.SchedulerObjectName, settle)
 	b := ctrl.NewControllerManagedBy(mgr).For(&v1.NUMAResourcesScheduler{}).
-		Watches(&corev1.Node{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{}))
+		Watches(&corev1.Node{}, wake, builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&corev1.Pod{}, wake, builder.WithPredicates(summaryChanged))
 	for _, kind := range kinds {
 		b = b.Watches(kind, wake)
 	}

@@ -14,6 +14,7 @@ package controllers
 // in which OLM cannot grant a Role.
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=namespaces;configmaps,verbs=list;watch
+// +kubebuilder:rbac:groups=resource.k8s.io,resources=deviceclasses,verbs=list;watch
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,resourceNames=kubernetes,verbs=list;watch
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,resourceNames="0e2a6bd3.openshift-kni.io",verbs=list;watch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;kubeletconfigs,verbs=list;watch

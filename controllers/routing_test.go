@@ -4,11 +4,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 var _ = It("routes the pods of opted-in namespaces, but not those that are another scheduler's business", func() {
@@ -19,12 +22,20 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 	DeferCleanup(func() {
 		edit(&corev1.Namespace{ObjectMeta: named(namespace)}, func(ns *corev1.Namespace) { delete(ns.Labels, v1.RoutingLabel) })
 	})
-	schedulerOf := func(namespace string, tweak func(*corev1.Pod)) string {
+	admitted := func(namespace string, tweak func(*corev1.Pod)) *corev1.Pod {
 		GinkgoHelper()
 		p := pod(namespace, "p")
 		tweak(p)
 		Expect(admin.Create(ctx, p, client.DryRunAll)).To(Succeed())
-		return p.Spec.SchedulerName
+		return p
+	}
+	schedulerOf := func(namespace string, tweak func(*corev1.Pod)) string {
+		return admitted(namespace, tweak).Spec.SchedulerName
+	}
+	asking := func(name corev1.ResourceName) func(*corev1.Pod) {
+		return func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Limits = corev1.ResourceList{name: resource.MustParse("1")}
+		}
 	}
 	plain := func(*corev1.Pod) {}
 	ownedBy := func(kind string) func(*corev1.Pod) {
@@ -38,7 +49,10 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 	start(platform.Kubernetes)
 	Eventually(schedulerOf).WithArguments("routed", plain).Should(Equal("numa"))
 	Expect(schedulerOf("routed", ownedBy("ReplicaSet"))).To(Equal("numa"))
-	Expect(schedulerOf("routed", func(p *corev1.Pod) { p.Annotations = map[string]string{"a": "b"} })).To(Equal("numa"))
+	Expect(admitted("routed", plain).Annotations).To(Equal(map[string]string{wellknown.RoutedAnnotation: "true"}))
+	Expect(admitted("routed", func(p *corev1.Pod) { p.Annotations = map[string]string{"a": "b"} }).Annotations).
+		To(Equal(map[string]string{"a": "b", wellknown.RoutedAnnotation: "true"}))
+	Expect(admitted("routed", func(p *corev1.Pod) { p.Spec.SchedulerName = "numa" }).Annotations).To(BeEmpty())
 	Expect(schedulerOf("routed", func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" })).To(Equal("volcano"))
 
 	Expect(schedulerOf("default", plain)).To(Equal("default-scheduler"))
@@ -49,6 +63,11 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 		"mirror": func(p *corev1.Pod) {
 			p.Annotations, p.Spec.NodeName = map[string]string{corev1.MirrorPodAnnotationKey: "x"}, "n1"
 		},
+		"a DeviceClass by its implicit name": asking(corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + "gpu")),
+		"the same in an init container": func(p *corev1.Pod) {
+			asking(corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + "gpu"))(p)
+			p.Spec.InitContainers, p.Spec.Containers = p.Spec.Containers, []corev1.Container{{Name: "main", Image: "app"}}
+		},
 		"DRA": func(p *corev1.Pod) {
 			p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
 		},
@@ -56,8 +75,15 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 		Expect(schedulerOf("routed", tweak)).To(Equal("default-scheduler"), name)
 	}
 
-	By("following the scheduler's name, as text")
-	const odd = `it's "odd"\`
-	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerName = odd })
-	Eventually(schedulerOf).WithArguments("routed", plain).Should(Equal(odd))
+	By("following the extended resources that DeviceClasses serve")
+	Expect(schedulerOf("routed", asking("example.com/gpu"))).To(Equal("numa"))
+	class := &resourcev1.DeviceClass{ObjectMeta: named("gpu"), Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/gpu")}}
+	create(class)
+	DeferCleanup(func() { remove(class) })
+	Eventually(schedulerOf).WithArguments("routed", asking("example.com/gpu")).Should(Equal("default-scheduler"))
+	Expect(schedulerOf("routed", asking("example.com/nic"))).To(Equal("numa"))
+
+	By("following the scheduler's name")
+	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerName = "example.com/numa" })
+	Eventually(schedulerOf).WithArguments("routed", plain).Should(Equal("example.com/numa"))
 })

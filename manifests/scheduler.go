@@ -3,11 +3,9 @@ package manifests
 import (
 	"fmt"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
@@ -16,6 +14,10 @@ import (
 
 // withoutDRA turns off what needs resource.k8s.io/v1, which came with Kubernetes 1.34.
 const withoutDRA = "DynamicResourceAllocation=false,DRAAdminAccess=false,DRAPrioritizedList=false,DRASchedulerFilterTimeout=false"
+
+// schedulerConfigAnnotation holds the configuration that a scheduler pod runs, as a part of its template. A pod that read
+// the ConfigMap would restart with the configuration of a newer revision, which may be one that crashes.
+const schedulerConfigAnnotation = "nearside.dev/scheduler-config"
 
 // Scheduler is the NUMA-aware scheduler.
 type Scheduler struct {
@@ -44,6 +46,10 @@ type SchedulerOptions struct {
 	Guaranteed bool
 	// EgressPorts are the API server's. With none, every TCP port is open.
 	EgressPorts []int32
+	// SingleNode is set when the cluster is one node, whose API server is away for a while at each restart.
+	SingleNode bool
+	// ClassResources are the extended resources that DeviceClasses serve. Routing leaves their pods alone.
+	ClassResources []string
 }
 
 // Shared renders what must exist before the Deployment.
@@ -56,7 +62,8 @@ func (m Scheduler) Deployment(o SchedulerOptions) *appsv1.Deployment {
 	deployment := m.deployment.DeepCopy()
 	deployment.Namespace, deployment.Spec.Replicas = o.Namespace, &o.Replicas
 	template := &deployment.Spec.Template
-	template.Annotations[configHash] = hashOf(o.configMap())
+	config := o.configMap()
+	template.Annotations[configHash], template.Annotations[schedulerConfigAnnotation] = hashOf(config), config.Data[schedulerConfigKey]
 
 	c := &template.Spec.Containers[0]
 	c.Args = append(c.Args, fmt.Sprintf("-v=%d", o.Spec.LogLevel.Verbosity()))
@@ -74,6 +81,8 @@ func (m Scheduler) Deployment(o SchedulerOptions) *appsv1.Deployment {
 	} else {
 		c.Image, c.Command = o.Spec.SchedulerImage, []string{"/bin/kube-scheduler"}
 		c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path = "/healthz", "/healthz" // all that old builds have
+		// That path answers before the scheduler has read the cluster, so it says little about a new pod.
+		deployment.Spec.MinReadySeconds = 10
 		if o.Spec.CacheResyncDebug != v1.CacheResyncDebugDisabled {
 			dumpFingerprints(c, "runpfpstatus")
 		}
@@ -95,26 +104,4 @@ func versionFlags(minor uint) []string {
 		flags = append(flags, "--feature-gates="+withoutDRA)
 	}
 	return flags
-}
-
-// Routing renders the admission policy that gives opted-in pods our scheduler's name.
-func (m Scheduler) Routing(o SchedulerOptions) []client.Object {
-	objects := instantiate(m.routing, o.Namespace, nil)
-	for _, obj := range objects {
-		policy, ok := obj.(*admissionv1.MutatingAdmissionPolicy)
-		if !ok {
-			continue
-		}
-		// The scheduler cannot schedule its own first pod.
-		policy.Spec.MatchConstraints.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
-			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}},
-		}
-		policy.Spec.Mutations = []admissionv1.Mutation{{
-			PatchType: admissionv1.PatchTypeJSONPatch,
-			JSONPatch: &admissionv1.JSONPatch{
-				Expression: fmt.Sprintf(`[JSONPatch{op: "add", path: "/spec/schedulerName", value: %q}]`, o.SchedulerName()),
-			},
-		}}
-	}
-	return objects
 }

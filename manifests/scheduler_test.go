@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -93,10 +94,28 @@ scoringStrategy: {type: LeastAllocated, resources: [{name: cpu, weight: 2}]}`),
 		Expect(hash(spec{SchedulerName: "a"})).NotTo(Equal(hash(spec{})))
 	})
 
+	DescribeTable("writes no empty field, which an older kube-scheduler may not know",
+		func(s spec) {
+			config := scheduler.Deployment(schedulerOptions(s)).Spec.Template.Annotations["nearside.dev/scheduler-config"]
+			Expect(config).To(And(ContainSubstring("enableProfiling: false"), Not(MatchRegexp(`(?m): (\{\}|\[\]|""|null|0s)$`))))
+		},
+		Entry("for our own", spec{}), Entry("for another image", spec{SchedulerImage: "x"}),
+	)
+
 	It("can roll with a replica on every node", func() {
 		pod := scheduler.Deployment(schedulerOptions(spec{})).Spec.Template.Spec
 		Expect(pod.Affinity.PodAntiAffinity).To(BeNil())
 		Expect(pod.TopologySpreadConstraints).To(ConsistOf(HaveField("MatchLabelKeys", ConsistOf("pod-template-hash"))))
+	})
+
+	It("runs on Linux only", func() {
+		Expect(scheduler.Deployment(schedulerOptions(spec{})).Spec.Template.Spec.NodeSelector).To(HaveKeyWithValue(corev1.LabelOSStable, "linux"))
+	})
+
+	It("quotes the names that it puts in the routing policy", func() {
+		o := schedulerOptions(spec{SchedulerName: `it's "odd"\`})
+		policy := scheduler.Routing(o)[0].(*admissionv1.MutatingAdmissionPolicy)
+		Expect(policy.Spec.Mutations[0].JSONPatch.Expression).To(ContainSubstring(`value: "it's \"odd\"\\"}`))
 	})
 
 	It("passes the restricted Pod Security level, and asks for no whole CPU even when Guaranteed", func() {

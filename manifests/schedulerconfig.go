@@ -3,6 +3,7 @@ package manifests
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 )
+
+const schedulerConfigKey = "config.yaml"
 
 // SchedulerName is what pods put in spec.schedulerName.
 func (o SchedulerOptions) SchedulerName() string {
@@ -54,15 +57,19 @@ type cacheArgs struct {
 	InformerMode      v1.SchedulerInformer `json:"informerMode"`
 }
 
+// configMap publishes the configuration for people and tools to read.
 func (o SchedulerOptions) configMap() *corev1.ConfigMap {
-	config := schedulerv1.KubeSchedulerConfiguration{
-		TypeMeta: metav1.TypeMeta{APIVersion: schedulerv1.SchemeGroupVersion.String(), Kind: "KubeSchedulerConfiguration"},
-	}
+	config := &schedulerv1.KubeSchedulerConfiguration{}
 	config.EnableProfiling = new(false)
 	config.ClientConnection.QPS, config.ClientConnection.Burst = 200, 400
 	// Also with one replica: a rollout runs two, and there must be one ledger of reservations.
 	config.LeaderElection.LeaderElect = new(true)
 	config.LeaderElection.ResourceNamespace, config.LeaderElection.ResourceName = o.Namespace, "numa-scheduler-leader"
+	if o.SingleNode {
+		// The leader outlasts a restart of the only API server. Retries stay at 2 s, so a rollout hands over as quickly.
+		config.LeaderElection.LeaseDuration.Duration, config.LeaderElection.RenewDeadline.Duration = 137*time.Second, 107*time.Second
+		config.LeaderElection.RetryPeriod.Duration = 2 * time.Second
+	}
 
 	args := pluginArgs{ScoringStrategy: *cmp.Or(o.Spec.ScoringStrategy, &v1.ScoringStrategy{})}
 	args.ScoringStrategy.Type = cmp.Or(args.ScoringStrategy.Type, v1.LeastAllocated)
@@ -76,11 +83,40 @@ func (o SchedulerOptions) configMap() *corev1.ConfigMap {
 	profile.SchedulerName = new(o.SchedulerName())
 	config.Profiles = []schedulerv1.KubeSchedulerProfile{profile}
 
-	text, err := yaml.Marshal(config)
+	text, err := EncodeSchedulerConfig(config)
 	utilruntime.Must(err)
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "topo-aware-scheduler-config"},
-		Data:       map[string]string{"config.yaml": string(text)},
+		Data:       map[string]string{schedulerConfigKey: string(text)},
+	}
+}
+
+// EncodeSchedulerConfig writes a configuration as YAML without its empty fields. The Go type has every
+// field of the newest kube-scheduler, and an older one refuses those that it does not know.
+func EncodeSchedulerConfig(config *schedulerv1.KubeSchedulerConfiguration) ([]byte, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(config)
+	if err != nil {
+		return nil, err
+	}
+	fields["apiVersion"], fields["kind"] = schedulerv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"
+	dropEmpty(fields)
+	return yaml.Marshal(fields)
+}
+
+// dropEmpty removes the empty fields below a value, and reports whether the value itself is empty.
+// It keeps false and 0, which can differ from the default, and leaves a plugin's arguments as they are.
+func dropEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(value, func(key string, field any) bool { return key != "args" && dropEmpty(field) })
+		return len(value) == 0
+	case []any:
+		for _, item := range value {
+			dropEmpty(item)
+		}
+		return len(value) == 0
+	default:
+		return value == nil || value == "" || value == "0s"
 	}
 }
 

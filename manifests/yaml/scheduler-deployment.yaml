@@ -21,6 +21,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      nodeSelector: {kubernetes.io/os: linux}
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -69,8 +70,12 @@ spec:
           capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
-        - {name: etckubernetes, mountPath: /etc/kubernetes, readOnly: true}
+        - {name: config, mountPath: /etc/kubernetes, readOnly: true}
       volumes: # those that no container mounts are dropped
-      - {name: etckubernetes, configMap: {name: topo-aware-scheduler-config}}
+      - name: config
+        downwardAPI:
+          items:
+          - path: config.yaml
+            fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['nearside.dev/scheduler-config']"}
       - {name: runpfpstatus, emptyDir: {medium: Memory, sizeLimit: 64Mi}}
       - {name: serving-cert, secret: {secretName: scheduler-metrics-service-cert}}

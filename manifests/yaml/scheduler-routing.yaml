@@ -1,4 +1,4 @@
-# Sends the pods of opted-in namespaces to our scheduler. The operator adds the mutation.
+# Sends the pods of opted-in namespaces to our scheduler. The operator adds the mutation, and a condition on extended resources.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:

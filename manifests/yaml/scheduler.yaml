@@ -29,6 +29,9 @@ rules:
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
   verbs: [get, list, watch]
+- apiGroups: [nodetopology.openshift.io]
+  resources: [numaresourcesoperators]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io] # missing from the built-in role of Kubernetes 1.31
   resources: [volumeattachments]
   verbs: [get, list, watch]

@@ -55,6 +55,14 @@ const (
 const (
 	ConditionDedicatedInformerActive = "DedicatedInformerActive"
 	ConditionRoutingAvailable        = "RoutingAvailable"
+	ConditionReportsAvailable        = "ReportsAvailable"
+)
+
+// Reasons that only a NUMAResourcesScheduler gives.
+const (
+	ReasonInvalidReplicas = "InvalidReplicas"
+	ReasonNoOperator      = "NoNUMAResourcesOperator"
+	ReasonNoNRTAPI        = "NoNodeResourceTopologyAPI"
 )
 
 // Reasons for Progressing.

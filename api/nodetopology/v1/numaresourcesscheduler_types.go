@@ -32,6 +32,9 @@ type NUMAResourcesSchedulerList struct {
 	Items []NUMAResourcesScheduler `json:"items"`
 }
 
+// MaxSchedulerReplicas is the most that spec.replicas may be. Its validation rule repeats the number.
+const MaxSchedulerReplicas = 32
+
 // NUMAResourcesSchedulerSpec configures the scheduler.
 type NUMAResourcesSchedulerSpec struct {
 	// SchedulerImage names a scheduler-plugins image to run instead of Nearside's own scheduler.
@@ -44,6 +47,7 @@ type NUMAResourcesSchedulerSpec struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self != 'default-scheduler'",message="two schedulers cannot share the name default-scheduler; label namespaces nearside.dev/schedule=enabled to route their pods"
 	// +kubebuilder:validation:XValidation:rule="size(self) <= 253",message="schedulerName takes at most 253 characters"
+	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || (size(self) <= 63 && self.matches(r'^(([a-z0-9]+([.]|-+))*[a-z0-9]+/)?[^\W_]([-.\w]*[^\W_])?$|^$'))`,optionalOldSelf=true,message="the API server would refuse this scheduler's events; use up to 63 letters, digits, '-', '_' and '.', as in numa-scheduler or example.com/numa"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Scheduler name",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:text"}
 	SchedulerName string `json:"schedulerName,omitempty"`
 
@@ -67,6 +71,7 @@ type NUMAResourcesSchedulerSpec struct {
 	// number of control-plane nodes.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self >= 0",message="replicas cannot be negative; leave it out for an automatic count"
+	// +kubebuilder:validation:XValidation:rule="(oldSelf.hasValue() && oldSelf.value() == self) || self <= 32",optionalOldSelf=true,message="only one replica works at a time, and each keeps a copy of the cluster; use at most 32, or leave it out for an automatic count"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Replicas",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:podCount"}
 	Replicas *int32 `json:"replicas,omitempty"`
 
@@ -147,6 +152,7 @@ type ScoringStrategy struct {
 	// +optional
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, b.name == a.name))",message="a resource is listed twice; keep one entry"
+	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || self.all(r, r.name.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]\w*|[a-z0-9][-.a-z0-9]*/[^\W_]([-.\w]{0,61}[^\W_])?)$'))`,optionalOldSelf=true,message="no pod can request such a resource; use cpu, memory, hugepages-SIZE or a name with a domain, such as nvidia.com/gpu"
 	Resources []ResourceWeight `json:"resources,omitempty"`
 }
 
