@@ -3,11 +3,11 @@ module github.com/nearside-operator/nearside/scheduler
 go 1.26.3
 
 require (
-	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
 	github.com/nearside-operator/nearside v0.0.0
 	github.com/onsi/ginkgo/v2 v2.34.0
 	github.com/onsi/gomega v1.44.0
 	github.com/prometheus/client_golang v1.24.0
+	github.com/spf13/cobra v1.10.2
 	k8s.io/client-go v0.37.3
 	k8s.io/component-base v0.37.3
 	k8s.io/component-helpers v0.37.3
@@ -19,8 +19,8 @@ require (
 require (
 	github.com/fsnotify/fsnotify v1.9.0 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4 // indirect
 	github.com/k8stopologyawareschedwg/podfingerprint v0.3.0 // indirect
-	github.com/spf13/cobra v1.10.2 // indirect
 	golang.org/x/sync v0.24.0 // indirect
 	golang.org/x/term v0.47.0 // indirect
 	golang.org/x/text v0.43.0 // indirect

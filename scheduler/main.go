@@ -8,12 +8,9 @@ import (
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
-	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	defaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/nearside-operator/nearside/scheduler/internal/heapfloor"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
@@ -29,24 +26,13 @@ func main() {
 	kubeconfig := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	extendDefaults(kubeconfig)
 
-	command := app.NewSchedulerCommand(app.WithPlugin(plugin.Name, plugin.Factory(os.Getenv("NAMESPACE"))), lightenLogging)
-	command.Use = "nearside-scheduler"
-	command.Long = "A kube-scheduler that binds a pod only where the kubelet's NUMA managers will admit it."
+	command := newCommand(&plugin.Replica{Namespace: os.Getenv("NAMESPACE")})
 	for _, name := range []string{"authentication-kubeconfig", "authorization-kubeconfig"} {
 		if err := command.Flags().Set(name, kubeconfig); err != nil {
 			panic(err)
 		}
 	}
 	os.Exit(cli.Run(command))
-}
-
-// lightenLogging stops kube-scheduler from making a logger for every node that it tries, unless it is being debugged.
-// It is an option because those run once logging is set up. The ContextualLogging gate would also select a slower logger.
-func lightenLogging(frameworkruntime.Registry) error {
-	if !klog.V(4).Enabled() {
-		klog.EnableContextualLogging(false)
-	}
-	return nil
 }
 
 // extendDefaults completes a configuration as it is loaded. kube-scheduler has

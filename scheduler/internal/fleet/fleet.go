@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -29,13 +30,15 @@ type Fleet struct {
 	// namespace is where the exporters run.
 	namespace  string
 	client     kubernetes.Interface
+	activate   Activator
 	nodeLister corelisters.NodeLister
 	synced     []cache.InformerSynced
 	caughtUp   atomic.Bool
 
-	nodes index
-	// clock counts changes to nodes.
-	clock atomic.Uint64
+	nodes     index
+	selection atomic.Pointer[ledger.Selection]
+	// clock counts changes to nodes and to the selection, and selectedAt is its value at the last of the latter.
+	clock, selectedAt atomic.Uint64
 	// reservations maps the UID of a pod that the watch has not shown bound to its node's name.
 	reservations sync.Map
 	// lastVersion is the newest resource version that the pod handler has seen.
@@ -50,36 +53,45 @@ type Fleet struct {
 }
 
 // New returns a fleet that knows no node. Exporter pods are looked for in namespace.
-func New(namespace string, client kubernetes.Interface) *Fleet {
-	return &Fleet{
-		namespace: namespace,
-		client:    client,
-		dirty:     workqueue.NewTyped[string](),
-		suspects:  workqueue.NewTyped[podRef](),
-		refusals:  newRefusalCounter(),
+func New(namespace string, client kubernetes.Interface, activate Activator) *Fleet {
+	f := &Fleet{
+		namespace:  namespace,
+		client:     client,
+		activate:   activate,
+		nodeLister: corelisters.NewNodeLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)),
+		dirty:      workqueue.NewTyped[string](),
+		suspects:   workqueue.NewTyped[podRef](),
+		refusals:   newRefusalCounter(),
 	}
+	f.selection.Store(new(ledger.EveryNode()))
+	return f
 }
 
 // Watch adds the fleet's handlers to the scheduler's informers, and works until ctx ends.
-func (f *Fleet) Watch(ctx context.Context, factory informers.SharedInformerFactory, activate Activator) error {
+func (f *Fleet) Watch(ctx context.Context, factory informers.SharedInformerFactory, config *rest.Config) error {
+	custom, err := newCustomClient(config)
+	if err != nil {
+		return fmt.Errorf("making a client for custom resources: %w", err)
+	}
 	pods, err := factory.Core().V1().Pods().Informer().AddEventHandler(podHandler{f})
 	if err != nil {
 		return fmt.Errorf("watching pods: %w", err)
 	}
-	reports, err := factory.InformerFor(&published{}, newReportInformer).AddEventHandler(reportHandler{f})
+	newInformer := func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return newReportInformer(custom) }
+	reports, err := factory.InformerFor(&published{}, newInformer).AddEventHandler(reportHandler{f})
 	if err != nil {
 		return fmt.Errorf("watching NodeResourceTopologies: %w", err)
 	}
-	if _, err := factory.Policy().V1().PodDisruptionBudgets().Informer().AddEventHandler(f.budgetHandler(activate)); err != nil {
+	if _, err := factory.Policy().V1().PodDisruptionBudgets().Informer().AddEventHandler(f.budgetHandler()); err != nil {
 		return fmt.Errorf("watching disruption budgets: %w", err)
 	}
 	f.nodeLister = factory.Core().V1().Nodes().Lister()
 	f.synced = []cache.InformerSynced{pods.HasSynced, reports.HasSynced}
 
-	go drain(ctx, f.dirty, func(name string) { f.wake(name, activate) })
+	go drain(ctx, f.dirty, f.wake)
 	go drain(ctx, f.suspects, func(pod podRef) { f.countRefusal(ctx, pod) })
 	go wait.Until(f.sweep, time.Minute, ctx.Done())
-	return nil
+	return f.watchSelection(ctx, custom)
 }
 
 func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T], handle func(T)) {
@@ -135,12 +147,17 @@ func (f *Fleet) Unreserve(uid types.UID) {
 }
 
 // BeginBind waits for a reserved pod's turn, and reports whether it still fits.
-// If it does, the turn lasts until EndBind or Unreserve.
-func (f *Fleet) BeginBind(ctx context.Context, name string, uid types.UID) (bool, error) {
-	if n := f.nodes.get(name); n != nil {
-		return n.beginBind(ctx, uid)
+// If it does, the turn lasts until EndBind or Unreserve. A pod that has not asked
+// for alignment needs no turn on a node that is not ours.
+func (f *Fleet) BeginBind(ctx context.Context, name string, uid types.UID, asksForAlignment bool) (bool, error) {
+	n := f.nodes.get(name)
+	switch {
+	case n == nil:
+		return false, nil
+	case !asksForAlignment && !n.known() && f.leftAlone(name):
+		return true, nil
 	}
-	return false, nil
+	return n.beginBind(ctx, uid)
 }
 
 // EndBind records that a pod's binding was stored.

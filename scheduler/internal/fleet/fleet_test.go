@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -50,8 +51,9 @@ func exporter(change func(*corev1.Pod)) *corev1.Pod {
 
 var _ = Describe("A fleet", func() {
 	var (
-		f    *Fleet
-		pods podHandler
+		f         *Fleet
+		pods      podHandler
+		activated []string
 	)
 	report := func(ours bool) {
 		p := newPublished(ledgertest.Machine("n", zone{CPUs: 8}, zone{CPUs: 4}), nil)
@@ -61,13 +63,10 @@ var _ = Describe("A fleet", func() {
 	woken := func() (names []string) {
 		for f.dirty.Len() > 0 {
 			name, _ := f.dirty.Get()
-			f.wake(name, func(pods map[string]*corev1.Pod) {
-				for _, pod := range pods {
-					names = append(names, pod.Name)
-				}
-			})
+			f.wake(name)
 			f.dirty.Done(name)
 		}
+		names, activated = activated, nil
 		return names
 	}
 	wait := func(name string, cpus int, refusal Refusal, since uint64) {
@@ -75,7 +74,12 @@ var _ = Describe("A fleet", func() {
 		f.Wait(&Waiter{Pod: pod, Shape: numa.NewPod(pod)}, []Refusal{refusal}, since)
 	}
 	BeforeEach(func() {
-		f = New("nearside", nil)
+		activated = nil
+		f = New("nearside", nil, func(pods map[string]*corev1.Pod) {
+			for _, pod := range pods {
+				activated = append(activated, pod.Name)
+			}
+		})
 		pods = podHandler{f}
 	})
 
@@ -178,6 +182,39 @@ var _ = Describe("A fleet", func() {
 		wait("p", 1, Refusal{Node: "n", Provisional: true, Standing: NoExporter}, f.Clock())
 		pods.OnAdd(exporter(func(*corev1.Pod) {}), false)
 		Expect(woken()).To(ConsistOf("p"))
+	})
+
+	Context("with a node that no group selects", func() {
+		closed := Refusal{Node: "n", Provisional: true, Standing: NoExporter}
+		BeforeEach(func() {
+			nodes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+			Expect(nodes.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}})).To(Succeed())
+			f.nodeLister = corelisters.NewNodeLister(nodes)
+			pods.OnAdd(bound("a", 1), false)
+		})
+
+		It("wakes waiting pods when the selection changes", func() {
+			wait("p", 1, closed, f.Clock())
+			Expect(woken()).To(BeEmpty())
+			f.Select(ledger.Selection{})
+			Expect(woken()).To(ConsistOf("p"))
+		})
+
+		It("wakes a pod that may go there if the selection changed during its attempt", func() {
+			since, pinned := f.Clock(), ledgertest.Pod("pinned", zone{CPUs: 1})
+			f.Select(ledger.Selection{})
+			wait("routed", 1, closed, since)
+			f.Wait(&Waiter{Pod: pinned, Shape: numa.NewPod(pinned), AsksForAlignment: true}, []Refusal{closed}, since)
+			Expect(woken()).To(ConsistOf("routed"))
+		})
+
+		It("withdraws a bind if the node has become ours since", func(ctx SpecContext) {
+			f.Select(ledger.Selection{})
+			Expect(f.BeginBind(ctx, "n", "p", false)).To(BeTrue())
+			Expect(f.BeginBind(ctx, "n", "p", true)).To(BeFalse())
+			pods.OnAdd(exporter(func(*corev1.Pod) {}), false)
+			Expect(f.BeginBind(ctx, "n", "p", false)).To(BeFalse())
+		})
 	})
 
 	It("keeps nothing of a node that is gone", func() {

@@ -1,34 +1,23 @@
 package fleet
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
-	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// listOnlyWatch is a ListWatch that asks the informer not to stream its first list.
-type listOnlyWatch struct {
-	*cache.ListWatch
-	reportSource
-}
-
-func newReportInformer(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
-	source := reportSource{client.CoreV1().RESTClient()}
-	calls := &cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}
-	return cache.NewSharedIndexInformerWithOptions(listOnlyWatch{calls, source}, &published{},
+func newReportInformer(client rest.Interface) cache.SharedIndexInformer {
+	source := reportSource{client}
+	return cache.NewSharedIndexInformerWithOptions(newOptionalAPI(source.list, source.watch), &published{},
 		cache.SharedIndexInformerOptions{ObjectDescription: "NodeResourceTopology"})
 }
 
@@ -106,7 +95,7 @@ func (h podHandler) advanceVersion(pod *corev1.Pod) bool {
 
 func (h podHandler) observe(pod *corev1.Pod, fresh bool) {
 	entry := ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name}
-	if shape := numa.NewPod(pod); !shape.Indifferent() {
+	if shape := boundShape(pod); !shape.Indifferent() {
 		entry.Shape = shape
 	}
 	seen := ledger.Sighting{Progress: progress(pod), At: time.Now()}
@@ -180,40 +169,4 @@ func exporterStanding(pod *corev1.Pod) Standing {
 	default:
 		return Usable
 	}
-}
-
-// CatchUp blocks, the first time, until the ledgers have every pod that was
-// bound before this scheduler began to lead. A standby's watch can lag behind
-// the last binds of the old leader.
-func (f *Fleet) CatchUp(ctx context.Context) error {
-	if f.caughtUp.Load() || f.synced == nil {
-		return nil
-	}
-	if !cache.WaitForCacheSync(ctx.Done(), f.synced...) {
-		return context.Cause(ctx)
-	}
-	var missing map[types.UID]bool
-	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (done bool, err error) {
-		missing, err = f.unseenPods(ctx, missing)
-		return len(missing) == 0, err
-	})
-	f.caughtUp.Store(err == nil)
-	return err
-}
-
-// unseenPods returns the bound, pending pods that no ledger has. If among is not nil, it looks only at those.
-func (f *Fleet) unseenPods(ctx context.Context, among map[types.UID]bool) (map[types.UID]bool, error) {
-	pods, err := f.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending,spec.nodeName!="})
-	if err != nil {
-		return nil, err
-	}
-	unseen := map[types.UID]bool{}
-	for i := range pods.Items {
-		pod, seen := &pods.Items[i], false
-		f.read(pod.Spec.NodeName, func(n *node) { seen = n.ledger.Has(pod.UID) })
-		if !seen && (among == nil || among[pod.UID]) {
-			unseen[pod.UID] = true
-		}
-	}
-	return unseen, nil
 }

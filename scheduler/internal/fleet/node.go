@@ -42,6 +42,8 @@ type View struct {
 	State *numa.Node
 	// Resources are those that the kubelet accounts for by zone.
 	Resources []corev1.ResourceName
+	// Scope is that of the Topology Manager. Empty means the default.
+	Scope numa.Scope
 	// Err says why an Unreadable report is so.
 	Err error
 
@@ -57,6 +59,9 @@ func (v *View) Standing(now time.Time) Standing {
 	}
 	return v.standing
 }
+
+// Known reports whether the node has a report or an exporter pod.
+func (v *View) Known() bool { return v.standing != NoExporter }
 
 // StateFor returns the states to judge a pod by, or nil if it cannot be judged.
 // A pod that would hold nothing does not have to wait for the states to be known.
@@ -133,11 +138,18 @@ func (n *node) viewWithoutState() *View {
 		view.Err = n.published.err
 	case Usable:
 		view.reported, view.Resources = n.published.report.State, n.published.resources
+		view.Scope = n.published.scope
 		if _, oldest := n.ledger.Unreported(); !oldest.IsZero() {
 			view.staleAt = oldest.Add(StaleAfter)
 		}
 	}
 	return view
+}
+
+func (n *node) known() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.standing() != NoExporter
 }
 
 func (n *node) standing() Standing {

@@ -3,19 +3,12 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"slices"
-	"strconv"
 
-	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
@@ -24,9 +17,6 @@ import (
 )
 
 const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
-
-// hugeExponent matches quantities such as "1e-999999999", which take minutes to parse.
-var hugeExponent = regexp.MustCompile(`"[-+0-9.]+[eE][-+]?[0-9]{3,}"`)
 
 // published is all that is kept of a NodeResourceTopology. It is immutable.
 type published struct {
@@ -37,6 +27,7 @@ type published struct {
 	report    *ledger.Report
 	err       error
 	resources []corev1.ResourceName
+	scope     numa.Scope
 	// ours is set when our exporter wrote it, so its pod tells whether it is current.
 	ours bool
 }
@@ -46,48 +37,11 @@ func (p *published) DeepCopyObject() runtime.Object {
 	return &clone
 }
 
-// wireReport is a NodeResourceTopology with its costly and fallible part left unparsed.
-type wireReport struct {
-	Metadata struct {
-		Name            string `json:"name"`
-		ResourceVersion string `json:"resourceVersion"`
-		Labels          struct {
-			ManagedBy string `json:"app.kubernetes.io/managed-by"`
-		} `json:"labels"`
-	} `json:"metadata"`
-	Attributes       v1alpha2.AttributeList `json:"attributes"`
-	TopologyPolicies []string               `json:"topologyPolicies"`
-	Zones            json.RawMessage        `json:"zones"`
-
-	// A failed watch sends a Status in the object's place.
-	Code    int32               `json:"code"`
-	Reason  metav1.StatusReason `json:"reason"`
-	Message string              `json:"message"`
-}
-
-func (w *wireReport) compact() *published {
-	p := newPublished(w.decode())
-	p.ours = w.Metadata.Labels.ManagedBy == wellknown.ManagedBy
-	p.Name, p.ResourceVersion = w.Metadata.Name, w.Metadata.ResourceVersion
+func compact(topology *numa.Topology) *published {
+	p := newPublished(topology.Report())
+	p.ours = topology.Labels[wellknown.ManagedByLabel] == wellknown.ManagedBy
+	p.Name, p.ResourceVersion = topology.Name, topology.ResourceVersion
 	return p
-}
-
-func (w *wireReport) decode() (*numa.Report, error) {
-	nrt := &v1alpha2.NodeResourceTopology{Attributes: w.Attributes, TopologyPolicies: w.TopologyPolicies}
-	nrt.Name = w.Metadata.Name
-	// The standard zones only repeat what our own attributes say.
-	if !slices.Contains(w.Attributes, v1alpha2.AttributeInfo{Name: numa.AttributeFormat, Value: strconv.Itoa(numa.Format)}) {
-		if len(w.Zones) > numa.MaxReportBytes {
-			return nil, fmt.Errorf("report of node %q: its zones have %d bytes; the limit is %d", nrt.Name, len(w.Zones), numa.MaxReportBytes)
-		}
-		if hugeExponent.Match(w.Zones) {
-			return nil, fmt.Errorf("report of node %q: a quantity has an exponent of three digits or more", nrt.Name)
-		}
-		if err := json.Unmarshal(w.Zones, &nrt.Zones); err != nil {
-			return nil, fmt.Errorf("report of node %q: zones: %w", nrt.Name, err)
-		}
-	}
-	return numa.Decode(nrt)
 }
 
 func newPublished(report *numa.Report, err error) *published {
@@ -98,28 +52,24 @@ func newPublished(report *numa.Report, err error) *published {
 	if err != nil {
 		return &published{err: err}
 	}
-	compact := &ledger.Report{State: state, Foreign: report.Foreign}
+	kept := &ledger.Report{State: state, Foreign: report.Foreign}
 	if report.Foreign {
-		compact.Fingerprint, compact.FingerprintMethod = report.Fingerprint, report.FingerprintMethod
+		kept.Fingerprint, kept.FingerprintMethod = report.Fingerprint, report.FingerprintMethod
 	}
 	for i := range report.Pods {
 		if pod := &report.Pods[i]; !report.Foreign && !pod.Ended {
-			compact.Pods = append(compact.Pods, pod.UID)
+			kept.Pods = append(kept.Pods, pod.UID)
 		}
 	}
-	return &published{report: compact, resources: state.Resources()}
+	return &published{report: kept, resources: state.Resources(), scope: report.Config.TopologyScope}
 }
 
-// reportSource lists and watches NodeResourceTopologies. A typed client would
-// hold every object in full, and would fail a whole list for one bad quantity.
+// reportSource lists and watches NodeResourceTopologies. A typed client would hold every object in full.
 type reportSource struct{ client rest.Interface }
-
-// IsWatchListSemanticsUnSupported makes the informer begin with a list.
-func (reportSource) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (s reportSource) open(ctx context.Context, options metav1.ListOptions) (io.ReadCloser, error) {
 	return s.client.Get().AbsPath(reportsPath).SetHeader("Accept", runtime.ContentTypeJSON).
-		VersionedParams(&options, scheme.ParameterCodec).Stream(ctx)
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
 }
 
 func (s reportSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -164,21 +114,14 @@ func decodeItems(decoder *json.Decoder) ([]runtime.RawExtension, error) {
 	}
 	var items []runtime.RawExtension
 	for decoder.More() {
-		var item wireReport
-		if err := decoder.Decode(&item); broken(err) {
+		var item numa.Topology
+		if err := decoder.Decode(&item); err != nil {
 			return nil, err
 		}
-		items = append(items, runtime.RawExtension{Object: item.compact()})
+		items = append(items, runtime.RawExtension{Object: compact(&item)})
 	}
 	_, err := decoder.Token()
 	return items, err
-}
-
-// broken tells a failed stream from one object with a field of the wrong type,
-// which the decoder skips.
-func broken(err error) bool {
-	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
-	return err != nil && !mistyped
 }
 
 func (s reportSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -203,15 +146,20 @@ func newEventDecoder(body io.ReadCloser) *eventDecoder {
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
-		Object wireReport      `json:"object"`
+		Object json.RawMessage `json:"object"`
 	}
-	if err := d.decoder.Decode(&event); broken(err) {
+	if err := d.decoder.Decode(&event); err != nil {
 		return "", nil, err
 	}
-	if o := &event.Object; event.Type == watch.Error {
-		return event.Type, &metav1.Status{Status: metav1.StatusFailure, Code: o.Code, Reason: o.Reason, Message: o.Message}, nil
+	if event.Type == watch.Error {
+		status := &metav1.Status{}
+		return event.Type, status, json.Unmarshal(event.Object, status)
 	}
-	return event.Type, event.Object.compact(), nil
+	var topology numa.Topology
+	if err := topology.UnmarshalJSON(event.Object); err != nil {
+		return "", nil, err
+	}
+	return event.Type, compact(&topology), nil
 }
 
 func (d *eventDecoder) Close() { _ = d.body.Close() }

@@ -20,6 +20,8 @@ type Activator func(pods map[string]*corev1.Pod)
 type Waiter struct {
 	Pod   *corev1.Pod
 	Shape *numa.Pod
+	// AsksForAlignment keeps the pod off the nodes that are not ours.
+	AsksForAlignment bool
 	// MayPreempt is set when the departure of any pod can give this one a way in.
 	MayPreempt bool
 	// Nominated is the node where room is being made for the pod.
@@ -45,14 +47,19 @@ func (r Refusal) outdatedBy(view *View, shape *numa.Pod) bool {
 
 // waitGroup is the waiters of one shape, which a node takes or refuses alike.
 type waitGroup struct {
-	signature string
-	shape     *numa.Pod
-	pods      map[types.UID]*Waiter
+	key   groupKey
+	shape *numa.Pod
+	pods  map[types.UID]*Waiter
+}
+
+type groupKey struct {
+	signature        string
+	asksForAlignment bool
 }
 
 type waitList struct {
 	mu     sync.Mutex
-	groups map[string]*waitGroup
+	groups map[groupKey]*waitGroup
 	byPod  map[types.UID]*waitGroup
 }
 
@@ -68,11 +75,12 @@ func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
 		if n.refused == nil {
 			n.refused = map[*waitGroup]Refusal{}
 		}
-		// Earlier waiters may still be owed news.
+		// Keep a provisional refusal, or the pods that wait on it miss their wake-up.
 		if !n.refused[group].Provisional {
 			n.refused[group] = r
 		}
-		if n.changedAt > since {
+		// A node with no change on record may have been dropped since, when its report went.
+		if n.changedAt == 0 || max(n.changedAt, f.selectedAt.Load()) > since {
 			f.dirty.Add(r.Node)
 		}
 		f.unlock(n)
@@ -82,7 +90,7 @@ func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
 // StopWaiting forgets a waiter.
 func (f *Fleet) StopWaiting(uid types.UID) { f.waiting.remove(uid) }
 
-// MayPreempt returns the field of that name of a waiter.
+// MayPreempt reports whether any pod's departure should requeue the waiter.
 func (f *Fleet) MayPreempt(uid types.UID) bool {
 	f.waiting.mu.Lock()
 	defer f.waiting.mu.Unlock()
@@ -92,38 +100,40 @@ func (f *Fleet) MayPreempt(uid types.UID) bool {
 
 // wake activates the pods for which a node's change is news. Activation skips
 // the queue's backoff, so each refusal wakes its group at most once.
-func (f *Fleet) wake(name string, activate Activator) {
+func (f *Fleet) wake(name string) {
 	woken := map[string]*corev1.Pod{}
 	n := f.lock(name)
 	view := n.lockedView()
+	open := !view.Known() && f.leftAlone(name)
 	maps.DeleteFunc(n.refused, func(group *waitGroup, r Refusal) bool {
-		news := r.outdatedBy(view, group.shape)
+		news := (open && !group.key.asksForAlignment) || r.outdatedBy(view, group.shape)
 		return f.waiting.collect(group, news, name, woken) == 0 || news
 	})
 	f.unlock(n)
 	if len(woken) > 0 {
-		activate(woken)
+		f.activate(woken)
 	}
 }
 
 // budgetHandler activates the pods that may preempt when a disruption budget allows more.
-func (f *Fleet) budgetHandler(activate Activator) cache.ResourceEventHandler {
+func (f *Fleet) budgetHandler() cache.ResourceEventHandler {
+	activate := func() { f.activate(f.waiting.matching(func(w *Waiter) bool { return w.MayPreempt })) }
 	return cache.ResourceEventHandlerFuncs{
-		DeleteFunc: func(any) { activate(f.waiting.preemptors()) },
+		DeleteFunc: func(any) { activate() },
 		UpdateFunc: func(old, budget any) {
 			if budget.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed > old.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed {
-				activate(f.waiting.preemptors())
+				activate()
 			}
 		},
 	}
 }
 
-func (l *waitList) preemptors() map[string]*corev1.Pod {
+func (l *waitList) matching(match func(*Waiter) bool) map[string]*corev1.Pod {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	pods := map[string]*corev1.Pod{}
 	for uid, group := range l.byPod {
-		if w := group.pods[uid]; w.MayPreempt {
+		if w := group.pods[uid]; match(w) {
 			pods[string(uid)] = w.Pod
 		}
 	}
@@ -143,19 +153,19 @@ func (l *waitList) collect(group *waitGroup, all bool, node string, woken map[st
 }
 
 func (l *waitList) add(w *Waiter) *waitGroup {
-	signature := w.Shape.Signature()
+	key := groupKey{w.Shape.Signature(), w.AsksForAlignment}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.groups == nil {
-		l.groups, l.byPod = map[string]*waitGroup{}, map[types.UID]*waitGroup{}
+		l.groups, l.byPod = map[groupKey]*waitGroup{}, map[types.UID]*waitGroup{}
 	}
-	if old := l.byPod[w.Pod.UID]; old != nil && old.signature != signature {
+	if old := l.byPod[w.Pod.UID]; old != nil && old.key != key {
 		l.lockedRemove(w.Pod.UID)
 	}
-	group := l.groups[signature]
+	group := l.groups[key]
 	if group == nil {
-		group = &waitGroup{signature: signature, shape: w.Shape, pods: map[types.UID]*Waiter{}}
-		l.groups[signature] = group
+		group = &waitGroup{key: key, shape: w.Shape, pods: map[types.UID]*Waiter{}}
+		l.groups[key] = group
 	}
 	group.pods[w.Pod.UID], l.byPod[w.Pod.UID] = w, group
 	return group
@@ -173,8 +183,9 @@ func (l *waitList) lockedRemove(uid types.UID) {
 		return
 	}
 	delete(l.byPod, uid)
-	if delete(group.pods, uid); len(group.pods) == 0 {
-		delete(l.groups, group.signature)
+	delete(group.pods, uid)
+	if len(group.pods) == 0 {
+		delete(l.groups, group.key)
 	}
 }
 

@@ -71,4 +71,31 @@ func CompleteProfile(profile *configv1.KubeSchedulerProfile) {
 			set.Disabled = append(set.Disabled, configv1.Plugin{Name: wrapped})
 		}
 	}
+	if wantsPackedSpread(profile) {
+		stock := configv1.Plugin{Name: names.PodTopologySpread}
+		set.Enabled = append(set.Enabled, configv1.Plugin{Name: spreadName, Weight: new(int32(spreadWeight))})
+		profile.Plugins.PreScore.Disabled = append(profile.Plugins.PreScore.Disabled, stock)
+		profile.Plugins.Score.Disabled = append(profile.Plugins.Score.Disabled, stock)
+	}
+}
+
+// wantsPackedSpread reports whether the profile packs, and has no settings of its own for spreading.
+func wantsPackedSpread(profile *configv1.KubeSchedulerProfile) bool {
+	plugins := profile.Plugins
+	named := slices.Concat(plugins.MultiPoint.Enabled, plugins.MultiPoint.Disabled, plugins.Score.Enabled, plugins.Score.Disabled)
+	if slices.ContainsFunc(named, func(p configv1.Plugin) bool { return p.Name == names.PodTopologySpread || p.Name == "*" }) {
+		return false
+	}
+	packing := false
+	for _, config := range profile.PluginConfig {
+		switch config.Name {
+		case names.PodTopologySpread:
+			return false
+		case Name:
+			// The plugin reports bad arguments when it is built.
+			a, err := parseArgs(&runtime.Unknown{Raw: config.Args.Raw})
+			packing = err == nil && packs(a.ScoringStrategy.Type)
+		}
+	}
+	return packing
 }

@@ -14,13 +14,25 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
+// bindAttempts bounds the tries to bind a pod that others keep writing to.
+const bindAttempts = 5
+
 // Reserve charges the pod to the node's ledger.
 func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	p.fleet.StopWaiting(pod.UID)
-	if c := cycleOf(state); c != nil {
-		verdicts.WithLabelValues(numa.Fits.Label()).Inc()
-		p.fleet.Reserve(node, ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.shape})
+	c := cycleOf(state)
+	if c == nil {
+		return nil
 	}
+	info, err := p.handle.SnapshotSharedLister().NodeInfos().Get(node)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if c.fromDRA(info) > 0 {
+		p.warnOfDRA(pod, c.shape)
+	}
+	verdicts.WithLabelValues(numa.Fits.Label()).Inc()
+	p.fleet.Reserve(node, ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.shapeOn(info)})
 	return nil
 }
 
@@ -31,10 +43,10 @@ func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod,
 
 // Bind binds the pod in its turn, if it still fits.
 func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
-	if cycleOf(state) == nil {
-		status = p.binder.Bind(ctx, state, pod, node)
+	if c := cycleOf(state); c == nil {
+		status = fwk.AsStatus(p.bind(ctx, pod, node))
 	} else {
-		status = p.bindInTurn(ctx, state, pod, node)
+		status = p.bindInTurn(ctx, c, pod, node)
 	}
 	if status.IsSuccess() {
 		boundPods.Inc()
@@ -42,9 +54,9 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	return status
 }
 
-func (p *Plugin) bindInTurn(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
+func (p *Plugin) bindInTurn(ctx context.Context, c *cycle, pod *corev1.Pod, node string) *fwk.Status {
 	start := time.Now()
-	fits, err := p.fleet.BeginBind(ctx, node, pod.UID)
+	fits, err := p.fleet.BeginBind(ctx, node, pod.UID, c.asksForAlignment)
 	bindWait.Observe(time.Since(start).Seconds())
 	switch {
 	case err != nil:
@@ -52,11 +64,42 @@ func (p *Plugin) bindInTurn(ctx context.Context, state fwk.CycleState, pod *core
 	case !fits:
 		return fwk.NewStatus(fwk.Unschedulable, "node "+node+" changed before the pod was bound, and its kubelet might now refuse it; trying again")
 	}
-	if status := p.binder.Bind(ctx, state, pod, node); !status.IsSuccess() && !p.wasStored(ctx, pod, node) {
-		return status
+	if err := p.bind(ctx, pod, node); err != nil && !p.wasStored(ctx, pod, node) {
+		return fwk.AsStatus(err)
 	}
 	p.fleet.EndBind(node, pod.UID)
 	return nil
+}
+
+// bind stores a binding while the lease holds. The binding names a version of the pod that was read before the
+// lease was checked. So even a call that a freeze holds up after that check fails once a new leader has written to the pod.
+func (p *Plugin) bind(ctx context.Context, pod *corev1.Pod, node string) error {
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
+	}
+	for attempt := 1; ; attempt++ {
+		err := p.lease.Do(ctx, func(ctx context.Context) error { return p.post(ctx, binding) })
+		if !apierrors.IsConflict(err) || attempt == bindAttempts {
+			return err
+		}
+		current, readErr := p.handle.ClientSet().CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		if readErr != nil || current.Spec.NodeName != "" || current.ResourceVersion == binding.ResourceVersion {
+			return err
+		}
+		binding.ResourceVersion = current.ResourceVersion
+	}
+}
+
+// postBinding also gives the API server the call's deadline, since a frozen client cannot hang up.
+// The client must not repeat the call by itself, which would start that time afresh.
+func (p *Plugin) postBinding(ctx context.Context, binding *corev1.Binding) error {
+	request := p.handle.ClientSet().CoreV1().RESTClient().Post().MaxRetries(0).
+		Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Body(binding)
+	if deadline, bounded := ctx.Deadline(); bounded {
+		request.Timeout(max(time.Until(deadline), time.Nanosecond))
+	}
+	return request.Do(ctx).Error()
 }
 
 // wasStored finds out whether a bind call that failed took effect, as one that

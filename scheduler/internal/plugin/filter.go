@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
 )
@@ -17,12 +18,18 @@ const cycleKey fwk.StateKey = Name
 
 // cycle is the plugin's part of one attempt to place a pod.
 type cycle struct {
-	shape    *numa.Pod
-	extended []corev1.ResourceName
-	kind     fleet.Kind
-	// now and clock are read before any node is.
-	now   time.Time
-	clock uint64
+	fleet            *fleet.Fleet
+	shape            *numa.Pod
+	extended         []corev1.ResourceName
+	kind             fleet.Kind
+	asksForAlignment bool
+	// classResources are those that DRA can serve. If there are any, withoutDRA is the shape that lacks them.
+	classResources []corev1.ResourceName
+	withoutDRA     *numa.Pod
+	// now, clock and selection are read in this order, before any node is.
+	now       time.Time
+	clock     uint64
+	selection *ledger.Selection
 
 	// The rest is set on copies, which each try one node with other pods than it has.
 	evicting bool
@@ -54,13 +61,14 @@ type obstacle struct {
 
 var (
 	standingTexts = [...]string{
-		fleet.NoExporter:   "node(s) are in no NUMA node group",
+		fleet.NoExporter:   "node(s) are in a NUMA node group but have no topology exporter",
 		fleet.Paused:       "node(s) are in a NUMA node group whose reports are paused",
 		fleet.Unreported:   "node(s) have not reported their NUMA topology yet",
 		fleet.ExporterDown: "node(s) have no ready topology exporter",
 		fleet.Unreadable:   "node(s) have an unreadable NUMA report",
 		fleet.Stale:        "node(s) have a stale NUMA report",
 	}
+	notOurs          = obstacle{fleet.NoExporter.String(), "node(s) are in no NUMA node group", false}
 	deviceUnreported = obstacle{"device_unreported", "node(s) have not reported where their devices are yet", false}
 	roomPromised     = obstacle{"nominated", "node(s) keep their NUMA zones for a nominated pod", true}
 )
@@ -77,25 +85,28 @@ func (o obstacle) status() *fwk.Status {
 }
 
 // PreFilter reads the pod once for all nodes.
-func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	shape := numa.NewPod(pod)
 	if shape.Indifferent() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	if err := p.fleet.CatchUp(ctx); err != nil {
-		return nil, fwk.AsStatus(err)
-	}
-	if len(pod.Spec.ResourceClaims) > 0 && shape.WantsExclusiveCPUs() {
-		p.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeWarning, "DevicesNotAligned", "Scheduling",
-			"The kubelet does not align DRA devices with pinned CPUs, so they may be in different NUMA zones; "+
-				"to have them aligned, request the devices from a device plugin")
+	if len(pod.Spec.ResourceClaims) > 0 {
+		p.warnOfDRA(pod, shape)
 	}
 	now := time.Now()
 	if signature := shape.Signature(); signature != p.lastSignature || p.lastKind.Ended(now) {
 		p.lastKind, p.lastSignature = fleet.NewKind(now), signature
 	}
 	p.fleet.Expect(nodes)
-	state.Write(cycleKey, &cycle{shape: shape, kind: p.lastKind, extended: shape.Extended(), now: now, clock: p.fleet.Clock()})
+	c := &cycle{
+		fleet: p.fleet, shape: shape, kind: p.lastKind, extended: shape.Extended(),
+		asksForAlignment: ledger.AsksForAlignment(pod, shape), classResources: p.classResources(pod),
+		now: now, clock: p.fleet.Clock(), selection: p.fleet.Selection(),
+	}
+	if len(c.classResources) > 0 {
+		c.withoutDRA = fleet.ShapeWithout(pod, c.classResources)
+	}
+	state.Write(cycleKey, c)
 	return nil, nil
 }
 
@@ -138,11 +149,14 @@ func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
 	if fits && !c.evicting && len(c.extended)+len(c.nominees) == 0 {
 		return obstacle{}, false
 	}
-	name, view := node.Node().Name, found.View()
+	name, view, shape := node.Node().Name, found.View(), c.shapeOn(node)
+	if !c.selection.Ours(node.Node(), view.Known()) {
+		return notOurs, c.asksForAlignment
+	}
 	if standing := view.Standing(c.now); standing != fleet.Usable {
 		return obstacle{label: standing.String(), text: standingTexts[standing]}, true
 	}
-	states := view.StateFor(c.shape)
+	states := view.StateFor(shape)
 	if c.evicting && len(c.evicted) > 0 {
 		states = p.fleet.Suppose(name, c.evicted)
 	}
@@ -153,11 +167,11 @@ func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
 		return deviceUnreported, true
 	}
 	if !fits || c.evicting {
-		if cause := states.Check(c.shape).Cause; cause != numa.Fits {
+		if cause := states.Check(shape).Cause; cause != numa.Fits {
 			return causeObstacle(cause), true
 		}
 	}
-	if len(c.nominees) > 0 && states.Holds(c.shape) && !p.leavesRoom(c, name, states) {
+	if len(c.nominees) > 0 && states.Holds(shape) && !p.leavesRoom(c, shape, name, states) {
 		return roomPromised, true
 	}
 	return obstacle{}, false
@@ -175,9 +189,9 @@ func (c *cycle) awaitsDevices(states *numa.Node, node fwk.NodeInfo) bool {
 
 // leavesRoom reports whether the node's nominees still fit if the pod goes
 // first. The pod meets their victims; they come once those have left.
-func (p *Plugin) leavesRoom(c *cycle, node string, states *numa.Node) bool {
+func (p *Plugin) leavesRoom(c *cycle, shape *numa.Pod, node string, states *numa.Node) bool {
 	uid := types.UID("candidate")
-	states = states.Admit(uid, c.shape).Release(p.fleet.Terminating(node)...)
+	states = states.Admit(uid, shape).Release(p.fleet.Terminating(node)...)
 	for _, nominee := range c.nominees {
 		if states.Check(nominee).Cause != numa.Fits {
 			return false

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -14,8 +15,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
 )
 
 var _ = Describe("Filter", func() {
@@ -25,6 +29,52 @@ var _ = Describe("Filter", func() {
 		var status *fwk.Status
 		Expect(testing.AllocsPerRun(10, func() { status = r.plugin.Filter(ctx, state, pod, r.nodes[0]) })).To(BeZero())
 		Expect(status).To(BeNil())
+	})
+
+	DescribeTable("on a node with neither a report nor an exporter",
+		func(ctx SpecContext, selection ledger.Selection, routed bool, want string) {
+			r := (&scene{unreported: []*corev1.Node{nodeOf(ledgertest.Machine("node", zone{CPUs: 8}))}}).rig(ctx, Default)
+			r.plugin.fleet.Select(selection)
+			pod := ledgertest.Pod("p", zone{CPUs: 4})
+			if routed {
+				pod.Annotations = map[string]string{wellknown.RoutedAnnotation: "true"}
+			}
+			state := r.begin(ctx, Default, pod)
+			var status *fwk.Status
+			allocations := testing.AllocsPerRun(10, func() { status = r.plugin.Filter(ctx, state, pod, r.nodes[0]) })
+			Expect(status.Message()).To(Equal(want))
+			Expect(allocations == 0).To(Equal(want == ""))
+		},
+		Entry("accepts a routed pod, without allocating, if no group selects it", ledger.Selection{}, true, ""),
+		Entry("but not a pod that asked for alignment", ledger.Selection{}, false, "node(s) are in no NUMA node group"),
+		Entry("nor any, if it is selected", ledger.EveryNode(), true, "node(s) are in a NUMA node group but have no topology exporter"),
+	)
+
+	It("leaves a small pod to the stock scores once it can go to a node that is not ours", func(ctx SpecContext) {
+		s := sceneOf(zone{CPUs: 8})
+		s.unreported = []*corev1.Node{nodeOf(ledgertest.Machine("plain", zone{CPUs: 8}))}
+		r, web, pinned := s.rig(ctx, Default), ledgertest.Pod("web", zone{}), ledgertest.Pod("pinned", zone{CPUs: 2})
+		web.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("100m")
+		skips := func(pod *corev1.Pod) bool {
+			return r.plugin.PreScore(ctx, r.begin(ctx, Default, pod), pod, r.nodes).IsSkip()
+		}
+		Expect(skips(web)).To(BeFalse())
+		r.plugin.fleet.Select(ledger.Selection{})
+		Expect(skips(web)).To(BeTrue())
+		Expect(skips(pinned)).To(BeFalse())
+	})
+
+	It("does not ask a report for devices that DRA serves on the node", func(ctx SpecContext) {
+		s := sceneOf(zone{CPUs: 8, GPUs: 1})
+		s.reports[0].Devices[0].Groups = nil // the device plugin has gone
+		r, pod := s.rig(ctx, Default), ledgertest.Pod("p", zone{CPUs: 1, GPUs: 1})
+		state := r.begin(ctx, Default, pod)
+		c := cycleOf(state)
+		c.classResources = []corev1.ResourceName{ledgertest.GPU}
+		c.withoutDRA = fleet.ShapeWithout(pod, c.classResources)
+		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0]).IsRejected()).To(BeTrue(), "while the Node offers the resource itself")
+		delete(r.nodes[0].GetAllocatable().GetScalarResources(), ledgertest.GPU)
+		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0])).To(BeNil())
 	})
 
 	It("reuses a verdict only for a like pod on an unchanged node", func(ctx SpecContext) {
@@ -71,13 +121,33 @@ var _ = Describe("Filter", func() {
 var _ = Describe("The configuration", func() {
 	DescribeTable("is refused with the field and the remedy",
 		func(ctx SpecContext, args, want string) {
-			_, err := newPlugin(ctx, &runtime.Unknown{Raw: []byte(args)}, nil, nil)
+			_, err := newPlugin(ctx, &runtime.Unknown{Raw: []byte(args)}, nil, &Replica{})
 			Expect(err).To(MatchError(ContainSubstring(want)))
 		},
 		Entry(nil, `{"preemptionMode": "on"}`, "use Enabled or Disabled"),
 		Entry(nil, `{"scoringStrategy": {"type": "Packed"}}`, "use one of BalancedAllocation, LeastAllocated"),
 		Entry(nil, `{"scoringStrategy": {"resources": [{"name": "cpu", "weight": -1}]}}`, "resources[0]"),
 		Entry(nil, `{"scoring": {}}`, `unknown field "scoring"`),
+	)
+
+	DescribeTable("drops the default spread of aligned pods",
+		func(strategy, otherConfig string, want int) {
+			profile := &configv1.KubeSchedulerProfile{
+				Plugins: &configv1.Plugins{MultiPoint: configv1.PluginSet{Enabled: []configv1.Plugin{{Name: Name}}}},
+				PluginConfig: []configv1.PluginConfig{
+					{Name: Name, Args: runtime.RawExtension{Raw: fmt.Appendf(nil, `{"scoringStrategy": {"type": %q}}`, strategy)}},
+					{Name: otherConfig},
+				},
+			}
+			CompleteProfile(profile)
+			CompleteProfile(profile)
+			Expect(profile.Plugins.MultiPoint.Enabled[1:]).To(HaveLen(want))
+			Expect(profile.Plugins.Score.Disabled).To(HaveLen(want))
+		},
+		Entry("under MostAllocated", "MostAllocated", "NodeAffinity", 1),
+		Entry("under LeastStranded", "LeastStranded", "NodeAffinity", 1),
+		Entry("but not under a strategy that spreads", "LeastAllocated", "NodeAffinity", 0),
+		Entry("nor if the profile has its own default constraints", "MostAllocated", "PodTopologySpread", 0),
 	)
 
 	It("needs only the plugin's name", func() {

@@ -3,23 +3,22 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultbinder"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
 // Name is the plugin's name in a scheduler configuration.
@@ -29,6 +28,7 @@ const Name = "Nearside"
 type Plugin struct {
 	handle fwk.Handle
 	fleet  *fleet.Fleet
+	lease  *lease.Guard
 	scorer scorer
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
@@ -36,7 +36,8 @@ type Plugin struct {
 	lastKind      fleet.Kind
 	lastSignature string
 
-	binder     fwk.BindPlugin
+	// post sends a binding to the API server.
+	post       func(context.Context, *corev1.Binding) error
 	preemption *defaultpreemption.DefaultPreemption
 }
 
@@ -53,43 +54,37 @@ var _ interface {
 	fwk.BindPlugin
 } = (*Plugin)(nil)
 
-// Factory builds the plugin for each profile. They share one fleet, as they
-// place pods on the same nodes. Exporter pods are looked for in namespace.
-func Factory(namespace string) frameworkruntime.PluginFactory {
-	var shared *fleet.Fleet
-	return func(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		if namespace == "" {
-			return nil, errors.New("the environment has no NAMESPACE; set it to the namespace of the topology exporters")
-		}
-		if shared == nil {
-			shared = fleet.New(namespace, handle.ClientSet())
-			activate := func(pods map[string]*corev1.Pod) { handle.Activate(klog.FromContext(ctx), pods) }
-			if err := shared.Watch(ctx, handle.SharedInformerFactory(), activate); err != nil {
-				return nil, err
-			}
-			legacyregistry.RawMustRegister(shared, verdicts, boundPods, bindWait)
-		}
-		return newPlugin(ctx, rawArgs, handle, shared)
-	}
-}
-
-func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, nodes *fleet.Fleet) (*Plugin, error) {
+func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, replica *Replica) (*Plugin, error) {
 	a, err := parseArgs(rawArgs)
 	if err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
-	p := &Plugin{handle: handle, fleet: nodes, evicts: a.PreemptionMode == "Enabled"}
+	p := &Plugin{handle: handle, fleet: replica.fleet, lease: &replica.Lease, evicts: a.PreemptionMode == "Enabled"}
 	if p.scorer, err = newScorer(a.ScoringStrategy.Type, a.ScoringStrategy.Resources); err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
-	binder, err := defaultbinder.New(ctx, nil, handle)
+	p.post = p.postBinding
+	stockArgs := &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
+	p.preemption, err = defaultpreemption.New(ctx, stockArgs, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	if err != nil {
 		return nil, err
 	}
-	p.binder = binder.(fwk.BindPlugin)
-	stockArgs := &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
-	p.preemption, err = defaultpreemption.New(ctx, stockArgs, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
-	return p, err
+	p.guardEvictions(p.preemption.Executor)
+	return p, nil
+}
+
+// guardEvictions has each victim evicted only while the lease holds. Evictions outlast the cycle that chose them.
+func (p *Plugin) guardEvictions(executor *preemption.Executor) {
+	evict := executor.PreemptPod
+	executor.PreemptPod = func(ctx context.Context, c preemption.Candidate, preemptor preemption.ExecutorPreemptor,
+		victim *corev1.Pod, plugin string,
+	) (inMemory bool, err error) {
+		err = p.lease.Do(ctx, func(ctx context.Context) error {
+			inMemory, err = evict(ctx, c, preemptor, victim, plugin)
+			return err
+		})
+		return inMemory, err
+	}
 }
 
 // Name implements fwk.Plugin.
@@ -97,7 +92,11 @@ func (*Plugin) Name() string { return Name }
 
 // SignPod lets the scheduler batch like pods, which it does only if every plugin signs.
 func (*Plugin) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{Key: "nearside.dev/shape", Value: numa.NewPod(pod).Signature()}}, nil
+	shape := numa.NewPod(pod)
+	return []fwk.SignFragment{
+		{Key: "nearside.dev/shape", Value: shape.Signature()},
+		{Key: "nearside.dev/asks-for-alignment", Value: ledger.AsksForAlignment(pod, shape)},
+	}, nil
 }
 
 // PreEnqueue holds a pod back while its victims are being evicted.
@@ -110,9 +109,20 @@ func (p *Plugin) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Status {
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable}},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel}, QueueingHintFn: p.afterRelabelling},
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown | fwk.UpdatePodScaleUp}},
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: p.afterDeparture},
 	}, nil
+}
+
+// afterRelabelling requeues pods when a node joins or leaves the node groups.
+func (p *Plugin) afterRelabelling(_ klog.Logger, _ *corev1.Pod, oldNode, newNode any) (fwk.QueueingHint, error) {
+	before, isNode := oldNode.(*corev1.Node)
+	after, isStill := newNode.(*corev1.Node)
+	if selection := p.fleet.Selection(); isNode && isStill && selection.Selects(before) == selection.Selects(after) {
+		return fwk.QueueSkip, nil
+	}
+	return fwk.Queue, nil
 }
 
 // afterDeparture requeues a pod that may now preempt, or that was kept out of the room of a nominated pod.

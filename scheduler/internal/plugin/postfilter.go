@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -31,7 +33,10 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	s := p.survey(c, pod, nodes, statuses)
 	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
 
-	waiter := &fleet.Waiter{Pod: pod, Shape: c.shape, MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName}
+	waiter := &fleet.Waiter{
+		Pod: pod, Shape: c.shape, AsksForAlignment: c.asksForAlignment,
+		MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName,
+	}
 	if result != nil && result.Mode() == fwk.ModeOverride {
 		waiter.Nominated = result.NominatedNodeName
 	}
@@ -68,6 +73,7 @@ type nearMiss struct {
 	distance float64
 	standing fleet.Standing
 	verdict  numa.Verdict
+	scope    numa.Scope
 	err      error
 }
 
@@ -76,7 +82,9 @@ func (m nearMiss) String() string {
 	case m.err != nil:
 		return "Cannot read the " + clip(m.err.Error()) + "."
 	case m.verdict.Cause != numa.Fits:
-		return "Closest is " + m.node + ": " + clip(m.verdict.String()) + "."
+		// Users' scripts look for "cannot align pod" or "cannot align container", by the node's scope.
+		return fmt.Sprintf("Closest is %s: %s. Its kubelet cannot align %s resources.",
+			m.node, clip(m.verdict.String()), cmp.Or(m.scope, numa.ScopeContainer))
 	}
 	return ""
 }
@@ -103,7 +111,9 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 		}
 		miss, judged := p.examine(c, node)
 		if refused || !judged {
-			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: !judged, Standing: miss.standing})
+			// The fleet judges a waiter by its whole shape, so it cannot tell when a pod with DRA devices fits.
+			provisional := !judged || c.withoutDRA != nil
+			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: provisional, Standing: miss.standing})
 		}
 		if refused && (miss.distance < s.closest.distance || (miss.distance == s.closest.distance && name < s.closest.node)) {
 			s.closest = miss
@@ -115,9 +125,12 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 // examine also reports whether the node's report was enough to judge the pod by.
 func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged bool) {
 	miss = nearMiss{node: node.Node().Name, distance: 3}
-	view := p.fleet.View(miss.node)
-	states := view.StateFor(c.shape)
-	switch miss.standing = view.Standing(c.now); {
+	view, shape := p.fleet.View(miss.node), c.shapeOn(node)
+	states := view.StateFor(shape)
+	miss.standing, miss.scope = view.Standing(c.now), view.Scope
+	switch {
+	case !c.selection.Ours(node.Node(), view.Known()):
+		miss.label, judged = notOurs.label, !c.asksForAlignment
 	case miss.standing == fleet.Unreadable:
 		miss.label, miss.err, miss.distance = miss.standing.String(), view.Err, 2
 	case miss.standing != fleet.Usable:
@@ -127,7 +140,7 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged boo
 	case c.awaitsDevices(states, node):
 		miss.label = deviceUnreported.label
 	default:
-		miss.verdict = states.Judge(c.shape)
+		miss.verdict = states.Judge(shape)
 		miss.label, miss.distance, judged = miss.verdict.Cause.Label(), miss.verdict.Shortfall(), true
 		if miss.verdict.Cause == numa.Fits { // as it stands; so the room is another pod's
 			miss.label, miss.distance = roomPromised.label, 1

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +45,7 @@ func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.
 			fwk.NewStatus(fwk.Unschedulable, "preemption: waiting for pods to leave "+node+".")
 	}
 	if len(preemptible) == 0 {
-		return framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.Unschedulable)
+		return framework.NewPostFilterResultWithNominatedNode(""), p.preemptionNotHelpful()
 	}
 	metrics.PreemptionAttempts.Inc()
 	result, status := p.evaluator().Preempt(ctx, state, pod, statuses)
@@ -52,6 +53,16 @@ func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.
 		return result, status
 	}
 	return result, fwk.NewStatus(status.Code(), "preemption: "+status.Message())
+}
+
+// preemptionNotHelpful gives the stock message without the stock dry run, which copies every node.
+func (p *Plugin) preemptionNotHelpful() *fwk.Status {
+	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	return fwk.NewStatus(fwk.Unschedulable,
+		fmt.Sprintf("preemption: 0/%d nodes are available: %[1]d Preemption is not helpful for scheduling.", len(nodes)))
 }
 
 func (p *Plugin) evictionWouldHelp(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) bool {

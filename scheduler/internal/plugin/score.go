@@ -50,12 +50,26 @@ func newScorer(name string, weights []resourceWeight) (scorer, error) {
 	return scorer{chosen, weights}, nil
 }
 
-// PreScore leaves pods that hold nothing to the stock scores.
-func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if cycleOf(state) == nil {
+// packs reports whether a strategy fills nodes rather than spreads over them.
+func packs(strategy string) bool { return strategy == "MostAllocated" || strategy == "LeastStranded" }
+
+// PreScore leaves to the stock scores the pods that the strategy does not rate.
+func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	if !cycleOf(state).rated(nodes) {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	return nil
+}
+
+// rated reports whether the strategy chooses among the nodes. It does not for a pod without pinned CPUs or
+// devices that can go to a node that is not ours: such a node has no score, so ours would draw all those pods.
+func (c *cycle) rated(nodes []fwk.NodeInfo) bool {
+	if c == nil {
+		return false
+	}
+	return c.shape.WantsExclusiveCPUs() || len(c.extended) > 0 || !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
+		return !c.selection.Ours(node.Node(), c.fleet.Find(node.Node()).View().Known())
+	})
 }
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
@@ -71,9 +85,9 @@ func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, n
 	if view.State == nil {
 		return 0, nil
 	}
-	rating, fits := p.scorer.rate(view.State, view.Resources, c.shape)
+	rating, fits := p.scorer.rate(view.State, view.Resources, c.shapeOn(node))
 	score := uint8(float64(fwk.MaxScore) * rating)
-	if fits {
+	if fits && c.withoutDRA == nil {
 		found.Remember(view, c.kind, score)
 	}
 	return int64(score), nil

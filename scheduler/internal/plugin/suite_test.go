@@ -38,8 +38,10 @@ type zone = ledgertest.Zone
 // rig is the plugin and NodeResourcesFit in the scheduler's framework, over made-up nodes.
 type rig struct {
 	framework.Framework
-	plugin *Plugin
-	nodes  []fwk.NodeInfo
+	plugin    *Plugin
+	client    *fake.Clientset
+	informers informers.SharedInformerFactory
+	nodes     []fwk.NodeInfo
 }
 
 // nominees stands in for the scheduling queue's record of nominated pods.
@@ -54,6 +56,8 @@ func (n nominees) NominatedPodsForNode(string) []fwk.PodInfo { return n.pods }
 type scene struct {
 	reports            []*numa.Report
 	running, nominated []*corev1.Pod
+	// unreported are nodes with no report.
+	unreported []*corev1.Node
 }
 
 func sceneOf(zones ...zone) *scene {
@@ -78,7 +82,8 @@ func ranked(name string, priority int32, asks zone) *corev1.Pod {
 func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 	metrics.Register()
 	client := fake.NewClientset()
-	nodes, r := fleet.New("nearside", client), &rig{}
+	r := &rig{client: client, informers: informers.NewSharedInformerFactory(client, 0)}
+	nodes := fleet.New("nearside", client, func(map[string]*corev1.Pod) {})
 	var objects []*corev1.Node
 	for _, report := range s.reports {
 		g.Expect(nodes.SetReport(report)).To(Succeed())
@@ -87,12 +92,13 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 	for _, pod := range s.running {
 		nodes.Reserve(pod.Spec.NodeName, ledger.Pod{UID: pod.UID, Shape: numa.NewPod(pod)})
 	}
+	objects = append(objects, s.unreported...)
 	var nominator nominees
 	for _, pod := range s.nominated {
 		nominator.pods = append(nominator.pods, &framework.PodInfo{Pod: pod})
 	}
 	factory := func(ctx context.Context, args runtime.Object, handle fwk.Handle) (_ fwk.Plugin, err error) {
-		r.plugin, err = newPlugin(ctx, args, handle, nodes)
+		r.plugin, err = newPlugin(ctx, args, handle, &Replica{fleet: nodes})
 		return r.plugin, err
 	}
 	snapshot := cache.NewSnapshot(s.running, objects)
@@ -101,7 +107,7 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 		testframework.RegisterQueueSortPlugin(queuesort.Name, queuesort.New),
 		testframework.RegisterPluginAsExtensions(noderesources.Name, frameworkruntime.FactoryAdapter(feature.Features{}, noderesources.NewFit), "PreFilter", "Filter"),
 		testframework.RegisterPluginAsExtensions(Name, factory, "PreFilter", "Filter", "Bind"),
-	}, "test", frameworkruntime.WithClientSet(client), frameworkruntime.WithInformerFactory(informers.NewSharedInformerFactory(client, 0)),
+	}, "test", frameworkruntime.WithClientSet(client), frameworkruntime.WithInformerFactory(r.informers),
 		frameworkruntime.WithSnapshotSharedLister(snapshot), frameworkruntime.WithMutableSnapshotLister(snapshot), frameworkruntime.WithPodNominator(nominator))
 	g.Expect(err).NotTo(HaveOccurred())
 	r.nodes, err = snapshot.NodeInfos().List()

@@ -1,0 +1,57 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/lease"
+)
+
+// Replica is what the profiles of one process share, as they place pods on the same nodes.
+type Replica struct {
+	// Namespace is where the exporter pods run.
+	Namespace string
+	// Lease must allow each bind and each eviction.
+	Lease lease.Guard
+
+	// fleet is nil until a profile has the plugin.
+	fleet *fleet.Fleet
+}
+
+// Register adds our plugins to the scheduler's registry.
+func (r *Replica) Register(registry frameworkruntime.Registry) error {
+	return registry.Merge(frameworkruntime.Registry{Name: r.build, spreadName: newSpread})
+}
+
+func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	if r.Namespace == "" {
+		return nil, errors.New("the environment has no NAMESPACE; set it to the namespace of the topology exporters")
+	}
+	if r.fleet == nil {
+		activate := func(pods map[string]*corev1.Pod) { handle.Activate(klog.FromContext(ctx), pods) }
+		r.fleet = fleet.New(r.Namespace, handle.ClientSet(), activate)
+		if err := r.fleet.Watch(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
+			return nil, err
+		}
+		legacyregistry.RawMustRegister(r.fleet, verdicts, boundPods, bindWait)
+	}
+	return newPlugin(ctx, rawArgs, handle, r)
+}
+
+// AwaitTurn blocks until the replica knows that it leads, and has seen what earlier leaders bound.
+func (r *Replica) AwaitTurn(ctx context.Context) error {
+	if r.fleet != nil {
+		if err := r.fleet.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
+	return r.Lease.Await(ctx)
+}
