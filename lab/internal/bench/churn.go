@@ -15,6 +15,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 	podsPerNode = 5.5
 	// inFlight is the most pods that have been sent and not yet tried, and mostWaiting the most that are left waiting.
 	inFlight, mostWaiting = 24, 4
+	// slowestStop is the most seconds that a pod takes to stop.
+	slowestStop = 8
 )
 
 // churnResult is the outcome of one scheduler's run.
@@ -79,7 +82,7 @@ func (r *run) churn(ctx context.Context) error {
 type churner struct {
 	*bed
 	contender contender
-	scheduler *scheduler
+	replicas  *replicas
 	random    *rand.Rand
 	// calls has the API calls and faults that are under way.
 	calls *errgroup.Group
@@ -99,14 +102,14 @@ func (r *run) play(ctx context.Context, c contender, pods int, stateFiles, withF
 			n.locked(func() { n.history = &history{refusals: counts, node: n.name} })
 		}
 		ch := &churner{bed: b, contender: c, random: rand.New(rand.NewPCG(r.Seed, 0)), told: map[string]bool{}}
-		if ch.scheduler, err = b.startScheduler(ctx, c); err != nil {
+		count, faults := 1, []fault(nil)
+		if withFaults {
+			count, faults = 2, planFaults(pods, len(b.nodes))
+		}
+		if ch.replicas, err = b.startReplicas(ctx, c, count); err != nil {
 			return err
 		}
-		defer func() { ch.scheduler.Kill() }()
-		var faults []fault
-		if withFaults {
-			faults = planFaults(pods, len(b.nodes))
-		}
+		defer ch.replicas.stop()
 		if err := ch.turnOver(ctx, pods, faults); err != nil {
 			return err
 		}
@@ -131,13 +134,22 @@ func (c *churner) turnOver(parent context.Context, pods int, faults []fault) err
 			err = faults[0].inject(c, ctx)
 		}
 		c.makeRoom(ctx)
-		c.send(ctx, mixedPod(c.random, c.contender.profile()))
+		c.send(ctx, c.nextPod())
 		err = cmp.Or(err, until(ctx, "the scheduler and the nodes", func() int {
 			t := c.census.tally()
 			return c.sent - t.created + t.in[untried] + t.in[bound] - inFlight
 		}))
 	}
 	return cmp.Or(c.calls.Wait(), err)
+}
+
+// nextPod makes every other pod slow to stop.
+func (c *churner) nextPod() podBuilder {
+	pod := mixedPod(c.random, c.contender.profile())
+	if c.random.IntN(2) == 0 {
+		pod.Annotations = map[string]string{node.StopIn: fmt.Sprint(1+c.random.IntN(slowestStop), "s")}
+	}
+	return pod
 }
 
 func (c *churner) send(ctx context.Context, pod podBuilder) {

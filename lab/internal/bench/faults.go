@@ -24,9 +24,16 @@ var nodeFaults = []func(*lightNode, context.Context) error{
 	(*lightNode).delayReports, (*lightNode).loseExporter, (*lightNode).loseKubelet, (*lightNode).loseDevices, (*lightNode).garbleReport,
 }
 
-// planFaults has another scheduler place a pod every 200 pods, a node fail every 200, and three larger faults.
-func planFaults(pods, nodes int) []fault {
-	faults := []fault{{pods / 4, (*churner).killScheduler}, {pods / 2, (*churner).restartAPIServer}, {3 * pods / 4, (*churner).failBinds}}
+// planFaults has another scheduler place a pod every 200 pods, a node fail every 200, and six larger faults.
+func planFaults(pods, nodes int) (faults []fault) {
+	for i, inject := range []func(*churner, context.Context) error{
+		(*churner).freezeLeader, (*churner).killLeader, (*churner).freezeLeader,
+		(*churner).failBinds, (*churner).freezeLeader, (*churner).restartAPIServer,
+	} {
+		// The wait for a standby comes early enough for binds to be in flight again when the fault strikes.
+		at := (i + 1) * pods / 7
+		faults = append(faults, fault{at - min(2*inFlight, pods/14), (*churner).awaitStandby}, fault{at, inject})
+	}
 	for i := 1; i*200 < pods; i++ {
 		// Going round the nodes in large steps keeps two faults off one node.
 		node, inject := i*37%nodes, nodeFaults[i%len(nodeFaults)]
@@ -44,12 +51,19 @@ func (c *churner) sendForeignPod(ctx context.Context) error {
 	return nil
 }
 
-// killScheduler strikes with binds in flight. Its successor starts with no ledger.
-func (c *churner) killScheduler(ctx context.Context) error {
-	c.scheduler.Kill()
-	successor, err := c.startScheduler(ctx, c.contender)
+func (c *churner) awaitStandby(ctx context.Context) error { return c.replicas.awaitStandby(ctx) }
+
+// killLeader strikes with binds in flight.
+func (c *churner) killLeader(context.Context) error {
+	c.replicas.leader.Kill()
+	return nil
+}
+
+// freezeLeader has the leader resume, with binds in flight and pods in its queue, just as its successor starts.
+func (c *churner) freezeLeader(ctx context.Context) error {
+	thaw, err := c.replicas.freezeLeader(ctx)
 	if err == nil {
-		c.scheduler = successor
+		c.calls.Go(thaw)
 	}
 	return err
 }

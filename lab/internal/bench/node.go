@@ -7,14 +7,17 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	observed "github.com/nearside-operator/nearside/internal/kubelet"
 	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
 // lightNode is the kubelet's own managers, with no socket, watch or process.
@@ -39,6 +42,8 @@ type lightNode struct {
 type podEvent struct {
 	pod     *corev1.Pod
 	removed bool
+	// stopped is set when a pod that is slow to stop has done so.
+	stopped bool
 }
 
 func (n *lightNode) start(ctx context.Context) (err error) {
@@ -108,6 +113,12 @@ func (n *lightNode) handle(ctx context.Context, event podEvent) (write func() er
 		n.stop(pod.UID)
 		n.kubelet.Forget(pod.UID)
 		return func() error { return nil }
+	case event.stopped:
+		// The scheduler has long known that the pod is leaving, so its end excuses no refusal.
+		n.end(pod.UID)
+		return func() error { return n.bed.delete(ctx, pod.Name, 0) }
+	case pod.DeletionTimestamp != nil && n.stopsSlowly(pod):
+		return func() error { return nil }
 	case pod.DeletionTimestamp != nil:
 		n.stop(pod.UID)
 		return func() error { return n.bed.delete(ctx, pod.Name, 0) }
@@ -140,12 +151,33 @@ func (n *lightNode) run(pod *corev1.Pod) (kubelet.Verdict, error) {
 	return verdict, n.kubelet.StartPod(pod.UID)
 }
 
-// stop ends a pod if it runs. The caller holds the lock.
+// stopsSlowly starts the timer of a running pod that takes time to stop, if it is given any. The caller holds the lock.
+func (n *lightNode) stopsSlowly(pod *corev1.Pod) bool {
+	delay, err := time.ParseDuration(pod.Annotations[node.StopIn])
+	if err != nil || n.pods[pod.UID] == nil || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+		return false
+	}
+	n.bed.busy.Add(1)
+	time.AfterFunc(delay, func() {
+		n.receive(podEvent{pod: pod, stopped: true})
+		n.bed.busy.Add(-1)
+	})
+	return true
+}
+
+// stop ends a pod before the scheduler can know of it. The caller holds the lock.
 func (n *lightNode) stop(uid types.UID) {
+	if n.pods[uid] != nil {
+		n.surprise(causePodEnded)
+	}
+	n.end(uid)
+}
+
+// end releases a pod if it runs. The caller holds the lock.
+func (n *lightNode) end(uid types.UID) {
 	if n.pods[uid] == nil {
 		return
 	}
-	n.surprise(causePodEnded)
 	delete(n.pods, uid)
 	n.kubelet.End(uid)
 	n.changed()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
@@ -14,6 +13,8 @@ const (
 	packingNodes, gpusPerZone = 16, 4
 	// meanStay, in arrivals, makes the jobs ask for 95% of the GPUs.
 	meanStay = 58
+	// packingSeeds is the number of traces. A single one says little, since the scheduler breaks ties at random.
+	packingSeeds = 3
 )
 
 // job is one arrival of the trace.
@@ -36,14 +37,22 @@ func packingTrace(seed uint64, length int) []job {
 func (r *run) packing(ctx context.Context) error {
 	group := machines("gpu", packingNodes, 32, "single-numa-node")
 	group.DevicesPerZone = map[string]int{gpu: gpusPerZone}
-	trace := packingTrace(r.Seed, r.scaled(1500))
+	traces := make([][]job, packingSeeds)
+	for i := range traces {
+		traces[i] = packingTrace(r.Seed+uint64(i), r.scaled(500))
+	}
 	return r.withBed(ctx, fleet.Fleet{group}, true, func(ctx context.Context, b *bed) error {
 		var ours float64
+		workloads := owners{}
 		for _, strategy := range []string{"LeastStranded", "LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"} {
-			r.logf("Packing %d jobs under %s", len(trace), strategy)
-			ran, err := b.replay(ctx, r.ours.withArgs(fmt.Sprintf(`{"scoringStrategy": {"type": %q}}`, strategy)), trace)
+			counts, err := b.replayAll(ctx, r.ours.withArgs(fmt.Sprintf(`{"scoringStrategy": {"type": %q}}`, strategy)), workloads, traces)
 			if err != nil {
 				return err
+			}
+			r.logf("4-GPU jobs run under %s, for each seed: %v", strategy, counts)
+			ran := 0
+			for _, count := range counts {
+				ran += count
 			}
 			if strategy == "LeastStranded" {
 				ours = float64(ran)
@@ -56,13 +65,25 @@ func (r *run) packing(ctx context.Context) error {
 	})
 }
 
-// replay offers the jobs one by one, drops each that has to wait, and counts the whole-zone jobs that ran.
-func (b *bed) replay(ctx context.Context, c contender, trace []job) (ran int, err error) {
+// replayAll plays each trace on the empty fleet.
+func (b *bed) replayAll(ctx context.Context, c contender, workloads owners, traces [][]job) (counts []int, err error) {
 	s, err := b.startScheduler(ctx, c)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer s.Kill()
+	for _, trace := range traces {
+		ran, err := b.replay(ctx, c, workloads, trace)
+		if err != nil {
+			return nil, err
+		}
+		counts = append(counts, ran)
+	}
+	return counts, nil
+}
+
+// replay offers the jobs one by one, drops each that has to wait, and counts the whole-zone jobs that ran.
+func (b *bed) replay(ctx context.Context, c contender, workloads owners, trace []job) (ran int, err error) {
 	ends := map[int][]string{}
 	for step, j := range trace {
 		for _, name := range ends[step] {
@@ -70,7 +91,10 @@ func (b *bed) replay(ctx context.Context, c contender, trace []job) (ran int, er
 				return 0, err
 			}
 		}
-		pod := newPod(c.profile(), container("app", strconv.Itoa(j.cpus), "4Gi", gpu, strconv.Itoa(j.gpus)))
+		pod, err := workloads.podOf(ctx, b, j, c.profile())
+		if err != nil {
+			return 0, err
+		}
 		runs, err := b.offer(ctx, pod)
 		switch {
 		case err != nil:
@@ -82,7 +106,6 @@ func (b *bed) replay(ctx context.Context, c contender, trace []job) (ran int, er
 			ends[step+1] = append([]string{pod.Name}, ends[step+1]...)
 		}
 	}
-	s.Kill()
 	return ran, b.clear(ctx)
 }
 

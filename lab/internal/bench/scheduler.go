@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +16,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	baseconfig "k8s.io/component-base/config/v1alpha1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
@@ -27,12 +26,15 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/process"
+	"github.com/nearside-operator/nearside/manifests"
 )
 
 // contender is a scheduler to measure.
 type contender struct {
 	name, program string
 	config        configv1.KubeSchedulerConfiguration
+	// elects turns leader election on.
+	elects bool
 }
 
 // profile is what a pod names to get this scheduler.
@@ -93,17 +95,17 @@ type scheduler struct {
 	http *http.Client
 }
 
-// startScheduler returns once the scheduler has read the cluster. All run alike: no rate limit and no leader election.
+// startScheduler returns once the scheduler has read the cluster. None has a rate limit.
 func (b *bed) startScheduler(ctx context.Context, c contender) (*scheduler, error) {
 	config := c.config
-	config.TypeMeta = metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: "KubeSchedulerConfiguration"}
 	config.ClientConnection.Kubeconfig, config.ClientConnection.QPS = b.Kubeconfig, -1
-	config.LeaderElection.LeaderElect, config.EnableProfiling, config.EnableContentionProfiling = new(false), new(true), new(false)
-	data, err := json.Marshal(config)
+	config.LeaderElection = baseconfig.LeaderElectionConfiguration{LeaderElect: &c.elects, ResourceNamespace: cluster.Namespace, ResourceName: leaseName}
+	config.EnableProfiling, config.EnableContentionProfiling = new(true), new(false)
+	data, err := manifests.EncodeSchedulerConfig(&config)
 	if err != nil {
 		return nil, err
 	}
-	path, address, log := filepath.Join(b.Dir, c.name+".json"), b.NewAddress(), b.LogFile(c.name)
+	path, address, log := filepath.Join(b.Dir, c.name+".yaml"), b.NewAddress(), b.LogFile(c.name)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return nil, err
 	}
