@@ -2,12 +2,14 @@ package scheduling_test
 
 import (
 	"context"
+	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/lab/internal/kubelet"
 )
@@ -76,6 +78,34 @@ var _ = Describe("Real workloads", func() {
 		pod := pinned("claimant", strict, 2)
 		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &claim.Name}}
 		expectEvent(ctx, pod.create(ctx), "The kubelet does not align DRA devices with pinned CPUs")
+	})
+
+	It("runs such a pod, with the warning, if it asks for the devices as an extended resource", func(ctx SpecContext) {
+		const accelerator = "example.com/accelerator"
+		named := metav1.ObjectMeta{Name: "accelerator"}
+		for _, object := range []client.Object{
+			&resourcev1.DeviceClass{ObjectMeta: named, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(accelerator)}},
+			&resourcev1.ResourceSlice{ObjectMeta: named, Spec: resourcev1.ResourceSliceSpec{
+				Driver: "example.com", NodeName: new(strict), Pool: resourcev1.ResourcePool{Name: strict, ResourceSliceCount: 1},
+				Devices: []resourcev1.Device{{Name: "a"}, {Name: "b"}},
+			}},
+		} {
+			Expect(lab.Client.Create(ctx, object)).To(Succeed())
+			DeferCleanup(func(ctx context.Context) { remove(ctx, object) })
+		}
+		for i, name := range []corev1.ResourceName{accelerator, corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + "accelerator")} {
+			pod := pinned(fmt.Sprint("extended-", i), strict, 2).asking(name, "1").run(ctx)
+			expectEvent(ctx, pod, "The kubelet does not align DRA devices with pinned CPUs")
+		}
+	})
+
+	It("words a refusal as users' scripts expect", func(ctx SpecContext) {
+		eventually(ctx, pinned("wide", strict, 10).create(ctx)).Should(And(
+			waitWith("1 node(s) cannot align the pod: "), waitWith("cannot align container"), waitWith("Preemption is not helpful for scheduling")))
+		group := twoByEight("single-numa-node")
+		group.Kubelet.TopologyManagerScope = "pod"
+		join(ctx, "pod-scope", group)
+		eventually(ctx, pinned("whole", "pod-scope", 10).create(ctx)).Should(waitWith("cannot align pod"))
 	})
 
 	It("prefers a node that really aligns the pod to an emptier best-effort node that would split it", func(ctx SpecContext) {
