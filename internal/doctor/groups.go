@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/machinepool"
 	"github.com/nearside-operator/nearside/internal/snapshot"
 )
@@ -22,7 +22,7 @@ type groups struct {
 	// known is false if there is no such resource, or if it could not be read.
 	known bool
 	// selected is the operator's own word on which nodes are in a group. It is nil until the operator has given it.
-	selected *nodeaffinity.LazyErrorNodeSelector
+	selected *ledger.Selection
 	// pools are in the order in which they get a node that they share.
 	pools []pool
 }
@@ -42,7 +42,7 @@ func groupsOf(s *snapshot.Snapshot) groups {
 	}
 	operator, g := &s.Operators[i], groups{known: true}
 	if operator.Status.SelectedNodes != nil {
-		g.selected = nodeaffinity.NewLazyErrorNodeSelector(operator.Status.SelectedNodes)
+		g.selected = new(ledger.NewSelection(operator))
 	}
 	for _, group := range operator.Spec.NodeGroups {
 		g.pools = append(g.pools, poolsOf(s, &group)...)
@@ -85,8 +85,7 @@ func (g groups) selects(node *corev1.Node) bool {
 	if g.selected == nil {
 		return g.poolOf(node) != nil
 	}
-	matches, _ := g.selected.Match(node) // a faulty term matches nothing
-	return matches
+	return g.selected.Selects(node)
 }
 
 // leavesOut reports whether the node is known to be in no group.
