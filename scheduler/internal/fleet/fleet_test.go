@@ -217,6 +217,11 @@ var _ = Describe("A fleet", func() {
 		})
 	})
 
+	It("takes a selection before the scheduler has a queue", func() {
+		early := New("nearside", nil, nil)
+		Expect(func() { early.Select(ledger.Selection{}) }).NotTo(Panic())
+	})
+
 	It("keeps nothing of a node that is gone", func() {
 		report(false)
 		pods.OnAdd(bound("a", 8), false)

@@ -23,7 +23,7 @@ func (f *Fleet) Selection() *ledger.Selection { return f.selection.Load() }
 func (f *Fleet) Select(selection ledger.Selection) {
 	f.selection.Store(&selection)
 	f.selectedAt.Store(f.clock.Add(1))
-	f.activate(f.waiting.matching(func(*Waiter) bool { return true }))
+	f.activateMatching(func(*Waiter) bool { return true })
 }
 
 // leftAlone reports whether the node exists and no node group selects it.

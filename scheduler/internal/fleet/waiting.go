@@ -117,7 +117,7 @@ func (f *Fleet) wake(name string) {
 
 // budgetHandler activates the pods that may preempt when a disruption budget allows more.
 func (f *Fleet) budgetHandler() cache.ResourceEventHandler {
-	activate := func() { f.activate(f.waiting.matching(func(w *Waiter) bool { return w.MayPreempt })) }
+	activate := func() { f.activateMatching(func(w *Waiter) bool { return w.MayPreempt }) }
 	return cache.ResourceEventHandlerFuncs{
 		DeleteFunc: func(any) { activate() },
 		UpdateFunc: func(old, budget any) {
@@ -125,6 +125,13 @@ func (f *Fleet) budgetHandler() cache.ResourceEventHandler {
 				activate()
 			}
 		},
+	}
+}
+
+// activateMatching does nothing without waiters. The selection can arrive before the scheduler has a queue.
+func (f *Fleet) activateMatching(match func(*Waiter) bool) {
+	if pods := f.waiting.matching(match); len(pods) > 0 {
+		f.activate(pods)
 	}
 }
 
