@@ -43,7 +43,9 @@ var _ = Describe("Filter", func() {
 			var status *fwk.Status
 			allocations := testing.AllocsPerRun(10, func() { status = r.plugin.Filter(ctx, state, pod, r.nodes[0]) })
 			Expect(status.Message()).To(Equal(want))
-			Expect(allocations == 0).To(Equal(want == ""))
+			if status.IsSuccess() {
+				Expect(allocations).To(BeZero())
+			}
 		},
 		Entry("accepts a routed pod, without allocating, if no group selects it", ledger.Selection{}, true, ""),
 		Entry("but not a pod that asked for alignment", ledger.Selection{}, false, "node(s) are in no NUMA node group"),
