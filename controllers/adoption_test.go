@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
 // predecessorObjects are a stand-in for what numaresources-operator leaves behind: its names,

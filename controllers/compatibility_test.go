@@ -19,7 +19,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/api/nodetopology/v1alpha1"
 	"github.com/nearside-operator/nearside/controllers"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	"github.com/nearside-operator/nearside/manifests"
 )

@@ -9,7 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 const podSecurityLabel = "pod-security.kubernetes.io/enforce"

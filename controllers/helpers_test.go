@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 func create(objects ...client.Object) {

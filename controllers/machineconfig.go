@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/machinepool"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/manifests"
 )
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
 func selinuxTypeOf(pool string) func() string {

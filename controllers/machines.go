@@ -6,8 +6,8 @@ import (
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nearside-operator/nearside/internal/machinepool"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
 // machinePool is the MachineConfigPool or NodePool that configures a node. It need not be the one

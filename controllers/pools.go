@@ -16,8 +16,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/api/nodetopology/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
 // nodePoolLabel names the HyperShift NodePool of a node, or of a kubelet configuration.

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
 // reconcileDeadline ends work that hangs, early enough that the status can say so.

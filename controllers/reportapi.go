@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/manifests"
 )
 

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/nearside-operator/nearside/internal/deployer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/manifests"
 )
 

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/manifests"
 )
 

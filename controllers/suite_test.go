@@ -29,8 +29,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/platform"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	"github.com/nearside-operator/nearside/manifests"
 )

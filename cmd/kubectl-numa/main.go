@@ -12,8 +12,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as in kubectl
 
-	"github.com/nearside-operator/nearside/internal/cli"
-	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/kubectl/cli"
+	"github.com/nearside-operator/nearside/internal/module"
 )
 
 func main() {
@@ -26,6 +26,6 @@ func main() {
 		IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr},
 		Now:       time.Now,
 		Getenv:    os.Getenv,
-		Modules:   modules.Known,
+		Modules:   module.Known,
 	}))
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 	"github.com/nearside-operator/nearside/manifests"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.

@@ -24,9 +24,9 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 const configKind = "DiskConfig"

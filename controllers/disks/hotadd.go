@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/internal/hotmount"
-	"github.com/nearside-operator/nearside/internal/workload"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
 )
 
 // hotAddRole is the ClusterRole that an administrator binds to allow hot adds.

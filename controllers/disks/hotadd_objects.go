@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/internal/hotmount"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
 )
 
 // The labels and annotations of a Job.

@@ -12,8 +12,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // settings come from the manager's environment, which a Subscription can set.
@@ -56,7 +56,7 @@ type installation struct {
 
 // install applies objects of the module's own, which go when it is turned off.
 func (i *installation) install(ctx context.Context, objects ...client.Object) error {
-	if err := host.Own(ctx, i.live, module, objects...); err != nil {
+	if err := host.Own(ctx, i.live, thisModule, objects...); err != nil {
 		return err
 	}
 	return i.helper.Apply(ctx, nil, objects...)

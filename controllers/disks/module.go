@@ -20,11 +20,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/guard"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
-	"github.com/nearside-operator/nearside/internal/volumestats"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // The rights of ClusterRole nearside-module-disks. There is none to delete a claim.
@@ -41,11 +41,11 @@ import (
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles;clusterrolebindings,resourceNames=nearside-disks-stats,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=nearside-module-disks,verbs=get
 
-var module = modules.Module{Name: "disks"}
+var thisModule = module.Module{Name: "disks"}
 
 // Module plugs the module into the manager.
 var Module = host.Definition{
-	Module:      module,
+	Module:      thisModule,
 	AddToScheme: v1.AddToScheme,
 	Kinds:       []client.Object{&v1.DiskConfig{}},
 	Configure:   func(env host.Env, options *ctrl.Options) { options.Cache = cacheOptions(env.Namespace) },

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/internal/guard"
-	"github.com/nearside-operator/nearside/internal/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 var errUnknownNode = errors.New("no Node has the pod's host address")

@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/internal/guard"
-	"github.com/nearside-operator/nearside/internal/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 // PVCReconciler creates the claims that stored pods wait for, and grows them.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 const (

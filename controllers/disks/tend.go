@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/internal/volumestats"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 )
 
 // tend takes in a claim's sample, does what that calls for, and reports what it found.

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
-	"github.com/nearside-operator/nearside/internal/inmemory/server"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 )
 
 // InMemoryClusterReconciler serves each InMemoryCluster on a port, and keeps what it needs to do so

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
-	"github.com/nearside-operator/nearside/internal/inmemory/server"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 )
 
 // InMemoryMachineReconciler starts the parts of each InMemoryMachine as their timers end, and applies its faults.

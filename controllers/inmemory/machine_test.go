@@ -12,8 +12,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
-	"github.com/nearside-operator/nearside/internal/inmemory/inmemorytest"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 )
 
 var _ = Describe("An InMemoryMachine", func() {

@@ -28,10 +28,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
-	"github.com/nearside-operator/nearside/internal/inmemory/server"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 )
 
 // The rights of ClusterRole nearside-module-inmemory. Secrets are read by name, and never listed.
@@ -43,11 +43,11 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-inmemory-templates,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=nearside-module-inmemory,verbs=get
 
-var module = modules.Module{Name: "inmemory"}
+var thisModule = module.Module{Name: "inmemory"}
 
 // Module plugs the module into the manager.
 var Module = host.Definition{
-	Module:      module,
+	Module:      thisModule,
 	AddToScheme: func(s *runtime.Scheme) error { return errors.Join(infrav1.AddToScheme(s), clusterv1.AddToScheme(s)) },
 	Kinds:       []client.Object{&infrav1.InMemoryCluster{}, &infrav1.InMemoryMachine{}},
 	Configure:   configure,

@@ -11,7 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 )
 
 // stage is the state of one part of a machine.

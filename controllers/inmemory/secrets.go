@@ -10,7 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/inmemory/server"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 )
 
 // trust gives the mux the authorities of a Cluster, from the Secrets that its control plane has made.

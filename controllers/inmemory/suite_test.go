@@ -24,9 +24,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/inmemorytest"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 )
 
@@ -65,7 +65,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	DeferCleanup(cluster.Stop)
 	admin = cluster.Client
 	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
-	Expect(admin.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
+	Expect(admin.Get(ctx, client.ObjectKey{Name: thisModule.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
 	asManager, requests = testcluster.Record(must(cluster.As(ctx, testcluster.ManagerAccount, nil)))
 
 	restartProvider()
@@ -97,7 +97,7 @@ func restartProvider() {
 		}
 		return err
 	}
-	Expect(host.Add(core, []host.Definition{definition}, []modules.Module{module}, host.Env{Namespace: testcluster.Namespace})).To(Succeed())
+	Expect(host.Add(core, []host.Definition{definition}, []module.Module{thisModule}, host.Env{Namespace: testcluster.Namespace})).To(Succeed())
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- core.Start(ctx) }()

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/deployer"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 const policyName = "nearside-inmemory-templates"
@@ -25,7 +25,7 @@ func protectTemplates(ctx context.Context, c client.Client) error {
 		return nil
 	}
 	objects := templatePolicy()
-	if err := host.Own(ctx, c, module, objects...); err != nil {
+	if err := host.Own(ctx, c, thisModule, objects...); err != nil {
 		return err
 	}
 	return deployer.NewHelper(c, c).Apply(ctx, nil, objects...)

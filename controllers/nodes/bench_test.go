@@ -17,7 +17,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud/cloudtest"
 )
 
 const (

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/nearside-operator/nearside/internal/kops"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 )
 
 // ConfigMapName names the module's configuration, in the manager's namespace.

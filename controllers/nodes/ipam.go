@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // ipam copies an instance's ranges to its Node. The field can be written only once, so a range

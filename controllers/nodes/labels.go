@@ -18,8 +18,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cloud"
-	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // labeller keeps on each Node the labels that follow from its instance.

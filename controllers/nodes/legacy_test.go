@@ -8,8 +8,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/nearside-operator/nearside/internal/cloud"
-	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud/cloudtest"
 )
 
 const clusterSpec = "apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {name: " + clusterName + "}\n" +

@@ -17,10 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cloud"
-	"github.com/nearside-operator/nearside/internal/kops"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch;patch
@@ -31,7 +31,7 @@ import (
 
 // Module plugs the reconcilers into the manager.
 var Module = host.Definition{
-	Module:      modules.Module{Name: "nodes"},
+	Module:      module.Module{Name: "nodes"},
 	AddToScheme: func(*runtime.Scheme) error { return nil }, // it uses only built-in kinds
 	Configure:   configure,
 	Setup:       setup,

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cloud"
-	"github.com/nearside-operator/nearside/internal/kops"
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 )
 
 var _ = Describe("The module", func() {

@@ -6,7 +6,7 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/nearside-operator/nearside/internal/kops"
+	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 )
 
 var errNoIdentifier = errors.New("an Identifier is required")

@@ -21,10 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/nearside-operator/nearside/internal/cloud"
-	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
-	"github.com/nearside-operator/nearside/internal/kops"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud/cloudtest"
+	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 )
 

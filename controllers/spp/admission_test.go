@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/testcluster"
-	"github.com/nearside-operator/nearside/internal/userfile"
 )
 
 func read(path string) *v1.Spp {
@@ -80,7 +80,7 @@ var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func(
 		admin = cluster.Client
 	})
 	create := func(ctx SpecContext, change func(*v1.Spp)) error {
-		object := read("../../internal/spp/testdata/switch.yaml")
+		object := read("../../internal/module/spp/testdata/switch.yaml")
 		change(object)
 		return admin.Create(ctx, object, client.DryRunAll, client.FieldValidation("Strict"))
 	}

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/deployer"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // memory is what one pass leaves for the next. Losing it costs only an early retry or an entry in status.events.

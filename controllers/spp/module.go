@@ -30,12 +30,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/eal"
-	"github.com/nearside-operator/nearside/internal/guard"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/module/spp/eal"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/spp"
 )
 
 // The rights of ClusterRole nearside-module-spp.
@@ -50,7 +50,7 @@ import (
 
 // Module plugs the module into the manager.
 var Module = host.Definition{
-	Module:      modules.Module{Name: "spp"},
+	Module:      module.Module{Name: "spp"},
 	AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1.AddToScheme(s), numa.AddToScheme(s)) },
 	Kinds:       []client.Object{&v1.Spp{}},
 	Configure:   func(_ host.Env, options *ctrl.Options) { options.Cache = cacheOptions() },

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/modules/host"
-	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 )
 
 // The reconciler's specs are in lab/suites/spp, where there are kubelets.

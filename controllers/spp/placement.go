@@ -14,11 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/snapshot"
-	"github.com/nearside-operator/nearside/internal/spp"
-	"github.com/nearside-operator/nearside/internal/workload"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // searchPauses is the longest pause between two searches for a node, in intervals.

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/spp"
+	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // FindPod reads a pod from the server. It returns nil if there is none.

@@ -11,9 +11,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/guard"
-	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // patienceInTimeouts bounds the draining of a pass, and then its configuring.

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/spp"
-	"github.com/nearside-operator/nearside/internal/sppctl"
-	"github.com/nearside-operator/nearside/internal/sppctl/sppctltest"
+	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl/sppctltest"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 var _ = Describe("configuring", func() {
@@ -24,7 +24,7 @@ var _ = Describe("configuring", func() {
 
 	// Every pod runs, and every secondary has connected to the stand-in.
 	BeforeEach(func(ctx SpecContext) {
-		object := read("../../internal/spp/testdata/switch.yaml")
+		object := read("../../internal/module/spp/testdata/switch.yaml")
 		stack, err := spp.NewStack(object, spp.Settings{CaptureRoot: "/captures"})
 		Expect(err).NotTo(HaveOccurred())
 		ctl, err := sppctltest.ListenLocally(ctx)

@@ -17,9 +17,9 @@ import (
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/spp"
-	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 // hurry is the pause between passes while a switch is on its way.

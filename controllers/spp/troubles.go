@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/condition"
-	"github.com/nearside-operator/nearside/internal/spp"
-	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
 const (

@@ -2,7 +2,7 @@
 
 .PHONY: bench-plugin
 bench-plugin: ## Compare the time of explain on 5,000 nodes with that on 500.
-	$(GOTEST) -run '^$$' -bench ExplainScaling -benchtime 5x -timeout 20m ./internal/cli
+	$(GOTEST) -run '^$$' -bench ExplainScaling -benchtime 5x -timeout 20m ./internal/kubectl/cli
 
 MONITORING_API := github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 

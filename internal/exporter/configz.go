@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/kubelettls"
 	"github.com/nearside-operator/nearside/internal/numa"
 )

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nearside-operator/nearside/internal/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 

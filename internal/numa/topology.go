@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/nearside-operator/nearside/internal/limits"
+	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
 // Topology is a NodeResourceTopology whose content cannot fail or stall the list or watch that carries it.

@@ -20,13 +20,13 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cloud/cloudtest"
-	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud/cloudtest"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
-	"github.com/nearside-operator/nearside/lab/internal/openshift"
+	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
 const (
@@ -84,7 +84,7 @@ func run(ctx context.Context) (err error) {
 func (d *demo) role() string { return openshift.RoleLabelPrefix + d.group.PoolName() }
 
 func (d *demo) enable(ctx context.Context) error {
-	module := modules.Module{Name: "nodes"}
+	nodes := module.Module{Name: "nodes"}
 	config, settings := "{cloud: aws, clusterName: "+clusterName+"}", fmt.Sprintf("{region: %s, endpoint: %q}", cloudtest.Region, d.ec2.URL)
 	fmt.Printf("\n== Turning the module on, with a stand-in for EC2\n\nconfig.yaml: %s\nsettings.yaml: %s\n", config, settings)
 	var deployment appsv1.Deployment
@@ -93,7 +93,7 @@ func (d *demo) enable(ctx context.Context) error {
 			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "nearside-nodes"}, Data: map[string]string{"config.yaml": config, "settings.yaml": settings},
 		}),
 		d.lab.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: module.ClusterRoleBinding()}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: module.ClusterRole()},
+			ObjectMeta: metav1.ObjectMeta{Name: nodes.ClusterRoleBinding()}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: nodes.ClusterRole()},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: manager}},
 		}),
 		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: manager}, &deployment),
@@ -103,7 +103,7 @@ func (d *demo) enable(ctx context.Context) error {
 	// The switch and the sandbox arrive in one write, so the module never runs outside it.
 	before, container := deployment.DeepCopy(), &deployment.Spec.Template.Spec.Containers[0]
 	env := maps.Clone(d.sandbox.Env)
-	env[modules.EnvVar] = module.Name
+	env[module.EnvVar] = nodes.Name
 	container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { _, ours := env[v.Name]; return ours })
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: env[name]})

@@ -19,8 +19,8 @@ import (
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
-	"github.com/nearside-operator/nearside/lab/internal/patchpanel"
 	"github.com/nearside-operator/nearside/lab/internal/show"
+	"github.com/nearside-operator/nearside/lab/internal/standin/patchpanel"
 )
 
 //go:embed switch.yaml

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/nearside-operator/nearside/internal/plaintext"
+	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -35,7 +35,7 @@ func main() {
 	}
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "lab:", plaintext.Printable(err.Error(), "\n\t"))
+		fmt.Fprintln(os.Stderr, "lab:", text.Printable(err.Error(), "\n\t"))
 		os.Exit(1)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 )
 
 // Options says what to measure.

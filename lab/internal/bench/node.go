@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	observed "github.com/nearside-operator/nearside/internal/kubelet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -25,7 +25,7 @@ type lightNode struct {
 	*nodeKind
 	name    string
 	bed     *bed
-	kubelet *kubelet.Kubelet
+	kubelet *managers.Kubelet
 
 	mu     sync.Mutex
 	object *corev1.Node
@@ -48,7 +48,7 @@ type podEvent struct {
 
 func (n *lightNode) start(ctx context.Context) (err error) {
 	n.pods = map[types.UID]*observed.Pod{}
-	if n.kubelet, err = kubelet.New(n.hardware, &n.group.Kubelet, filepath.Join(n.bed.Dir, "nodes", n.name)); err != nil {
+	if n.kubelet, err = managers.New(n.hardware, &n.group.Kubelet, filepath.Join(n.bed.Dir, "nodes", n.name)); err != nil {
 		return err
 	}
 	if err := n.kubelet.BatchWrites(); err != nil {
@@ -138,7 +138,7 @@ func (n *lightNode) handle(ctx context.Context, event podEvent) (write func() er
 }
 
 // run puts a pod to the kubelet, and starts it if it is admitted. The caller holds the lock.
-func (n *lightNode) run(pod *corev1.Pod) (kubelet.Verdict, error) {
+func (n *lightNode) run(pod *corev1.Pod) (managers.Verdict, error) {
 	defer n.changed()
 	verdict := n.kubelet.AdmitOn(n.object, pod)
 	if !verdict.Admit {
@@ -191,7 +191,7 @@ func (n *lightNode) complete(ctx context.Context, pod *corev1.Pod) error {
 
 // restartKubelet brings a stopped kubelet back. It takes the pods that came meanwhile by age, not by binding.
 func (n *lightNode) restartKubelet(ctx context.Context) error {
-	var refused map[types.UID]kubelet.Verdict
+	var refused map[types.UID]managers.Verdict
 	var lost []*corev1.Pod
 	n.locked(func() {
 		n.surprise(causeRestart)
@@ -217,7 +217,7 @@ func (n *lightNode) restartKubelet(ctx context.Context) error {
 }
 
 // setDevices has a device plugin report a change.
-func (n *lightNode) setDevices(ctx context.Context, resource string, devices []kubelet.Device) (err error) {
+func (n *lightNode) setDevices(ctx context.Context, resource string, devices []managers.Device) (err error) {
 	var status corev1.NodeStatus
 	n.locked(func() {
 		n.surprise(causeDevices)

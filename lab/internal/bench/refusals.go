@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // The changes on a node that a scheduler hears of only afterwards.
@@ -78,7 +78,7 @@ func (h *history) add(s step) {
 	h.steps = append(h.steps, s)
 }
 
-func (h *history) refused(pod *corev1.Pod, verdict kubelet.Verdict) {
+func (h *history) refused(pod *corev1.Pod, verdict managers.Verdict) {
 	if h == nil || isForeign(pod) {
 		return
 	}

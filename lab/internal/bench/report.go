@@ -17,13 +17,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	observed "github.com/nearside-operator/nearside/internal/kubelet"
+	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
@@ -31,7 +31,7 @@ const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
 // nodeKind is what the nodes of a group share, as the exporter reads it.
 type nodeKind struct {
 	group      *fleet.Group
-	hardware   kubelet.Machine
+	hardware   managers.Machine
 	zones      []numa.Zone
 	config     numa.Config
 	stateFiles bool
@@ -127,7 +127,7 @@ func (n *lightNode) report() (_ *numa.Report, err error) {
 
 func (n *lightNode) readState() (*observed.State, error) {
 	var files [3][]byte
-	for i, name := range []string{kubelet.CPUStateFile, kubelet.MemoryStateFile, kubelet.DeviceStateFile} {
+	for i, name := range []string{managers.CPUStateFile, managers.MemoryStateFile, managers.DeviceStateFile} {
 		var err error
 		if files[i], err = os.ReadFile(filepath.Join(n.kubelet.Dir(), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

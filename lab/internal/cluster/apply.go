@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 )
 
 // ApplyFiles applies manifests as they are, strictly and server-side. An object

@@ -27,7 +27,7 @@ import (
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/modules"
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -57,7 +57,7 @@ type Options struct {
 	// APIServerFlags follow, and so override, the lab's own.
 	APIServerFlags []string
 	// Modules are turned on from the start, and ManagerEnv is added to the manager's variables.
-	Modules    []modules.Module
+	Modules    []module.Module
 	ManagerEnv map[string]string
 	// Log receives progress. It may be nil.
 	Log io.Writer

@@ -13,8 +13,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/module"
 )
 
 // managerName is that of the manager's Deployment and of its ServiceAccount.
@@ -24,11 +24,11 @@ const managerName = "numaresources-controller-manager"
 func (l *Lab) enableModules(ctx context.Context, documents []userfile.Document) error {
 	env := map[string]string{}
 	maps.Copy(env, l.options.ManagerEnv)
-	for _, module := range l.options.Modules {
-		env[modules.EnvVar] = strings.Join(modules.Registry(l.options.Modules).Names(), ",")
+	for _, m := range l.options.Modules {
+		env[module.EnvVar] = strings.Join(module.Registry(l.options.Modules).Names(), ",")
 		if err := l.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: module.ClusterRoleBinding()},
-			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: module.ClusterRole()},
+			ObjectMeta: metav1.ObjectMeta{Name: m.ClusterRoleBinding()},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: m.ClusterRole()},
 			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: Namespace, Name: managerName}},
 		}); err != nil {
 			return err

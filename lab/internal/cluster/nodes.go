@@ -18,7 +18,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
-	"github.com/nearside-operator/nearside/lab/internal/openshift"
+	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
 func (l *Lab) addFleet(ctx context.Context) error {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/openshift"
+	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
 // Platform is the kind of cluster that a lab poses as.

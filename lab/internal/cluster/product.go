@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/openshift"
+	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
 // install applies config/default, as a user would, and waits for the manager.

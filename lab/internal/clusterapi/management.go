@@ -25,8 +25,8 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 

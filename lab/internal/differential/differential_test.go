@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -30,7 +30,7 @@ var (
 const podsPerHistory = 80
 
 // since138 is set under `make soak-next`.
-var since138 = version.MustParseGeneric(kubelet.Version).AtLeast(version.MajorMinor(1, 38))
+var since138 = version.MustParseGeneric(managers.Version).AtLeast(version.MajorMinor(1, 38))
 
 func TestDifferential(t *testing.T) {
 	// The managers make much short-lived garbage on a small heap.
@@ -69,7 +69,7 @@ type tally struct {
 	admitted, waiting [3]int
 }
 
-func (t *tally) record(truth kubelet.Verdict) {
+func (t *tally) record(truth managers.Verdict) {
 	if t.admissions++; !truth.Admit {
 		t.refusals++
 	}
@@ -91,7 +91,7 @@ func (t *tally) waitingShare(kind viewKind) float64 {
 }
 
 // compare holds the model to its claim: a pod that fits is admitted, and a verdict that does not vary is the kubelet's.
-func (t *tally) compare(v view, pod *numa.Pod, truth kubelet.Verdict) error {
+func (t *tally) compare(v view, pod *numa.Pod, truth managers.Verdict) error {
 	verdict, quick := v.node.Judge(pod), v.node.Check(pod)
 	fits := verdict.Cause == numa.Fits
 	if truth.Admit {
@@ -167,7 +167,7 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 	}
 	Expect(players.Wait()).To(Succeed())
 
-	fmt.Printf("\nKubernetes %s: %d admissions, %d refused by the kubelet, %d mismatches\n", kubelet.Version, total.admissions, total.refusals, mismatches)
+	fmt.Printf("\nKubernetes %s: %d admissions, %d refused by the kubelet, %d mismatches\n", managers.Version, total.admissions, total.refusals, mismatches)
 	for kind := reported; kind <= bounded; kind++ {
 		fmt.Printf("%s: %d of %d admitted pods would have waited (%.2f%%)\n", kind, total.waiting[kind], total.admitted[kind], 100*total.waitingShare(kind))
 	}

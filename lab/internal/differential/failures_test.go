@@ -16,27 +16,27 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubelet/config/v1beta1"
 
-	observed "github.com/nearside-operator/nearside/internal/kubelet"
+	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
 // rig describes a node for one chosen case.
 type rig struct {
-	machine kubelet.Machine
+	machine managers.Machine
 	config  *v1beta1.KubeletConfiguration
-	devices map[string][]kubelet.Device
+	devices map[string][]managers.Device
 }
 
 // newRig has zones of 8 two-thread cores, pinned CPUs and memory, and pages of 1Gi only.
 func newRig(zones int, policy string) rig {
-	shape := kubelet.Shape{Zones: zones, CoresPerZone: 8, ThreadsPerCore: 2, Memory: zoneMemory, HugePages: map[corev1.ResourceName]int64{largePages: 4 * gi}}
+	shape := managers.Shape{Zones: zones, CoresPerZone: 8, ThreadsPerCore: 2, Memory: zoneMemory, HugePages: map[corev1.ResourceName]int64{largePages: 4 * gi}}
 	return rig{shape.Machine(), &v1beta1.KubeletConfiguration{
 		TopologyManagerPolicy: policy, TopologyManagerPolicyOptions: map[string]string{"max-allowable-numa-nodes": "64"},
 		CPUManagerPolicy: "static", ReservedSystemCPUs: "0", MemoryManagerPolicy: "Static",
 		ReservedMemory: []v1beta1.MemoryReservation{{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100Mi")}}},
-	}, map[string][]kubelet.Device{}}
+	}, map[string][]managers.Device{}}
 }
 
 func (r rig) with(change func(*rig)) rig {
@@ -66,7 +66,7 @@ func deviceKind(n int) string { return fmt.Sprint("example.com/kind", n) }
 func (r rig) kinds(kinds, zones int) rig {
 	for kind := range kinds {
 		for zone := range zones {
-			r.devices[deviceKind(kind)] = append(r.devices[deviceKind(kind)], kubelet.Device{ID: fmt.Sprint(zone), Zones: []int{zone}})
+			r.devices[deviceKind(kind)] = append(r.devices[deviceKind(kind)], managers.Device{ID: fmt.Sprint(zone), Zones: []int{zone}})
 		}
 	}
 	return r
@@ -92,7 +92,7 @@ func (r rig) start(t testingT) *history {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(os.RemoveAll(dir)).To(Succeed()) })
 	h := &history{dice: dice{rand.New(rand.NewPCG(0, 0))}, trimmed: map[types.UID]*observed.Pod{}, devices: r.devices}
-	h.kubelet, err = kubelet.New(r.machine, r.config, filepath.Join(dir, "kubelet"))
+	h.kubelet, err = managers.New(r.machine, r.config, filepath.Join(dir, "kubelet"))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(h.connect(dir)).To(Succeed())
 	return h
@@ -124,7 +124,7 @@ func guaranteed(containers ...string) *corev1.Pod {
 			pod.Spec.Containers = append(pod.Spec.Containers, c)
 		}
 	}
-	kubelet.Default(pod)
+	managers.Default(pod)
 	return pod
 }
 
@@ -134,7 +134,7 @@ func expectOutcome(h *history, pod *corev1.Pod, cause numa.Cause) {
 	verdict := h.judge(GinkgoT(), pod)
 	Expect(verdict.Cause).To(Equal(cause), verdict.String())
 	truth := h.kubelet.Admit(pod)
-	Expect(truth.Reason).To(Equal(map[numa.Cause]string{numa.CauseCrash: kubelet.ReasonPanic, numa.CauseStall: kubelet.ReasonStall}[cause]), truth.Message)
+	Expect(truth.Reason).To(Equal(map[numa.Cause]string{numa.CauseCrash: managers.ReasonPanic, numa.CauseStall: managers.ReasonStall}[cause]), truth.Message)
 	Expect(truth.Admit).To(Equal(cause == numa.Fits))
 }
 
@@ -190,7 +190,7 @@ var _ = It("lets a pod in where little is free, since the managers then have few
 // The loop keeps a core busy until the process ends, so this spec comes last.
 var _ = It("foresees the endless loop of distribute-cpus-across-numa", SpecPriority(-1), func() {
 	h := newRig(4, "none").sharedMemory().with(func(r *rig) {
-		r.machine = kubelet.Shape{Zones: 4, CoresPerZone: 4, ThreadsPerCore: 2, Memory: zoneMemory}.Machine()
+		r.machine = managers.Shape{Zones: 4, CoresPerZone: 4, ThreadsPerCore: 2, Memory: zoneMemory}.Machine()
 		r.config.ReservedSystemCPUs = "0,4,8,12"
 		r.config.CPUManagerPolicyOptions = map[string]string{"distribute-cpus-across-numa": "true", numa.OptionFullCores: "true"}
 	}).start(GinkgoT())

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/cpuset"
 	"k8s.io/utils/ptr"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 const (
@@ -32,8 +32,8 @@ func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
 
 func pick[T any](d dice, options ...T) T { return options[d.IntN(len(options))] }
 
-func (d dice) machine() kubelet.Machine {
-	shape := kubelet.Shape{
+func (d dice) machine() managers.Machine {
+	shape := managers.Shape{
 		Zones:          pick(d, 1, 2, 2, 2, 2, 3, 4, 4),
 		CoresPerZone:   pick(d, 2, 3, 4, 4, 6),
 		ThreadsPerCore: pick(d, 1, 2, 2),
@@ -70,7 +70,7 @@ func (d dice) machine() kubelet.Machine {
 }
 
 // roughen takes some cores and threads offline, and can renumber the CPUs so that a core's threads are neighbours.
-func (d dice) roughen(m *kubelet.Machine) {
+func (d dice) roughen(m *managers.Machine) {
 	hybrid, renumber, next := d.chance(40), d.chance(40), 0
 	for i := range m.Zones {
 		zone := &m.Zones[i]
@@ -90,7 +90,7 @@ func (d dice) roughen(m *kubelet.Machine) {
 }
 
 // config may be one that no kubelet starts with. The caller then rolls again.
-func (d dice) config(m kubelet.Machine) *v1beta1.KubeletConfiguration {
+func (d dice) config(m managers.Machine) *v1beta1.KubeletConfiguration {
 	c := &v1beta1.KubeletConfiguration{
 		TopologyManagerPolicy:        pick(d, "none", "best-effort", "best-effort", "restricted", "restricted", "single-numa-node", "single-numa-node"),
 		TopologyManagerScope:         pick(d, "container", "pod"),
@@ -121,7 +121,7 @@ func (d dice) config(m kubelet.Machine) *v1beta1.KubeletConfiguration {
 	return c
 }
 
-func (d dice) pinCPUs(c *v1beta1.KubeletConfiguration, m kubelet.Machine) {
+func (d dice) pinCPUs(c *v1beta1.KubeletConfiguration, m managers.Machine) {
 	c.CPUManagerPolicy, c.CPUManagerPolicyOptions = "static", map[string]string{}
 	switch cpus := m.CPUs(); d.IntN(3) {
 	case 0:
@@ -148,12 +148,12 @@ func (d dice) pinCPUs(c *v1beta1.KubeletConfiguration, m kubelet.Machine) {
 	}
 }
 
-func (d dice) devices(m kubelet.Machine) []kubelet.Device {
+func (d dice) devices(m managers.Machine) []managers.Device {
 	style := pick(d, "plain", "plain", "plain", "spanning", "mixed", "no topology")
-	var devices []kubelet.Device
+	var devices []managers.Device
 	for _, zone := range m.Zones {
 		for range pick(d, 0, 1, 2, 2, 3) {
-			device := kubelet.Device{ID: fmt.Sprint("dev", len(devices)), Zones: []int{zone.ID}, Unhealthy: d.chance(4)}
+			device := managers.Device{ID: fmt.Sprint("dev", len(devices)), Zones: []int{zone.ID}, Unhealthy: d.chance(4)}
 			switch other := pick(d, m.Zones...).ID; {
 			case style == "no topology", style == "mixed" && d.chance(30):
 				device.Zones = nil
@@ -164,10 +164,10 @@ func (d dice) devices(m kubelet.Machine) []kubelet.Device {
 		}
 	}
 	if len(devices) == 0 {
-		devices = []kubelet.Device{{ID: "only", Zones: []int{m.Zones[0].ID}}}
+		devices = []managers.Device{{ID: "only", Zones: []int{m.Zones[0].ID}}}
 	}
 	// With no healthy device that has topology, nothing tells whether the resource has any.
-	if i := slices.IndexFunc(devices, func(d kubelet.Device) bool { return d.Zones != nil }); i >= 0 {
+	if i := slices.IndexFunc(devices, func(d managers.Device) bool { return d.Zones != nil }); i >= 0 {
 		devices[i].Unhealthy = false
 	}
 	return devices
@@ -192,7 +192,7 @@ func (d dice) pod(n int, cpusPerZone int) *corev1.Pod {
 	case d.chance(8):
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}
 	}
-	kubelet.Default(pod)
+	managers.Default(pod)
 	return pod
 }
 

@@ -11,16 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	observed "github.com/nearside-operator/nearside/internal/kubelet"
+	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // history is one node's life: a kubelet, an exporter's view of it, and a scheduler's.
 type history struct {
 	dice
-	kubelet *kubelet.Kubelet
-	devices map[string][]kubelet.Device
+	kubelet *managers.Kubelet
+	devices map[string][]managers.Device
 	pods    []*corev1.Pod
 
 	zones   []numa.Zone
@@ -38,11 +38,11 @@ func newHistory(seed, number uint64, dir string) (*history, error) {
 	machine := h.machine()
 	var err error
 	for try := 0; h.kubelet == nil; try++ {
-		if h.kubelet, err = kubelet.New(machine, h.dice.config(machine), filepath.Join(dir, fmt.Sprint(try))); try == 100 {
+		if h.kubelet, err = managers.New(machine, h.dice.config(machine), filepath.Join(dir, fmt.Sprint(try))); try == 100 {
 			return nil, fmt.Errorf("no configuration starts: %w", err)
 		}
 	}
-	h.devices = map[string][]kubelet.Device{gpu: h.dice.devices(machine), nic: h.dice.devices(machine)}
+	h.devices = map[string][]managers.Device{gpu: h.dice.devices(machine), nic: h.dice.devices(machine)}
 	if h.chance(70) {
 		h.kubelet.ChooseDevices(h.chooseDevices)
 	}
@@ -71,7 +71,7 @@ func (h *history) connect(dir string) (err error) {
 		return err
 	}
 	h.config, err = observed.ParseConfig(configz)
-	h.config.Version = kubelet.Version
+	h.config.Version = managers.Version
 	return err
 }
 
@@ -163,7 +163,7 @@ func (h *history) churn() error {
 	}
 	name := pick(h.dice, gpu, nic)
 	devices := slices.Clone(h.devices[name])
-	located := slices.IndexFunc(devices, func(d kubelet.Device) bool { return d.Zones != nil })
+	located := slices.IndexFunc(devices, func(d managers.Device) bool { return d.Zones != nil })
 	if !h.chance(4) {
 		return nil
 	}

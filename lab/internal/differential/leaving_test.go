@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -53,7 +53,7 @@ func (s *scaleDown) modestPod() *corev1.Pod {
 		clear(c.Resources.Requests)
 	}
 	pod.Status.QOSClass = ""
-	kubelet.Default(pod)
+	managers.Default(pod)
 	return pod
 }
 

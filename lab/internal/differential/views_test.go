@@ -11,9 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	observed "github.com/nearside-operator/nearside/internal/kubelet"
+	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // views returns what the scheduler could believe of the node. The first is a fresh, exact report.
@@ -128,7 +128,7 @@ func look(kind viewKind, snapshot *observed.Snapshot) (view, error) {
 
 func (h *history) readState() (*observed.State, error) {
 	var files [3][]byte
-	for i, name := range []string{kubelet.CPUStateFile, kubelet.MemoryStateFile, kubelet.DeviceStateFile} {
+	for i, name := range []string{managers.CPUStateFile, managers.MemoryStateFile, managers.DeviceStateFile} {
 		var err error
 		if files[i], err = os.ReadFile(filepath.Join(h.kubelet.Dir(), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 func cpuTime(g Gomega) time.Duration {
@@ -23,7 +23,7 @@ func BenchmarkAdmissionWork(b *testing.B) {
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	const oneZone = "single-numa-node"
 	manyCores := func(r *rig) {
-		r.machine = kubelet.Shape{Zones: 12, CoresPerZone: 32, ThreadsPerCore: 2, Memory: zoneMemory}.Machine()
+		r.machine = managers.Shape{Zones: 12, CoresPerZone: 32, ThreadsPerCore: 2, Memory: zoneMemory}.Machine()
 	}
 	for _, c := range []struct {
 		name string

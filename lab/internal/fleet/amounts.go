@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/kubelet/config/v1beta1"
 
-	"github.com/nearside-operator/nearside/internal/limits"
+	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
 // checkTextAmounts covers the amounts that a kubelet's configuration has as text, which decoding does not look at.

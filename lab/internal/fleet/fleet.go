@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/kubelet/config/v1beta1"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // DefaultPool is the pool of a group that names none.
@@ -64,25 +64,25 @@ func (g *Group) NodeNames() []string {
 }
 
 // Machine returns the hardware of one node.
-func (g *Group) Machine() kubelet.Machine {
+func (g *Group) Machine() managers.Machine {
 	pages := map[corev1.ResourceName]int64{}
 	for name, amount := range g.HugepagesPerZone {
 		pages[name] = amount.Value()
 	}
-	return kubelet.Shape{
+	return managers.Shape{
 		Zones: g.Zones, Sockets: g.Sockets, CoresPerZone: g.CoresPerZone, ThreadsPerCore: g.ThreadsPerCore,
 		CoresPerL3: g.CoresPerL3, Memory: g.MemoryPerZone.Value(), HugePages: pages,
 	}.Machine()
 }
 
 // Devices returns one node's devices by resource. The second example.com/nic of zone 0 is nic-0-1.
-func (g *Group) Devices() map[string][]kubelet.Device {
-	devices := map[string][]kubelet.Device{}
+func (g *Group) Devices() map[string][]managers.Device {
+	devices := map[string][]managers.Device{}
 	for name, count := range g.DevicesPerZone {
 		for zone := range g.Zones {
 			for i := range count {
 				id := fmt.Sprintf("%s-%d-%d", path.Base(name), zone, i)
-				devices[name] = append(devices[name], kubelet.Device{ID: id, Zones: []int{zone}})
+				devices[name] = append(devices[name], managers.Device{ID: id, Zones: []int{zone}})
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 func TestFleet(t *testing.T) {
@@ -34,9 +34,9 @@ var _ = Describe("a fleet file", func() {
 		groups, err := load(group("threadsPerCore: 2, sockets: 1, coresPerL3: 2, devicesPerZone: {example.com/nic: 1}"))
 		Expect(err).NotTo(HaveOccurred())
 		zone := groups[0].Machine().Zones[1]
-		Expect(zone.Cores[2]).To(Equal(kubelet.Core{CPUs: []int{6, 14}, Socket: 0, L3: 3}))
+		Expect(zone.Cores[2]).To(Equal(managers.Core{CPUs: []int{6, 14}, Socket: 0, L3: 3}))
 		Expect(zone.Distances).To(Equal([]uint64{12, 10}))
-		Expect(groups[0].Devices()["example.com/nic"]).To(Equal([]kubelet.Device{{ID: "nic-0-0", Zones: []int{0}}, {ID: "nic-1-0", Zones: []int{1}}}))
+		Expect(groups[0].Devices()["example.com/nic"]).To(Equal([]managers.Device{{ID: "nic-0-0", Zones: []int{0}}, {ID: "nic-1-0", Zones: []int{1}}}))
 	})
 
 	It("defaults to one node in the worker pool, and may have several documents", func() {

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 )
 
 //go:embed default.yaml

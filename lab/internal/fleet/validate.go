@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // Limits on a fleet. Each node runs two processes, which is what bounds their number.
@@ -170,7 +170,7 @@ func (g *Group) checkDevices() error {
 }
 
 func (g *Group) checkKubelet() error {
-	if err := kubelet.Check(g.Machine(), &g.Kubelet); err != nil {
+	if err := managers.Check(g.Machine(), &g.Kubelet); err != nil {
 		return fmt.Errorf("kubelet: %s", strings.ReplaceAll(err.Error(), "invalid configuration: ", ""))
 	}
 	return nil

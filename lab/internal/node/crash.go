@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 const crashReportTimeout = 30 * time.Second
 
 // crash stops a kubelet whose managers panicked or stalled on a pod, and gives the failure in the
 // node's Ready condition. The pod stays pending. As on a real node, it ends each new kubelet until it is deleted.
-func (n *Node) crash(ctx context.Context, pod *corev1.Pod, failure *kubelet.Failure) {
+func (n *Node) crash(ctx context.Context, pod *corev1.Pod, failure *managers.Failure) {
 	n.StopKubelet()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), crashReportTimeout)
 	defer cancel()

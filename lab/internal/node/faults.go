@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubelet/config/v1beta1"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // HoldReports stalls every pod-resources call until release is called, so the
@@ -34,7 +34,7 @@ func (n *Node) Suspend(program Program) (resume func()) {
 }
 
 // SetDevices has a device plugin register or report a change, and updates the Node.
-func (n *Node) SetDevices(ctx context.Context, resource string, devices []kubelet.Device) error {
+func (n *Node) SetDevices(ctx context.Context, resource string, devices []managers.Device) error {
 	if err := n.Kubelet.SetDevices(resource, devices); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (n *Node) StartKubelet(ctx context.Context) error {
 // kubelet configuration and no state files. A configuration that the kubelet
 // would reject is an error, and the node stays up.
 func (n *Node) Reboot(ctx context.Context, config *v1beta1.KubeletConfiguration, downtime time.Duration) error {
-	if err := kubelet.Check(n.Machine, config); err != nil {
+	if err := managers.Check(n.Machine, config); err != nil {
 		return fmt.Errorf("the kubelet would not start: %w", err)
 	}
 	n.StopKubelet()

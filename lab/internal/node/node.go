@@ -26,7 +26,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // Spec describes a node.
@@ -34,8 +34,8 @@ type Spec struct {
 	Name    string
 	Labels  map[string]string
 	Taints  []corev1.Taint
-	Machine kubelet.Machine
-	Devices map[string][]kubelet.Device
+	Machine managers.Machine
+	Devices map[string][]managers.Device
 	Config  *v1beta1.KubeletConfiguration
 	Host    fleet.Host
 }
@@ -45,7 +45,7 @@ const kubeletRoot = "/var/lib/kubelet"
 // Node is one lab node.
 type Node struct {
 	Spec
-	Kubelet *kubelet.Kubelet
+	Kubelet *managers.Kubelet
 	// Root is the directory that stands for the node's file system.
 	Root string
 
@@ -89,7 +89,7 @@ func New(cluster *controlplane.ControlPlane, spec Spec) (*Node, error) {
 		n.programs[program] = &gate{}
 	}
 	n.markUp = n.up.shut()
-	if n.Kubelet, err = kubelet.New(spec.Machine, spec.Config, filepath.Join(root, kubeletRoot)); err == nil {
+	if n.Kubelet, err = managers.New(spec.Machine, spec.Config, filepath.Join(root, kubeletRoot)); err == nil {
 		err = errors.Join(spec.Machine.WriteSysfs(filepath.Join(root, "sys")), n.writeHost())
 	}
 	for resource, devices := range spec.Devices {

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/third_party/forked/golang/expansion"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // standInProgram marks the containers that a stand-in plays.
@@ -32,7 +32,7 @@ type Task struct {
 	// Address is the pod's.
 	Address string
 	// Placement is what the kubelet's managers gave the container.
-	Placement kubelet.Placement
+	Placement managers.Placement
 }
 
 // SetStandIn applies to the pods that the node admits from now on.

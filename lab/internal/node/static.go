@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // AddStaticPod runs a pod as if from a file on the node, and returns its mirror.
@@ -22,7 +22,7 @@ func (n *Node) AddStaticPod(ctx context.Context, manifest *corev1.Pod) (*corev1.
 	pod.UID, pod.Spec.NodeName = types.UID(rand.String(32)), n.Name
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubelettypes.ConfigSourceAnnotationKey, kubelettypes.FileSource)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubelettypes.ConfigHashAnnotationKey, string(pod.UID))
-	kubelet.Default(pod)
+	managers.Default(pod)
 
 	mirror := pod.DeepCopy()
 	mirror.UID = ""

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // startKubelet starts what runs for as long as the kubelet does. The caller holds n.lifecycle.
@@ -120,11 +120,11 @@ func (n *Node) admit(ctx context.Context, pod, object *corev1.Pod) {
 	n.running.Go(func() { w.run(ctx) })
 }
 
-func refusal(verdict kubelet.Verdict) outcome {
+func refusal(verdict managers.Verdict) outcome {
 	return outcome{phase: corev1.PodFailed, reason: verdict.Reason, message: "Pod was rejected: " + verdict.Message}
 }
 
-func (n *Node) fail(refused map[types.UID]kubelet.Verdict) {
+func (n *Node) fail(refused map[types.UID]managers.Verdict) {
 	for uid, verdict := range refused {
 		if w := n.worker(uid); w != nil {
 			w.finish(refusal(verdict))

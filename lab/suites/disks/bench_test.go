@@ -15,9 +15,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
-	"github.com/nearside-operator/nearside/lab/internal/storage"
+	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/testcluster"
-	"github.com/nearside-operator/nearside/lab/internal/storage"
+	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
 // admit sends a manifest as it was written, for a dry run, and returns what would be stored.

@@ -15,8 +15,8 @@ import (
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
-	"github.com/nearside-operator/nearside/lab/internal/storage"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
 func beIn(state v1.DiskState, message string) types.GomegaMatcher {

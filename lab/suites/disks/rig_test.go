@@ -18,12 +18,12 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	module "github.com/nearside-operator/nearside/controllers/disks"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/modules/host"
+	diskscontrollers "github.com/nearside-operator/nearside/controllers/disks"
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
-	"github.com/nearside-operator/nearside/lab/internal/storage"
+	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -94,7 +94,7 @@ func (r *rig) startModule(ctx context.Context) error {
 		return err
 	}
 	env := host.Env{Namespace: testcluster.Namespace, Image: manifests.Image{Name: "localhost/nearside"}, WebhookPort: 9443}
-	if err := host.Add(core, []host.Definition{module.Module}, []modules.Module{module.Module.Module}, env); err != nil {
+	if err := host.Add(core, []host.Definition{diskscontrollers.Module}, []module.Module{diskscontrollers.Module.Module}, env); err != nil {
 		return err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	"github.com/nearside-operator/nearside/internal/disks"
+	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
-	"github.com/nearside-operator/nearside/lab/internal/storage"
+	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
 const (

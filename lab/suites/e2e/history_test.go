@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // step creates a pod, or deletes it if it has no containers.
@@ -79,16 +79,16 @@ func replay(ctx context.Context) {
 }
 
 // labTwin is a lab kubelet with the real node's hardware, configuration, devices and pods.
-func labTwin(ctx context.Context, report *numa.Report) *kubelet.Kubelet {
+func labTwin(ctx context.Context, report *numa.Report) *managers.Kubelet {
 	var configz struct {
 		Config v1beta1.KubeletConfiguration `json:"kubeletconfig"`
 	}
 	Expect(json.Unmarshal([]byte(run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/"+nodeName+"/proxy/configz")), &configz)).To(Succeed())
-	lab := must(kubelet.New(machineOf(report), &configz.Config, GinkgoT().TempDir()))
+	lab := must(managers.New(machineOf(report), &configz.Config, GinkgoT().TempDir()))
 
-	devices := map[string][]kubelet.Device{}
+	devices := map[string][]managers.Device{}
 	for _, device := range must(askKubelet(ctx)).allocatable.Devices {
-		devices[device.ResourceName] = append(devices[device.ResourceName], kubelet.Device{ID: device.DeviceIds[0], Zones: maskOf(device.Topology).IDs()})
+		devices[device.ResourceName] = append(devices[device.ResourceName], managers.Device{ID: device.DeviceIds[0], Zones: maskOf(device.Topology).IDs()})
 	}
 	for resource, list := range devices {
 		Expect(lab.SetDevices(resource, list)).To(Succeed())
@@ -101,15 +101,15 @@ func labTwin(ctx context.Context, report *numa.Report) *kubelet.Kubelet {
 	return lab
 }
 
-func machineOf(report *numa.Report) (machine kubelet.Machine) {
+func machineOf(report *numa.Report) (machine managers.Machine) {
 	for _, reported := range report.Zones {
-		zone := kubelet.Zone{ID: reported.ID, HugePages: map[corev1.ResourceName]int64{}}
+		zone := managers.Zone{ID: reported.ID, HugePages: map[corev1.ResourceName]int64{}}
 		for _, distance := range reported.Distances {
 			zone.Distances = append(zone.Distances, uint64(distance))
 		}
 		for _, group := range reported.Cores {
 			for _, threads := range group.Cores {
-				zone.Cores = append(zone.Cores, kubelet.Core{CPUs: threads.IDs(), Socket: group.Socket, L3: group.Cache})
+				zone.Cores = append(zone.Cores, managers.Core{CPUs: threads.IDs(), Socket: group.Socket, L3: group.Cache})
 			}
 		}
 		for _, memory := range reported.Memory {

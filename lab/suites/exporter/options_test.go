@@ -18,7 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 

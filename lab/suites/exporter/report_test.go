@@ -18,8 +18,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -59,7 +59,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 	})
 
 	It("every report during churn is a state that the kubelet has been in", func(ctx SpecContext) {
-		h := newHost(ctx, func(s *node.Spec) { s.Machine = kubelet.Shape{Zones: 2, CoresPerZone: 48, Memory: 128 * gi}.Machine() })
+		h := newHost(ctx, func(s *node.Spec) { s.Machine = managers.Shape{Zones: 2, CoresPerZone: 48, Memory: 128 * gi}.Machine() })
 		h.export(exporterbench.Exporter{Group: group})
 		reports := must(rig.Client.Watch(ctx, &v1alpha2.NodeResourceTopologyList{}, client.MatchingFields{"metadata.name": h.Name}))
 		defer reports.Stop()
@@ -122,7 +122,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 var _ = Describe("The standard fields", func() {
 	It("describe sparse and CPU-less zones, odd page sizes, and devices on unknown zones", func(ctx SpecContext) {
 		h := newHost(ctx, func(s *node.Spec) {
-			s.Machine = kubelet.Shape{Zones: 3, CoresPerZone: 9, Memory: 16 * gi, HugePages: map[corev1.ResourceName]int64{"hugepages-32Mi": gi}}.Machine()
+			s.Machine = managers.Shape{Zones: 3, CoresPerZone: 9, Memory: 16 * gi, HugePages: map[corev1.ResourceName]int64{"hugepages-32Mi": gi}}.Machine()
 			zones := s.Machine.Zones
 			zones[1].ID, zones[2].ID, zones[2].Cores = 2, 5, nil
 			s.Devices[nic] = nics(2, -1, 7)

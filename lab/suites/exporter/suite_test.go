@@ -22,8 +22,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
@@ -81,9 +81,9 @@ func newHost(ctx context.Context, edits ...func(*node.Spec)) *host {
 	hosts++
 	spec := node.Spec{
 		Name:    fmt.Sprintf("host-%d", hosts),
-		Machine: kubelet.Shape{Zones: 2, CoresPerZone: 9, Memory: 16 * gi}.Machine(),
+		Machine: managers.Shape{Zones: 2, CoresPerZone: 9, Memory: 16 * gi}.Machine(),
 		Config:  exporterbench.StaticConfig("0,9"),
-		Devices: map[string][]kubelet.Device{nic: nics(0, 0, 1, 1)},
+		Devices: map[string][]managers.Device{nic: nics(0, 0, 1, 1)},
 	}
 	for _, edit := range edits {
 		edit(&spec)
@@ -93,9 +93,9 @@ func newHost(ctx context.Context, edits ...func(*node.Spec)) *host {
 	return &host{Node: n, ctx: ctx}
 }
 
-func nics(zones ...int) (devices []kubelet.Device) {
+func nics(zones ...int) (devices []managers.Device) {
 	for i, zone := range zones {
-		devices = append(devices, kubelet.Device{ID: fmt.Sprint("nic-", i), Zones: []int{zone}})
+		devices = append(devices, managers.Device{ID: fmt.Sprint("nic-", i), Zones: []int{zone}})
 	}
 	return devices
 }

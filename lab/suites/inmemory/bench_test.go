@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/inmemorytest"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
 

@@ -15,12 +15,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/inmemory/cloud"
-	"github.com/nearside-operator/nearside/internal/inmemory/store"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -38,7 +38,7 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 
 	dir := must(os.MkdirTemp(process.ScratchParent(), "shape-"))
 	DeferCleanup(os.RemoveAll, dir)
-	judge := must(kubelet.New(group.Machine(), &group.Kubelet, dir))
+	judge := must(managers.New(group.Machine(), &group.Kubelet, dir))
 	for name, devices := range group.Devices() {
 		Expect(judge.SetDevices(name, devices)).To(Succeed())
 	}
@@ -88,6 +88,6 @@ func randomPod(n int, random *rand.Rand, group *fleet.Group) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name)},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}},
 	}
-	kubelet.Default(pod)
+	managers.Default(pod)
 	return pod
 }

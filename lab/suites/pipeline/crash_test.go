@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 func crashSpecs() {
@@ -44,7 +44,7 @@ func crashSpecs() {
 
 		forced := create(ctx, pinned("forced", 2, absentPages, boundTo(name)))
 		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		eventually(ctx, object).Should(And(withCondition(HaveField("Reason", kubelet.ReasonPanic)), saying("admitting pod default/forced")))
+		eventually(ctx, object).Should(And(withCondition(HaveField("Reason", managers.ReasonPanic)), saying("admitting pod default/forced")))
 		eventually(ctx, create(ctx, pinned("elsewhere", 2, boundTo(other)))).Should(inPhase(corev1.PodRunning))
 
 		Expect(api.Delete(ctx, forced, client.GracePeriodSeconds(0))).To(Succeed())

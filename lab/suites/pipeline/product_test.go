@@ -10,7 +10,7 @@ import (
 
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 var _ = Describe("an OpenShift lab with two nodes of 2x8 CPUs", Ordered, ContinueOnFailure, func() {
@@ -63,6 +63,6 @@ func productSpecs() {
 		Expect(api.Delete(ctx, pods[0])).To(Succeed())
 		eventually(ctx, ours).Should(And(inPhase(corev1.PodRunning), HaveField("Spec.NodeName", pods[0].Spec.NodeName)))
 		Expect(lab.Node(ours.Spec.NodeName).Kubelet.Placement(ours.UID)["app"].Zones).To(And(HaveLen(1), Equal(freed)))
-		Expect(lab.FitsNowhere(ctx, pinned("small", 2, kubelet.Default))).To(MatchError(ContainSubstring("would admit")))
+		Expect(lab.FitsNowhere(ctx, pinned("small", 2, managers.Default))).To(MatchError(ContainSubstring("would admit")))
 	})
 }

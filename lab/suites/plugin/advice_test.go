@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/answer"
-	build "github.com/nearside-operator/nearside/internal/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 )
 
 var _ = DescribeTable("capacity equals the replicas that then run",

@@ -17,17 +17,17 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/cli"
-	"github.com/nearside-operator/nearside/internal/modules"
-	"github.com/nearside-operator/nearside/internal/snapshot"
-	"github.com/nearside-operator/nearside/internal/toggle"
+	"github.com/nearside-operator/nearside/internal/kubectl/cli"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/kubectl/toggle"
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
 // Real changes are made with made-up modules, to copies of the manager that have no replicas.
 // OLM's CRDs are real, but OLM does not run.
 var _ = Describe("enable and disable", Ordered, func() {
-	registry := modules.Registry{{Name: "first"}, {Name: "second"}, {Name: "unshipped"}}
+	registry := module.Registry{{Name: "first"}, {Name: "second"}, {Name: "unshipped"}}
 	var c client.Client
 
 	command := func(line string) outcome {
@@ -80,7 +80,7 @@ var _ = Describe("enable and disable", Ordered, func() {
 	})
 
 	It("know the release's own modules, whose roles are installed", func() {
-		for _, module := range modules.Known {
+		for _, module := range module.Known {
 			Expect(numa("enable", module.Name, "--dry-run=server")).To(And(HaveField("Code", 0), HaveField("Out", ContainSubstring(module.ClusterRole()))))
 		}
 	})

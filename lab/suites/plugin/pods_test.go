@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/answer"
-	build "github.com/nearside-operator/nearside/internal/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 )
 
 // pod takes the containers of [build.NewPod], and gives them limits only, as users do.

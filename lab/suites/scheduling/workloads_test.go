@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 var _ = Describe("Real workloads", func() {
@@ -47,7 +47,7 @@ var _ = Describe("Real workloads", func() {
 	It("follows devices that register late, turn unhealthy and come back", func(ctx SpecContext) {
 		const late = "example.com/late"
 		set := func(secondIsUnhealthy bool) {
-			Expect(lab.Node(strict).SetDevices(ctx, late, []kubelet.Device{
+			Expect(lab.Node(strict).SetDevices(ctx, late, []managers.Device{
 				{ID: "a", Zones: []int{1}}, {ID: "b", Zones: []int{1}, Unhealthy: secondIsUnhealthy}, {ID: "c", Zones: []int{0}},
 			})).To(Succeed())
 		}

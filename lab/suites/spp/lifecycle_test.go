@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
-	"github.com/nearside-operator/nearside/lab/internal/exporterbench"
 )
 
 var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(spps|pods|services|networkpolicies)".*verb="(POST|PUT|PATCH|APPLY)".*$`)

@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/spp"
-	"github.com/nearside-operator/nearside/internal/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/patchpanel"
+	"github.com/nearside-operator/nearside/lab/internal/standin/patchpanel"
 )
 
 // rack is the label by which each spec keeps to nodes of its own.
@@ -87,7 +87,7 @@ var namespaces int
 func newPanel(ctx context.Context, changes ...change) panel {
 	GinkgoHelper()
 	p := panel{&v1.Spp{}}
-	Expect(must(userfile.Read("../../../internal/spp/testdata/switch.yaml"))[0].Decode(p.Spp)).To(Succeed())
+	Expect(must(userfile.Read("../../../internal/module/spp/testdata/switch.yaml"))[0].Decode(p.Spp)).To(Succeed())
 	for _, apply := range changes {
 		apply(&p.Spec)
 	}

@@ -11,17 +11,17 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
 const cycleKey fwk.StateKey = Name
 
 // cycle is the plugin's part of one attempt to place a pod.
 type cycle struct {
-	fleet            *fleet.Fleet
+	fleet            *cache.Fleet
 	shape            *numa.Pod
 	extended         []corev1.ResourceName
-	kind             fleet.Kind
+	kind             cache.Kind
 	asksForAlignment bool
 	// classResources are those that DRA can serve. If there are any, withoutDRA is the shape that lacks them.
 	classResources []corev1.ResourceName
@@ -61,14 +61,14 @@ type obstacle struct {
 
 var (
 	standingTexts = [...]string{
-		fleet.NoExporter:   "node(s) are in a NUMA node group but have no topology exporter",
-		fleet.Paused:       "node(s) are in a NUMA node group whose reports are paused",
-		fleet.Unreported:   "node(s) have not reported their NUMA topology yet",
-		fleet.ExporterDown: "node(s) have no ready topology exporter",
-		fleet.Unreadable:   "node(s) have an unreadable NUMA report",
-		fleet.Stale:        "node(s) have a stale NUMA report",
+		cache.NoExporter:   "node(s) are in a NUMA node group but have no topology exporter",
+		cache.Paused:       "node(s) are in a NUMA node group whose reports are paused",
+		cache.Unreported:   "node(s) have not reported their NUMA topology yet",
+		cache.ExporterDown: "node(s) have no ready topology exporter",
+		cache.Unreadable:   "node(s) have an unreadable NUMA report",
+		cache.Stale:        "node(s) have a stale NUMA report",
 	}
-	notOurs          = obstacle{fleet.NoExporter.String(), "node(s) are in no NUMA node group", false}
+	notOurs          = obstacle{cache.NoExporter.String(), "node(s) are in no NUMA node group", false}
 	deviceUnreported = obstacle{"device_unreported", "node(s) have not reported where their devices are yet", false}
 	roomPromised     = obstacle{"nominated", "node(s) keep their NUMA zones for a nominated pod", true}
 )
@@ -95,7 +95,7 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 	}
 	now := time.Now()
 	if signature := shape.Signature(); signature != p.lastSignature || p.lastKind.Ended(now) {
-		p.lastKind, p.lastSignature = fleet.NewKind(now), signature
+		p.lastKind, p.lastSignature = cache.NewKind(now), signature
 	}
 	p.fleet.Expect(nodes)
 	c := &cycle{
@@ -104,7 +104,7 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 		now: now, clock: p.fleet.Clock(), selection: p.fleet.Selection(),
 	}
 	if len(c.classResources) > 0 {
-		c.withoutDRA = fleet.ShapeWithout(pod, c.classResources)
+		c.withoutDRA = cache.ShapeWithout(pod, c.classResources)
 	}
 	state.Write(cycleKey, c)
 	return nil, nil
@@ -153,7 +153,7 @@ func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
 	if !c.selection.Ours(node.Node(), view.Known()) {
 		return notOurs, c.asksForAlignment
 	}
-	if standing := view.Standing(c.now); standing != fleet.Usable {
+	if standing := view.Standing(c.now); standing != cache.Usable {
 		return obstacle{label: standing.String(), text: standingTexts[standing]}, true
 	}
 	states := view.StateFor(shape)

@@ -19,7 +19,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
 var _ = Describe("Filter", func() {
@@ -73,7 +73,7 @@ var _ = Describe("Filter", func() {
 		state := r.begin(ctx, Default, pod)
 		c := cycleOf(state)
 		c.classResources = []corev1.ResourceName{ledgertest.GPU}
-		c.withoutDRA = fleet.ShapeWithout(pod, c.classResources)
+		c.withoutDRA = cache.ShapeWithout(pod, c.classResources)
 		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0]).IsRejected()).To(BeTrue(), "while the Node offers the resource itself")
 		delete(r.nodes[0].GetAllocatable().GetScalarResources(), ledgertest.GPU)
 		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0])).To(BeNil())

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
@@ -27,13 +27,13 @@ const Name = "Nearside"
 // Plugin serves one profile.
 type Plugin struct {
 	handle fwk.Handle
-	fleet  *fleet.Fleet
+	fleet  *cache.Fleet
 	lease  *lease.Guard
 	scorer scorer
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
 	// lastKind and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
-	lastKind      fleet.Kind
+	lastKind      cache.Kind
 	lastSignature string
 
 	// post sends a binding to the API server.

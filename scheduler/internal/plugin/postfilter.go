@@ -13,7 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
 // maxDetail bounds the text that a report can put in an event, of which the API takes 1,024 bytes.
@@ -33,7 +33,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	s := p.survey(c, pod, nodes, statuses)
 	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
 
-	waiter := &fleet.Waiter{
+	waiter := &cache.Waiter{
 		Pod: pod, Shape: c.shape, AsksForAlignment: c.asksForAlignment,
 		MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName,
 	}
@@ -41,7 +41,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		waiter.Nominated = result.NominatedNodeName
 	}
 	if waiter.Nominated != "" {
-		s.refusals = append(s.refusals, fleet.Refusal{Node: waiter.Nominated})
+		s.refusals = append(s.refusals, cache.Refusal{Node: waiter.Nominated})
 	}
 	if len(s.refusals) > 0 || waiter.MayPreempt {
 		p.fleet.Wait(waiter, s.refusals, c.clock)
@@ -60,7 +60,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 
 // survey is what the nodes' answers to one pod add up to.
 type survey struct {
-	refusals []fleet.Refusal
+	refusals []cache.Refusal
 	closest  nearMiss
 	// preemptible are the nodes that have pods of lower priority, and might take the pod without them.
 	preemptible []fwk.NodeInfo
@@ -71,7 +71,7 @@ type nearMiss struct {
 	node, label string
 	// distance is the verdict's shortfall. Nodes that could not be judged come after all others.
 	distance float64
-	standing fleet.Standing
+	standing cache.Standing
 	verdict  numa.Verdict
 	scope    numa.Scope
 	err      error
@@ -113,7 +113,7 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 		if refused || !judged {
 			// The fleet judges a waiter by its whole shape, so it cannot tell when a pod with DRA devices fits.
 			provisional := !judged || c.withoutDRA != nil
-			s.refusals = append(s.refusals, fleet.Refusal{Node: name, Provisional: provisional, Standing: miss.standing})
+			s.refusals = append(s.refusals, cache.Refusal{Node: name, Provisional: provisional, Standing: miss.standing})
 		}
 		if refused && (miss.distance < s.closest.distance || (miss.distance == s.closest.distance && name < s.closest.node)) {
 			s.closest = miss
@@ -131,9 +131,9 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged boo
 	switch {
 	case !c.selection.Ours(node.Node(), view.Known()):
 		miss.label, judged = notOurs.label, !c.asksForAlignment
-	case miss.standing == fleet.Unreadable:
+	case miss.standing == cache.Unreadable:
 		miss.label, miss.err, miss.distance = miss.standing.String(), view.Err, 2
-	case miss.standing != fleet.Usable:
+	case miss.standing != cache.Usable:
 		miss.label = miss.standing.String()
 	case states == nil:
 		miss.label = numa.CauseUncertain.Label()

@@ -11,7 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
@@ -23,7 +23,7 @@ type Replica struct {
 	Lease lease.Guard
 
 	// fleet is nil until a profile has the plugin.
-	fleet *fleet.Fleet
+	fleet *cache.Fleet
 }
 
 // Register adds our plugins to the scheduler's registry.
@@ -37,7 +37,7 @@ func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.
 	}
 	if r.fleet == nil {
 		activate := func(pods map[string]*corev1.Pod) { handle.Activate(klog.FromContext(ctx), pods) }
-		r.fleet = fleet.New(r.Namespace, handle.ClientSet(), activate)
+		r.fleet = cache.New(r.Namespace, handle.ClientSet(), activate)
 		if err := r.fleet.Watch(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
 			return nil, err
 		}

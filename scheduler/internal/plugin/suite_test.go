@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	stockcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
@@ -25,7 +25,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/scheduler/internal/fleet"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
 func TestPlugin(t *testing.T) {
@@ -83,7 +83,7 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 	metrics.Register()
 	client := fake.NewClientset()
 	r := &rig{client: client, informers: informers.NewSharedInformerFactory(client, 0)}
-	nodes := fleet.New("nearside", client, func(map[string]*corev1.Pod) {})
+	nodes := cache.New("nearside", client, func(map[string]*corev1.Pod) {})
 	var objects []*corev1.Node
 	for _, report := range s.reports {
 		g.Expect(nodes.SetReport(report)).To(Succeed())
@@ -101,7 +101,7 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 		r.plugin, err = newPlugin(ctx, args, handle, &Replica{fleet: nodes})
 		return r.plugin, err
 	}
-	snapshot := cache.NewSnapshot(s.running, objects)
+	snapshot := stockcache.NewSnapshot(s.running, objects)
 	var err error
 	r.Framework, err = testframework.NewFramework(ctx, []testframework.RegisterPluginFunc{
 		testframework.RegisterQueueSortPlugin(queuesort.Name, queuesort.New),

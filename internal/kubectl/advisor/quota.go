@@ -1,0 +1,108 @@
+package advisor
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+)
+
+// quotaRoom is how many more such pods the namespace's quotas allow, and which quota says so.
+func (c *Cluster) quotaRoom(pod *corev1.Pod) (room int, why string) {
+	room = math.MaxInt
+	charges := quotaCharges(pod)
+	for i := range c.Snapshot.Quotas {
+		quota := &c.Snapshot.Quotas[i]
+		if quota.Namespace != pod.Namespace || !inScope(pod, &quota.Spec) {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+			if container := omits(pod, name); container != "" {
+				return 0, fmt.Sprintf("ResourceQuota %s counts %s, which container %s does not set; set it", quota.Name, name, container)
+			}
+			charge, left := charges[name], quota.Status.Hard[name].DeepCopy()
+			if charge.IsZero() {
+				continue
+			}
+			left.Sub(quota.Status.Used[name])
+			// Thousandths of a large quota in bytes would overflow.
+			fit := left.Value() / charge.Value()
+			if charge.MilliValue()%1000 != 0 || left.MilliValue()%1000 != 0 && left.Value() < math.MaxInt32 {
+				fit = left.MilliValue() / charge.MilliValue()
+			}
+			if fit = max(fit, 0); fit < int64(room) {
+				room = int(fit)
+				why = fmt.Sprintf("ResourceQuota %s has %s of %s left, which is enough for %s; raise it", quota.Name, &left, name, Count(room, "pod"))
+			}
+		}
+	}
+	return room, why
+}
+
+func quotaCharges(pod *corev1.Pod) corev1.ResourceList {
+	one := *quantityOf(corev1.ResourcePods, 1)
+	charges := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		charges[name], charges["requests."+name] = amount, amount
+	}
+	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		charges["limits."+name] = amount
+	}
+	return charges
+}
+
+// omits names a container that lacks a CPU or memory figure which the quota counts.
+func omits(pod *corev1.Pod, counted corev1.ResourceName) string {
+	if resourcehelper.IsPodLevelResourcesSet(pod) {
+		return ""
+	}
+	for c := range workload.Containers(&pod.Spec) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			_, requested := c.Resources.Requests[name]
+			_, limited := c.Resources.Limits[name]
+			if !requested && (counted == name || counted == "requests."+name) || !limited && counted == "limits."+name {
+				return c.Name
+			}
+		}
+	}
+	return ""
+}
+
+func inScope(pod *corev1.Pod, quota *corev1.ResourceQuotaSpec) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	for _, scope := range quota.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	if quota.ScopeSelector != nil {
+		scopes = append(scopes, quota.ScopeSelector.MatchExpressions...)
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(pod, scope) })
+}
+
+func matchesScope(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bool {
+	requests, class := requestsOf(pod), pod.Spec.PriorityClassName
+	bestEffort := requests[corev1.ResourceCPU] == 0 && requests[corev1.ResourceMemory] == 0
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeBestEffort:
+		return bestEffort
+	case corev1.ResourceQuotaScopeNotBestEffort:
+		return !bestEffort
+	case corev1.ResourceQuotaScopeTerminating:
+		return pod.Spec.ActiveDeadlineSeconds != nil
+	case corev1.ResourceQuotaScopeNotTerminating:
+		return pod.Spec.ActiveDeadlineSeconds == nil
+	case corev1.ResourceQuotaScopePriorityClass:
+		return map[corev1.ScopeSelectorOperator]bool{
+			corev1.ScopeSelectorOpExists:       class != "",
+			corev1.ScopeSelectorOpDoesNotExist: class == "",
+			corev1.ScopeSelectorOpIn:           slices.Contains(scope.Values, class),
+			corev1.ScopeSelectorOpNotIn:        !slices.Contains(scope.Values, class),
+		}[scope.Operator]
+	}
+	return false
+}

@@ -1,0 +1,229 @@
+package advisor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+)
+
+// closestPerGroup bounds the nodes on which the costly remedies are tried.
+const closestPerGroup = 32
+
+// remedies returns changes that were each seen to make the pod fit, the least drastic first.
+func (c *Cluster) remedies(q *query, groups [][]trial) []answer.Remedy {
+	var curable, closest []trial
+	for _, group := range groups {
+		if group[0].curable() {
+			curable = append(curable, group...)
+			closest = append(closest, group[:min(len(group), closestPerGroup)]...)
+		}
+	}
+	return slices.Concat(
+		q.reshapes(closest), q.pageRemovals(closest), q.shrinks(curable, closest), q.removals(closest),
+		q.groupings(groups), c.openings(q, groups), c.reconfigurations(q, closest))
+}
+
+// awaitedRoom is the one remedy for a pod for which the scheduler is clearing a node, if that will do.
+func (c *Cluster) awaitedRoom(s Subject, q *query) []answer.Remedy {
+	if s.state() != answer.StateWaiting {
+		return nil
+	}
+	n := c.byName[s.live.Status.NominatedNodeName]
+	if n == nil {
+		return nil
+	}
+	if pods := q.awaited(q.try(n)); len(pods) > 0 {
+		return []answer.Remedy{removal(n, pods)}
+	}
+	return nil
+}
+
+// groupings offers a node that is in no node group, if only that keeps the pod off it. Its zones are not known yet.
+func (q *query) groupings(groups [][]trial) []answer.Remedy {
+	byTotals := *q
+	byTotals.totalsOnly = true
+	for _, group := range groups {
+		for _, t := range group {
+			if t.stage == stageReport && !t.node.Ours && byTotals.check(t.node).fits() {
+				return []answer.Remedy{{Type: answer.RemedyNodeGroup, Node: t.node.Name,
+					Message: "add the node to a node group of the NUMAResourcesOperator; its totals have room, and its first report will tell of its zones"}}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
+	name := c.Snapshot.SchedulerName()
+	remedy := answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name, Message: "set schedulerName: " + name}
+	if c.routable(pod) && schedulerOf(pod) == corev1.DefaultSchedulerName {
+		remedy.Message += fmt.Sprintf(", or label the namespace %s=enabled", nropv1.RoutingLabel)
+	}
+	return remedy
+}
+
+// removals names the pods to wait for or, failing those, the pod in the way, or a set of which none can be spared.
+func (q *query) removals(closest []trial) []answer.Remedy {
+	for _, t := range closest {
+		if pods := q.awaited(t); len(pods) > 0 {
+			return []answer.Remedy{removal(t.node, pods)}
+		}
+	}
+	var best []*corev1.Pod
+	var where *Node
+	for _, t := range closest {
+		if pods := q.inTheWay(t.node); len(pods) > 0 && (best == nil || len(pods) < len(best)) {
+			best, where = pods, t.node
+		}
+		if len(best) == 1 {
+			break
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return []answer.Remedy{removal(where, best)}
+}
+
+func removal(n *Node, pods []*corev1.Pod) answer.Remedy {
+	remedy := answer.Remedy{Type: answer.RemedyRemove, Node: n.Name}
+	var names []string
+	for _, pod := range pods {
+		remedy.Pods, names = append(remedy.Pods, refOf(pod)), append(names, refOf(pod).String())
+	}
+	remedy.Message = "end or move " + Some(names, 4) + "; `kubectl numa defrag` looks for safe moves"
+	if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+		remedy.Message = "wait for the deletion of " + Some(names, 4) + " to finish"
+	}
+	return remedy
+}
+
+// awaited returns terminating pods whose end lets the pod in: those that the verdict names if they are enough, and else all.
+func (q *query) awaited(t trial) []*corev1.Pod {
+	all := t.node.terminating()
+	named := slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !slices.Contains(t.verdict.Doubt.Pods, pod.UID) })
+	for _, pods := range [][]*corev1.Pod{named, all} {
+		if len(pods) > 0 && q.fitsWithout(t.node, pods...) {
+			return pods
+		}
+	}
+	return nil
+}
+
+func (q *query) inTheWay(n *Node) []*corev1.Pod {
+	pods := smallestFirst(slices.DeleteFunc(slices.Clone(n.Pods), belongsToNode))
+	for _, pod := range pods {
+		if q.fitsWithout(n, pod) {
+			return []*corev1.Pod{pod}
+		}
+	}
+	if !q.fitsWithout(n, pods...) {
+		return nil
+	}
+	for i := 0; i < len(pods); {
+		if rest := slices.Delete(slices.Clone(pods), i, i+1); q.fitsWithout(n, rest...) {
+			pods = rest
+		} else {
+			i++
+		}
+	}
+	return pods
+}
+
+// belongsToNode reports whether the pod would come straight back.
+func belongsToNode(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
+}
+
+func smallestFirst(pods []*corev1.Pod) []*corev1.Pod {
+	cpus := make(map[*corev1.Pod]int64, len(pods))
+	for _, pod := range pods {
+		cpus[pod] = requestsOf(pod)[corev1.ResourceCPU]
+	}
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(cpus[a], cpus[b]) })
+	return pods
+}
+
+// openings are the remedies that open a node which has room but is closed to the pod. There is one of each type at most.
+func (c *Cluster) openings(q *query, groups [][]trial) []answer.Remedy {
+	var remedies []answer.Remedy
+	found := map[cause]bool{}
+	for _, group := range groups {
+		first := group[0]
+		if first.stage != stageNode || found[first.cause] {
+			continue
+		}
+		remedy, opens := c.opening(q, first)
+		if opens == nil {
+			continue
+		}
+		if i := slices.IndexFunc(group, func(t trial) bool { return opens(t.node) }); i >= 0 {
+			remedy.Node, found[first.cause] = group[i].node.Name, true
+			if remedy.Type == answer.RemedySelector {
+				remedy.Message += c.beyondSelector(q, group[i].node)
+			}
+			remedies = append(remedies, remedy)
+		}
+	}
+	return remedies
+}
+
+// opening returns the remedy for a closed node, and a test of whether it works on a node. The test is nil if there is none.
+func (c *Cluster) opening(q *query, t trial) (answer.Remedy, func(*Node) bool) {
+	pod := q.pod.DeepCopy()
+	var remedy answer.Remedy
+	switch t.cause {
+	case causeCordoned:
+		return answer.Remedy{Type: answer.RemedyUncordon, Message: "uncordon the node"},
+			func(n *Node) bool { return q.check(n.uncordoned()).fits() }
+	case causeTaint:
+		taint := q.untolerated(t.node.Object.Spec.Taints)
+		// Kubernetes' own taints mark a node that is unwell or part of the control plane.
+		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master" {
+			return remedy, nil
+		}
+		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
+		remedy = answer.Remedy{Type: answer.RemedyTolerate, Toleration: &toleration, Message: "tolerate taint " + t.about}
+	case causeSelector:
+		if pod.Spec.NodeSelector = nil; pod.Spec.Affinity != nil {
+			pod.Spec.Affinity.NodeAffinity = nil
+		}
+		remedy = answer.Remedy{Type: answer.RemedySelector, Message: "widen the node selector or affinity"}
+	default:
+		return remedy, nil
+	}
+	changed := c.newQuery(pod)
+	return remedy, func(n *Node) bool { return changed.check(n).fits() }
+}
+
+// beyondSelector names the node's pool, or the node itself if the pod already selects some of that pool.
+func (c *Cluster) beyondSelector(q *query, n *Node) string {
+	if n.Pool == "" || slices.ContainsFunc(c.Nodes, func(other *Node) bool { return other.Pool == n.Pool && q.selects(other.Object) }) {
+		return " to node " + n.Name
+	}
+	return " to pool " + n.Pool
+}
+
+func (n *Node) inPool(preposition string) string {
+	if n.Pool == "" {
+		return ""
+	}
+	return preposition + n.Pool
+}
+
+func (n *Node) uncordoned() *Node {
+	after, object := *n, *n.Object
+	object.Spec.Unschedulable = false
+	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&cordon) })
+	after.Object = &object
+	return &after
+}

@@ -1,0 +1,59 @@
+package advisor
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// maxExplained bounds the groups of waiting pods that a report explains.
+const maxExplained = 50
+
+// Report describes the whole fleet and its waiting pods. Progress, if not nil, is told how many groups are explained.
+func (c *Cluster) Report(progress func(groups int)) *answer.FleetReport {
+	report := &answer.FleetReport{Header: c.Header("FleetReport"), Taken: c.Snapshot.Taken, Pools: c.Usage(c.Nodes).Pools, Waiting: []answer.Waiting{}}
+	for i, pods := range c.waitingGroups() {
+		var waiting answer.Waiting
+		for _, pod := range pods {
+			waiting.Pods = append(waiting.Pods, refOf(pod).String())
+		}
+		if i < maxExplained {
+			waiting.Explanation = c.Explain(subjectOf(pods[0]))
+			waiting.Explanation.Notes = waiting.Explanation.Notes[len(report.Notes):]
+			if progress != nil {
+				progress(i + 1)
+			}
+		}
+		report.Waiting = append(report.Waiting, waiting)
+	}
+	return report
+}
+
+func (c *Cluster) waitingGroups() [][]*corev1.Pod {
+	type kin struct {
+		owner types.UID
+		shape string
+	}
+	var groups [][]*corev1.Pod
+	index := map[kin]int{}
+	for _, pod := range c.Waiting {
+		key := kin{pod.UID, numa.NewPod(pod).Signature()}
+		// Each pod of a DaemonSet is tied to another node.
+		if owner := metav1.GetControllerOf(pod); owner != nil && !belongsToNode(pod) {
+			key.owner = owner.UID
+		}
+		i, seen := index[key]
+		if !seen {
+			i, index[key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], pod)
+	}
+	slices.SortStableFunc(groups, func(a, b []*corev1.Pod) int { return cmp.Compare(len(b), len(a)) })
+	return groups
+}

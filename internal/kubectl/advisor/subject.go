@@ -1,0 +1,159 @@
+package advisor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Subject is the pod that a question is about.
+type Subject struct {
+	ref answer.Ref
+	// pod is what is to be placed, and live is the cluster's own pod, if the question names one.
+	pod, live *corev1.Pod
+	replicas  int
+	// missingClass is the pod's RuntimeClass, if the cluster has none of that name.
+	missingClass string
+}
+
+// FromFile returns the pod that the workload would make in this cluster. Its namespace must be set.
+func (c *Cluster) FromFile(w workload.Workload) Subject {
+	pod := w.Pod.DeepCopy()
+	s := Subject{ref: answer.Ref{Kind: w.Kind, Namespace: pod.Namespace, Name: w.Name, Template: w.Path}, pod: pod, replicas: w.Replicas}
+	var class *nodev1.RuntimeClass
+	if name := pod.Spec.RuntimeClassName; name != nil {
+		classes := c.Snapshot.RuntimeClasses
+		if i := slices.IndexFunc(classes, func(class nodev1.RuntimeClass) bool { return class.Name == *name }); i >= 0 {
+			class = &classes[i]
+		} else if !c.Snapshot.Lacks(snapshot.ResourceRuntimeClasses) {
+			s.missingClass = *name
+		}
+	}
+	workload.Default(pod, c.Snapshot.LimitRanges, class)
+	return s
+}
+
+// FromCluster returns one of the cluster's pods.
+func (c *Cluster) FromCluster(namespace, name string) (Subject, error) {
+	var elsewhere []string
+	for i := range c.Snapshot.Pods {
+		switch pod := &c.Snapshot.Pods[i]; {
+		case pod.Name != name:
+		case pod.Namespace == namespace:
+			return subjectOf(pod), nil
+		default:
+			elsewhere = append(elsewhere, pod.Namespace)
+		}
+	}
+	remedy := "check its name, and give its namespace with -n"
+	if len(elsewhere) > 0 {
+		remedy = "there is one in " + Some(elsewhere, 3) + ": give the namespace with -n"
+	} else if c.Snapshot.Lacks(snapshot.ResourcePods) {
+		remedy = "you may not be allowed to list pods there"
+	}
+	return Subject{}, fmt.Errorf("no pod %q in namespace %q; %s", name, namespace, remedy)
+}
+
+func subjectOf(pod *corev1.Pod) Subject {
+	return Subject{ref: refOf(pod), pod: successor(pod), live: pod}
+}
+
+// successor returns the pod as its controller would make it anew.
+func successor(pod *corev1.Pod) *corev1.Pod {
+	next := pod.DeepCopy()
+	next.Spec.NodeName, next.Status, next.DeletionTimestamp = "", corev1.PodStatus{}, nil
+	return next
+}
+
+func (s Subject) state() answer.State {
+	switch {
+	case s.live == nil:
+		return answer.StateNew
+	case Refused(s.live):
+		return answer.StateRefused
+	case workload.Ended(s.live):
+		return answer.StateEnded
+	case s.live.Spec.NodeName != "":
+		return answer.StatePlaced
+	}
+	return answer.StateWaiting
+}
+
+// Refused reports whether a kubelet failed the pod at admission, for alignment or for lack of room.
+func Refused(pod *corev1.Pod) bool {
+	reasons := []string{numa.ReasonTopology, numa.ReasonSMT, numa.ReasonUnexpected, numa.ReasonSharedPool}
+	return pod.Status.Phase == corev1.PodFailed &&
+		(slices.Contains(reasons, pod.Status.Reason) || strings.HasPrefix(pod.Status.Reason, "OutOf"))
+}
+
+// blockers are what stops the pod before any node is tried, quotas apart.
+func (c *Cluster) blockers(s Subject) []string {
+	var blockers []string
+	if s.missingClass != "" {
+		blockers = append(blockers, fmt.Sprintf("there is no RuntimeClass %q; create it, or correct runtimeClassName", s.missingClass))
+	}
+	if gates := s.pod.Spec.SchedulingGates; len(gates) > 0 {
+		blockers = append(blockers, fmt.Sprintf("the pod has scheduling gate %q; it waits until that is removed", gates[0].Name))
+	}
+	if name := c.Snapshot.SchedulerName(); s.pod.Spec.SchedulerName == name && len(c.Snapshot.Schedulers) == 0 && !c.Snapshot.Lacks(snapshot.ResourceSchedulers) {
+		blockers = append(blockers, fmt.Sprintf("the pod names scheduler %s, which is not installed; create a NUMAResourcesScheduler", name))
+	}
+	return blockers
+}
+
+// misrouted reports whether the pod needs Nearside's scheduler and goes to another.
+func (c *Cluster) misrouted(s Subject) bool {
+	if s.state() == answer.StateWaiting {
+		return schedulerOf(s.pod) != c.Snapshot.SchedulerName() && !numa.NewPod(s.pod).Indifferent()
+	}
+	return !c.routed(s.pod) && s.pod.Spec.NodeName == "" && !numa.NewPod(s.pod).Indifferent()
+}
+
+// caveats are the ways in which the cluster could still do otherwise than an answer says.
+func (c *Cluster) caveats(s Subject, q *query) []string {
+	var notes []string
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	spec := &s.pod.Spec
+	note(c.misrouted(s), "the pod goes to %s, which does not see zones; this answer holds with schedulerName: %s",
+		schedulerOf(s.pod), c.Snapshot.SchedulerName())
+	note(spec.NodeName != "", "the pod sets nodeName, so no scheduler protects it, and only %s is open to it", spec.NodeName)
+	note(len(q.unchecked) > 0, "not checked, as it is not bound to a known volume: %s", Some(q.unchecked, 3))
+	note(len(spec.ResourceClaims) > 0, "not checked: the pod's resource claims")
+	note(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
+	if s.live != nil {
+		note(s.live.Status.NominatedNodeName != "" && s.live.Spec.NodeName == "", "the scheduler is making room for the pod on %s", s.live.Status.NominatedNodeName)
+	}
+	for i := range c.Snapshot.Schedulers {
+		down := meta.IsStatusConditionFalse(c.Snapshot.Schedulers[i].Status.Conditions, nropv1.ConditionAvailable)
+		note(down && c.routed(s.pod), "the scheduler is not available; run `kubectl numa doctor`")
+	}
+	return notes
+}
+
+// rivals warns of other pods that could take free room first.
+func (c *Cluster) rivals(s Subject) []string {
+	count := 0
+	for _, pod := range c.Waiting {
+		if pod != s.live && !numa.NewPod(pod).Indifferent() {
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return []string{Count(count, "waiting pod") + " may take the room first"}
+}

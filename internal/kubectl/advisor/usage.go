@@ -1,0 +1,153 @@
+package advisor
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Usage says what is used and free in each zone of the nodes.
+func (c *Cluster) Usage(nodes []*Node) *answer.Usage {
+	usage := &answer.Usage{Header: c.Header("Usage"), Pools: []answer.PoolUsage{}}
+	pools, probes := byPool(nodes), probes{}
+	for _, name := range poolNames(pools) {
+		pool := answer.PoolUsage{Name: name}
+		for _, n := range pools[name] {
+			node := n.usage(probes)
+			pool.Nodes = append(pool.Nodes, node)
+			for _, total := range node.Totals {
+				pool.Totals = addTotal(pool.Totals, total)
+			}
+		}
+		usage.Pools = append(usage.Pools, pool)
+	}
+	return usage
+}
+
+// NodeUsage is Usage for one node, with what each pod holds.
+func (c *Cluster) NodeUsage(n *Node) *answer.Usage {
+	usage := c.Usage([]*Node{n})
+	if n.Report == nil || n.Report.Foreign {
+		return usage
+	}
+	node := &usage.Pools[0].Nodes[0]
+	node.ReservedCPUs = n.Report.Reserved.String()
+	for i := range n.Report.Pods {
+		if holding := &n.Report.Pods[i]; !holding.Ended && findPod(n.Ended, holding.UID) == nil {
+			node.Holders = append(node.Holders, n.holders(holding)...)
+		}
+	}
+	slices.SortStableFunc(node.Holders, func(a, b answer.Holder) int { return cmp.Compare(a.Pod, b.Pod) })
+	return usage
+}
+
+func (n *Node) usage(probes probes) answer.NodeUsage {
+	u := answer.NodeUsage{Name: n.Name, Report: string(n.Standing), Problem: n.Problem(), Cordoned: n.Object.Spec.Unschedulable}
+	if n.Report != nil {
+		config := &n.Report.Config
+		u.Policy, u.Scope = string(cmp.Or(config.TopologyPolicy, numa.PolicyNone)), string(cmp.Or(config.TopologyScope, numa.ScopeContainer))
+		u.Inexact = n.Report.Inexact
+	}
+	state := cmp.Or(n.state, n.example)
+	if state == nil {
+		return u
+	}
+	resources := state.Resources()
+	for id := range state.Zones().All() {
+		zone := answer.ZoneUsage{ID: id, Resources: []answer.Amount{}}
+		for _, name := range resources {
+			if allocatable := state.Allocatable(name, id); allocatable > 0 {
+				amount := answer.Amount{Resource: name, Allocatable: allocatable, Free: state.Free(name, id)}
+				zone.Resources, u.Totals = append(zone.Resources, amount), addTotal(u.Totals, answer.Total{Amount: amount})
+			}
+		}
+		u.Zones = append(u.Zones, zone)
+	}
+	for i := range u.Totals {
+		u.Totals[i].Stranded = state.Stranded(u.Totals[i].Resource)
+	}
+	u.Largest = n.largest(probes)
+	return u
+}
+
+func addTotal(totals []answer.Total, more answer.Total) []answer.Total {
+	i := slices.IndexFunc(totals, func(t answer.Total) bool { return t.Resource == more.Resource })
+	if i < 0 {
+		return append(totals, more)
+	}
+	totals[i].Allocatable += more.Allocatable
+	totals[i].Free += more.Free
+	totals[i].Stranded += more.Stranded
+	return totals
+}
+
+// probes are Guaranteed pods of one container, by their CPUs and bytes.
+type probes map[answer.Largest]*numa.Pod
+
+func (p probes) fits(n *Node, size answer.Largest) bool {
+	if p[size] == nil {
+		p[size] = numa.NewPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
+				corev1.ResourceCPU:    *quantityOf(corev1.ResourceCPU, size.CPUs*1000),
+				corev1.ResourceMemory: *quantityOf(corev1.ResourceMemory, size.Memory),
+			}},
+		}}}})
+	}
+	return n.state.Check(p[size]).Cause == numa.Fits
+}
+
+func (n *Node) largest(probes probes) *answer.Largest {
+	if n.state == nil || n.free[corev1.ResourcePods] < 1 {
+		return nil
+	}
+	memories := n.memorySizes()
+	for cpus := min(n.free[corev1.ResourceCPU]/1000, numa.MaxCPUs); cpus > 0; cpus-- {
+		for _, memory := range memories {
+			if size := (answer.Largest{CPUs: cpus, Memory: memory}); probes.fits(n, size) {
+				return &size
+			}
+		}
+	}
+	return nil
+}
+
+// memorySizes are those that could be the most that fits, in descending order: what
+// the node has free, what each zone has, and what the roomiest zones have together.
+func (n *Node) memorySizes() []int64 {
+	total := n.free[corev1.ResourceMemory]
+	var zones []int64
+	for id := range n.state.Zones().All() {
+		zones = append(zones, n.state.Free(corev1.ResourceMemory, id))
+	}
+	slices.Sort(zones)
+	sizes, sum := []int64{total}, int64(0)
+	for _, free := range slices.Backward(zones) {
+		sum += free
+		sizes = append(sizes, free, sum)
+	}
+	for i := range sizes {
+		sizes[i] = min(sizes[i], total) &^ (mebibyte - 1)
+	}
+	slices.SortFunc(sizes, func(a, b int64) int { return cmp.Compare(b, a) })
+	return slices.DeleteFunc(slices.Compact(sizes), func(size int64) bool { return size <= 0 })
+}
+
+func (n *Node) holders(holding *numa.Holding) []answer.Holder {
+	name := n.nameOf(holding.UID)
+	var holders []answer.Holder
+	for i := range holding.Containers {
+		c := &holding.Containers[i]
+		holder := answer.Holder{Pod: name, Container: c.Name, Zones: n.Report.ZonesOf(c).IDs(), CPUs: c.CPUs.String(), Resources: amounts{}}
+		for _, share := range slices.Concat(c.Memory, c.Devices) {
+			holder.Resources[share.Resource] += share.Amount
+		}
+		if holder.CPUs != "" || len(holder.Resources) > 0 {
+			holders = append(holders, holder)
+		}
+	}
+	return holders
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+)
+
+// maxWorkloads is the most pod templates that one command takes.
+const maxWorkloads = 500
+
+var manifestTypes = []string{"yaml", "yml", "json"}
+
+// input is the pod that a command is about: one of the cluster's, or those of files.
+type input struct {
+	files     []string
+	recursive bool
+}
+
+func (a *app) takeInput(cmd *cobra.Command, in *input) {
+	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "a manifest, a folder of them, or - for standard input")
+	cmd.Flags().BoolVarP(&in.recursive, "recursive", "R", false, "read the folders within a folder too")
+	_ = cmd.MarkFlagFilename("filename", manifestTypes...) // the flag exists
+	cmd.ValidArgsFunction = a.completePods
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 1 || (len(args) == 1) == (len(in.files) > 0) {
+			return errors.New("name one pod, or give a manifest with -f")
+		}
+		return nil
+	}
+}
+
+// subjects reads files before the cluster, so that a mistake in one is told at once.
+func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.Cluster, []advisor.Subject, error) {
+	if len(args) == 1 {
+		return a.podSubject(cmd, args[0])
+	}
+	workloads, err := a.workloads(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: workloads[0].Pod.Namespace})
+	if err != nil {
+		return nil, nil, err
+	}
+	var subjects []advisor.Subject
+	for _, w := range workloads {
+		subjects = append(subjects, cluster.FromFile(w))
+	}
+	return cluster, subjects, nil
+}
+
+func (a *app) podSubject(cmd *cobra.Command, name string) (*advisor.Cluster, []advisor.Subject, error) {
+	namespace, name, err := a.podName(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: namespace})
+	if err != nil {
+		return nil, nil, err
+	}
+	subject, err := cluster.FromCluster(namespace, name)
+	return cluster, []advisor.Subject{subject}, err
+}
+
+// podName takes NAME, pod/NAME, and NAMESPACE/NAME as the commands print it.
+func (a *app) podName(argument string) (namespace, name string, err error) {
+	if isManifest(argument) {
+		return "", "", fmt.Errorf("%q looks like a file; give it with -f", argument)
+	}
+	prefix, name, qualified := strings.Cut(argument, "/")
+	kind, _, _ := strings.Cut(strings.TrimSuffix(prefix, "s"), ".")
+	switch {
+	case !qualified:
+		name = argument
+	case slices.Contains([]string{"deploy", "deployment", "statefulset", "daemonset", "replicaset", "job", "cronjob"}, kind):
+		return "", "", fmt.Errorf("name a pod, or pipe `kubectl get %s -o yaml` into -f -", argument)
+	case kind != "pod" && kind != "po":
+		return prefix, name, nil
+	}
+	namespace, _, err = a.namespace()
+	return namespace, name, err
+}
+
+func (a *app) workloads(in *input) ([]workload.Workload, error) {
+	var documents []userfile.Document
+	for _, name := range in.files {
+		more, err := a.documents(name, in.recursive)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, more...)
+	}
+	workloads, err := workload.Find(documents)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(workloads) == 0:
+		return nil, fmt.Errorf("there is no pod in %s; give a Pod, or an object with a pod template", strings.Join(in.files, ", "))
+	case len(workloads) > maxWorkloads:
+		return nil, fmt.Errorf("there are %d pod templates, and one command takes %d; give fewer", len(workloads), maxWorkloads)
+	}
+	namespace, explicit, err := a.namespace()
+	for _, w := range workloads {
+		if w.Pod.Namespace = cmp.Or(w.Pod.Namespace, namespace); explicit && w.Pod.Namespace != namespace {
+			return nil, fmt.Errorf("%s: %s %s is in namespace %s, not %s; leave out -n", w.Where, w.Kind, w.Name, w.Pod.Namespace, namespace)
+		}
+	}
+	return workloads, err
+}
+
+func (a *app) documents(name string, recursive bool) ([]userfile.Document, error) {
+	switch info, err := os.Stat(name); {
+	case name == "-" && a.from == "-":
+		return nil, errors.New("-f and --from cannot both read standard input")
+	case name == "-":
+		return userfile.Parse("standard input", a.In)
+	case err != nil && strings.Contains(name, "://"):
+		return nil, fmt.Errorf("%s: URLs are not fetched; download it, or pipe it into -f -", name)
+	case err != nil || !info.IsDir():
+		return userfile.Read(name)
+	}
+	var documents []userfile.Document
+	err := fs.WalkDir(os.DirFS(name), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", name, err)
+		case entry.IsDir() && path != "." && !recursive:
+			return fs.SkipDir
+		case entry.IsDir() || !isManifest(path):
+			return nil
+		}
+		more, err := userfile.Read(filepath.Join(name, path))
+		documents = append(documents, more...)
+		return err
+	})
+	return documents, err
+}
+
+func isManifest(path string) bool {
+	return slices.Contains(manifestTypes, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+}

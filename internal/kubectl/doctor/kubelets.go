@@ -1,0 +1,109 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+func checkKubelets(e *exam) {
+	for _, n := range e.nodes {
+		if n.Report == nil {
+			continue
+		}
+		config := &n.Report.Config
+		read := config.Source == "configz" || config.Source == "file"
+		if !read && !n.Report.Foreign {
+			severity := answer.Warning
+			if config.TopologyPolicy == numa.PolicyUnknown {
+				severity = answer.Failure
+			}
+			e.onNode(n.Name, severity, "config_unread", "the exporter cannot read the kubelet's own configuration",
+				"see the exporter's log; for a kubelet that cannot be asked, set kubelet.configFile and kubelet.configDir on the node group")
+		}
+		if !e.groups.wantsAlignment(n.Object) {
+			continue
+		}
+		if config.TopologyPolicy != numa.PolicyUnknown {
+			e.checkPolicies(n.Name, config, e.settingsOf(n))
+		}
+		if read {
+			e.checkReservations(n.Name, config, e.settingsOf(n))
+		}
+	}
+}
+
+// settings says where a kubelet's settings are changed.
+type settings struct {
+	// pool is the MachineConfigPool or NodePool that manages the node. It is empty outside OpenShift.
+	pool string
+}
+
+// settingsOf goes by the node's real pool, which need not be the one that its group names.
+func (e *exam) settingsOf(n *advisor.Node) settings {
+	if mcp := e.machinePools.Of(n.Object.Labels); mcp != nil {
+		return settings{"MachineConfigPool " + mcp.Name}
+	}
+	if name := n.Object.Labels[nodePoolLabel]; name != "" {
+		return settings{"NodePool " + name}
+	}
+	return settings{}
+}
+
+func (s settings) String() string {
+	if s.pool == "" {
+		return "the kubelet's configuration"
+	}
+	return "the KubeletConfig or PerformanceProfile of " + s.pool
+}
+
+// changePolicy is the remedy for a manager that does not start with the state file of another policy.
+func (s settings) changePolicy(stateFile, setting string) string {
+	if s.pool == "" {
+		return fmt.Sprintf("drain the node, delete the kubelet's %s file, and restart it with %s", stateFile, setting)
+	}
+	return fmt.Sprintf("set %s in %s, which restarts its nodes", setting, s)
+}
+
+// checkPolicies fails only what leaves CPUs unaligned: the other settings are choices that Nearside predicts.
+func (e *exam) checkPolicies(node string, config *numa.Config, where settings) {
+	switch policy := cmp.Or(config.TopologyPolicy, numa.PolicyNone); policy {
+	case numa.PolicyNone:
+		e.onNode(node, answer.Failure, "topology_policy", "topologyManagerPolicy is none, so nothing is aligned",
+			fmt.Sprintf("set it to single-numa-node in %s, or set untuned on the node group", where))
+	case numa.PolicySingleNUMANode:
+	default:
+		e.onNode(node, answer.Warning, "topology_policy", fmt.Sprintf("topologyManagerPolicy is %s, so a pod can span zones", policy),
+			fmt.Sprintf("set it to single-numa-node in %s, unless pods are meant to be larger than a zone", where))
+	}
+	if config.CPUPolicy != numa.CPUPolicyStatic {
+		e.onNode(node, answer.Failure, "cpu_policy", "cpuManagerPolicy is not static, so no pod gets CPUs of its own",
+			where.changePolicy("cpu_manager_state", "cpuManagerPolicy: static"))
+	}
+	if config.MemoryPolicy != numa.MemoryPolicyStatic {
+		e.onNode(node, answer.Warning, "memory_policy", "memoryManagerPolicy is not Static, so memory and huge pages are not aligned",
+			where.changePolicy("memory_manager_state", "memoryManagerPolicy: Static and reservedMemory"))
+	}
+}
+
+func (e *exam) checkReservations(node string, config *numa.Config, where settings) {
+	const shortest, longest = time.Second, 10 * time.Second
+	period, err := time.ParseDuration(cmp.Or(config.CPUReconcilePeriod, longest.String()))
+	// The kubelet takes a period of zero for its default.
+	if err != nil || period != 0 && (period < shortest || period > longest) {
+		e.onNode(node, answer.Warning, "reconcile_period", "cpuManagerReconcilePeriod is "+config.CPUReconcilePeriod,
+			fmt.Sprintf("set it between 1s and 10s in %s, so that other containers soon leave a new pod's CPUs", where))
+	}
+	if config.ReservedSystemCPUs == "" {
+		e.onNode(node, answer.Warning, "reserved_cpus", "reservedSystemCPUs is not set, so the kubelet chooses the system's CPUs",
+			fmt.Sprintf("list them, as whole cores, in reservedSystemCPUs of %s", where))
+	}
+	if config.MemoryPolicy == numa.MemoryPolicyStatic && !config.HasReservedMemory {
+		e.onNode(node, answer.Warning, "reserved_memory", "reservedMemory is not set",
+			fmt.Sprintf("share the sum of kubeReserved, systemReserved and the eviction threshold among the zones in reservedMemory of %s", where))
+	}
+}

@@ -1,0 +1,127 @@
+package toggle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	olmv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/module"
+)
+
+var (
+	deploymentKind   = metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "Deployment"}
+	subscriptionKind = metav1.TypeMeta{APIVersion: olmv1alpha1.SchemeGroupVersion.String(), Kind: olmv1alpha1.SubscriptionKind}
+)
+
+// manager is the installed manager, and where its list of modules is set.
+type manager struct {
+	deployment *appsv1.Deployment
+	container  int
+	// subscription is nil unless OLM owns the Deployment, and so would undo a change to it.
+	subscription *olmv1alpha1.Subscription
+	modules      []string
+}
+
+func findManager(ctx context.Context, c client.Reader, namespace string) (*manager, error) {
+	var list appsv1.DeploymentList
+	if err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: snapshot.ManagerName}); err != nil {
+		return nil, fmt.Errorf("looking for the manager: %w", err)
+	}
+	switch {
+	case len(list.Items) == 0 && namespace != "":
+		return nil, fmt.Errorf("there is no Deployment %s in namespace %s; leave out -n to look in all", snapshot.ManagerName, namespace)
+	case len(list.Items) == 0:
+		return nil, fmt.Errorf("there is no Deployment %s; install Nearside first", snapshot.ManagerName)
+	case len(list.Items) > 1:
+		return nil, fmt.Errorf("namespaces %s and %s both have a manager; choose one with -n", list.Items[0].Namespace, list.Items[1].Namespace)
+	}
+	m := &manager{deployment: &list.Items[0]}
+	m.container = max(slices.IndexFunc(m.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" }), 0)
+	if err := m.findSubscription(ctx, c); err != nil {
+		return nil, err
+	}
+	return m, m.readModules()
+}
+
+func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
+	owners := m.deployment.OwnerReferences
+	i := slices.IndexFunc(owners, func(owner metav1.OwnerReference) bool { return owner.Kind == olmv1alpha1.ClusterServiceVersionKind })
+	if i < 0 {
+		return nil
+	}
+	var list olmv1alpha1.SubscriptionList
+	if err := c.List(ctx, &list, client.InNamespace(m.deployment.Namespace)); err != nil {
+		return fmt.Errorf("looking for the manager's Subscription: %w", err)
+	}
+	for _, s := range list.Items {
+		if s.Spec != nil && (s.Status.InstalledCSV == owners[i].Name || s.Status.CurrentCSV == owners[i].Name) {
+			m.subscription = &s
+			return nil
+		}
+	}
+	return fmt.Errorf("ClusterServiceVersion %s owns the manager but has no Subscription to hold the setting; subscribe to the package", owners[i].Name)
+}
+
+// readModules lets the Subscription outrank the Deployment, which OLM may not have updated yet.
+func (m *manager) readModules() error {
+	container := &m.deployment.Spec.Template.Spec.Containers[m.container]
+	isFlag := func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return name == "--modules" || name == "-modules"
+	}
+	if slices.ContainsFunc(slices.Concat(container.Command, container.Args), isFlag) {
+		return errors.New("the manager runs with --modules, which outranks " + module.EnvVar + "; remove the flag from its Deployment")
+	}
+	env := container.Env
+	if m.subscription != nil && m.subscription.Spec.Config != nil {
+		env = slices.Concat(env, m.subscription.Spec.Config.Env)
+	}
+	for _, variable := range env {
+		if variable.Name != module.EnvVar {
+			continue
+		}
+		if variable.ValueFrom != nil {
+			return errors.New("the manager's " + module.EnvVar + " has a valueFrom; change it at its source, or give it a plain value")
+		}
+		m.modules = strings.FieldsFunc(variable.Value, func(r rune) bool { return r == ',' || r == ' ' })
+	}
+	return nil
+}
+
+func (m *manager) account() rbacv1.Subject {
+	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: m.deployment.Namespace, Name: m.deployment.Spec.Template.Spec.ServiceAccountName}
+}
+
+func (m *manager) setModules(names []string) step {
+	if m.subscription == nil {
+		after := m.deployment.DeepCopy()
+		setVariable(&after.Spec.Template.Spec.Containers[m.container].Env, names)
+		return step{deploymentKind, m.deployment, after}
+	}
+	after := m.subscription.DeepCopy()
+	if after.Spec.Config == nil {
+		after.Spec.Config = &olmv1alpha1.SubscriptionConfig{}
+	}
+	setVariable(&after.Spec.Config.Env, names)
+	return step{subscriptionKind, m.subscription, after}
+}
+
+// setVariable keeps an empty value, which must outrank one in the ClusterServiceVersion.
+func setVariable(env *[]corev1.EnvVar, names []string) {
+	variable := corev1.EnvVar{Name: module.EnvVar, Value: strings.Join(names, ",")}
+	if i := slices.IndexFunc(*env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }); i >= 0 {
+		(*env)[i] = variable
+	} else {
+		*env = append(*env, variable)
+	}
+}

@@ -1,0 +1,220 @@
+// Package workload reads the pods that users' manifests describe, and fills
+// them in as the API server would.
+package workload
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+)
+
+// Workload is one pod template of a manifest.
+type Workload struct {
+	// Where locates the object in its file.
+	Where      string
+	Kind, Name string
+	// Path locates the template in a kind that Kubernetes does not define.
+	Path string
+	// Replicas is how many pods the object wants at once, or 0 if it does not say.
+	Replicas int
+	// Pod has no namespace unless the object names one.
+	Pod *corev1.Pod
+}
+
+// Find returns the pod templates in the documents, and passes over objects that have none.
+func Find(documents []userfile.Document) ([]Workload, error) {
+	objects, err := userfile.Objects(documents)
+	if err != nil {
+		return nil, err
+	}
+	var all []Workload
+	for _, object := range objects {
+		found, err := read(object)
+		if err != nil {
+			return nil, err
+		}
+		for _, w := range found {
+			if err := validate(w.Pod); err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", w.Where, strings.TrimSpace(w.Kind+" "+w.Name), err)
+			}
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func read(document userfile.Document) ([]Workload, error) {
+	kind, err := kindOf(document)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", document.Where, err)
+	}
+	object, err := scheme.Scheme.New(kind)
+	if err != nil {
+		return readCustom(document, kind)
+	}
+	if template, _ := templateOf(object); template == nil {
+		return nil, nil
+	}
+	if err := document.Decode(object); err != nil {
+		return nil, err
+	}
+	template, replicas := templateOf(object)
+	w := newWorkload(document, kind.Kind, object.(metav1.Object), template)
+	w.Replicas = int(ptr.Deref(replicas, 1))
+	switch object := object.(type) {
+	case *appsv1.DaemonSet:
+		w.Replicas = 0
+		w.Pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, kind)}
+		w.Pod.Spec.Tolerations = append(w.Pod.Spec.Tolerations, daemonTolerations()...)
+	case *appsv1.StatefulSet:
+		for _, claim := range object.Spec.VolumeClaimTemplates {
+			w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{
+				Name: claim.Name, VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}},
+			})
+		}
+	}
+	return []Workload{w}, nil
+}
+
+// templateOf returns nil for a kind that makes no pods.
+func templateOf(object runtime.Object) (template *corev1.PodTemplateSpec, replicas *int32) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return &corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, nil
+	case *corev1.PodTemplate:
+		return &o.Template, nil
+	case *corev1.ReplicationController:
+		return cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{}), o.Spec.Replicas
+	case *appsv1.Deployment:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *appsv1.DaemonSet:
+		return &o.Spec.Template, nil
+	case *batchv1.Job:
+		return &o.Spec.Template, o.Spec.Parallelism
+	case *batchv1.CronJob:
+		return &o.Spec.JobTemplate.Spec.Template, o.Spec.JobTemplate.Spec.Parallelism
+	}
+	return nil, nil
+}
+
+// currentAPIs are those of the kinds in templateOf.
+var currentAPIs = map[string]string{
+	"Pod": "v1", "PodTemplate": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1",
+	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
+}
+
+// kindOf refuses a mistyped kind, which would otherwise be passed over like a Service.
+func kindOf(document userfile.Document) (schema.GroupVersionKind, error) {
+	var fields map[string]json.RawMessage
+	var header metav1.TypeMeta
+	if json.Unmarshal(document.JSON, &fields) != nil {
+		return schema.GroupVersionKind{}, errors.New("not a Kubernetes object; it needs apiVersion and kind")
+	}
+	if json.Unmarshal(fields["apiVersion"], &header.APIVersion) != nil || header.APIVersion == "" {
+		return schema.GroupVersionKind{}, errors.New("apiVersion is missing; check its spelling")
+	}
+	if json.Unmarshal(fields["kind"], &header.Kind) != nil || header.Kind == "" {
+		return schema.GroupVersionKind{}, errors.New("kind is missing; check its spelling")
+	}
+	kind := header.GroupVersionKind()
+	// The group of a custom resource has a dot in it.
+	if strings.Contains(kind.Group, ".") {
+		return kind, nil
+	}
+	for name, api := range currentAPIs {
+		if strings.EqualFold(name, strings.TrimSpace(header.Kind)) && header != (metav1.TypeMeta{APIVersion: api, Kind: name}) {
+			return kind, fmt.Errorf("there is no kind %.60q in %.60q; write apiVersion: %s and kind: %s", header.Kind, header.APIVersion, api, name)
+		}
+	}
+	if !scheme.Scheme.Recognizes(kind) {
+		return kind, fmt.Errorf("there is no kind %.60q in %.60q; check the spelling of both", header.Kind, header.APIVersion)
+	}
+	return kind, nil
+}
+
+// readCustom takes every mapping with spec.containers in it for a pod template.
+func readCustom(document userfile.Document, kind schema.GroupVersionKind) ([]Workload, error) {
+	var object metav1.PartialObjectMetadata
+	if err := json.Unmarshal(document.JSON, &object); err != nil {
+		return nil, fmt.Errorf("%s: %w", document.Where, err)
+	}
+	templates := map[string]json.RawMessage{}
+	collectTemplates("", document.JSON, templates)
+	var found []Workload
+	for _, path := range slices.Sorted(maps.Keys(templates)) {
+		var template corev1.PodTemplateSpec
+		if err := (userfile.Document{Where: document.Where + ", " + path, JSON: templates[path]}).Decode(&template); err != nil {
+			return nil, err
+		}
+		w := newWorkload(document, kind.Kind, &object, &template)
+		w.Path = path
+		found = append(found, w)
+	}
+	return found, nil
+}
+
+// The path of a template is far shallower and shorter than this in every known kind.
+const maxDepth, maxPathLength = 16, 1024
+
+func collectTemplates(path string, value json.RawMessage, into map[string]json.RawMessage) {
+	var template struct {
+		Spec struct{ Containers []json.RawMessage }
+	}
+	var fields map[string]json.RawMessage
+	var items []json.RawMessage
+	switch {
+	case value[0] != '{' && value[0] != '[', len(path) > maxPathLength:
+	case path == ".status" || strings.Count(path, ".")+strings.Count(path, "[") > maxDepth:
+	case path != "" && json.Unmarshal(value, &template) == nil && template.Spec.Containers != nil:
+		into[path[1:]] = value
+	case json.Unmarshal(value, &fields) == nil:
+		for name, field := range fields {
+			collectTemplates(path+"."+name, field, into)
+		}
+	case json.Unmarshal(value, &items) == nil:
+		for i, item := range items {
+			collectTemplates(fmt.Sprintf("%s[%d]", path, i), item, into)
+		}
+	}
+}
+
+func newWorkload(document userfile.Document, kind string, object metav1.Object, template *corev1.PodTemplateSpec) Workload {
+	name := cmp.Or(object.GetName(), object.GetGenerateName())
+	return Workload{Where: document.Where, Kind: kind, Name: name, Pod: &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: object.GetNamespace(), Labels: template.Labels},
+		Spec:       template.Spec,
+	}}
+}
+
+// Ended reports whether the pod's phase is final, so that it holds nothing.
+func Ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// daemonTolerations are what the DaemonSet controller adds to its pods.
+func daemonTolerations() []corev1.Toleration {
+	var tolerations []corev1.Toleration
+	for _, key := range []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure} {
+		tolerations = append(tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return tolerations
+}

@@ -1,0 +1,28 @@
+package manager
+
+import (
+	"github.com/nearside-operator/nearside/controllers/disks"
+	"github.com/nearside-operator/nearside/controllers/inmemory"
+	"github.com/nearside-operator/nearside/controllers/nodes"
+	"github.com/nearside-operator/nearside/controllers/spp"
+	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
+	"github.com/nearside-operator/nearside/internal/module/host"
+)
+
+// The objects of a module that is off get a condition that says so.
+// +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=list;watch
+// +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters;inmemorymachines,verbs=list;watch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status,verbs=patch
+// +kubebuilder:rbac:groups=spp.spp,resources=spps,verbs=list;watch
+// +kubebuilder:rbac:groups=spp.spp,resources=spps/status,verbs=patch
+
+// The leader labels its own pod for the disks webhook's Service. In the module's
+// ClusterRole, this right would cover every namespace.
+// +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=patch
+
+// moduleDefinitions has an entry for each of modules.Known.
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module}
+
+// moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
+var moduleCommands = map[string]func(args []string) error{disks.Module.Name: hotmount.Run, spp.Module.Name: spp.Command}

@@ -1,0 +1,192 @@
+// Package host runs each optional module on a manager of its own, so that one that lacks rights,
+// fails or panics leaves the others running, and tells the objects of a module that is not running why.
+// Package guard says which crashes cannot be contained.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	toolscache "k8s.io/client-go/tools/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+// ReconcileTimeout is the deadline of one reconcile in a module, unless its controller sets another.
+const ReconcileTimeout = 5 * time.Minute
+
+var running = prometheus.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "nearside_module_running",
+	Help: "For each module that is turned on, 1 if it runs, and 0 if it lacks rights or has failed.",
+}, []string{"module"})
+
+func init() { metrics.Registry.MustRegister(running) }
+
+// Env is what a module may need to know about the installation.
+type Env struct {
+	Namespace string
+	Cluster   platform.Cluster
+	// Image is the manager's own.
+	Image       manifests.Image
+	WebhookPort int
+}
+
+// Definition plugs a module into the manager.
+type Definition struct {
+	module.Module
+	// AddToScheme registers the kinds that the module uses, beyond the built-in ones.
+	AddToScheme func(*runtime.Scheme) error
+	// Kinds are the module's own. Each has status.conditions, a list of metav1.Condition.
+	Kinds []client.Object
+	// Configure, if set, adjusts the options of the module's manager, such as its cache.
+	Configure func(Env, *ctrl.Options)
+	// Setup registers the module's controllers. After a failure it is called again, with a new
+	// manager; ctx ends with that manager.
+	Setup func(ctx context.Context, mgr ctrl.Manager, env Env) error
+}
+
+// Add makes the leader of core run the enabled modules, and speak for those that do not run.
+func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, env Env) error {
+	for _, d := range definitions {
+		scheme := runtime.NewScheme()
+		if err := errors.Join(clientgoscheme.AddToScheme(scheme), d.AddToScheme(scheme)); err != nil {
+			return fmt.Errorf("module %s: %w", d.Name, err)
+		}
+		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: newNotice()}
+		task := h.supervise
+		if !slices.Contains(enabled, d.Module) {
+			task = h.stayOff
+		}
+		if err := errors.Join(core.Add(manager.RunnableFunc(task)), core.Add(manager.RunnableFunc(h.postNotices))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type host struct {
+	Definition
+	core   ctrl.Manager
+	scheme *runtime.Scheme
+	env    Env
+	notice *notice
+}
+
+func (h *host) stayOff(context.Context) error {
+	h.notice.set(ReasonOff, fmt.Sprintf(
+		"module %s is off, so nothing acts on this object; run `kubectl numa enable %[1]s`, or bind ClusterRole %s to the manager and add %[1]s to its %[3]s variable",
+		h.Name, h.ClusterRole(), module.EnvVar))
+	return nil
+}
+
+// supervise keeps the module running until ctx ends. It never fails, which would stop the core.
+func (h *host) supervise(ctx context.Context) error {
+	var retries backoff
+	for {
+		running.WithLabelValues(h.Name).Set(0)
+		started := time.Now()
+		reason, err := ReasonLacksRights, h.checkRights(ctx)
+		if err == nil {
+			reason, err = ReasonFailed, guard.Task(func() error { return h.run(ctx) })()
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		running.WithLabelValues(h.Name).Set(0)
+		if h.notice.set(reason, fmt.Sprintf("module %s is not running: %v", h.Name, err)) {
+			h.core.GetLogger().Error(err, "A module is not running; the rest carries on", "module", h.Name)
+		}
+		if !pause(ctx, retries.next(reason, time.Since(started))) {
+			return nil
+		}
+	}
+}
+
+func (h *host) run(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ctx = guard.WithStop(ctx, stop)
+	defer h.forgetConditions()
+
+	plain, err := ctrl.NewManager(h.core.GetConfig(), h.options(ctx, stop))
+	if err != nil {
+		return err
+	}
+	mgr := guardedManager{plain}
+	if err := h.Setup(ctx, mgr, h.env); err != nil {
+		return err
+	}
+	if err := mgr.Add(manager.RunnableFunc(h.markRunning)); err != nil {
+		return err
+	}
+	err = mgr.Start(ctx)
+	return errors.Join(context.Cause(ctx), err)
+}
+
+func (h *host) options(ctx context.Context, stop context.CancelCauseFunc) ctrl.Options {
+	options := ctrl.Options{
+		Scheme: h.scheme, Logger: h.core.GetLogger().WithValues("module", h.Name),
+		Metrics:    metricsserver.Options{BindAddress: "0"}, // the core serves the shared registry
+		Controller: config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: ReconcileTimeout},
+		// Runnables and reconciles find their module's guard in this context. The manager cancels them in order.
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
+	}
+	if h.Configure != nil {
+		h.Configure(h.env, &options)
+	}
+	options.Cache.NewInformer = GuardedInformers(ctx)
+	// Rights that are taken away would otherwise leave the module with a frozen cache.
+	options.Cache.DefaultWatchErrorHandler = func(ctx context.Context, r *toolscache.Reflector, err error) {
+		if apierrors.IsForbidden(err) {
+			stop(err)
+		}
+		toolscache.DefaultWatchErrorHandler(ctx, r, err)
+	}
+	return options
+}
+
+// forgetConditions takes a stopped module's objects out of the metric, since it would not see them go.
+func (h *host) forgetConditions() {
+	for _, kind := range h.Kinds {
+		if gvk, err := apiutil.GVKForObject(kind, h.scheme); err == nil {
+			condition.Forget(gvk.Kind)
+		}
+	}
+}
+
+// markRunning waits a moment, so that a module that fails at once does not flap.
+func (h *host) markRunning(ctx context.Context) error {
+	if pause(ctx, time.Second) {
+		running.WithLabelValues(h.Name).Set(1)
+		h.notice.set("", "")
+	}
+	return nil
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,65 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/auth/rbac/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+)
+
+// checkRights returns an error unless the manager holds all that the module's ClusterRole grants.
+func (h *host) checkRights(ctx context.Context) error {
+	var roles rbacv1.ClusterRoleList
+	if err := h.core.GetAPIReader().List(ctx, &roles, client.MatchingFields{metav1.ObjectNameField: h.ClusterRole()}); err != nil {
+		return fmt.Errorf("reading ClusterRole %s: %w", h.ClusterRole(), err)
+	}
+	if len(roles.Items) == 0 {
+		return fmt.Errorf("ClusterRole %s is missing; apply this release's manifests again", h.ClusterRole())
+	}
+	// Asked for a namespace in which we have no Role, the server lists what holds in all of them.
+	review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: metav1.NamespacePublic}}
+	if err := h.core.GetClient().Create(ctx, review); err != nil {
+		return fmt.Errorf("reviewing the manager's rights: %w", err)
+	}
+	var held []rbacv1.PolicyRule
+	for _, r := range review.Status.ResourceRules {
+		held = append(held, rbacv1.PolicyRule{Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames})
+	}
+	for _, r := range review.Status.NonResourceRules {
+		held = append(held, rbacv1.PolicyRule{Verbs: r.Verbs, NonResourceURLs: r.NonResourceURLs})
+	}
+	covered, missing := validation.Covers(held, roles.Items[0].Rules)
+	if covered {
+		return nil
+	}
+	rights := make([]string, len(missing))
+	for i, r := range missing {
+		rights[i] = strings.Join(slices.Concat(r.Verbs, r.Resources, r.NonResourceURLs), " ")
+	}
+	return fmt.Errorf("the manager may not %s; run `kubectl numa enable %s`, or bind ClusterRole %s to its ServiceAccount",
+		condition.Names(rights), h.Name, h.ClusterRole())
+}
+
+// Own makes objects belong to the binding that turns a module on, so that they go when it is
+// turned off, by which time it has no right to delete them.
+func Own(ctx context.Context, live client.Reader, module module.Module, objects ...client.Object) error {
+	var binding rbacv1.ClusterRoleBinding
+	if err := live.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, &binding); err != nil {
+		return client.IgnoreNotFound(err) // the rights were given under another name
+	}
+	for _, obj := range objects {
+		obj.SetOwnerReferences([]metav1.OwnerReference{{
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: binding.Name, UID: binding.UID,
+		}})
+	}
+	return nil
+}

@@ -1,0 +1,175 @@
+package spp
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+)
+
+// Fit is a node's answer to a switch.
+type Fit struct {
+	Hostname string
+	// Zones is where the switch would land. It is empty if that cannot be told.
+	Zones numa.Mask
+	// Refusal is empty if the switch fits.
+	Refusal string
+	// ByKubelet is set if the scheduler would bind a pod that the kubelet might then fail.
+	ByKubelet bool
+	// CPUStep is for the [Site].
+	CPUStep int
+
+	// reached counts the checks and pods that got through.
+	reached int
+}
+
+// Ideal reports whether no node could be better.
+func (f Fit) Ideal() bool { return f.Refusal == "" && f.Zones.Width() == 1 }
+
+// Compare puts one zone before several, those before unknown ones, and then refusals, the closest first.
+func (f Fit) Compare(other Fit) int {
+	rank := func(f Fit) int {
+		if f.Refusal != "" {
+			return numa.MaxZones + 2
+		}
+		return cmp.Or(f.Zones.Width(), numa.MaxZones+1)
+	}
+	return cmp.Or(cmp.Compare(rank(f), rank(other)), cmp.Compare(other.reached, f.reached), cmp.Compare(f.Hostname, other.Hostname))
+}
+
+// Selects reports whether the node has the labels of spec.nodeSelector.
+func (s *Stack) Selects(node *corev1.Node) bool {
+	return labels.SelectorFromValidatedSet(s.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+}
+
+// Ready reports whether a node's kubelet is.
+func Ready(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Screen says why a node is closed to the switch whatever runs there. It is empty for a node that is worth judging.
+func (s *Stack) Screen(node *corev1.Node) string {
+	has := labels.Set(node.Labels).Has
+	switch pages := node.Status.Allocatable[HugePages]; {
+	case !s.Selects(node):
+		return "spec.nodeSelector does not match"
+	case len(s.Spec.NodeSelector) == 0 && (has("node-role.kubernetes.io/control-plane") || has("node-role.kubernetes.io/master")):
+		return "a control-plane node is used only if spec.nodeSelector matches it"
+	case node.Labels[corev1.LabelHostname] == "":
+		return "the node has no label " + corev1.LabelHostname
+	case !Ready(node):
+		return "the node is not ready"
+	case pages.IsZero():
+		return "the node has no " + string(HugePages)
+	}
+	bare := advisor.New(&snapshot.Snapshot{Nodes: []corev1.Node{*node}})
+	return bare.TrySequence(bare.Nodes[0], true, s.Pod(s.Processes[0], Site{Hostname: node.Labels[corev1.LabelHostname]})).Refusal
+}
+
+// Judge tries processes, in their order, on the one node of a snapshot.
+func (s *Stack) Judge(view *snapshot.Snapshot, processes []*Process) Fit {
+	cluster := advisor.New(view)
+	node := cluster.Nodes[0]
+	fit := Fit{Hostname: node.Object.Labels[corev1.LabelHostname], CPUStep: cpuStep(node.Report), reached: 1}
+	if fit.Zones, fit.Refusal = s.judgeMachine(node); fit.Refusal != "" {
+		return fit
+	}
+	pods := make([]*corev1.Pod, len(processes))
+	for i, p := range processes {
+		pods[i] = s.Pod(p, Site{Hostname: fit.Hostname, CPUStep: fit.CPUStep})
+	}
+	// An exporter that has yet to report is worth waiting for. One that is absent or paused is not.
+	unreported := node.Report == nil && (node.Standing == advisor.NoExporter || node.Standing == advisor.Paused)
+	answer := cluster.TrySequence(node, unreported, pods...)
+	fit.Zones, fit.ByKubelet, fit.reached = fit.Zones|answer.Zones, answer.ByKubelet, 2+answer.Admitted
+	if answer.Refusal != "" {
+		fit.Refusal = "at " + processes[answer.Admitted].Name
+		if len(pods) > 1 {
+			fit.Refusal += fmt.Sprintf(", pod %d of %d", answer.Admitted+1, len(pods))
+		}
+		// The init container is refused first, but it only asks on behalf of the process.
+		fit.Refusal += ": " + strings.Replace(answer.Refusal, launcher, "the pod", 1)
+	}
+	return fit
+}
+
+// judgeMachine checks what the kubelet's admission does not: that the pinning can work there.
+func (s *Stack) judgeMachine(node *advisor.Node) (zones numa.Mask, refusal string) {
+	switch report := node.Report; {
+	case s.Exclusive() && report != nil && !report.Foreign && report.Config.CPUPolicy != numa.CPUPolicyStatic:
+		return 0, "spec.pinning is Exclusive, but the kubelet's cpuManagerPolicy is not static"
+	case s.Exclusive():
+		return 0, ""
+	case report != nil && !report.Foreign:
+		return s.hostZones(report)
+	}
+	cpus := node.Object.Status.Capacity.Cpu().Value()
+	for _, p := range s.Processes {
+		if ids := p.lcores.IDs(); len(ids) > 0 && int64(slices.Max(ids)) >= cpus {
+			return 0, fmt.Sprintf("%s names lcore %d, but the node has %d CPUs", p.Name, slices.Max(ids), cpus)
+		}
+	}
+	return 0, ""
+}
+
+func enabled(report *numa.Report, cpuOption string) bool {
+	on, _ := strconv.ParseBool(report.Config.CPUOptions[cpuOption]) // unset is off
+	return on
+}
+
+func cpuStep(report *numa.Report) int {
+	step := 1
+	if report != nil && enabled(report, numa.OptionFullCores) {
+		for _, zone := range report.Zones {
+			for _, group := range zone.Cores {
+				for _, core := range group.Cores {
+					step = max(step, core.Len())
+				}
+			}
+		}
+	}
+	return step
+}
+
+// NoFit explains refusals. Nodes with the same one are named together.
+func (s *Stack) NoFit(refusals []Fit) error {
+	if len(refusals) == 0 {
+		return condition.Blocked(v1.ReasonNoNodeFits, "the cluster has no nodes")
+	}
+	var causes []string
+	nodes := map[string][]string{}
+	for _, f := range slices.SortedFunc(slices.Values(refusals), Fit.Compare) {
+		if nodes[f.Refusal] == nil {
+			causes = append(causes, f.Refusal)
+		}
+		nodes[f.Refusal] = append(nodes[f.Refusal], f.Hostname)
+	}
+	for i, cause := range causes {
+		causes[i] = condition.Names(nodes[cause]) + ": " + cause
+	}
+	return condition.Blocked(v1.ReasonNoNodeFits, "no node fits a switch that needs %s. %s", s.needs(), condition.Sentences(causes))
+}
+
+func (s *Stack) needs() string {
+	var cpus, memory, pages resource.Quantity
+	for _, p := range s.Processes {
+		requests := s.Pod(p, Site{}).Spec.Containers[0].Resources.Requests
+		cpus.Add(requests[corev1.ResourceCPU])
+		memory.Add(requests[corev1.ResourceMemory])
+		pages.Add(requests[HugePages])
+	}
+	return fmt.Sprintf("%g CPUs, %s of memory and %s of %s", float64(cpus.MilliValue())/1000, &memory, &pages, HugePages)
+}

@@ -1,0 +1,90 @@
+package sppctl_test
+
+import (
+	"context"
+	"flag"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl/sppctltest"
+)
+
+func TestSppctl(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+		NewWithT(t).Expect(seed.Value.Set("1")).To(Succeed())
+	}
+	RunSpecs(t, "Package sppctl")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+// rig is the stand-in for spp-ctl with one secondary, and a client of it.
+type rig struct {
+	sppctl.Client
+	*sppctltest.Process
+	ctl  *sppctltest.Ctl
+	who  sppctl.Secondary
+	kill func()
+}
+
+func newRig(ctx context.Context, kind sppctl.Kind) *rig {
+	r := &rig{ctl: must(sppctltest.ListenLocally(ctx)), who: sppctl.Secondary{Kind: kind, ID: 7}}
+	DeferCleanup(r.ctl.Close)
+	r.Client, r.Process = sppctl.Client{Address: r.ctl.Address(), Timeout: time.Minute}, sppctltest.NewSecondary(r.who, 1, 2, 3, 4)
+	r.kill = r.start(r.Process, false)
+	Eventually(func() (*v1.Response, error) { return r.Get(ctx, r.who) }).ShouldNot(BeNil())
+	return r
+}
+
+func (r *rig) start(p *sppctltest.Process, primary bool) (kill func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		p.Run(ctx, func(ctx context.Context) (net.Conn, error) { return r.ctl.Dial(ctx, primary) })
+	}()
+	kill = func() { cancel(); <-done }
+	DeferCleanup(kill)
+	return kill
+}
+
+// reach converges, and returns the steps that the process took.
+func (r *rig) reach(ctx context.Context, want sppctl.State) (sppctl.Result, []sppctltest.Step) {
+	before := len(r.History())
+	result := must(r.Converge(ctx, r.who, must(r.Get(ctx, r.who)), want))
+	return result, r.History()[before:]
+}
+
+func commands(steps []sppctltest.Step) string {
+	var all []string
+	for _, step := range steps {
+		all = append(all, step.Command)
+	}
+	return strings.Join(all, "; ")
+}
+
+// nfv reads ports, and patches written as "from>to".
+func nfv(text string) sppctl.State {
+	var entry v1.Nfv
+	for word := range strings.FieldsSeq(text) {
+		if src, dst, isPatch := strings.Cut(word, ">"); isPatch {
+			entry.Patches = append(entry.Patches, v1.Patch{Src: v1.Port(src), Dst: v1.Port(dst)})
+		} else {
+			entry.Resources = append(entry.Resources, v1.Port(word))
+		}
+	}
+	return sppctl.DeclaredNfv(&entry)
+}

@@ -1,0 +1,213 @@
+// Package spp turns an Spp into processes, pods and network objects, and judges nodes for them.
+// It has no client or clock.
+package spp
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/module/spp/eal"
+	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+// Role is a kind of process.
+type Role string
+
+// The roles, in the order in which they start.
+const (
+	Ctl     Role = "ctl"
+	Primary Role = "primary"
+	Nfv          = Role(sppctl.Nfv)
+	Vf           = Role(sppctl.Vf)
+	Mirror       = Role(sppctl.Mirror)
+	Pcap         = Role(sppctl.Pcap)
+	App     Role = "app"
+)
+
+// Secondaries are the roles that have a client id.
+var Secondaries = []Role{Nfv, Vf, Mirror, Pcap}
+
+// Title is the role's name at the start of a sentence.
+func (r Role) Title() string { return strings.ToUpper(string(r[:1])) + string(r[1:]) }
+
+// Identity tells one process of a switch from the others.
+type Identity struct {
+	Role Role
+	// Name is that of the entry in the spec.
+	Name string
+}
+
+// Secondary is the process as spp-ctl knows it. Its ID is 0 unless it is a secondary.
+func (i Identity) Secondary() sppctl.Secondary {
+	if !slices.Contains(Secondaries, i.Role) {
+		return sppctl.Secondary{}
+	}
+	_, digits, _ := strings.Cut(i.Name, ":")
+	id, _ := strconv.Atoi(digits) // NewStack refuses a name without one
+	return sppctl.Secondary{Kind: sppctl.Kind(i.Role), ID: id}
+}
+
+// String gives "Primary", "Nfv 1" or "App testpmd:1".
+func (i Identity) String() string {
+	switch id := i.Secondary().ID; {
+	case id != 0:
+		return fmt.Sprint(i.Role.Title(), " ", id)
+	case i.Role == App:
+		return "App " + i.Name
+	}
+	return i.Role.Title()
+}
+
+// Rivals reports whether the two would take each other's place at spp-ctl, or are the same app.
+func (i Identity) Rivals(other Identity) bool {
+	if id := i.Secondary().ID; id != 0 {
+		return id == other.Secondary().ID
+	}
+	return i.Role == other.Role && (i.Role != App || i.Name == other.Name)
+}
+
+// Process is one declared process.
+type Process struct {
+	Identity
+	PodName string
+	// Dependent marks a process that does not survive the primary.
+	Dependent bool
+	// Want is the declared state of a secondary.
+	Want sppctl.State
+
+	image     string
+	lcores    numa.CPUSet
+	socketMem eal.Megabytes
+	command   func(vip string) []string
+	// ownsMemory marks a DPDK primary. The others map its pages.
+	ownsMemory bool
+	capture    *capture
+}
+
+// Settings are the administrator's.
+type Settings struct {
+	// Namespace and Image are the manager's.
+	Namespace string
+	Image     manifests.Image
+	// CaptureRoot is the directory on each node below which captures are written.
+	CaptureRoot string
+}
+
+// Stack is an Spp, read.
+type Stack struct {
+	*v1.Spp
+	// Processes are in the order in which they start: ctl, the primary, and the rest.
+	Processes []*Process
+	// Omitted says which captures are left out, and why.
+	Omitted error
+
+	settings Settings
+	faults   []string
+}
+
+// NewStack reads an Spp. It checks again what could do harm, since an object can be older than its CRD's rules.
+func NewStack(object *v1.Spp, settings Settings) (*Stack, error) {
+	s := &Stack{Spp: object, settings: settings}
+	spec := &object.Spec
+	s.add(Identity{Ctl, string(spec.Ctl.Name)}, spec.Ctl.Image, nil).command = ctlCommand
+	primary := s.add(Identity{Primary, string(spec.Primary.Name)}, spec.Primary.Image, &spec.Primary.EAL)
+	primary.command, primary.ownsMemory = primaryCommand(&spec.Primary), true
+	s.addSecondaries()
+	for _, app := range spec.Apps {
+		s.addApp(&app)
+	}
+	if len(s.faults) > 0 {
+		return nil, condition.Blocked(v1.ReasonInvalidSpec, "nothing is changed until the spec is mended: %s", condition.Sentences(s.faults))
+	}
+	return s, nil
+}
+
+// Exclusive reports whether the pods ask for CPUs of their own.
+func (s *Stack) Exclusive() bool { return s.Spec.Pinning == v1.PinningExclusive }
+
+func (s *Stack) fault(name, format string, args ...any) {
+	s.faults = append(s.faults, fmt.Sprintf("%.70q ", name)+fmt.Sprintf(format, args...))
+}
+
+func (s *Stack) add(who Identity, image v1.Image, options *v1.EAL) *Process {
+	p := &Process{Identity: who, image: string(image), PodName: s.Name + "-" + strings.Replace(who.Name, ":", "-", 1) + "-pod"}
+	if who.Role == App {
+		p.PodName = strings.TrimSuffix(p.PodName, "pod") + "-pod"
+	}
+	if i := slices.IndexFunc(s.Processes, func(other *Process) bool { return other.PodName == p.PodName || other.Rivals(who) }); i >= 0 {
+		s.fault(who.Name, "has the id or the pod name of %.70q; rename one", s.Processes[i].Name)
+	}
+	s.Processes = append(s.Processes, p)
+	if options == nil {
+		return p
+	}
+	var err error
+	if p.lcores, err = numa.ParseCPUSet(options.Lcores); err != nil || p.lcores.Len() == 0 {
+		s.fault(who.Name, "has lcores %.40q; give a list such as 1,4-7, with ranges that rise", options.Lcores)
+	}
+	if p.socketMem, err = eal.ParseMegabytes(options.SocketMem); err != nil {
+		s.fault(who.Name, "has a bad socket-mem: %v", err)
+	}
+	return p
+}
+
+func (s *Stack) addSecondaries() {
+	for _, nfv := range s.Spec.Nfvs {
+		s.addSecondary(Nfv, &nfv.Secondary, sppctl.DeclaredNfv(&nfv), flagIf(nfv.Vhost == v1.VhostClient, vhostClient)...)
+	}
+	for _, vf := range s.Spec.Vfs {
+		s.checkComponents(vf.Name, vf.Components)
+		s.addSecondary(Vf, &vf.Secondary, sppctl.DeclaredComponents(vf.Components, vf.ClassifierTable), vhostClient)
+	}
+	for _, mirror := range s.Spec.Mirrors {
+		s.checkComponents(mirror.Name, mirror.Components)
+		s.addSecondary(Mirror, &mirror.Secondary, sppctl.DeclaredComponents(mirror.Components, nil), vhostClient)
+	}
+	for _, pcap := range s.Spec.Pcaps {
+		dirs, err := s.captureOf(&pcap)
+		if err != nil {
+			s.Omitted = errors.Join(s.Omitted, err)
+			continue
+		}
+		s.addSecondary(Pcap, &pcap.Secondary, sppctl.DeclaredPcap(&pcap), pcapOptions(&pcap, dirs)...).capture = dirs
+	}
+}
+
+func (s *Stack) addSecondary(role Role, entry *v1.Secondary, want sppctl.State, options ...string) *Process {
+	p := s.add(Identity{role, entry.Name}, entry.Image, &entry.EAL)
+	if p.Secondary().ID < 1 {
+		s.fault(entry.Name, "is not a name such as %s:1", role)
+	}
+	p.Dependent, p.Want, p.command = true, want, secondaryCommand(p.Secondary(), &entry.EAL, options)
+	return p
+}
+
+// componentName keeps a name one word of a text command, and one segment of a path.
+var componentName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (s *Stack) checkComponents(owner string, components []v1.Component) {
+	for _, c := range components {
+		if !componentName.MatchString(c.Name) {
+			s.fault(owner, "has a component %.70q; name it with letters, digits and _.-", c.Name)
+		}
+	}
+}
+
+func (s *Stack) addApp(app *v1.App) {
+	p := s.add(Identity{App, app.Name}, app.Image, &app.EAL)
+	if len(words(app.Command)) == 0 {
+		s.fault(app.Name, "needs a command")
+	}
+	// An app that serves its own sockets is found again by the next secondary. Any other would be left cut off.
+	serves := slices.ContainsFunc(app.EAL.Vdevs, func(vdev v1.Vdev) bool { return slices.Contains(strings.Split(join(vdev), ","), "server=1") })
+	p.ownsMemory = app.Type == v1.AppVhost
+	p.Dependent, p.command = !p.ownsMemory || !serves, appCommand(app)
+}

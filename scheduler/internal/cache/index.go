@@ -1,0 +1,87 @@
+package cache
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// index finds nodes. Filtering and scoring do that for hundreds of nodes per
+// pod from many goroutines, so they read a copy that needs no lock.
+type index struct {
+	mu    sync.RWMutex
+	nodes map[string]*node
+	// spareMemos is handed out in order, so that the memos of many nodes share a cache line.
+	spareMemos []atomic.Uint64
+
+	// byObject is keyed by the address of the Node, which the informer never changes in
+	// place: to hash and compare a name costs two cache misses more.
+	// It is nil after a node has come or gone, and misses counts the look-ups that it has failed.
+	byObject atomic.Pointer[map[*corev1.Node]Ref]
+	misses   atomic.Int64
+}
+
+// get returns nil if there is no such node.
+func (x *index) get(name string) *node {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.nodes[name]
+}
+
+func (x *index) find(object *corev1.Node) Ref {
+	if byObject := x.byObject.Load(); byObject != nil {
+		if ref, known := (*byObject)[object]; known {
+			return ref
+		}
+	}
+	x.misses.Add(1)
+	return x.get(object.Name).ref()
+}
+
+// learn makes a new copy, once the misses have cost more than that does.
+func (x *index) learn(infos []fwk.NodeInfo) {
+	if x.misses.Load() <= int64(len(infos)) {
+		return
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	byObject := make(map[*corev1.Node]Ref, len(infos))
+	for _, info := range infos {
+		byObject[info.Node()] = x.nodes[info.Node().Name].ref()
+	}
+	x.byObject.Store(&byObject)
+	x.misses.Store(0)
+}
+
+func (x *index) names() []string {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.Collect(maps.Keys(x.nodes))
+}
+
+func (x *index) getOrAdd(name string) *node {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.nodes == nil {
+		x.nodes = map[string]*node{}
+	}
+	if x.nodes[name] == nil {
+		if len(x.spareMemos) == 0 {
+			x.spareMemos = make([]atomic.Uint64, 64)
+		}
+		x.nodes[name], x.spareMemos = &node{name: name, memo: &x.spareMemos[0]}, x.spareMemos[1:]
+		x.byObject.Store(nil)
+	}
+	return x.nodes[name]
+}
+
+func (x *index) remove(name string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	delete(x.nodes, name)
+	x.byObject.Store(nil)
+}
