@@ -42,9 +42,7 @@ func parseList(list string, limit int) (CPUSet, error) {
 		if lowErr != nil || highErr != nil || low < 0 || high < low || high >= limit {
 			return nil, fmt.Errorf("%.40q is not an id or a range of ids from 0 to %d", part, limit-1)
 		}
-		for id := low; id <= high; id++ {
-			s = s.insert(id)
-		}
+		s = s.insertRange(low, high)
 	}
 	return s, nil
 }
@@ -145,6 +143,16 @@ func (s CPUSet) insert(id int) CPUSet {
 		s = append(s, 0)
 	}
 	s[id/64] |= 1 << (id % 64)
+	return s
+}
+
+// insertRange fills a word at a time, so that a list of many long ranges is cheap to read.
+func (s CPUSet) insertRange(low, high int) CPUSet {
+	s = s.insert(high)
+	for i := low / 64; i <= high/64; i++ {
+		from, to := max(low-i*64, 0), min(high-i*64, 63)
+		s[i] |= ^uint64(0) >> (63 - to + from) << from
+	}
 	return s
 }
 

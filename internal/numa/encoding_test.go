@@ -138,6 +138,11 @@ resources:
 var _ = It("reads back any CPU set that it writes", func() {
 	rapid.Check(GinkgoT(), func(t *rapid.T) {
 		ids := rapid.SliceOfDistinct(rapid.IntRange(0, 200), rapid.ID).Draw(t, "ids")
+		for id := rapid.IntRange(0, 200).Draw(t, "from"); id < 140; id++ {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
 		parsed, err := numa.ParseCPUSet(numa.CPUSetOf(ids...).String())
 		NewWithT(t).Expect(parsed.IDs(), err).To(Equal(slices.Sorted(slices.Values(ids))))
 	})
