@@ -86,7 +86,7 @@ SOAK_SEED ?= 1
 soak: ## Compare the model with the kubelet's own managers over a million admissions.
 	cd lab && $(GOTEST) -count=1 -timeout 0 -v ./internal/differential -admissions $(SOAK_ADMISSIONS) -seed $(SOAK_SEED)
 
-NEXT_ADMISSIONS ?= 20000
+NEXT_ADMISSIONS ?= 50000
 
 # The next Kubernetes needs a newer Go and libraries of its own, so the first run compiles for several minutes.
 # With -mod=mod, next.mod follows what these specs import: `go mod tidy` would add all of the lab's modules.

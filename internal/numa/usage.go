@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Policy is the Topology Manager's policy.
@@ -72,6 +73,17 @@ func (n *Node) Free(resource corev1.ResourceName, zone int) int64 {
 		least = min(least, sum)
 	}
 	return least
+}
+
+// CPUsOf returns the CPUs that an admitted pod holds in any of the tracked states.
+func (n *Node) CPUsOf(uid types.UID) CPUSet {
+	var cpus CPUSet
+	for _, s := range n.states {
+		if i, found := s.find(uid); found {
+			cpus = cpus.Union(s.holdings[i].CPUs())
+		}
+	}
+	return cpus
 }
 
 // Demand is how much of a resource the pod would hold on this node. It is 0 for CPUs of the shared pool.

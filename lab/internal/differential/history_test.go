@@ -101,6 +101,9 @@ func (h *history) step() error {
 			return fmt.Errorf("%s, %s: %w\npod: %s\n%s", pod.Name, v.kind, err, spec, describe(views[0].report, v.report))
 		}
 	}
+	if err := h.compareCPUs(views[0], pod); err != nil {
+		return err
+	}
 	if h.replayed == nil || h.replayed.Overflowed() || h.chance(15) {
 		h.replayed = views[0].node
 	}
@@ -116,6 +119,24 @@ func (h *history) step() error {
 		return h.start(pod)
 	}
 	h.setPhase(pod, corev1.PodPending)
+	return nil
+}
+
+// compareCPUs checks the ids of the CPUs, which a verdict shows only now and then.
+func (h *history) compareCPUs(v view, pod *corev1.Pod) error {
+	// The containers of a pod with its own resources need not have all of its CPUs.
+	if pod.Spec.Resources != nil {
+		return nil
+	}
+	var given numa.CPUSet
+	for _, placement := range h.kubelet.Placement(pod.UID) {
+		given = given.Union(numa.CPUSetOf(placement.CPUs.UnsortedList()...))
+	}
+	after := v.node.Admit(pod.UID, numa.NewPod(pod))
+	if foreseen := after.CPUsOf(pod.UID); !after.Overflowed() && given.Without(foreseen).Len() > 0 {
+		spec, _ := json.Marshal(pod.Spec)
+		return fmt.Errorf("%s: the model picks CPUs %s, the kubelet %s\npod: %s\n%s", pod.Name, foreseen, given, spec, describe(v.report, nil))
+	}
 	return nil
 }
 
