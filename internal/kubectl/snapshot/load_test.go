@@ -63,6 +63,15 @@ var _ = Describe("loading", func() {
 		})).To(And(HaveField("Nodes", HaveLen(2)), HaveField("Topologies", ConsistOf(HaveField("Name", "b"))), HaveField("Malformed", HaveKey("a"))))
 	})
 
+	It("gives a file that opens, whatever amount a pod asks for", func() {
+		s, err := load(standIn{"/pods": {`{"spec": {"containers": [{"resources": {"requests": {"cpu": "1e9999", "memory": "1e30"}}}]}}`}})
+		Expect(err).NotTo(HaveOccurred())
+		var file strings.Builder
+		Expect(s.Write(&file, false)).To(Succeed())
+		Expect(file.String()).To(ContainSubstring(`{"cpu":"1e999","memory":"1e30"}`))
+		Expect(snapshot.Read("file", strings.NewReader(file.String()))).To(HaveField("Pods", HaveLen(1)))
+	})
+
 	It("notes what is forbidden or missing, but not an API that few clusters have", func() {
 		Expect(load(standIn{"/poddisruptionbudgets": {"403"}, "/noderesourcetopologies": {"404"}, "/machineconfigs": {"404"}})).To(HaveField("Gaps",
 			HaveExactElements(HaveField("Resource", snapshot.ResourceTopologies), HaveField("Message", ContainSubstring("may not list poddisruptionbudgets")))))

@@ -3,11 +3,14 @@ package snapshot
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/limits"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -51,12 +54,16 @@ func stripPod(pod *corev1.Pod) {
 	*status = corev1.PodStatus{
 		Phase: status.Phase, Reason: status.Reason, Message: status.Message, Conditions: status.Conditions,
 		QOSClass: status.QOSClass, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
+		Resources: status.Resources, AllocatedResources: status.AllocatedResources,
 		InitContainerStatuses: stripStatuses(status.InitContainerStatuses),
 		ContainerStatuses:     stripStatuses(status.ContainerStatuses),
 	}
 }
 
 func stripPodSpec(spec *corev1.PodSpec) {
+	if spec.Resources != nil {
+		capAmounts(spec.Resources)
+	}
 	*spec = corev1.PodSpec{
 		InitContainers: stripContainers(spec.InitContainers), Containers: stripContainers(spec.Containers),
 		Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims, Volumes: claimsOnly(spec.Volumes),
@@ -71,9 +78,22 @@ func stripPodSpec(spec *corev1.PodSpec) {
 func stripContainers(containers []corev1.Container) []corev1.Container {
 	for i := range containers {
 		c := &containers[i]
+		capAmounts(&c.Resources)
 		*c = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 	}
 	return containers
+}
+
+// capAmounts lowers what the API server stores but a file may not hold, such as 1e9999,
+// so that one tenant's pod cannot get a whole snapshot refused. No node has either amount.
+func capAmounts(resources *corev1.ResourceRequirements) {
+	for _, list := range []corev1.ResourceList{resources.Requests, resources.Limits} {
+		for name, amount := range list {
+			if limits.CheckAmount(amount.String()) != nil {
+				list[name] = resource.MustParse("1e" + strconv.Itoa(limits.MaxExponent))
+			}
+		}
+	}
 }
 
 // stripStatuses drops messages, which can quote a container's command or its output.
