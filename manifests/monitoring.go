@@ -106,7 +106,7 @@ func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 			alert("NearsideDegraded",
 				`max by (namespace, kind) (nearside_resource_condition{namespace=%q, type="Degraded", status="True"}) > 0`, "10m",
 				"A Nearside resource is degraded.",
-				"The {{ $labels.kind }} has been degraded for 10 minutes. `kubectl describe {{ $labels.kind }}` gives the cause and the remedy."),
+				"A {{ $labels.kind }} has been degraded for 10 minutes. `kubectl describe -A {{ $labels.kind }}` gives the cause and the remedy."),
 		}}}},
 	}
 }

@@ -61,7 +61,7 @@ tests:
     - exp_labels: {namespace: nearside, kind: NUMAResourcesOperator, severity: warning}
       exp_annotations:
         summary: A Nearside resource is degraded.
-        description: The NUMAResourcesOperator has been degraded for 10 minutes. `kubectl describe NUMAResourcesOperator` gives the cause and the remedy.
+        description: A NUMAResourcesOperator has been degraded for 10 minutes. `kubectl describe -A NUMAResourcesOperator` gives the cause and the remedy.
   - {eval_time: 19m, alertname: NearsideDegraded}
 
 - name: an unknown policy alerts once it lasts, and other inexact reports do not
