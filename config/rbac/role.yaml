@@ -59,6 +59,28 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - nearside-disks
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - delete
+  - get
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - nearside-disks
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
   - nearside-exporter-own-node
   - nearside-exporter-selinux
   resources:
@@ -132,6 +154,7 @@ rules:
   resources:
   - diskconfigs
   verbs:
+  - get
   - list
   - watch
 - apiGroups:

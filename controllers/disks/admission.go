@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +20,10 @@ import (
 )
 
 // podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
-type podAdmission struct{ *registry }
+type podAdmission struct {
+	*registry
+	conflicts *conflicts
+}
 
 func (a *podAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
@@ -30,16 +35,21 @@ func (a *podAdmission) Handle(ctx context.Context, request admission.Request) ad
 	if err := a.live.List(ctx, &configs, client.InNamespace(request.Namespace)); err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
+	var selecting []*v1.DiskConfig
+	for i := range configs.Items {
+		if config := &configs.Items[i]; disks.Selects(config, &pod) && a.serves(config) {
+			selecting = append(selecting, config)
+		}
+	}
 	changed := pod.DeepCopy()
 	var warnings []string
-	for i := range configs.Items {
-		config := &configs.Items[i]
-		if !disks.Selects(config, &pod) || disks.CheckSelection(config, a.Namespace) != nil {
-			continue
-		}
+	for _, config := range selecting {
 		more, err := a.inject(ctx, changed, config, string(request.UID))
 		if err != nil {
 			countError("Pod", "inject")
+			if !ptr.Deref(request.DryRun, false) {
+				a.conflicts.refused(selecting)
+			}
 			return admission.Denied(fmt.Sprintf("DiskConfig %s: %v", config.Name, err))
 		}
 		warnings = append(warnings, more...)
@@ -54,7 +64,7 @@ func (a *podAdmission) Handle(ctx context.Context, request admission.Request) ad
 }
 
 func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, unique string) (warnings []string, err error) {
-	first, err := disks.FamilyFor(config, pod, unique)
+	first, err := a.family(ctx, config, pod, unique)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +79,10 @@ func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.D
 }
 
 // configAdmission refuses what the CRD's own rules cannot see.
-type configAdmission struct{ *registry }
+type configAdmission struct {
+	*registry
+	conflicts *conflicts
+}
 
 func (a *configAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var config, old v1.DiskConfig
@@ -84,14 +97,25 @@ func (a *configAdmission) Handle(ctx context.Context, request admission.Request)
 		}
 		return admission.Denied(err.Error())
 	}
+	// After a failure to read, the reconciler and the pods' webhook still find the fault.
+	if err := checkMode(ctx, a.cached, &config); request.Operation == admissionv1.Create && err != nil && len(condition.Faults(err)) == 0 {
+		return admission.Denied(err.Error())
+	}
 	if !ptr.Deref(request.DryRun, false) && config.DeletionTimestamp == nil {
 		// After any other failure the reconciler tries again.
 		if err := a.expect(ctx, &config); errors.Is(err, errTooManySelectors) {
 			return admission.Denied(err.Error())
 		}
 	}
+	return admission.Allowed("").WithWarnings(a.warnings(ctx, &config)...)
+}
+
+func (a *configAdmission) warnings(ctx context.Context, config *v1.DiskConfig) (warnings []string) {
 	if spec := &config.Spec; spec.AvailabilityMode == v1.ReadWriteOnce && spec.Policy.MaximumNumberOfDisks > 1 && !spec.Policy.HotAdd {
-		return admission.Allowed("").WithWarnings("in mode ReadWriteOnce a pod's successor starts afresh, so no disk is added without policy.hotAdd")
+		warnings = append(warnings, "in mode ReadWriteOnce a pod's successor starts afresh, so no disk is added without policy.hotAdd")
 	}
-	return admission.Allowed("")
+	if err := a.conflicts.check(ctx, config, nil); err != nil {
+		warnings = append(warnings, strings.Split(err.Error(), "\n")...)
+	}
+	return warnings
 }

@@ -3,7 +3,6 @@ package disks
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	labelop "k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 )
 
@@ -29,14 +28,12 @@ const (
 	byUID    = "uid"
 )
 
-// The pods that Discoblocks admitted have no label in common, so all pods are watched, and cut down.
+// All pods and claims are watched, since those that lack our labels matter too. Pods are cut down.
 func cacheOptions(namespace string) cache.Options {
-	ours, _ := labels.NewRequirement(disks.ConfigLabel, labelop.Exists, nil) // the key is valid
 	return cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
-		&corev1.PersistentVolumeClaim{}: {Label: labels.NewSelector().Add(*ours)},
-		&corev1.Pod{}:                   {Transform: trim},
-		&corev1.Node{}:                  {Transform: trim},
-		&batchv1.Job{}:                  {Label: labels.SelectorFromSet(labels.Set{appLabel: appName}), Namespaces: map[string]cache.Config{namespace: {}}},
+		&corev1.Pod{}:  {Transform: trim},
+		&corev1.Node{}: {Transform: trim},
+		&batchv1.Job{}: {Label: labels.SelectorFromSet(labels.Set{appLabel: appName}), Namespaces: map[string]cache.Config{namespace: {}}},
 	}}
 }
 
@@ -60,7 +57,13 @@ func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 func trimPod(pod *corev1.Pod) *corev1.Pod {
-	trimmed := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta)}
+	trimmed := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta), Status: corev1.PodStatus{Phase: pod.Status.Phase}}
+	trimmed.Labels = pod.Labels
+	for key, value := range pod.Annotations {
+		if strings.Contains(key, "nearside.dev/") || key == corev1.MirrorPodAnnotationKey {
+			metav1.SetMetaDataAnnotation(&trimmed.ObjectMeta, key, value)
+		}
+	}
 	for _, volume := range pod.Spec.Volumes {
 		if ourClaim(volume) != "" || strings.HasPrefix(volume.Name, disks.NamePrefix) {
 			trimmed.Spec.Volumes = append(trimmed.Spec.Volumes, volume)
@@ -69,13 +72,15 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	if len(trimmed.Spec.Volumes) == 0 {
 		return trimmed
 	}
-	trimmed.Annotations = maps.Clone(pod.Annotations)
-	maps.DeleteFunc(trimmed.Annotations, func(key, _ string) bool { return !strings.Contains(key, "nearside.dev/") })
-	if workload, holder := pod.Labels[disks.HolderLabel]; holder {
-		trimmed.Labels, trimmed.OwnerReferences = map[string]string{disks.HolderLabel: workload}, pod.OwnerReferences
+	trimmed.OwnerReferences, trimmed.Spec.NodeName = pod.OwnerReferences, pod.Spec.NodeName
+	if pod.Spec.NodeName == "" { // until it is bound, only its affinity has a daemon pod's node
+		trimmed.Spec.Affinity = pod.Spec.Affinity
 	}
-	trimmed.Spec.NodeName = pod.Spec.NodeName
-	trimmed.Status = corev1.PodStatus{Phase: pod.Status.Phase, HostIP: pod.Status.HostIP, StartTime: pod.Status.StartTime}
+	trimmed.Status.HostIP, trimmed.Status.StartTime = pod.Status.HostIP, pod.Status.StartTime
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	if i := slices.IndexFunc(statuses, disks.HasRun); i >= 0 && pod.Status.Phase != corev1.PodRunning {
+		trimmed.Status.ContainerStatuses = []corev1.ContainerStatus{statuses[i]}
+	}
 	return trimmed
 }
 
@@ -119,13 +124,28 @@ func podsWith(ctx context.Context, cached client.Reader, namespace, claim string
 	return pods.Items, err
 }
 
+// claimsBy lists the claims that have a key in an index. They must not be changed.
+func claimsBy(ctx context.Context, cached client.Reader, namespace, index, key string) ([]corev1.PersistentVolumeClaim, error) {
+	var claims corev1.PersistentVolumeClaimList
+	err := cached.List(ctx, &claims, client.InNamespace(namespace), client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy)
+	return claims.Items, err
+}
+
+// configsIn lists the DiskConfigs of a namespace, or of all. They must not be changed.
+func configsIn(ctx context.Context, cached client.Reader, namespace string) ([]v1.DiskConfig, error) {
+	var configs v1.DiskConfigList
+	err := cached.List(ctx, &configs, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	return configs.Items, err
+}
+
 // addedClaims is disks.Added for the family of a first claim. They must not be changed.
 func addedClaims(ctx context.Context, cached client.Reader, namespace, first string) (added, surplus []*corev1.PersistentVolumeClaim, err error) {
-	var family corev1.PersistentVolumeClaimList
-	err = cached.List(ctx, &family, client.InNamespace(namespace), client.MatchingFields{byFamily: first}, client.UnsafeDisableDeepCopy)
-	added, surplus = disks.Added(slices.DeleteFunc(family.Items, func(claim corev1.PersistentVolumeClaim) bool { return disks.ConfigOf(&claim) == "" }))
+	family, err := claimsBy(ctx, cached, namespace, byFamily, first)
+	added, surplus = disks.Added(slices.DeleteFunc(family, func(claim corev1.PersistentVolumeClaim) bool { return disks.ConfigOf(&claim) == "" }))
 	return added, surplus, err
 }
+
+func isLive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !disks.Ended(pod) }
 
 func isHolder(pod *corev1.Pod) bool { return pod.Labels[disks.HolderLabel] != "" }
 

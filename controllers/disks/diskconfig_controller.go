@@ -15,12 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
@@ -31,14 +30,16 @@ import (
 
 const configKind = "DiskConfig"
 
-// DiskConfigReconciler registers the webhook for a DiskConfig's pods, protects its StorageClass, and
-// writes its status. A DiskConfig has no finalizer, so it can be deleted while the module is off.
+// DiskConfigReconciler registers the webhook for a DiskConfig's pods, and writes its status.
+// A DiskConfig has no finalizer, so it can be deleted while the module is off.
 type DiskConfigReconciler struct {
 	client.Client
 	Scheme *runtime.Scheme
 
 	registry      *registry
 	readings      *readings
+	conflicts     *conflicts
+	events        EventService
 	hotAddAllowed *atomic.Bool
 	recorder      record.EventRecorder
 }
@@ -46,24 +47,49 @@ type DiskConfigReconciler struct {
 // SetupWithManager registers the controller.
 func (r *DiskConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	r.recorder = mgr.GetEventRecorderFor(deployer.FieldOwner) //nolint:staticcheck // condition.Set announces through this type
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	wake := func(claim client.Object) {
-		if name := disks.ConfigOf(claim); name != "" {
-			r.readings.wake(request(claim.GetNamespace(), name))
-		}
-	}
 	return ctrl.NewControllerManagedBy(mgr).Named("diskconfig").
 		For(&v1.DiskConfig{}).
+		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.neighbours), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.configsOfClass)).
-		Watches(&corev1.PersistentVolumeClaim{}, handler.Funcs{
-			CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) { wake(e.Object) },
-			UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) { wake(e.ObjectNew) },
-			DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) { wake(e.Object) },
-		}).
+		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(r.wakeConcerned)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.wakeConcerned)).
 		WatchesRawSource(r.readings).Complete(r)
 }
 
-// configsOfClass begins with a request for no DiskConfig, which cleans up after those deleted in our absence.
+// neighbours returns the DiskConfigs that could be in conflict with one.
+func (r *DiskConfigReconciler) neighbours(ctx context.Context, config client.Object) (requests []ctrl.Request) {
+	configs, _ := configsIn(ctx, r, config.GetNamespace()) // a synced cache cannot fail
+	for i := range configs {
+		requests = append(requests, request(configs[i].Namespace, configs[i].Name))
+	}
+	return requests
+}
+
+// wakeConcerned has the DiskConfigs of a pod or a claim reconciled soon, so that many changes make one write.
+// It returns those whose first disk this is, because their podSelector stays open to edits until status counts it.
+func (r *DiskConfigReconciler) wakeConcerned(ctx context.Context, object client.Object) (urgent []ctrl.Request) {
+	configs, _ := configsIn(ctx, r, object.GetNamespace()) // a synced cache cannot fail
+	for i := range configs {
+		config, key := &configs[i], request(configs[i].Namespace, configs[i].Name)
+		switch o := object.(type) {
+		case *corev1.Pod:
+			if disks.Selects(config, o) {
+				r.readings.wake(key)
+			}
+		case *corev1.PersistentVolumeClaim:
+			if disks.ConfigOf(o) != config.Name {
+				continue
+			}
+			r.readings.wake(key)
+			if config.Status.DiskCount == 0 {
+				urgent = append(urgent, key)
+			}
+		}
+	}
+	return urgent
+}
+
+// configsOfClass begins with a request for no DiskConfig, which releases the classes.
 func (r *DiskConfigReconciler) configsOfClass(ctx context.Context, class client.Object) []ctrl.Request {
 	var configs v1.DiskConfigList
 	_ = r.List(ctx, &configs, client.UnsafeDisableDeepCopy) // a synced cache cannot fail
@@ -85,19 +111,24 @@ func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) 
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	outcome := r.converge(ctx, &config)
-	if err := r.writeStatus(ctx, &config, outcome); err != nil {
+	pods, err := selectedPods(ctx, r, &config)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	conflict := r.conflicts.check(ctx, &config, pods)
+	outcome := errors.Join(r.converge(ctx, &config), conflict)
+	if err := r.writeStatus(ctx, &config, pods, outcome); err != nil {
 		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
 	}
-	if errors.Is(outcome, errTooManySelectors) {
+	if conflict != nil || errors.Is(outcome, errTooManySelectors) {
 		return ctrl.Result{RequeueAfter: upkeepInterval}, nil
 	}
 	return ctrl.Result{}, errors.Join(condition.Faults(outcome)...)
 }
 
 func (r *DiskConfigReconciler) converge(ctx context.Context, config *v1.DiskConfig) error {
-	outcomes := []error{check(ctx, r, config, r.registry.Namespace), r.protectClass(ctx, config)}
-	if disks.CheckSelection(config, r.registry.Namespace) == nil {
+	outcomes := []error{check(ctx, r, config, r.registry.Namespace), checkMode(ctx, r, config), checkAbandoned(ctx, r, config)}
+	if r.registry.serves(config) {
 		outcomes = append(outcomes, r.registry.cover(ctx, config))
 	}
 	if seen := meta.FindStatusCondition(config.Status.Conditions, nearsidev1.ConditionAvailable); seen != nil && seen.ObservedGeneration != config.Generation {
@@ -127,38 +158,24 @@ func check(ctx context.Context, classes client.Reader, config *v1.DiskConfig, op
 	return nil
 }
 
-func (r *DiskConfigReconciler) protectClass(ctx context.Context, config *v1.DiskConfig) error {
-	var class storagev1.StorageClass
-	if err := r.Get(ctx, client.ObjectKey{Name: config.Spec.StorageClassName}, &class); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	before := class.DeepCopy()
-	if class.DeletionTimestamp != nil || !controllerutil.AddFinalizer(&class, disks.ClassFinalizer(config)) {
-		return nil
-	}
-	return ignoreOutdated(patchIfCurrent(ctx, r, before, &class))
-}
-
-// releaseClasses removes the finalizers of DiskConfigs that are gone.
-func (r *DiskConfigReconciler) releaseClasses(ctx context.Context) error {
-	var configs v1.DiskConfigList
-	var classes storagev1.StorageClassList
-	err := errors.Join(r.List(ctx, &configs, client.UnsafeDisableDeepCopy), r.List(ctx, &classes))
+func checkMode(ctx context.Context, cached client.Reader, config *v1.DiskConfig) error {
+	claims, err := recordedClaims(ctx, cached, config, byConfig, config.Name)
 	if err != nil {
 		return err
 	}
-	type hold struct{ class, finalizer string }
-	held := map[hold]bool{}
-	for i := range configs.Items {
-		if config := &configs.Items[i]; config.DeletionTimestamp == nil {
-			held[hold{config.Spec.StorageClassName, disks.ClassFinalizer(config)}] = true
-		}
+	if err := disks.CheckMode(config, claims); err != nil {
+		return condition.Blocked(v1.ReasonModeChanged, "%v", err)
 	}
+	return nil
+}
+
+// releaseClasses removes our finalizers from stored classes, since they would hang a deletion while the module is off.
+func (r *DiskConfigReconciler) releaseClasses(ctx context.Context) error {
+	var classes storagev1.StorageClassList
+	err := r.List(ctx, &classes)
 	for _, class := range classes.Items {
 		before := class.DeepCopy()
-		class.Finalizers = slices.DeleteFunc(class.Finalizers, func(f string) bool {
-			return strings.HasPrefix(f, disks.FinalizerPrefix) && !held[hold{class.Name, f}]
-		})
+		class.Finalizers = slices.DeleteFunc(class.Finalizers, func(f string) bool { return strings.HasPrefix(f, disks.FinalizerPrefix) })
 		if len(class.Finalizers) < len(before.Finalizers) {
 			err = errors.Join(err, ignoreOutdated(patchIfCurrent(ctx, r, before, &class)))
 		}
@@ -166,14 +183,18 @@ func (r *DiskConfigReconciler) releaseClasses(ctx context.Context) error {
 	return err
 }
 
-func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskConfig, outcome error) error {
+func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskConfig, pods []corev1.Pod, outcome error) error {
 	all, err := r.disksOf(ctx, config)
 	if err != nil {
 		return err
 	}
 	before := config.DeepCopy()
 	conditions := condition.NewSet(before.Status.Conditions, config.Generation, v1.ConditionMeasured, v1.ConditionCanGrow)
+	bare := barePods(config, pods)
+	markMounted(conditions, config, bare)
+	markSeparate(conditions, config, pods)
 	config.Status = summarize(all, conditions)
+	config.Status.Served = before.Status.Served || r.registry.serves(config)
 	config.Status.Conditions = conditions.Conclude(outcome)
 	condition.ExportObject(configKind, client.ObjectKeyFromObject(config), config.Status.Conditions)
 	if equality.Semantic.DeepEqual(before.Status, config.Status) {
@@ -183,6 +204,7 @@ func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskC
 		return ignoreOutdated(err)
 	}
 	conditions.Announce(r.recorder, config)
+	r.warnBarePods(config, before.Status.Conditions, bare)
 	// The claims that a DiskConfig has before its first status are those of an earlier one.
 	if meta.FindStatusCondition(before.Status.Conditions, nearsidev1.ConditionAvailable) == nil {
 		for range all {

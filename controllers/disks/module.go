@@ -3,7 +3,8 @@
 //
 // The webhook only names a pod's claims. PVCReconciler creates them once the pod is stored, and
 // grows them. DiskConfigReconciler registers the webhook and writes status. NodeReconciler knows
-// where the kubelets are. JobReconciler ends the privileged steps of a hot add.
+// where the kubelets are. JobReconciler ends the privileged steps of a hot add. An admission
+// policy, which outlasts the module, refuses a selected pod that the webhook has missed.
 package disks
 
 import (
@@ -32,7 +33,8 @@ import (
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
-// +kubebuilder:rbac:groups="",resources=nodes/stats,verbs=get
+// +kubebuilder:rbac:groups="",resources=nodes;nodes/stats,verbs=get
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=kubelet-serving-ca,verbs=get
 // +kubebuilder:rbac:groups="",resources=serviceaccounts/token,resourceNames=nearside-disks-stats,verbs=create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -50,6 +52,7 @@ var Module = host.Definition{
 	Kinds:       []client.Object{&v1.DiskConfig{}},
 	Configure:   func(env host.Env, options *ctrl.Options) { options.Cache = cacheOptions(env.Namespace) },
 	Setup:       setup,
+	SetupCore:   setupCore,
 }
 
 // upkeepInterval is how often the module's own objects, certificate and token are checked.
@@ -78,18 +81,21 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		Client: cached, Scheme: scheme, EventService: events, NodeCache: nodes,
 		kubelets: kubelets, readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
 	}
-	configs := &DiskConfigReconciler{Client: cached, Scheme: scheme, registry: registry, readings: readings, hotAddAllowed: &hotAdd.allowed}
+	conflicts := newConflicts(cached, readings)
+	configs := &DiskConfigReconciler{
+		Client: cached, Scheme: scheme, registry: registry, readings: readings, conflicts: conflicts, events: events, hotAddAllowed: &hotAdd.allowed,
+	}
 
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
 	_, err = claims.SetupWithManager(mgr)
-	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry),
+	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry, conflicts),
 		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) })))
 }
 
-func serveWebhooks(mgr ctrl.Manager, r *registry) error {
+func serveWebhooks(mgr ctrl.Manager, r *registry, conflicts *conflicts) error {
 	profile, err := r.Cluster.TLS.Option()
 	if err != nil {
 		return err
@@ -97,8 +103,8 @@ func serveWebhooks(mgr ctrl.Manager, r *registry) error {
 	server := webhook.NewServer(webhook.Options{Host: r.podIP.String(), Port: r.WebhookPort, TLSOpts: []func(*tls.Config){
 		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = r.certificates.serving, []string{"http/1.1"} },
 	}})
-	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{registry: r}})
-	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{registry: r}})
+	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{registry: r, conflicts: conflicts}})
+	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{registry: r, conflicts: conflicts}})
 	return mgr.Add(server)
 }
 

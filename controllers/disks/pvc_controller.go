@@ -2,6 +2,7 @@ package disks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,14 +12,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -27,9 +26,10 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
-// PVCReconciler creates the claims that stored pods wait for, and grows them.
+// PVCReconciler creates the claims that stored pods wait for, notes whose they are, and grows them.
 type PVCReconciler struct {
 	EventService EventService
 	NodeCache    nodeCache
@@ -42,7 +42,6 @@ type PVCReconciler struct {
 	readings      *readings
 	interval      time.Duration
 	hotAddAllowed *atomic.Bool
-	server        client.Reader
 	// monitoring ends when MonitorVolumes should.
 	monitoring context.Context
 }
@@ -50,7 +49,6 @@ type PVCReconciler struct {
 // SetupWithManager registers the controller, and has the manager run MonitorVolumes.
 // Closing the channel, or sending on it, stops the monitor early.
 func (r *PVCReconciler) SetupWithManager(mgr ctrl.Manager) (chan<- bool, error) {
-	r.server = mgr.GetAPIReader()
 	stop := make(chan bool, 1)
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		var cancel context.CancelFunc
@@ -69,7 +67,7 @@ func (r *PVCReconciler) SetupWithManager(mgr ctrl.Manager) (chan<- bool, error) 
 	}
 	return stop, ctrl.NewControllerManagedBy(mgr).Named("disks-claim").
 		For(&corev1.PersistentVolumeClaim{}).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(awaitedClaims)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(claimsOfPod)).
 		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.claimsOfConfig), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(patiently()).Complete(r)
 }
@@ -94,16 +92,23 @@ func request(namespace, name string) ctrl.Request {
 	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }
 
-func awaitedClaims(_ context.Context, pod client.Object) (requests []ctrl.Request) {
-	for _, first := range families(pod) {
-		requests = append(requests, request(pod.GetNamespace(), first))
+func claimsOfPod(_ context.Context, object client.Object) (requests []ctrl.Request) {
+	if pod, ok := object.(*corev1.Pod); ok {
+		for _, claim := range claimsOf(pod) {
+			requests = append(requests, request(pod.Namespace, claim))
+		}
 	}
 	return requests
 }
 
-// claimsOfConfig returns the first claims that pods were given by a DiskConfig, as they may have waited for it.
+// claimsOfConfig returns a DiskConfig's claims, and those that pods were given and may have waited for.
 func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object) (requests []ctrl.Request) {
-	pods, _ := podsWith(ctx, r, config.GetNamespace(), anyClaim) // a synced cache cannot fail
+	// A synced cache cannot fail.
+	claims, _ := claimsBy(ctx, r, config.GetNamespace(), byConfig, config.GetName())
+	pods, _ := podsWith(ctx, r, config.GetNamespace(), anyClaim)
+	for i := range claims {
+		requests = append(requests, request(config.GetNamespace(), claims[i].Name))
+	}
 	for i := range pods {
 		if first := pods[i].Annotations[disks.FamilyPrefix+config.GetName()]; first != "" {
 			requests = append(requests, request(config.GetNamespace(), first))
@@ -112,27 +117,31 @@ func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object
 	return requests
 }
 
-// Reconcile creates a claim that a pod waits for, or takes our finalizer off one that exists.
+// Reconcile creates a claim that a pod waits for, or keeps the metadata of one that exists.
 func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if !strings.HasPrefix(req.Name, disks.NamePrefix) {
+		return ctrl.Result{}, nil
+	}
 	var claim corev1.PersistentVolumeClaim
 	switch err := r.Get(ctx, req.NamespacedName, &claim); {
 	case apierrors.IsNotFound(err):
-		return ctrl.Result{}, r.provide(ctx, req.NamespacedName)
+		return r.provide(ctx, req.NamespacedName)
 	case err != nil:
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, r.removeFinalizer(ctx, &claim)
+	return ctrl.Result{}, r.mendFamily(ctx, claim.Namespace, disks.FamilyOf(&claim))
 }
 
 // provide creates a first claim if a pod that has yet to start was given it.
-func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) error {
+func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
 	pods, err := podsWith(ctx, r, key.Namespace, key.Name)
 	if err != nil {
-		return err
+		return ctrl.Result{}, err
 	}
-	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+	waiting := slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		return pod.Status.Phase != corev1.PodPending || pod.DeletionTimestamp != nil
-	}) {
+	})
+	for _, pod := range waiting {
 		for name, first := range families(&pod) {
 			if first != key.Name {
 				continue
@@ -140,50 +149,30 @@ func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) error
 			// Without its DiskConfig the claim has no size or class. The watch says when that appears.
 			var config v1.DiskConfig
 			if err := r.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: name}, &config); err != nil || !disks.NamesClaim(&config, first) {
-				return client.IgnoreNotFound(err)
+				return ctrl.Result{}, client.IgnoreNotFound(err)
 			}
-			return r.createFirst(ctx, &pod, disks.FirstClaim(&config, first))
+			return r.createFirst(ctx, &config, &pod, disks.ClaimFor(&config, first, waiting))
 		}
 	}
-	return nil
+	return ctrl.Result{}, nil
 }
 
-func (r *PVCReconciler) createFirst(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) error {
+func (r *PVCReconciler) createFirst(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (ctrl.Result, error) {
+	const refused = "Cannot create claim %s, so the pod waits: %v"
+	if err := checkAbandoned(ctx, r, config); err != nil {
+		r.EventService.Warning(pod, nil, "ClaimRefused", refused, claim.Name, err)
+		return ctrl.Result{RequeueAfter: max(r.interval, time.Second)}, errors.Join(condition.Faults(err)...)
+	}
 	switch err := r.Create(ctx, claim); {
-	case apierrors.IsAlreadyExists(err):
-		return r.adopt(ctx, claim)
+	case apierrors.IsAlreadyExists(err): // the watch brings it
 	case err != nil:
 		countError("PersistentVolumeClaim", "create")
-		r.EventService.Warning(pod, nil, "ClaimRefused", "Cannot create claim %s, so the pod waits: %v", claim.Name, err)
-		return fmt.Errorf("creating the claim: %w", err)
+		r.EventService.Warning(pod, nil, "ClaimRefused", refused, claim.Name, err)
+		return ctrl.Result{}, fmt.Errorf("creating the claim: %w", err)
+	default:
+		countOperation("create")
 	}
-	countOperation("create")
-	return nil
-}
-
-// adopt labels a claim that was restored or made by hand under the name that a pod was given.
-func (r *PVCReconciler) adopt(ctx context.Context, wanted *corev1.PersistentVolumeClaim) error {
-	var claim corev1.PersistentVolumeClaim
-	if err := r.server.Get(ctx, client.ObjectKeyFromObject(wanted), &claim); err != nil || disks.ConfigOf(&claim) != "" {
-		return err
-	}
-	before := claim.DeepCopy()
-	metav1.SetMetaDataLabel(&claim.ObjectMeta, disks.ConfigLabel, disks.ConfigOf(wanted))
-	if err := r.Patch(ctx, &claim, client.MergeFrom(before)); err != nil {
-		return err
-	}
-	countOperation("reuse")
-	return nil
-}
-
-// removeFinalizer frees a claim that Discoblocks or an earlier release has marked. Kubernetes itself keeps
-// a claim while a pod uses it, and the finalizer would only hang deletions while the module is off.
-func (r *PVCReconciler) removeFinalizer(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	name, before := disks.ConfigOf(claim), claim.DeepCopy()
-	if name == "" || !controllerutil.RemoveFinalizer(claim, disks.FinalizerPrefix+name) {
-		return nil
-	}
-	return ignoreOutdated(patchIfCurrent(ctx, r, before, claim))
+	return ctrl.Result{}, nil
 }
 
 // patchIfCurrent writes the difference unless the object has changed since it was read.

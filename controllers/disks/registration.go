@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// webhookName names both webhook configurations and their Service.
+	// webhookName names both webhook configurations, their Service, and the admission policy and its binding.
 	webhookName = "nearside-disks"
 	podPath     = "/mutate-v1-pod"
 	configPath  = "/validate-discoblocks-ondat-io-v1-diskconfig"
@@ -32,7 +32,7 @@ type entry struct {
 	namespaces []string
 }
 
-// podWebhooks fail closed: a pod that began without its disk would write to one that is thrown away.
+// podWebhooks fail open, so that they hold nothing up once a DiskConfig is gone. Until then podPolicy refuses the pod.
 func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *registrationv1.MutatingWebhookConfiguration {
 	configuration := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhookName}}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
@@ -43,15 +43,20 @@ func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *re
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(entries[key].namespaces)),
 			}}},
-			ObjectSelector: &metav1.LabelSelector{
-				MatchLabels:      entries[key].labels,
-				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: disks.HolderLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},
-			},
-			FailurePolicy: new(registrationv1.Fail), SideEffects: new(registrationv1.SideEffectClassNone),
+			ObjectSelector: butHolders(entries[key].labels),
+			FailurePolicy:  new(registrationv1.Ignore), SideEffects: new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		})
 	}
 	return configuration
+}
+
+// butHolders selects the pods that have these labels and hold no disk for another.
+func butHolders(labels map[string]string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{
+		MatchLabels:      labels,
+		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: disks.HolderLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},
+	}
 }
 
 // configWebhook fails open: what it would have refused is reported in status instead.

@@ -49,15 +49,18 @@ type expectation struct {
 type registry struct {
 	*installation
 	cached client.Reader
+	policy *podPolicy
 
 	mu           sync.Mutex
 	certificates certificates
 	expected     map[selection]expectation
 	covered      sets.Set[selection]
+	// guarded says that the policy and the marks on stored DiskConfigs are in place.
+	guarded bool
 }
 
 func newRegistry(own *installation, cached client.Reader) *registry {
-	r := &registry{installation: own, cached: cached, expected: map[selection]expectation{}}
+	r := &registry{installation: own, cached: cached, policy: newPodPolicy(own.live, own.Namespace), expected: map[selection]expectation{}}
 	r.certificates.host = webhookName + "." + own.Namespace + ".svc"
 	if own.podIP.IsLoopback() {
 		r.certificates.host = own.podIP.String()
@@ -65,10 +68,16 @@ func newRegistry(own *installation, cached client.Reader) *registry {
 	return r
 }
 
-// refresh repairs and prunes the registration, and renews its certificate.
+// serves reports whether the webhook can give config's disks to pods.
+func (r *registry) serves(config *v1.DiskConfig) bool {
+	return config.DeletionTimestamp == nil && disks.CheckSelection(config, r.Namespace) == nil
+}
+
+// refresh repairs the policy and the registration, prunes that, and renews its certificate.
 func (r *registry) refresh(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.guarded = false
 	return errors.Join(r.routeToLeader(ctx), r.publish(ctx))
 }
 
@@ -118,6 +127,9 @@ func (r *registry) publish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.guard(ctx, configs); err != nil {
+		return err
+	}
 	covered, entries := sets.New[selection](), map[string]*entry{}
 	budget := registrationBudget
 	for _, config := range configs {
@@ -145,6 +157,28 @@ func (r *registry) publish(ctx context.Context) error {
 	})
 }
 
+// guard has the policy refuse the bare pods of stored DiskConfigs, before a webhook that fails open is registered for them.
+func (r *registry) guard(ctx context.Context, configs []*v1.DiskConfig) error {
+	if r.guarded {
+		return nil
+	}
+	if err := r.policy.apply(ctx); err != nil {
+		return fmt.Errorf("installing the admission policy: %w", err)
+	}
+	for _, config := range configs {
+		if config.Status.Served || config.ResourceVersion == "" {
+			continue
+		}
+		served := config.DeepCopy()
+		served.Status.Served = true
+		if err := r.live.Status().Patch(ctx, served, client.MergeFrom(config)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("marking DiskConfig %s/%s as served: %w", config.Namespace, config.Name, err)
+		}
+	}
+	r.guarded = true
+	return nil
+}
+
 // selecting lists the DiskConfigs that select pods. The oldest come first, and so keep their place.
 func (r *registry) selecting(ctx context.Context) ([]*v1.DiskConfig, error) {
 	var stored v1.DiskConfigList
@@ -153,7 +187,7 @@ func (r *registry) selecting(ctx context.Context) ([]*v1.DiskConfig, error) {
 	}
 	var configs []*v1.DiskConfig
 	for i := range stored.Items {
-		if config := &stored.Items[i]; config.DeletionTimestamp == nil && disks.CheckSelection(config, r.Namespace) == nil {
+		if config := &stored.Items[i]; r.serves(config) {
 			configs = append(configs, config)
 		}
 	}

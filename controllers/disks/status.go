@@ -42,6 +42,7 @@ func (r *DiskConfigReconciler) disksOf(ctx context.Context, config *v1.DiskConfi
 			disk.State, disk.Message = plan.State, plan.Message
 		}
 		disk.Claim, disk.Index, disk.Capacity = claim.Name, int32(disks.IndexOf(claim)), nil
+		disk.Workload, disk.Pod, disk.Node = claim.Annotations[disks.WorkloadAnnotation], claim.Annotations[disks.PodAnnotation], claim.Annotations[disks.NodeAnnotation]
 		if capacity, given := claim.Status.Capacity[corev1.ResourceStorage]; given {
 			disk.Capacity = &capacity
 		}
@@ -60,7 +61,11 @@ func (r *DiskConfigReconciler) finding(ctx context.Context, config *v1.DiskConfi
 	}
 	pods, err := podsWith(ctx, r, claim.Namespace, claim.Name)
 	if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return inUse(&pod) }) {
-		return v1.Disk{State: v1.DiskUnused, Message: "no running pod has it mounted"}, err
+		message := "no running pod has it mounted"
+		if disks.Unstarted(claim) {
+			message = "no pod was seen to start with it"
+		}
+		return v1.Disk{State: v1.DiskUnused, Message: message}, err
 	}
 	// After a restart, what was last said stands until the first pass.
 	if i := slices.IndexFunc(config.Status.Disks, func(d v1.Disk) bool { return d.Claim == claim.Name && d.UsedPercent != nil }); i >= 0 {

@@ -21,6 +21,12 @@ import (
 // ClusterRole, this right would cover every namespace.
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=patch
 
+// While the disks module is off, the core removes its webhooks and keeps its admission policy,
+// whose author must be able to get its parameters.
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=nearside-disks,verbs=get;delete
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-disks,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get
+
 // moduleDefinitions has an entry for each of modules.Known.
 var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module}
 

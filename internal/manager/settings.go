@@ -85,7 +85,7 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 		return err
 	})
 	flags.Bool("enable-webhooks", false, "accepted and ignored: the CRDs validate themselves")
-	flags.IntVar(&s.webhookPort, "webhook-port", 9443, "`port` for the webhook of a module that has one")
+	flags.IntVar(&s.webhookPort, "webhook-port", 10250, "`port` for the webhook of a module that has one; a private GKE cluster lets its API server reach only this and 443")
 }
 
 func (s *settings) addOneShotFlags(flags *flag.FlagSet) {

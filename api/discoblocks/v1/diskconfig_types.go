@@ -11,7 +11,8 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 63",optionalOldSelf=true,message="the name becomes a label's value, so it takes at most 63 characters"
-// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || has(self.spec)",optionalOldSelf=true,message="give a spec with storageClassName and podSelector"
+// +kubebuilder:validation:XValidation:rule="has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))",optionalOldSelf=true,message="give a spec with storageClassName and podSelector"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.diskCount) || oldSelf.status.diskCount == 0 || !has(self.spec) || !has(self.spec.podSelector) || !has(oldSelf.spec.podSelector) || self.spec.podSelector == oldSelf.spec.podSelector",fieldPath=".spec.podSelector",message="podSelector cannot be changed while there are disks, since pods could start without them; delete the DiskConfig and create it again under its name, which keeps them"
 // +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.storageClassName`
 // +kubebuilder:printcolumn:name="Disks",type=integer,JSONPath=`.status.diskCount`
 // +kubebuilder:printcolumn:name="Used%",type=integer,JSONPath=`.status.highestUsedPercent`
@@ -47,7 +48,7 @@ const (
 	ReadWriteOnce AvailabilityMode = "ReadWriteOnce"
 	// ReadWriteSame gives all pods one family.
 	ReadWriteSame AvailabilityMode = "ReadWriteSame"
-	// ReadWriteDaemon gives the pods of DaemonSets one family on each node.
+	// ReadWriteDaemon gives each DaemonSet one family on each node.
 	ReadWriteDaemon AvailabilityMode = "ReadWriteDaemon"
 	// ReadWriteOrdinal gives each ordinal of a StatefulSet one family.
 	ReadWriteOrdinal AvailabilityMode = "ReadWriteOrdinal"
@@ -61,7 +62,7 @@ type DiskConfigSpec struct {
 	// StorageClassName is the class of every claim. It cannot be changed.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9.-]*$') && size(self) <= 253",message="no StorageClass can have this name; see kubectl get storageclasses"
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="storageClassName cannot be changed; make another DiskConfig"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="storageClassName cannot be changed, since a claim keeps its class; make another DiskConfig"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Storage class",xDescriptors={"urn:alm:descriptor:io.kubernetes:StorageClass"}
 	StorageClassName string `json:"storageClassName,omitempty"`
 
@@ -79,7 +80,7 @@ type DiskConfigSpec struct {
 	// +kubebuilder:default="/media/discoblocks/<name>-%d"
 	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(/([\pL\pN_@=,~-]|%d|<name>)+)+/?$')`,message="the pattern must be an absolute path of letters, digits and _@=,~- with, optionally, %d and <name>"
 	// +kubebuilder:validation:XValidation:rule="size(self) <= 190 && !self.matches('%d.*%d')",message="the pattern takes at most one %d and 190 characters"
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mountPointPattern cannot be changed; make another DiskConfig"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="mountPointPattern cannot be changed, since pods would not find their data; make another DiskConfig"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Mount point pattern",xDescriptors={"urn:alm:descriptor:com.tectonic.ui:text"}
 	MountPointPattern string `json:"mountPointPattern,omitempty"`
 
@@ -91,9 +92,11 @@ type DiskConfigSpec struct {
 	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 
 	// AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
-	// DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+	// one DaemonSet on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+	// It cannot be changed.
 	// +optional
 	// +kubebuilder:default=ReadWriteOnce
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="availabilityMode cannot be changed, since pods would get other disks than they have, and leaving it out means ReadWriteOnce; keep the stored mode, or make another DiskConfig"
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Availability mode"
 	AvailabilityMode AvailabilityMode `json:"availabilityMode,omitempty"`
 
@@ -103,6 +106,7 @@ type DiskConfigSpec struct {
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
 	// PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
+	// It cannot be changed while there are disks.
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Pod selector"
 	PodSelector map[string]string `json:"podSelector"`
 
@@ -134,6 +138,13 @@ type Policy struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=150
 	MaximumNumberOfDisks int32 `json:"maximumNumberOfDisks,omitempty"`
+
+	// MaximumAbandonedClaims is how many claims may be left by pods that never started. Further pods wait for theirs.
+	// +optional
+	// +kubebuilder:default=20
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	MaximumAbandonedClaims int32 `json:"maximumAbandonedClaims,omitempty"`
 
 	// ExtendCapacity is the step. A disk that would fill before it may grow again gets a multiple of it.
 	// +optional

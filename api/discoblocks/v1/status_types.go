@@ -11,6 +11,16 @@ const (
 	ConditionMeasured = "Measured"
 	// ConditionCanGrow is False while a disk that needs room cannot get it.
 	ConditionCanGrow = "CanGrow"
+	// ConditionDisksMounted is False while a selected pod lacks its disks.
+	ConditionDisksMounted = "DisksMounted"
+	// ConditionDisksSeparate is False while two DaemonSets share a claim.
+	ConditionDisksSeparate = "DisksSeparate"
+)
+
+// The reasons for DisksMounted and DisksSeparate.
+const (
+	ReasonPodsWithoutDisks = "PodsWithoutDisks"
+	ReasonClaimShared      = "ClaimShared"
 )
 
 // The reasons for Degraded.
@@ -20,6 +30,10 @@ const (
 	ReasonClassNotExpandable = "StorageClassNotExpandable"
 	ReasonTooManySelectors   = "TooManySelectors"
 	ReasonHotAddNotAllowed   = "HotAddNotAllowed"
+
+	ReasonModeChanged            = "AvailabilityModeChanged"
+	ReasonMountPathConflict      = "MountPathConflict"
+	ReasonTooManyAbandonedClaims = "TooManyAbandonedClaims"
 )
 
 // DiskState says in a word where a disk stands.
@@ -64,6 +78,12 @@ type DiskConfigStatus struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Conditions",xDescriptors={"urn:alm:descriptor:io.kubernetes.conditions"}
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// Served is true once the module has taken this DiskConfig on. From then on, a pod that it
+	// selects is refused unless it has its disks, also while the module is off.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Served"
+	Served bool `json:"served,omitempty"`
+
 	// DiskCount counts all disks, listed or not.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Number of disks"
@@ -91,6 +111,15 @@ type Disk struct {
 	Claim string `json:"claim"`
 	// Index is the disk's place in its family.
 	Index int32 `json:"index"`
+	// Workload lists the workloads that the claim is for, each as Kind/name.
+	// +optional
+	Workload string `json:"workload,omitempty"`
+	// Pod names the pod that it is for, in the modes ReadWriteOnce and ReadWriteOrdinal.
+	// +optional
+	Pod string `json:"pod,omitempty"`
+	// Node names the node that it is for, in mode ReadWriteDaemon.
+	// +optional
+	Node string `json:"node,omitempty"`
 	// State says in a word where the disk stands.
 	State DiskState `json:"state"`
 	// Message explains the state.

@@ -80,13 +80,19 @@ spec:
                 default: ReadWriteOnce
                 description: |-
                   AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
-                  DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+                  one DaemonSet on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+                  It cannot be changed.
                 enum:
                 - ReadWriteOnce
                 - ReadWriteSame
                 - ReadWriteDaemon
                 - ReadWriteOrdinal
                 type: string
+                x-kubernetes-validations:
+                - message: availabilityMode cannot be changed, since pods would get
+                    other disks than they have, and leaving it out means ReadWriteOnce;
+                    keep the stored mode, or make another DiskConfig
+                  rule: self == oldSelf
               capacity:
                 anyOf:
                 - type: integer
@@ -115,7 +121,8 @@ spec:
                   rule: self.matches(r'^(/([\pL\pN_@=,~-]|%d|<name>)+)+/?$')
                 - message: the pattern takes at most one %d and 190 characters
                   rule: size(self) <= 190 && !self.matches('%d.*%d')
-                - message: mountPointPattern cannot be changed; make another DiskConfig
+                - message: mountPointPattern cannot be changed, since pods would not
+                    find their data; make another DiskConfig
                   rule: self == oldSelf
               nodeSelector:
                 description: NodeSelector becomes required node affinity of the selected
@@ -167,8 +174,9 @@ spec:
               podSelector:
                 additionalProperties:
                   type: string
-                description: PodSelector lists the labels that a pod must have. {}
-                  selects every pod of the namespace.
+                description: |-
+                  PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
+                  It cannot be changed while there are disks.
                 type: object
               policy:
                 default: {}
@@ -204,6 +212,14 @@ spec:
                       HotAdd mounts an added disk into running pods that were created while it was set. It covers the
                       disks' parent directory with a read-only volume, and needs the consent of the cluster's administrator.
                     type: boolean
+                  maximumAbandonedClaims:
+                    default: 20
+                    description: MaximumAbandonedClaims is how many claims may be
+                      left by pods that never started. Further pods wait for theirs.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
                   maximumCapacityOfDisk:
                     anyOf:
                     - type: integer
@@ -259,7 +275,8 @@ spec:
                 x-kubernetes-validations:
                 - message: no StorageClass can have this name; see kubectl get storageclasses
                   rule: self.matches('^[a-z0-9.-]*$') && size(self) <= 253
-                - message: storageClassName cannot be changed; make another DiskConfig
+                - message: storageClassName cannot be changed, since a claim keeps
+                    its class; make another DiskConfig
                   rule: self == oldSelf
             required:
             - podSelector
@@ -370,6 +387,13 @@ spec:
                     message:
                       description: Message explains the state.
                       type: string
+                    node:
+                      description: Node names the node that it is for, in mode ReadWriteDaemon.
+                      type: string
+                    pod:
+                      description: Pod names the pod that it is for, in the modes
+                        ReadWriteOnce and ReadWriteOrdinal.
+                      type: string
                     recommendedCapacity:
                       anyOf:
                       - type: integer
@@ -390,6 +414,10 @@ spec:
                         df shows it.
                       format: int32
                       type: integer
+                    workload:
+                      description: Workload lists the workloads that the claim is
+                        for, each as Kind/name.
+                      type: string
                   required:
                   - claim
                   - index
@@ -401,6 +429,11 @@ spec:
                   or in inodes.
                 format: int32
                 type: integer
+              served:
+                description: |-
+                  Served is true once the module has taken this DiskConfig on. From then on, a pod that it
+                  selects is refused unless it has its disks, also while the module is off.
+                type: boolean
               shortestTimeUntilFull:
                 description: ShortestTimeUntilFull is that of the disk that would
                   fill first.
@@ -413,7 +446,13 @@ spec:
           rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
         - message: give a spec with storageClassName and podSelector
           optionalOldSelf: true
-          rule: oldSelf.hasValue() || has(self.spec)
+          rule: has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))
+        - fieldPath: .spec.podSelector
+          message: podSelector cannot be changed while there are disks, since pods
+            could start without them; delete the DiskConfig and create it again under
+            its name, which keeps them
+          rule: oldSelf.?status.?diskCount.orValue(0) == 0 || self.?spec.?podSelector
+            == oldSelf.?spec.?podSelector
     served: true
     storage: true
     subresources:

@@ -16,8 +16,8 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
@@ -35,6 +35,13 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ""
@@ -56,6 +63,12 @@ rules:
   - delete
   - get
   - patch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
 - apiGroups:
   - discoblocks.ondat.io
   resources:

@@ -93,8 +93,30 @@ func AddedClaim(config *v1.DiskConfig, first *corev1.PersistentVolumeClaim, inde
 	claim := FirstClaim(config, claimName(config, longHash(first.Name+"/"+strconv.Itoa(index))))
 	claim.Labels[ParentLabel], claim.Labels[IndexLabel] = first.Name, strconv.Itoa(index)
 	claim.Annotations = map[string]string{selectedNodeAnnotation: node}
-	claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: first.Name, UID: first.UID}}
+	for _, key := range []string{ModeAnnotation, WorkloadAnnotation, PodAnnotation, OrdinalAnnotation, NodeAnnotation} {
+		noteOnce(claim, key, first.Annotations[key])
+	}
 	return claim
+}
+
+// ClaimFor returns a first claim that names the pods that wait for it.
+func ClaimFor(config *v1.DiskConfig, name string, pods []corev1.Pod) *corev1.PersistentVolumeClaim {
+	claim := FirstClaim(config, name)
+	// In the other modes a failing pod's successor gets the same claim, so claims cannot pile up.
+	if mode := config.Spec.AvailabilityMode; mode == v1.ReadWriteOnce || mode == v1.ReadWriteDaemon {
+		noteOnce(claim, UnstartedAnnotation, "true")
+	}
+	Record(claim, config, pods)
+	return claim
+}
+
+// Detach removes what ties the deletion of a stored claim to anything else. Its first claim as an
+// owner would take it along, and our finalizer would hang its deletion while the module is off.
+func Detach(claim *corev1.PersistentVolumeClaim) {
+	claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "PersistentVolumeClaim" && owner.Name == claim.Labels[ParentLabel]
+	})
+	claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == FinalizerPrefix+ConfigOf(claim) })
 }
 
 // Grow raises a claim's request, and notes when, and from which size of filesystem.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 )
@@ -20,52 +21,6 @@ func Selects(config *v1.DiskConfig, pod *corev1.Pod) bool {
 	_, holder := pod.Labels[HolderLabel]
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	return config.DeletionTimestamp == nil && !holder && !mirror && labels.ValidatedSetSelector(config.Spec.PodSelector).Matches(labels.Set(pod.Labels))
-}
-
-// FamilyFor names the first claim of a new pod. Unique must differ for each pod.
-func FamilyFor(config *v1.DiskConfig, pod *corev1.Pod, unique string) (string, error) {
-	// A pod that was admitted before, or is restored from a backup, keeps its disks.
-	if first := pod.Annotations[FamilyPrefix+config.Name]; NamesClaim(config, first) && Mounts(pod, first) {
-		return first, nil
-	}
-	switch mode := config.Spec.AvailabilityMode; mode {
-	case v1.ReadWriteSame:
-		return claimName(config, shortHash(string(config.UID))), nil
-	case v1.ReadWriteDaemon:
-		node := daemonNode(pod)
-		if !controlledBy(pod, "DaemonSet") || node == "" {
-			return "", fmt.Errorf("%s is only for the pods of a DaemonSet; narrow podSelector, or choose another availabilityMode", mode)
-		}
-		return claimName(config, shortHash(node)), nil
-	case v1.ReadWriteOrdinal:
-		if !controlledBy(pod, "StatefulSet") || pod.Name == "" {
-			return "", fmt.Errorf("%s is only for the pods of a StatefulSet; narrow podSelector, or choose another availabilityMode", mode)
-		}
-		return claimName(config, longHash(pod.Name)), nil
-	default:
-		return claimName(config, longHash(unique)), nil
-	}
-}
-
-func controlledBy(pod *corev1.Pod, kind string) bool {
-	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.APIVersion == "apps/v1" && owner.Kind == kind
-	})
-}
-
-// daemonNode is the node to which the DaemonSet controller has tied a pod.
-func daemonNode(pod *corev1.Pod) string {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil || pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	for _, term := range pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, f := range term.MatchFields {
-			if f.Key == metav1.ObjectNameField && f.Operator == corev1.NodeSelectorOpIn && len(f.Values) > 0 {
-				return f.Values[0]
-			}
-		}
-	}
-	return ""
 }
 
 // Mounts reports whether a claim is among a pod's volumes.
@@ -121,14 +76,25 @@ func mount(pod *corev1.Pod, volume corev1.Volume, wanted corev1.VolumeMount) err
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 	}
 	for i := range pod.Spec.Containers {
-		c := &pod.Spec.Containers[i]
-		at := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Join("/", m.MountPath) == wanted.MountPath })
-		switch {
-		case at < 0:
-			c.VolumeMounts = append(c.VolumeMounts, wanted)
-		case c.VolumeMounts[at].Name != wanted.Name:
-			return fmt.Errorf("container %s already has volume %s at %s; move that, or choose another mountPointPattern", c.Name, c.VolumeMounts[at].Name, wanted.MountPath)
+		if err := mountIn(&pod.Spec.Containers[i], wanted); err != nil {
+			return err
 		}
+	}
+	for i := range pod.Spec.InitContainers {
+		if c := &pod.Spec.InitContainers[i]; ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+			_ = mountIn(c, wanted) // a sidecar that has a volume of its own at the path keeps it
+		}
+	}
+	return nil
+}
+
+func mountIn(c *corev1.Container, wanted corev1.VolumeMount) error {
+	at := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Join("/", m.MountPath) == wanted.MountPath })
+	switch {
+	case at < 0:
+		c.VolumeMounts = append(c.VolumeMounts, wanted)
+	case c.VolumeMounts[at].Name != wanted.Name:
+		return fmt.Errorf("container %s already has volume %s at %s; move that, or choose another mountPointPattern", c.Name, c.VolumeMounts[at].Name, wanted.MountPath)
 	}
 	return nil
 }

@@ -1,13 +1,10 @@
 package disks_test
 
 import (
-	"strings"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
@@ -60,11 +57,5 @@ var _ = Describe("Injection", func() {
 		added, surplus := disks.Added([]corev1.PersistentVolumeClaim{*deleted, *newer, *first, *older})
 		Expect(added).To(ConsistOf(older))
 		Expect(surplus).To(ConsistOf(newer))
-	})
-
-	It("has a valid finalizer for the longest names, and Discoblocks' own for others", func() {
-		Expect(disks.ClassFinalizer(config)).To(Equal("discoblocks.io/data-default"))
-		config.Name, config.Namespace = strings.Repeat("a", 63), strings.Repeat("b", 63)
-		Expect(validation.IsQualifiedName(disks.ClassFinalizer(config))).To(BeEmpty())
 	})
 })

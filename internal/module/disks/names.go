@@ -5,7 +5,6 @@
 package disks
 
 import (
-	"fmt"
 	"hash/fnv"
 	"path"
 	"strconv"
@@ -30,7 +29,7 @@ const (
 const (
 	// NamePrefix begins the name of every claim and volume.
 	NamePrefix = "discoblocks-"
-	// FinalizerPrefix begins our finalizers on classes, and those that stored claims may have.
+	// FinalizerPrefix begins the finalizers that stored claims and classes may have.
 	FinalizerPrefix = "discoblocks.io/"
 	// FamilyPrefix and the name of a DiskConfig make the annotation that names a pod's first claim.
 	FamilyPrefix = "disks.nearside.dev/"
@@ -52,6 +51,13 @@ func longHash(text string) string {
 	return strconv.FormatUint(hash.Sum64(), 10)
 }
 
+// hasShortHash reports whether a claim's name could begin with a shortHash, which a longHash all but never is.
+func hasShortHash(claim string) bool {
+	hash, _, _ := strings.Cut(strings.TrimPrefix(claim, NamePrefix), "-")
+	_, err := strconv.ParseUint(hash, 10, 32)
+	return err == nil
+}
+
 func claimSuffix(config *v1.DiskConfig) string {
 	return "-" + shortHash(config.Name) + "-" + shortHash(config.Namespace)
 }
@@ -68,15 +74,6 @@ func NamesClaim(config *v1.DiskConfig, name string) bool {
 // HolderName names the pod that has a claim mounted on behalf of a running pod.
 func HolderName(pod types.UID, claim string) string {
 	return NamePrefix + "holder-" + longHash(string(pod)+"/"+claim)
-}
-
-// ClassFinalizer is what config puts on its StorageClass.
-func ClassFinalizer(config *v1.DiskConfig) string {
-	name := config.Name + "-" + config.Namespace
-	if len(name) > validation.LabelValueMaxLength {
-		name = fmt.Sprintf("%.42s-%s", name, longHash(config.Name+"/"+config.Namespace))
-	}
-	return FinalizerPrefix + name
 }
 
 // MountPath is where the disk with this index is mounted.

@@ -61,6 +61,9 @@ type Definition struct {
 	// Setup registers the module's controllers. After a failure it is called again, with a new
 	// manager; ctx ends with that manager.
 	Setup func(ctx context.Context, mgr ctrl.Manager, env Env) error
+	// SetupCore, if set, registers with the core's manager what must also run while the module is off.
+	// That has only the core's rights, and must neither fail nor panic.
+	SetupCore func(core ctrl.Manager, env Env, enabled bool) error
 }
 
 // Add makes the leader of core run the enabled modules, and speak for those that do not run.
@@ -77,6 +80,12 @@ func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, e
 		}
 		if err := errors.Join(core.Add(manager.RunnableFunc(task)), core.Add(manager.RunnableFunc(h.postNotices))); err != nil {
 			return err
+		}
+		if d.SetupCore == nil {
+			continue
+		}
+		if err := d.SetupCore(core, env, slices.Contains(enabled, d.Module)); err != nil {
+			return fmt.Errorf("module %s: %w", d.Name, err)
 		}
 	}
 	return nil

@@ -123,9 +123,16 @@ func (r *rig) populate(ctx context.Context) (fleet []*storage.Node, err error) {
 
 func (r *rig) seed(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod) error {
 	name, err := disks.FamilyFor(config, pod, pod.Name)
+	if err != nil {
+		return err
+	}
+	if err := disks.Inject(pod, config, name, nil); err != nil {
+		return err
+	}
 	claim := disks.FirstClaim(config, name)
 	claim.Spec.VolumeName = name
-	if err := errors.Join(err, disks.Inject(pod, config, name, nil), r.Create(ctx, claim), r.Create(ctx, pod)); err != nil {
+	disks.Record(claim, config, []corev1.Pod{*pod})
+	if err := errors.Join(r.Create(ctx, claim), r.Create(ctx, pod)); err != nil {
 		return err
 	}
 	claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: claim.Spec.Resources.Requests}

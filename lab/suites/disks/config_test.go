@@ -158,15 +158,15 @@ var _ = Describe("A DiskConfig", func() {
 		Expect(degraded()).To(BeZero())
 	})
 
-	It("holds its class while it exists, and deletes neither it nor its claims", func(ctx SpecContext) {
-		class := ensureClass(ctx, "held", true)
+	It("puts no finalizer on its class or its claims, and deletes neither", func(ctx SpecContext) {
+		class := ensureClass(ctx, "free", true)
 		w := newWorkload(func(w *workload) { w.config.Name, w.config.Spec.StorageClassName = strings.Repeat("a", 63), class.Name }).declare(ctx).start(ctx)
 		claim := w.claim(ctx, 0)
 		Expect(claim.Finalizers).To(ConsistOf("kubernetes.io/pvc-protection"))
-		Eventually(ctx, current(class)).Should(HaveField("Finalizers", ConsistOf(HavePrefix("discoblocks.io/aaa"))))
+		Eventually(ctx, current(w.config)).Should(beAvailable())
+		Expect(current(class)(ctx)).To(HaveField("Finalizers", BeEmpty()))
 
 		remove(ctx, w.config)
-		Eventually(ctx, current(class)).Should(HaveField("Finalizers", BeEmpty()))
 		Eventually(ctx, current(claim)).Should(And(HaveField("Finalizers", ConsistOf("kubernetes.io/pvc-protection")), HaveField("DeletionTimestamp", BeNil())))
 
 		By("taking the claim up again when it is recreated")

@@ -65,13 +65,7 @@ var _ = Describe("A new pod", func() {
 	It("of a DaemonSet finds the claim that Discoblocks made for its node", func(ctx SpecContext) {
 		w := newWorkload(mode(v1.ReadWriteDaemon))
 		w.config.Namespace, w.pod.Namespace, w.pod.Spec.NodeSelector = metav1.NamespaceDefault, metav1.NamespaceDefault, nil
-		old := &corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "discoblocks-1422144387-3631407781-2470140894"},
-			Spec: corev1.PersistentVolumeClaimSpec{
-				StorageClassName: new(class), AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size("7Gi")}},
-			},
-		}
+		old := w.plainClaim("discoblocks-1422144387-3631407781-2470140894", class)
 		set := &appsv1.DaemonSet{ObjectMeta: w.pod.ObjectMeta}
 		set.Spec.Selector, set.Spec.Template = w.template()
 		for _, object := range []client.Object{old, w.config, set} {
@@ -148,10 +142,10 @@ var _ = Describe("A new pod", func() {
 	})
 
 	It("is held up by an outage only if a DiskConfig selects it", func(ctx SpecContext) {
-		w := newWorkload(func(w *workload) { w.config.Spec.PodSelector["tier"], w.pod.Labels["tier"] = "", "" }).declare(ctx)
+		w := newWorkload(func(w *workload) { w.config.Spec.PodSelector["tier"], w.pod.Labels["tier"] = "", "" }).declare(ctx).awaitServed(ctx)
 		elsewhere := newWorkload(func(other *workload) { other.pod.Labels = w.pod.Labels }).makeNamespace(ctx)
 		restartModule(ctx, func() {
-			Expect(lab.Create(ctx, w.pod.DeepCopy())).To(MatchError(ContainSubstring("failed calling webhook")))
+			Eventually(ctx, w.tryPod).Should(beRefused)
 			Expect(lab.Create(ctx, w.sibling("without-the-empty-label"))).To(Succeed())
 			elsewhere.start(ctx)
 		})

@@ -87,14 +87,14 @@ func binding(role string) *rbacv1.ClusterRoleBinding {
 	}
 }
 
-// startModule returns once the webhook answers. The module remembers nothing of an earlier run.
-func (r *rig) startModule(ctx context.Context) error {
+// startCore runs a manager that has these modules on.
+func (r *rig) startCore(ctx context.Context, enabled ...modules.Module) error {
 	core, err := ctrl.NewManager(r.config, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
 	}
 	env := host.Env{Namespace: testcluster.Namespace, Image: manifests.Image{Name: "localhost/nearside"}, WebhookPort: 9443}
-	if err := host.Add(core, []host.Definition{diskscontrollers.Module}, []module.Module{diskscontrollers.Module.Module}, env); err != nil {
+	if err := host.Add(core, []host.Definition{module.Module}, enabled, env); err != nil {
 		return err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -106,6 +106,14 @@ func (r *rig) startModule(ctx context.Context) error {
 		}
 	}()
 	r.stopModule = func() { stop(); <-done }
+	return nil
+}
+
+// startModule returns once the webhook answers. The module remembers nothing of an earlier run.
+func (r *rig) startModule(ctx context.Context) error {
+	if err := r.startCore(ctx, module.Module.Module); err != nil {
+		return err
+	}
 	return r.Await(ctx, "the webhook", func(ctx context.Context) error {
 		probe := &v1.DiskConfig{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "probe"}, Spec: v1.DiskConfigSpec{StorageClassName: "none", PodSelector: map[string]string{}}}
 		if err := r.Create(ctx, probe, client.DryRunAll); !apierrors.IsForbidden(err) {

@@ -240,6 +240,12 @@ func current[T client.Object](object T) func(context.Context) (T, error) {
 	}
 }
 
+func create[T client.Object](ctx context.Context, object T) T {
+	GinkgoHelper()
+	Expect(lab.Create(ctx, object)).To(Succeed())
+	return object
+}
+
 // edit patches what change does to an object.
 func edit(ctx context.Context, object client.Object, change func()) {
 	GinkgoHelper()

@@ -1,0 +1,45 @@
+package disks
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
+)
+
+// checkAbandoned blocks further first claims while too many were left by pods that never started.
+func checkAbandoned(ctx context.Context, cached client.Reader, config *v1.DiskConfig) error {
+	claims, err := claimsBy(ctx, cached, config.Namespace, byConfig, config.Name)
+	if err != nil {
+		return err
+	}
+	count, workloads := int32(0), map[string]bool{}
+	for i := range claims {
+		claim := &claims[i]
+		if !disks.Unstarted(claim) || claim.DeletionTimestamp != nil {
+			continue
+		}
+		pods, err := podsWith(ctx, cached, claim.Namespace, claim.Name)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return isLive(&pod) || disks.Started(&pod) }) {
+			count++
+			workloads[claim.Annotations[disks.WorkloadAnnotation]] = true
+		}
+	}
+	limit := config.Spec.Policy.MaximumAbandonedClaims
+	if count == 0 || count < limit {
+		return nil
+	}
+	return condition.Blocked(v1.ReasonTooManyAbandonedClaims,
+		"pods of %s never started and have left %d claims, and policy.maximumAbandonedClaims is %d, so new pods wait for theirs; "+
+			"find why the pods fail, then delete the unused claims that have the annotation %s, or raise the limit",
+		condition.Names(slices.Sorted(maps.Keys(workloads))), count, limit, disks.UnstartedAnnotation)
+}
