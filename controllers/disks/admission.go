@@ -97,11 +97,14 @@ func (a *configAdmission) Handle(ctx context.Context, request admission.Request)
 		}
 		return admission.Denied(err.Error())
 	}
+	if !a.serves(&config) {
+		return admission.Allowed("").WithWarnings(a.warnings(ctx, &config)...)
+	}
 	// After a failure to read, the reconciler and the pods' webhook still find the fault.
 	if err := checkMode(ctx, a.cached, &config); request.Operation == admissionv1.Create && err != nil && len(condition.Faults(err)) == 0 {
 		return admission.Denied(err.Error())
 	}
-	if !ptr.Deref(request.DryRun, false) && config.DeletionTimestamp == nil {
+	if !ptr.Deref(request.DryRun, false) {
 		// After any other failure the reconciler tries again.
 		if err := a.expect(ctx, &config); errors.Is(err, errTooManySelectors) {
 			return admission.Denied(err.Error())

@@ -8,8 +8,11 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/storage/ephemeral"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,10 +22,10 @@ import (
 
 // The indexes of the cache.
 const (
-	// byConfig and byFamily find claims.
+	// byConfig and byFamily find claims. With an empty key, byConfig finds those that no DiskConfig made.
 	byConfig = "config"
 	byFamily = "family"
-	// byClaim and byUID find pods. With anyClaim, byClaim finds all that have one of ours.
+	// byClaim and byUID find pods. With anyClaim, byClaim finds all that have a claim.
 	byClaim  = "claim"
 	anyClaim = "*"
 	byUID    = "uid"
@@ -65,7 +68,10 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if ourClaim(volume) != "" || strings.HasPrefix(volume.Name, disks.NamePrefix) {
+		if volume.Ephemeral != nil {
+			volume.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: ephemeral.VolumeClaimName(pod, &volume)}}
+		}
+		if volume.PersistentVolumeClaim != nil || strings.HasPrefix(volume.Name, disks.NamePrefix) {
 			trimmed.Spec.Volumes = append(trimmed.Spec.Volumes, volume)
 		}
 	}
@@ -84,17 +90,10 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	return trimmed
 }
 
-func ourClaim(volume corev1.Volume) string {
-	if source := volume.PersistentVolumeClaim; source != nil && strings.HasPrefix(source.ClaimName, disks.NamePrefix) {
-		return source.ClaimName
-	}
-	return ""
-}
-
 func claimsOf(pod *corev1.Pod) (names []string) {
 	for _, volume := range pod.Spec.Volumes {
-		if name := ourClaim(volume); name != "" {
-			names = append(names, name)
+		if source := volume.PersistentVolumeClaim; source != nil {
+			names = append(names, source.ClaimName)
 		}
 	}
 	return names
@@ -136,6 +135,27 @@ func configsIn(ctx context.Context, cached client.Reader, namespace string) ([]v
 	var configs v1.DiskConfigList
 	err := cached.List(ctx, &configs, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	return configs.Items, err
+}
+
+// wantedClaims lists the claims that config made or selects. They must not be changed.
+func wantedClaims(ctx context.Context, cached client.Reader, config *v1.DiskConfig) ([]corev1.PersistentVolumeClaim, error) {
+	maker := config.Name
+	if disks.OnlyGrows(config) {
+		maker = ""
+	}
+	claims, err := claimsBy(ctx, cached, config.Namespace, byConfig, maker)
+	return slices.DeleteFunc(claims, func(claim corev1.PersistentVolumeClaim) bool {
+		return claim.DeletionTimestamp != nil || !disks.Wants(config, &claim)
+	}), err
+}
+
+// classOf returns a claim's own StorageClass, or nil. It must not be changed.
+func classOf(ctx context.Context, cached client.Reader, claim *corev1.PersistentVolumeClaim) (*storagev1.StorageClass, error) {
+	var class storagev1.StorageClass
+	if err := cached.Get(ctx, client.ObjectKey{Name: volumehelpers.GetPersistentVolumeClaimClass(claim)}, &class, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &class, nil
 }
 
 // addedClaims is disks.Added for the family of a first claim. They must not be changed.

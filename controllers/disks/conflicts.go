@@ -30,7 +30,7 @@ func pairOf(a, b *v1.DiskConfig) [2]configVersion {
 	return [2]configVersion{{a.UID, a.Generation}, {b.UID, b.Generation}}
 }
 
-// conflicts finds DiskConfigs that would mount two volumes at one path of one pod.
+// conflicts finds DiskConfigs that would mount two volumes at one path of one pod, or grow one claim.
 type conflicts struct {
 	cached   client.Reader
 	readings *readings
@@ -65,7 +65,7 @@ func (c *conflicts) overlapped(a, b *v1.DiskConfig) bool {
 	return time.Since(c.overlaps[pairOf(a, b)]) < overlapMemory
 }
 
-// check names the other DiskConfigs that want one of config's paths. Selected are the stored pods that config selects.
+// check names the other DiskConfigs that want one of config's paths or claims. Selected are the stored pods that config selects.
 func (c *conflicts) check(ctx context.Context, config *v1.DiskConfig, selected []corev1.Pod) error {
 	others, err := configsIn(ctx, c.cached, config.Namespace)
 	if err != nil {
@@ -75,16 +75,40 @@ func (c *conflicts) check(ctx context.Context, config *v1.DiskConfig, selected [
 	var found []error
 	for i := range others {
 		other := &others[i]
-		if other.Name == config.Name || other.DeletionTimestamp != nil {
-			continue
-		}
-		path := disks.CommonPath(config, other)
-		selectsToo := func(pod corev1.Pod) bool { return disks.Selects(other, &pod) }
-		if path != "" && (disks.Nested(config, other) || c.overlapped(config, other) || slices.ContainsFunc(selected, selectsToo)) {
-			found = append(found, condition.Blocked(v1.ReasonMountPathConflict,
-				"DiskConfig %s also mounts a volume at %s, so a pod that both select is refused; delete one of the two, "+
-					"and create it with another podSelector or mountPointPattern", other.Name, path))
+		switch {
+		case other.Name == config.Name || other.DeletionTimestamp != nil || disks.OnlyGrows(config) != disks.OnlyGrows(other):
+		case disks.OnlyGrows(config):
+			found = append(found, c.overClaim(ctx, config, other))
+		default:
+			found = append(found, c.overPath(config, other, selected))
 		}
 	}
 	return errors.Join(found...)
+}
+
+func (c *conflicts) overPath(config, other *v1.DiskConfig, selected []corev1.Pod) error {
+	path := disks.CommonPath(config, other)
+	selectsToo := func(pod corev1.Pod) bool { return disks.Selects(other, &pod) }
+	if path != "" && (disks.Nested(config, other) || c.overlapped(config, other) || slices.ContainsFunc(selected, selectsToo)) {
+		return condition.Blocked(v1.ReasonMountPathConflict,
+			"DiskConfig %s also mounts a volume at %s, so a pod that both select is refused; delete one of the two, "+
+				"and create it with another podSelector or mountPointPattern", other.Name, path)
+	}
+	return nil
+}
+
+func (c *conflicts) overClaim(ctx context.Context, config, other *v1.DiskConfig) error {
+	claims, err := wantedClaims(ctx, c.cached, config)
+	var common []string
+	for i := range claims {
+		if disks.Wants(other, &claims[i]) {
+			common = append(common, claims[i].Name)
+		}
+	}
+	if err != nil || len(common) == 0 {
+		return err
+	}
+	slices.Sort(common)
+	return condition.Blocked(v1.ReasonClaimConflict,
+		"DiskConfig %s also selects %s, and only the older of the two has effect there; narrow a claimSelector", other.Name, condition.Names(common))
 }

@@ -56,9 +56,9 @@ func (r *DiskConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
 		WatchesRawSource(r.readings).Complete(r)
 }
 
-// neighbours returns the DiskConfigs that could be in conflict with one.
-func (r *DiskConfigReconciler) neighbours(ctx context.Context, config client.Object) (requests []ctrl.Request) {
-	configs, _ := configsIn(ctx, r, config.GetNamespace()) // a synced cache cannot fail
+// neighbours returns the DiskConfigs of an object's namespace, or all if it has none.
+func (r *DiskConfigReconciler) neighbours(ctx context.Context, object client.Object) (requests []ctrl.Request) {
+	configs, _ := configsIn(ctx, r, object.GetNamespace()) // a synced cache cannot fail
 	for i := range configs {
 		requests = append(requests, request(configs[i].Namespace, configs[i].Name))
 	}
@@ -77,11 +77,11 @@ func (r *DiskConfigReconciler) wakeConcerned(ctx context.Context, object client.
 				r.readings.wake(key)
 			}
 		case *corev1.PersistentVolumeClaim:
-			if disks.ConfigOf(o) != config.Name {
+			if !disks.Wants(config, o) {
 				continue
 			}
 			r.readings.wake(key)
-			if config.Status.DiskCount == 0 {
+			if config.Status.DiskCount == 0 && !disks.OnlyGrows(config) {
 				urgent = append(urgent, key)
 			}
 		}
@@ -89,17 +89,9 @@ func (r *DiskConfigReconciler) wakeConcerned(ctx context.Context, object client.
 	return urgent
 }
 
-// configsOfClass begins with a request for no DiskConfig, which releases the classes.
+// configsOfClass returns all DiskConfigs, as any may have a claim of the class. The request for none releases the classes.
 func (r *DiskConfigReconciler) configsOfClass(ctx context.Context, class client.Object) []ctrl.Request {
-	var configs v1.DiskConfigList
-	_ = r.List(ctx, &configs, client.UnsafeDisableDeepCopy) // a synced cache cannot fail
-	requests := []ctrl.Request{{}}
-	for i := range configs.Items {
-		if config := &configs.Items[i]; config.Spec.StorageClassName == class.GetName() {
-			requests = append(requests, request(config.Namespace, config.Name))
-		}
-	}
-	return requests
+	return append(r.neighbours(ctx, class), ctrl.Request{})
 }
 
 // Reconcile puts one DiskConfig into effect, or cleans up after it.
@@ -127,6 +119,9 @@ func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) 
 }
 
 func (r *DiskConfigReconciler) converge(ctx context.Context, config *v1.DiskConfig) error {
+	if disks.OnlyGrows(config) {
+		return check(ctx, r, config, r.registry.Namespace)
+	}
 	outcomes := []error{check(ctx, r, config, r.registry.Namespace), checkMode(ctx, r, config), checkAbandoned(ctx, r, config)}
 	if r.registry.serves(config) {
 		outcomes = append(outcomes, r.registry.cover(ctx, config))
@@ -145,6 +140,9 @@ func (r *DiskConfigReconciler) converge(ctx context.Context, config *v1.DiskConf
 func check(ctx context.Context, classes client.Reader, config *v1.DiskConfig, operatorNamespace string) error {
 	if err := errors.Join(disks.CheckSelection(config, operatorNamespace), disks.CheckStep(&config.Spec.Policy)); err != nil {
 		return condition.Blocked(v1.ReasonInvalidSpec, "%v", err)
+	}
+	if disks.OnlyGrows(config) {
+		return nil
 	}
 	var class storagev1.StorageClass
 	if err := classes.Get(ctx, client.ObjectKey{Name: config.Spec.StorageClassName}, &class); apierrors.IsNotFound(err) {
@@ -191,8 +189,10 @@ func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskC
 	before := config.DeepCopy()
 	conditions := condition.NewSet(before.Status.Conditions, config.Generation, v1.ConditionMeasured, v1.ConditionCanGrow)
 	bare := barePods(config, pods)
-	markMounted(conditions, config, bare)
-	markSeparate(conditions, config, pods)
+	if !disks.OnlyGrows(config) {
+		markMounted(conditions, config, bare)
+		markSeparate(conditions, config, pods)
+	}
 	config.Status = summarize(all, conditions)
 	config.Status.Served = before.Status.Served || r.registry.serves(config)
 	config.Status.Conditions = conditions.Conclude(outcome)

@@ -2,6 +2,7 @@ package disks
 
 import (
 	"cmp"
+	"context"
 	"path"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -33,8 +34,9 @@ const (
 )
 
 const (
-	mounterAccount = "nearside-disks-mounter"
-	podsDir        = "/host-pods"
+	mounterAccount   = "nearside-disks-mounter"
+	jobPriorityClass = "system-node-critical"
+	podsDir          = "/host-pods"
 	// holderGraceSeconds lets a holder that is evicted wait for its pod. We cut it short.
 	holderGraceSeconds = 24 * 60 * 60
 )
@@ -121,10 +123,20 @@ func (i *installation) job(operation string, pod *corev1.Pod, step hotmount.Step
 				HostPath: &corev1.HostPathVolumeSource{Path: path.Join(i.kubeletRoot, "pods"), Type: new(corev1.HostPathDirectory)},
 			}}},
 			// A node that is full or under pressure must still let a pod's disks go.
-			PriorityClassName: "system-node-critical", Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			PriorityClassName: jobPriorityClass, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			ServiceAccountName: mounterAccount, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 		}}},
 	}
+}
+
+// keepQuota lets the Jobs run on GKE, which admits their priority class only where a quota names it. It limits nothing.
+func (i *installation) keepQuota(ctx context.Context) error {
+	return i.install(ctx, &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: i.Namespace, Name: "nearside-disks-critical-pods"},
+		Spec: corev1.ResourceQuotaSpec{ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{{
+			ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{jobPriorityClass},
+		}}}},
+	})
 }
 
 func isUnmount(job batchv1.Job) bool { return job.Annotations[operationAnnotation] == hotmount.Unmount }

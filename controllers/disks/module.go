@@ -91,7 +91,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	}
 	_, err = claims.SetupWithManager(mgr)
 	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry, conflicts),
-		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)),
+		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)), mgr.Add(upkeep(own.keepQuota)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) })))
 }
 

@@ -79,8 +79,10 @@ func (r *PVCReconciler) survey(ctx context.Context) (map[string][]mounted, error
 			if claim == nil || current[claim.UID] != nil {
 				continue
 			}
-			if current[claim.UID] = r.readings.of(claim.UID); current[claim.UID] == nil {
-				current[claim.UID] = &reading{config: request(config.Namespace, config.Name)}
+			key := request(config.Namespace, config.Name)
+			current[claim.UID] = r.readings.of(claim.UID)
+			if known := current[claim.UID]; known == nil || known.config != key {
+				current[claim.UID] = &reading{config: key}
 			}
 			byAddress[pod.Status.HostIP] = append(byAddress[pod.Status.HostIP], mounted{pod, name, current[claim.UID]})
 		}
@@ -91,10 +93,13 @@ func (r *PVCReconciler) survey(ctx context.Context) (map[string][]mounted, error
 
 // monitored returns a claim and its DiskConfig, or nil if it is not to be measured. They must not be changed.
 func (r *PVCReconciler) monitored(ctx context.Context, namespace, name string) (*v1.DiskConfig, *corev1.PersistentVolumeClaim) {
-	config, claim := &v1.DiskConfig{}, &corev1.PersistentVolumeClaim{}
-	if r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, claim, client.UnsafeDisableDeepCopy) != nil ||
-		r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: disks.ConfigOf(claim)}, config, client.UnsafeDisableDeepCopy) != nil ||
-		claim.DeletionTimestamp != nil || config.DeletionTimestamp != nil || config.Spec.Policy.Pause {
+	claim := &corev1.PersistentVolumeClaim{}
+	if r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, claim, client.UnsafeDisableDeepCopy) != nil || claim.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	configs, _ := configsIn(ctx, r, namespace) // a synced cache cannot fail
+	config := disks.GrowerOf(claim, configs)
+	if config == nil || config.Spec.Policy.Pause {
 		return nil, nil
 	}
 	return config, claim

@@ -57,6 +57,9 @@ func markMounted(conditions *condition.Set, config *v1.DiskConfig, bare []*corev
 
 // warnBarePods tells the pods too, each time that the condition's news changes.
 func (r *DiskConfigReconciler) warnBarePods(config *v1.DiskConfig, previous []metav1.Condition, bare []*corev1.Pod) {
+	if len(bare) == 0 {
+		return
+	}
 	old := meta.FindStatusCondition(previous, v1.ConditionDisksMounted)
 	if old != nil && old.Message == meta.FindStatusCondition(config.Status.Conditions, v1.ConditionDisksMounted).Message {
 		return

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -22,10 +23,23 @@ type reading struct {
 
 	mu    sync.Mutex
 	trend disks.Trend
+	// resizeSeen is when the claim was first seen with its unfinished resize, or zero.
+	resizeSeen time.Time
 	// refusal is the last error from a change, which is not tried again before retryAt.
 	refusal  error
 	refusals int
 	retryAt  time.Time
+}
+
+// noteResize returns since when a claim has been seen with an unfinished resize.
+func (r *reading) noteResize(claim *corev1.PersistentVolumeClaim, now time.Time) time.Time {
+	switch plan, _ := disks.Unsettled(claim); {
+	case plan.State != v1.DiskResizing && plan.State != v1.DiskResizeFailed:
+		r.resizeSeen = time.Time{}
+	case r.resizeSeen.IsZero():
+		r.resizeSeen = now
+	}
+	return r.resizeSeen
 }
 
 // readings pass the monitor's findings to the reconciler that writes status.
@@ -75,7 +89,7 @@ func (r *readings) replace(current map[types.UID]*reading) {
 	r.mu.Unlock()
 	counts := map[v1.DiskState]float64{}
 	for claim, reading := range old {
-		if current[claim] == nil {
+		if current[claim] != reading {
 			r.wake(reading.config)
 		} else if disk := reading.disk.Load(); disk != nil {
 			counts[disk.State]++

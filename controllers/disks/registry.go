@@ -70,7 +70,7 @@ func newRegistry(own *installation, cached client.Reader) *registry {
 
 // serves reports whether the webhook can give config's disks to pods.
 func (r *registry) serves(config *v1.DiskConfig) bool {
-	return config.DeletionTimestamp == nil && disks.CheckSelection(config, r.Namespace) == nil
+	return config.DeletionTimestamp == nil && !disks.OnlyGrows(config) && disks.CheckSelection(config, r.Namespace) == nil
 }
 
 // refresh repairs the policy and the registration, prunes that, and renews its certificate.

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
@@ -18,37 +17,61 @@ import (
 const maxListed = 100
 
 func cannotGrow(state v1.DiskState) bool {
-	return state == v1.DiskAtMaximum || state == v1.DiskAboveMaximum || state == v1.DiskResizeFailed || state == v1.DiskLost
+	return slices.Contains([]v1.DiskState{
+		v1.DiskAtMaximum, v1.DiskAboveMaximum, v1.DiskResizeFailed, v1.DiskResizeStuck, v1.DiskNotExpandable, v1.DiskLost,
+	}, state)
 }
 
 func unmeasured(state v1.DiskState) bool { return state == v1.DiskUnmeasured }
 
 func (r *DiskConfigReconciler) disksOf(ctx context.Context, config *v1.DiskConfig) ([]v1.Disk, error) {
-	var claims corev1.PersistentVolumeClaimList
-	if err := r.List(ctx, &claims, client.InNamespace(config.Namespace), client.MatchingFields{byConfig: config.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	claims, err := wantedClaims(ctx, r, config)
+	if err != nil {
 		return nil, err
 	}
-	all := make([]v1.Disk, 0, len(claims.Items))
-	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if claim.DeletionTimestamp != nil {
+	configs, err := configsIn(ctx, r, config.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]v1.Disk, 0, len(claims))
+	for i := range claims {
+		if grower := disks.GrowerOf(&claims[i], configs); grower == nil || grower.Name != config.Name {
 			continue
 		}
-		disk, err := r.finding(ctx, config, claim)
+		disk, err := r.diskOf(ctx, config, &claims[i])
 		if err != nil {
 			return nil, err
-		}
-		if plan, unsettled := disks.Unsettled(claim); unsettled {
-			disk.State, disk.Message = plan.State, plan.Message
-		}
-		disk.Claim, disk.Index, disk.Capacity = claim.Name, int32(disks.IndexOf(claim)), nil
-		disk.Workload, disk.Pod, disk.Node = claim.Annotations[disks.WorkloadAnnotation], claim.Annotations[disks.PodAnnotation], claim.Annotations[disks.NodeAnnotation]
-		if capacity, given := claim.Status.Capacity[corev1.ResourceStorage]; given {
-			disk.Capacity = &capacity
 		}
 		all = append(all, disk)
 	}
 	return all, nil
+}
+
+// diskOf lays what the claim and its class show over the monitor's finding, which may be older.
+func (r *DiskConfigReconciler) diskOf(ctx context.Context, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim) (v1.Disk, error) {
+	disk, err := r.finding(ctx, config, claim)
+	if err != nil {
+		return disk, err
+	}
+	class, err := classOf(ctx, r, claim)
+	if err != nil {
+		return disk, err
+	}
+	plan, unsettled := disks.Unsettled(claim)
+	switch fault := disks.CheckClaimClass(&config.Spec.Policy, claim, class); {
+	case plan.State == v1.DiskResizing && disk.State == v1.DiskResizeStuck:
+	case unsettled:
+		disk.State, disk.Message = plan.State, plan.Message
+	case fault != nil:
+		disk.State, disk.Message = v1.DiskNotExpandable, fault.Error()
+	}
+	disk.Claim, disk.Index, disk.Capacity = claim.Name, int32(disks.IndexOf(claim)), nil
+	disk.Workload = claim.Annotations[disks.WorkloadAnnotation]
+	disk.Pod, disk.Node = claim.Annotations[disks.PodAnnotation], claim.Annotations[disks.NodeAnnotation]
+	if capacity, given := claim.Status.Capacity[corev1.ResourceStorage]; given {
+		disk.Capacity = &capacity
+	}
+	return disk, nil
 }
 
 // finding is what the monitor last found, or why it has found nothing.

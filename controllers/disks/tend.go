@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,15 +55,27 @@ func (r *PVCReconciler) observe(ctx context.Context, m mounted) (*disks.Facts, e
 	if err != nil {
 		return nil, err
 	}
-	var class storagev1.StorageClass
-	if err := r.Get(ctx, client.ObjectKey{Name: config.Spec.StorageClassName}, &class, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	class, err := classOf(ctx, r, claim)
+	if err != nil {
 		return nil, err
 	}
-	return &disks.Facts{
-		Config: config, Claim: claim, Added: added, Provisioner: class.Provisioner,
-		CanHotAdd:  config.Spec.Policy.HotAdd && r.hotAddAllowed.Load() && (isHolder(m.pod) || disks.Anchored(m.pod, config)),
-		PodCreated: m.pod.CreationTimestamp.Time, Trend: &m.reading.trend, Now: time.Now(),
-	}, nil
+	policy, now := &config.Spec.Policy, time.Now()
+	facts := &disks.Facts{
+		Config: config, Claim: claim, Added: added, ClassFault: disks.CheckClaimClass(policy, claim, class),
+		CanHotAdd:  policy.HotAdd && r.hotAddAllowed.Load() && (isHolder(m.pod) || disks.Anchored(m.pod, config)),
+		PodCreated: m.pod.CreationTimestamp.Time, Trend: &m.reading.trend, ResizeSeen: m.reading.noteResize(claim, now), Now: now,
+	}
+	if class != nil {
+		facts.Provisioner, facts.Boundary = class.Provisioner, disks.Boundary(class)
+	}
+	if policy.KeepSameSize {
+		claims, err := wantedClaims(ctx, r, config)
+		if err != nil {
+			return nil, err
+		}
+		facts.SetSize = disks.SetSize(claim, claims)
+	}
+	return facts, nil
 }
 
 // attempt carries out a plan. After each refusal in a row it waits twice as long, up to an hour.
@@ -94,8 +105,11 @@ func (r *PVCReconciler) grow(ctx context.Context, pod *corev1.Pod, facts *disks.
 		return fmt.Errorf("cannot grow it: %w", err)
 	}
 	countOperation("resize")
-	r.EventService.Normal(pod, claim, "DiskGrowing", "New capacity of %s: %s, since %d%% of its bytes and %d%% of its inodes are used",
-		claim.Name, claim.Spec.Resources.Requests.Storage(), sample.Bytes.Percent(), sample.Inodes.Percent())
+	cause := fmt.Sprintf("%d%% of its bytes and %d%% of its inodes are used", sample.Bytes.Percent(), sample.Inodes.Percent())
+	if plan.Levels {
+		cause = "another replica's disk has grown"
+	}
+	r.EventService.Normal(pod, claim, "DiskGrowing", "New capacity of %s: %s, since %s", claim.Name, claim.Spec.Resources.Requests.Storage(), cause)
 	return nil
 }
 

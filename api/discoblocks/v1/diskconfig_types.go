@@ -7,7 +7,7 @@ import (
 )
 
 // DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
-// and adds another when it can grow no more.
+// and adds another when it can grow no more. With claimSelector it only grows claims that exist.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 63",optionalOldSelf=true,message="the name becomes a label's value, so it takes at most 63 characters"
@@ -55,9 +55,12 @@ const (
 )
 
 // DiskConfigSpec says which pods get which disks.
-// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) && size(self.storageClassName) > 0",fieldPath=".storageClassName",message="name the StorageClass of the disks"
-// +kubebuilder:validation:XValidation:rule="sign(quantity(string(self.policy.maximumCapacityOfDisk))) == 0 || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))",fieldPath=".capacity",message="capacity is above policy.maximumCapacityOfDisk; raise that, or set it to 0 for no limit"
+// +kubebuilder:validation:XValidation:rule="has(self.claimSelector) || has(self.storageClassName) && size(self.storageClassName) > 0",fieldPath=".storageClassName",message="name the StorageClass of the disks"
+// +kubebuilder:validation:XValidation:rule="has(self.claimSelector) || sign(quantity(string(self.policy.maximumCapacityOfDisk))) == 0 || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))",fieldPath=".capacity",message="capacity is above policy.maximumCapacityOfDisk; raise that, or set it to 0 for no limit"
 // +kubebuilder:validation:XValidation:rule="!self.policy.hotAdd || self.mountPointPattern.matches('^/[^%]+/[^/]+$')",fieldPath=".mountPointPattern",message="with policy.hotAdd the disks need a parent directory of their own, as in /data/disk-%d"
+// +kubebuilder:validation:XValidation:rule="has(self.podSelector) != has(self.claimSelector)",fieldPath=".podSelector",message="give either podSelector, to give pods disks, or claimSelector, to grow claims that exist"
+// +kubebuilder:validation:XValidation:rule="has(self.claimSelector) == has(oldSelf.claimSelector)",fieldPath=".claimSelector",message="podSelector and claimSelector cannot replace each other, since pods would lose or gain disks; make another DiskConfig"
+// +kubebuilder:validation:XValidation:rule="!has(self.claimSelector) || !(has(self.storageClassName) || has(self.nodeSelector) || self.policy.hotAdd || self.policy.maximumNumberOfDisks > 1)",fieldPath=".claimSelector",message="claimSelector makes no claim and changes no pod; leave out storageClassName, nodeSelector, policy.hotAdd and policy.maximumNumberOfDisks"
 type DiskConfigSpec struct {
 	// StorageClassName is the class of every claim. It cannot be changed.
 	// +optional
@@ -107,8 +110,15 @@ type DiskConfigSpec struct {
 
 	// PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
 	// It cannot be changed while there are disks.
+	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Pod selector"
-	PodSelector map[string]string `json:"podSelector"`
+	PodSelector map[string]string `json:"podSelector,omitzero"`
+
+	// ClaimSelector, in place of podSelector, picks claims that exist, such as a StatefulSet's, and has
+	// them grown by the policy. Their pods are left as they are. {} selects every claim of the namespace.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Claim selector"
+	ClaimSelector *metav1.LabelSelector `json:"claimSelector,omitempty"`
 
 	// Policy says when and how far the disks grow.
 	// +optional
@@ -151,6 +161,16 @@ type Policy struct {
 	// +kubebuilder:default="1Gi"
 	// +kubebuilder:validation:XValidation:rule="!quantity(string(self)).isLessThan(quantity('1Mi')) && !quantity(string(self)).isGreaterThan(quantity('1Ei'))",message="extendCapacity must be from 1Mi to 1Ei; give it a unit, as in 10Gi"
 	ExtendCapacity resource.Quantity `json:"extendCapacity,omitzero"`
+
+	// ExtendPercentage makes the step this part of the disk's size, rounded up to a multiple of extendCapacity.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	ExtendPercentage int32 `json:"extendPercentage,omitempty"`
+
+	// KeepSameSize grows the disks of a workload's replicas to the size of the largest.
+	// +optional
+	KeepSameSize bool `json:"keepSameSize,omitempty"`
 
 	// CoolDown is how long a disk is left alone after a change, and after its pod was created.
 	// +optional

@@ -33,6 +33,7 @@ const (
 
 	ReasonModeChanged            = "AvailabilityModeChanged"
 	ReasonMountPathConflict      = "MountPathConflict"
+	ReasonClaimConflict          = "ClaimConflict"
 	ReasonTooManyAbandonedClaims = "TooManyAbandonedClaims"
 )
 
@@ -63,6 +64,10 @@ const (
 	DiskResizing DiskState = "Resizing"
 	// DiskResizeFailed was refused a change by the API server, the provider or the node.
 	DiskResizeFailed DiskState = "ResizeFailed"
+	// DiskResizeStuck has been resizing for too long.
+	DiskResizeStuck DiskState = "ResizeStuck"
+	// DiskNotExpandable has no StorageClass that lets it grow.
+	DiskNotExpandable DiskState = "NotExpandable"
 	// DiskSuperseded has reached the maximum, and a later disk takes over.
 	DiskSuperseded DiskState = "Superseded"
 	// DiskAtMaximum needs room, and the policy allows no more.

@@ -132,6 +132,12 @@ func Grow(claim *corev1.PersistentVolumeClaim, to int64, sample Sample, now time
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, GrownFromAnnotation, strconv.FormatInt(sample.Size, 10))
 }
 
+// grownFrom is 0 for a claim that we have not grown.
+func grownFrom(claim *corev1.PersistentVolumeClaim) int64 {
+	size, _ := strconv.ParseInt(claim.Annotations[GrownFromAnnotation], 10, 64)
+	return size
+}
+
 func changesOf(claim *corev1.PersistentVolumeClaim) []time.Time {
 	var changes []time.Time
 	for text := range strings.SplitSeq(claim.Annotations[ChangesAnnotation], ",") {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +12,6 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 )
-
-// resizesPerDay are the limits of providers, by provisioner.
-var resizesPerDay = map[string]int32{"ebs.csi.aws.com": 4, "ebs.csi.eks.amazonaws.com": 4, "kubernetes.io/aws-ebs": 4}
 
 // Facts are what is known of one mounted claim.
 type Facts struct {
@@ -26,6 +21,13 @@ type Facts struct {
 	Added []*corev1.PersistentVolumeClaim
 	// Provisioner is that of the claim's class, if it is known.
 	Provisioner string
+	// Boundary and ClassFault are what Boundary and CheckClaimClass say of that class.
+	Boundary   int64
+	ClassFault error
+	// SetSize is the size of the largest claim of its set, if the policy keeps them at one size.
+	SetSize int64
+	// ResizeSeen is when an unfinished resize was first seen.
+	ResizeSeen time.Time
 	// CanHotAdd says that another disk would be mounted in the running pod.
 	CanHotAdd bool
 	// PodCreated is when the pod that has the claim mounted was created.
@@ -42,45 +44,22 @@ type Plan struct {
 	Message string
 	// GrowTo is the size to request, or 0. With state Recommended it is only advice.
 	GrowTo int64
+	// Levels says that it grows only to match its set.
+	Levels bool
 	// AddIndex is the index of the disk to add, or 0. With state Recommended it is only advice.
 	AddIndex int
-}
-
-// Unsettled returns the state of a claim that is not bound, or is being resized.
-func Unsettled(claim *corev1.PersistentVolumeClaim) (Plan, bool) {
-	request, capacity := claim.Spec.Resources.Requests.Storage(), claim.Status.Capacity.Storage()
-	switch {
-	case claim.Status.Phase == corev1.ClaimLost:
-		return Plan{State: v1.DiskLost, Message: "its PersistentVolume is gone; restore that, or delete the claim"}, true
-	case claim.Status.Phase != corev1.ClaimBound || capacity.Sign() <= 0:
-		return Plan{State: v1.DiskPending, Message: "the claim is not bound yet"}, true
-	}
-	resizing := request.Cmp(*capacity) > 0
-	for _, c := range claim.Status.Conditions {
-		if c.Status != corev1.ConditionTrue {
-			continue
-		}
-		switch c.Type {
-		case corev1.PersistentVolumeClaimControllerResizeError, corev1.PersistentVolumeClaimNodeResizeError:
-			return Plan{State: v1.DiskResizeFailed, Message: fmt.Sprintf("growing to %s fails with %s; see the claim's conditions", request, c.Type)}, true
-		case corev1.PersistentVolumeClaimResizing, corev1.PersistentVolumeClaimFileSystemResizePending:
-			resizing = true
-		}
-	}
-	statuses := slices.Collect(maps.Values(claim.Status.AllocatedResourceStatuses))
-	if slices.Contains(statuses, corev1.PersistentVolumeClaimControllerResizeInfeasible) || slices.Contains(statuses, corev1.PersistentVolumeClaimNodeResizeInfeasible) {
-		return Plan{State: v1.DiskResizeFailed, Message: fmt.Sprintf("the driver cannot grow it to %s; lower the claim's request and policy.maximumCapacityOfDisk", request)}, true
-	}
-	if resizing || len(statuses) > 0 {
-		return Plan{State: v1.DiskResizing, Message: fmt.Sprintf("growing from %s to %s", capacity, request)}, true
-	}
-	return Plan{}, false
 }
 
 // Decide plans the next step for a mounted claim.
 func Decide(f Facts) Plan {
 	if plan, unsettled := Unsettled(f.Claim); unsettled {
+		if plan.State == v1.DiskResizing && f.resizeOverdue() {
+			return stuck(f.Claim)
+		}
 		return plan
+	}
+	if f.ClassFault != nil {
+		return Plan{State: v1.DiskNotExpandable, Message: f.ClassFault.Error()}
 	}
 	if errors.Is(f.Doubt, errCatchingUp) || errors.Is(f.Doubt, ErrNoSampleYet) {
 		return Plan{State: v1.DiskMeasuring, Message: f.Doubt.Error()}
@@ -88,22 +67,29 @@ func Decide(f Facts) Plan {
 	if f.Doubt != nil {
 		return Plan{State: v1.DiskUnmeasured, Message: f.Doubt.Error()}
 	}
+	return f.permit(f.measured())
+}
+
+// measured plans for a claim whose latest sample can be believed.
+func (f *Facts) measured() Plan {
 	policy, sample := &f.Config.Spec.Policy, f.Trend.Latest()
 	capacity := f.Claim.Status.Capacity.Storage()
+	filling := max(sample.Bytes.Percent(), sample.Inodes.Percent()) >= policy.UpscaleTriggerPercentage
+	to := min(f.SetSize, f.ceiling())
 	switch {
-	case max(sample.Bytes.Percent(), sample.Inodes.Percent()) < policy.UpscaleTriggerPercentage:
-		if capacity.Value() > maximum(policy) {
-			return Plan{State: v1.DiskAboveMaximum, Message: fmt.Sprintf("%s is more than policy.maximumCapacityOfDisk, so it will not grow", capacity)}
+	case filling && capacity.Value() >= f.ceiling():
+		return f.addDisk()
+	case filling:
+		if err := CheckStep(policy); err != nil {
+			return Plan{State: v1.DiskResizeFailed, Message: err.Error()}
 		}
+		to = max(to, f.target())
+	case capacity.Value() > maximum(policy):
+		return Plan{State: v1.DiskAboveMaximum, Message: fmt.Sprintf("%s is more than policy.maximumCapacityOfDisk, so it will not grow", capacity)}
+	case capacity.Value() >= to:
 		return Plan{State: v1.DiskReady}
-	case capacity.Value() >= maximum(policy):
-		return f.permit(f.addDisk())
 	}
-	if err := CheckStep(policy); err != nil {
-		return Plan{State: v1.DiskResizeFailed, Message: err.Error()}
-	}
-	to := Quantity(f.target())
-	return f.permit(Plan{State: v1.DiskResizing, GrowTo: to.Value(), Message: fmt.Sprintf("growing from %s to %s", capacity, &to)})
+	return Plan{State: v1.DiskResizing, GrowTo: to, Levels: !filling, Message: fmt.Sprintf("growing from %s to %s", capacity, new(Quantity(to)))}
 }
 
 // ErrNoSampleYet is the doubt about a volume that was mounted too recently to have been measured.
@@ -124,12 +110,24 @@ func maximum(policy *v1.Policy) int64 {
 	return MaxBytes
 }
 
+// ceiling is the policy's maximum, or the provider's boundary if the claim would meet that first.
+func (f *Facts) ceiling() int64 {
+	limit := maximum(&f.Config.Spec.Policy)
+	if f.Claim.Status.Capacity.Storage().Value() <= f.Boundary {
+		return min(limit, f.Boundary)
+	}
+	return limit
+}
+
 // target is the real capacity and a step, or as many steps as last until the change after this one.
 func (f *Facts) target() int64 {
 	policy, capacity := &f.Config.Spec.Policy, f.Claim.Status.Capacity.Storage().Value()
-	step, room := policy.ExtendCapacity.Value(), maximum(policy)-capacity
-	horizon := f.nextChange(append(changesOf(f.Claim), f.Now)).Sub(f.Now) + sampleLag
-	steps := max(1, math.Ceil(float64(capacity)*(f.Trend.factorToLast(horizon)-1)/float64(step)))
+	step, room := policy.ExtendCapacity.Value(), f.ceiling()-capacity
+	changes := append(changesOf(f.Claim), f.Now)
+	wait := later(f.nextChange(changes), paces[f.Provisioner].settled(changes)).Sub(f.Now)
+	toLast := float64(capacity) * (f.Trend.factorToLast(wait+sampleLag) - 1)
+	share := float64(capacity) * float64(policy.ExtendPercentage) / 100
+	steps := max(1, math.Ceil(max(toLast, share)/float64(step)))
 	if steps*float64(step) >= float64(room) {
 		return capacity + room
 	}
@@ -143,7 +141,7 @@ func (f *Facts) nextChange(changes []time.Time) time.Time {
 	}
 	policy := &f.Config.Spec.Policy
 	next := changes[len(changes)-1].Add(policy.CoolDown.Duration)
-	if limit := int(ptr.Deref(policy.MaximumResizesPerDay, resizesPerDay[f.Provisioner])); limit > 0 && len(changes) >= limit {
+	if limit := int(ptr.Deref(policy.MaximumResizesPerDay, paces[f.Provisioner].perDay)); limit > 0 && len(changes) >= limit {
 		return later(next, changes[len(changes)-limit].Add(day))
 	}
 	return next
@@ -167,12 +165,18 @@ func (f *Facts) addDisk() Plan {
 	switch {
 	case newest > IndexOf(f.Claim):
 		return Plan{State: v1.DiskSuperseded, Message: fmt.Sprintf("it can grow no more; disk %d follows it", newest)}
+	case OnlyGrows(f.Config):
+		remedy = "raise that"
 	case 1+len(f.Added) >= int(policy.MaximumNumberOfDisks):
 		remedy = "raise that or policy.maximumNumberOfDisks"
 	case cmp.Or(f.Config.Spec.AvailabilityMode, v1.ReadWriteOnce) == v1.ReadWriteOnce && !f.CanHotAdd:
 		remedy = "raise that, since in mode ReadWriteOnce only policy.hotAdd could mount another disk"
 	default:
 		return Plan{State: v1.DiskSuperseded, AddIndex: newest + 1, Message: fmt.Sprintf("it can grow no more; disk %d follows it", newest+1)}
+	}
+	if capacity.Value() < maximum(policy) {
+		return Plan{State: v1.DiskAtMaximum, Message: fmt.Sprintf(
+			"it is filling, and its provider cannot grow it past %s while it is attached; stop the pod, and raise the claim's request past that", capacity)}
 	}
 	return Plan{State: v1.DiskAtMaximum, Message: fmt.Sprintf("it is filling, has %s, and policy.maximumCapacityOfDisk is %s; %s", capacity, policy.MaximumCapacityOfDisk, remedy)}
 }

@@ -20,7 +20,10 @@ import (
 func Selects(config *v1.DiskConfig, pod *corev1.Pod) bool {
 	_, holder := pod.Labels[HolderLabel]
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return config.DeletionTimestamp == nil && !holder && !mirror && labels.ValidatedSetSelector(config.Spec.PodSelector).Matches(labels.Set(pod.Labels))
+	if config.DeletionTimestamp != nil || OnlyGrows(config) || holder || mirror {
+		return false
+	}
+	return labels.ValidatedSetSelector(config.Spec.PodSelector).Matches(labels.Set(pod.Labels))
 }
 
 // Mounts reports whether a claim is among a pod's volumes.

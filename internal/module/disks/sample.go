@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,8 +97,8 @@ func (t *Trend) Add(claim *corev1.PersistentVolumeClaim, s Sample, now time.Time
 		t.samples = append(slices.DeleteFunc(t.samples, func(old Sample) bool { return s.Time.Sub(old.Time) > trendWindow }), s)
 	}
 	// A sample from before the claim grew, whoever grew it, still shows the old fullness.
-	grownFrom, _ := strconv.ParseInt(claim.Annotations[GrownFromAnnotation], 10, 64) // absent is 0
-	if s = t.Latest(); s.Size > grownFrom && s.Size >= capacity/3*2 && !s.Time.Before(t.resized) {
+	s = t.Latest()
+	if s.Size > grownFrom(claim) && s.Size >= capacity/3*2 && !s.Time.Before(t.resized) {
 		return nil
 	}
 	if now.Sub(later(t.resized, lastChange(claim))) < 2*maxSampleAge {

@@ -14,9 +14,12 @@ import (
 // maxSelectorLabels bounds what one DiskConfig adds to the registration of the webhook.
 const maxSelectorLabels = 16
 
-// CheckSelection returns why config can be given no pods. The CRD's rules cannot afford these checks.
+// CheckSelection returns why config can be given no pods or claims. The CRD's rules cannot afford these checks.
 func CheckSelection(config *v1.DiskConfig, operatorNamespace string) error {
 	spec := field.NewPath("spec")
+	if OnlyGrows(config) {
+		return metavalidation.ValidateLabelSelector(config.Spec.ClaimSelector, metavalidation.LabelSelectorValidationOptions{}, spec.Child("claimSelector")).ToAggregate()
+	}
 	faults := metavalidation.ValidateLabelSelector(config.Spec.NodeSelector, metavalidation.LabelSelectorValidationOptions{}, spec.Child("nodeSelector"))
 	if n := len(config.Spec.PodSelector); n > maxSelectorLabels {
 		faults = append(faults, field.TooMany(spec.Child("podSelector"), n, maxSelectorLabels))

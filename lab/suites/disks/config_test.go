@@ -102,6 +102,11 @@ var _ = Describe("A DiskConfig", func() {
 		Entry(nil, "storageClassName: missing", "StorageClass missing does not exist"),
 		Entry(nil, "storageClassName: a/b", "no StorageClass can have this name"),
 		Entry(nil, "storageClassName: fixed", "does not allow disks to grow"),
+		Entry(nil, "claimSelector: {}", "either podSelector"),
+		Entry(nil, "podSelector: null", "either podSelector"),
+		Entry(nil, "podSelector: null, claimSelector: {}", "leave out storageClassName"),
+		Entry(nil, "podSelector: null, storageClassName: null, claimSelector: {matchLabels: {'my app': db}}", "spec.claimSelector"),
+		Entry(nil, "policy: {extendPercentage: -1}", "greater than or equal to 0"),
 		Entry(nil, "podSelector: {'my app': db}", "spec.podSelector"),
 		Entry(nil, "nodeSelector: {matchExpressions: [{key: zone, operator: Near}]}", "spec.nodeSelector"),
 	)
@@ -126,9 +131,9 @@ var _ = Describe("A DiskConfig", func() {
 		Expect(try(func(s *v1.DiskConfigSpec) { s.Capacity = size("2Gi") })).To(Succeed())
 	})
 
-	It("is accepted as the sample has it", func(ctx SpecContext) {
-		Expect(admit(ctx, string(must(os.ReadFile("../../../config/modules/disks/samples/discoblocks_v1_diskconfig.yaml"))))).NotTo(BeNil())
-	})
+	DescribeTable("is accepted as a sample has it", func(ctx SpecContext, file string) {
+		Expect(admit(ctx, string(must(os.ReadFile("../../../config/modules/disks/samples/"+file))))).NotTo(BeNil())
+	}, Entry(nil, "discoblocks_v1_diskconfig.yaml"), Entry(nil, "existing_claims.yaml"))
 
 	It("is accepted as Discoblocks' examples have it", func(ctx SpecContext) {
 		dir := os.Getenv("NEARSIDE_CONFORMANCE_DIR")

@@ -69,6 +69,12 @@ var _ = Describe("A disk", func() {
 		Expect(w.requested(ctx)).To(Equal("2Gi"))
 		Expect(writesTo(claim)).To(Equal(1))
 
+		By("saying so when that has lasted too long")
+		claim = w.claim(ctx, 0)
+		edit(ctx, claim, func() { claim.Annotations[disks.ChangesAnnotation] = time.Now().Add(-time.Hour).Format(time.RFC3339) })
+		Eventually(ctx, current(w.config)).Should(haveCondition(v1.ConditionCanGrow, metav1.ConditionFalse, "ResizeStuck", "the driver's resizer"))
+		Eventually(ctx, w.events).Should(ContainElement(HavePrefix("DiskResizeStuck")))
+
 		By("reporting the provider's failure")
 		claim = w.claim(ctx, 0)
 		claim.Status.Conditions = []corev1.PersistentVolumeClaimCondition{{Type: corev1.PersistentVolumeClaimControllerResizeError, Status: corev1.ConditionTrue}}
@@ -164,6 +170,20 @@ var _ = Describe("A disk", func() {
 		Eventually(ctx, advised.disk(0)).Should(And(beIn(v1.DiskRecommended, ""), HaveField("RecommendedCapacity", gstruct.PointTo(Equal(size("2Gi"))))))
 		Eventually(ctx, advised.events).Should(ContainElement(ContainSubstring("should grow to 2Gi")))
 		Expect(writesTo(advised.claim(ctx, 0))).To(BeZero())
+	})
+
+	It("is reported before it fills if its own class, which is not the DiskConfig's, is gone", func(ctx SpecContext) {
+		w, clone := newWorkload().declare(ctx), ensureClass(ctx, "clone", true)
+		claim := w.storedClaim(hash32(string(w.config.UID)))
+		claim.Spec.StorageClassName = &clone.Name
+		create(ctx, claim)
+		Eventually(ctx, w.start(ctx).disk(0)).Should(beIn(v1.DiskReady, ""))
+		remove(ctx, clone)
+		Eventually(ctx, current(w.config)).Should(haveCondition(v1.ConditionCanGrow, metav1.ConditionFalse, "NotExpandable", "StorageClass clone does not exist"))
+		clone = ensureClass(ctx, "clone", false)
+		Eventually(ctx, w.disk(0)).Should(beIn(v1.DiskNotExpandable, "set allowVolumeExpansion"))
+		edit(ctx, clone, func() { clone.AllowVolumeExpansion = new(true) })
+		Eventually(ctx, w.disk(0)).Should(beIn(v1.DiskReady, ""))
 	})
 
 	overQuota := prepare()

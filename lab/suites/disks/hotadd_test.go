@@ -77,6 +77,12 @@ var _ = Describe("A hot add", Ordered, func() {
 			HaveField("MountPath", "/data"), HaveField("ReadOnly", true), HaveField("MountPropagation", gstruct.PointTo(Equal(corev1.MountPropagationHostToContainer))))))
 	})
 
+	It("has a quota that lets GKE admit its Jobs, and limits nothing", func(ctx SpecContext) {
+		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: testcluster.Namespace, Name: "nearside-disks-critical-pods"}}
+		Eventually(ctx, current(quota)).Should(And(HaveField("Spec.Hard", BeEmpty()),
+			HaveField("Spec.ScopeSelector.MatchExpressions", ConsistOf(HaveField("Values", ConsistOf("system-node-critical"))))))
+	})
+
 	It("has a restricted pod hold the claim, and a Job in the operator's namespace mount it", func(ctx SpecContext) {
 		Expect(lab.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.pod.Namespace}},
 			client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)))).To(Succeed())

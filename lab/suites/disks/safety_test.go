@@ -37,13 +37,14 @@ var _ = Describe("A pod's disks", func() {
 		create(ctx, w.statefulSet("db", 1))
 		Eventually(ctx, current(w.config)).Should(HaveField("Status.DiskCount", int32(1)))
 		for spec, reason := range map[string]string{
-			`{"availabilityMode": "ReadWriteSame"}`: "pods would get other disks",
-			`{"availabilityMode": null}`:            "leaving it out means ReadWriteOnce",
-			`{"podSelector": {"app": "typo"}}`:      "pods could start without them",
-			`{"podSelector": {"tier": "more"}}`:     "pods could start without them",
-			`{"mountPointPattern": null}`:           "pods would not find their data",
-			`{"storageClassName": null}`:            "name the StorageClass",
-			`null`:                                  "give a spec",
+			`{"availabilityMode": "ReadWriteSame"}`:                                "pods would get other disks",
+			`{"availabilityMode": null}`:                                           "leaving it out means ReadWriteOnce",
+			`{"podSelector": {"app": "typo"}}`:                                     "pods could start without them",
+			`{"podSelector": {"tier": "more"}}`:                                    "pods could start without them",
+			`{"mountPointPattern": null}`:                                          "pods would not find their data",
+			`{"storageClassName": null}`:                                           "name the StorageClass",
+			`{"podSelector": null, "storageClassName": null, "claimSelector": {}}`: "cannot replace each other",
+			`null`: "give a spec",
 		} {
 			Expect(patch(spec)).To(MatchError(ContainSubstring(reason)), spec)
 		}
