@@ -28,6 +28,7 @@ var checks = []check{
 	{"pods", checkPods},
 	{"routing", checkRouting},
 	{"refusals", checkRefusals},
+	{"disks", checkDisks},
 }
 
 // Checks names the checks, in the order in which they run.

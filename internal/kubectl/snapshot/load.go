@@ -33,7 +33,9 @@ type Options struct {
 	Placement bool
 	// Support adds the objects of [Support].
 	Support bool
-	Now     func() time.Time
+	// Disks adds what the disks module has in the cluster.
+	Disks bool
+	Now   func() time.Time
 	// Progress, if set, is told how many objects have been read. Calls do not overlap.
 	Progress func(objects int)
 }
@@ -64,6 +66,12 @@ func Load(ctx context.Context, client rest.Interface, options Options) (*Snapsho
 			return nil, err
 		}
 	}
+	if options.Disks {
+		s.Disks = &Disks{}
+		if err := l.readAll(ctx, disksSources(s.Disks)); err != nil {
+			return nil, err
+		}
+	}
 	slices.SortFunc(s.Gaps, func(a, b Gap) int { return cmp.Compare(a.Resource, b.Resource) })
 	return s, nil
 }
@@ -84,6 +92,8 @@ type source struct {
 	// namespace confines the list, and namespaced lets it fall back to the user's namespace.
 	namespace  string
 	namespaced bool
+	// fields and labels are selectors.
+	fields, labels string
 	// required lists may not be forbidden, and optional APIs may be absent without remark.
 	required, optional bool
 	// without says what a gap means.
@@ -235,8 +245,10 @@ func (l *loader) request(src source, next string) *rest.Request {
 	}
 	request := l.client.Get().AbsPath(root, src.api).NamespaceIfScoped(src.namespace, src.namespace != "").
 		Resource(src.resource).SetHeader("Accept", "application/json").Param("limit", strconv.Itoa(pageSize))
-	if next != "" {
-		request.Param("continue", next)
+	for _, param := range [][2]string{{"continue", next}, {"fieldSelector", src.fields}, {"labelSelector", src.labels}} {
+		if param[1] != "" {
+			request.Param(param[0], param[1])
+		}
 	}
 	return request
 }

@@ -50,7 +50,7 @@ func load(objects standIn) (*snapshot.Snapshot, error) {
 	server := httptest.NewServer(objects)
 	defer server.Close()
 	client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}).RESTClient()
-	return snapshot.Load(context.Background(), client, snapshot.Options{Namespace: "default", Placement: true, Support: true, Now: time.Now})
+	return snapshot.Load(context.Background(), client, snapshot.Options{Namespace: "default", Placement: true, Support: true, Disks: true, Now: time.Now})
 }
 
 var _ = Describe("loading", func() {
@@ -75,6 +75,18 @@ var _ = Describe("loading", func() {
 	It("notes what is forbidden or missing, but not an API that few clusters have", func() {
 		Expect(load(standIn{"/poddisruptionbudgets": {"403"}, "/noderesourcetopologies": {"404"}, "/machineconfigs": {"404"}})).To(HaveField("Gaps",
 			HaveExactElements(HaveField("Resource", snapshot.ResourceTopologies), HaveField("Message", ContainSubstring("may not list poddisruptionbudgets")))))
+	})
+
+	It("sums up what the disks module has", func() {
+		const manager = `{"spec": {"template": {"spec": {"containers": [{"env": [{"name": "MODULES", "value": "%s"}]}]}}}, "status": {"availableReplicas": 1}}`
+		objects := standIn{
+			"v1/deployments":  {fmt.Sprintf(manager, "spp, Disks")},
+			"/diskconfigs":    {`{"metadata": {"namespace": "a", "name": "data"}, "status": {"served": true}}`},
+			"/storageclasses": {`{"metadata": {"name": "free"}}`, `{"metadata": {"name": "held", "finalizers": ["discoblocks.io/data-a"]}}`},
+		}
+		Expect(load(objects)).To(HaveField("Disks", &snapshot.Disks{On: true, Served: []string{"a/data"}, HeldClasses: []string{"held"}}))
+		objects["v1/deployments"] = []string{fmt.Sprintf(manager, "spp")}
+		Expect(load(objects)).To(HaveField("Disks.On", false))
 	})
 
 	It("fails rather than answer from half of a list", func() {

@@ -66,6 +66,7 @@ type Snapshot struct {
 	Claims         []corev1.PersistentVolumeClaim `json:"persistentVolumeClaims,omitempty"`
 	Volumes        []corev1.PersistentVolume      `json:"persistentVolumes,omitempty"`
 
+	Disks   *Disks   `json:"disks,omitempty"`
 	Support *Support `json:"support,omitempty"`
 }
 

@@ -2,13 +2,20 @@ package disks_test
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/doctor"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 )
 
 var ownName = metav1.ObjectMeta{Name: "nearside-disks"}
@@ -24,6 +31,13 @@ func (w *workload) awaitServed(ctx context.Context) *workload {
 	GinkgoHelper()
 	Eventually(ctx, current(w.config)).Should(And(beAvailable(), HaveField("Status.Served", true)))
 	return w
+}
+
+// diagnose returns what `kubectl numa doctor --checks disks` finds.
+func diagnose(ctx context.Context) []answer.Finding {
+	GinkgoHelper()
+	s := must(snapshot.Load(ctx, lab.Clientset.Discovery().RESTClient(), snapshot.Options{Disks: true, Now: time.Now}))
+	return must(doctor.Examine(advisor.New(s), doctor.Options{Selector: labels.Everything(), Checks: []string{"disks"}})).Findings
 }
 
 var _ = Describe("With the module off", Ordered, func() {
@@ -47,6 +61,7 @@ var _ = Describe("With the module off", Ordered, func() {
 	It("no webhook stays, not even one that fails closed and whose binding is kept", func(ctx SpecContext) {
 		webhooks := must(current(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: ownName})(ctx))
 		edit(ctx, webhooks, func() { webhooks.Webhooks[0].FailurePolicy = new(registrationv1.Fail) })
+		Expect(diagnose(ctx)).To(ContainElement(And(HaveField("Code", "disks_webhook"), HaveField("Severity", answer.Failure))))
 		Expect(lab.startCore(ctx)).To(Succeed())
 		awaitGone(ctx, webhooks)
 		awaitGone(ctx, &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: ownName})
@@ -57,6 +72,7 @@ var _ = Describe("With the module off", Ordered, func() {
 		awaitGone(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nearside-disks-stats"}})
 		Eventually(ctx, served.tryPod).Should(beRefused)
 		Eventually(ctx, whole.tryPod).Should(beRefused)
+		Expect(diagnose(ctx)).To(And(ContainElement(HaveField("Code", "disks_refused")), Not(ContainElement(HaveField("Code", "disks_webhook")))))
 		other := served.sibling("other")
 		other.Labels = nil
 		create(ctx, other)
