@@ -23,6 +23,7 @@ type settings struct {
 	interval         time.Duration
 	insecureKubelets bool
 	kubeletRoot      string
+	kubeletCertFile  string
 }
 
 func readSettings(getenv func(string) string) (s settings, err error) {
@@ -42,6 +43,9 @@ func readSettings(getenv func(string) string) (s settings, err error) {
 	check(err == nil, "DISKS_KUBELET_INSECURE_TLS", "true or false")
 	s.kubeletRoot = cmp.Or(getenv("DISKS_KUBELET_ROOT"), "/var/lib/kubelet")
 	check(path.IsAbs(s.kubeletRoot), "DISKS_KUBELET_ROOT", "an absolute path")
+	// A kubelet does not move its certificate along with its root.
+	s.kubeletCertFile = cmp.Or(getenv("DISKS_KUBELET_CERT_FILE"), "/var/lib/kubelet/pki/kubelet.crt")
+	check(path.IsAbs(s.kubeletCertFile), "DISKS_KUBELET_CERT_FILE", "an absolute path")
 	return s, errors.Join(faults...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,6 +23,8 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
+	"github.com/nearside-operator/nearside/internal/module/disks/kubeletcert"
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/host"
@@ -55,6 +58,14 @@ var Module = host.Definition{
 	SetupCore:   setupCore,
 }
 
+// Command is `nearside disks`, the steps that the module runs in pods on nodes.
+func Command(args []string) error {
+	if slices.Equal(args, []string{kubeletcert.Step}) {
+		return kubeletcert.Run()
+	}
+	return hotmount.Run(args)
+}
+
 // upkeepInterval is how often the module's own objects, certificate and token are checked.
 const upkeepInterval = time.Minute
 
@@ -79,7 +90,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	nodes := &NodeReconciler{Client: cached, Scheme: scheme}
 	claims := &PVCReconciler{
 		Client: cached, Scheme: scheme, EventService: events, NodeCache: nodes,
-		kubelets: kubelets, readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
+		kubelets: newPinner(own, kubelets), readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
 	}
 	conflicts := newConflicts(cached, readings)
 	configs := &DiskConfigReconciler{

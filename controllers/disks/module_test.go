@@ -69,5 +69,6 @@ var _ = DescribeTable("a bad setting is named with its remedy", func(name, value
 	Entry(nil, "POD_IP", "", "the pod's address"),
 	Entry(nil, "DISKS_INTERVAL", "30", "a duration"),
 	Entry(nil, "DISKS_KUBELET_INSECURE_TLS", "yes", "true or false"),
+	Entry(nil, "DISKS_KUBELET_CERT_FILE", "kubelet.crt", "an absolute path"),
 	Entry(nil, "DISKS_KUBELET_ROOT", "kubelet", "an absolute path"),
 )

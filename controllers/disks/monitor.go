@@ -43,6 +43,7 @@ func (r *PVCReconciler) MonitorVolumes() {
 		if err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Could not list the mounted claims")
 		}
+		r.kubelets.keep(r.NodeCache.uids().Has)
 		hostnames := r.NodeCache.GetNodesByIP()
 		for address, claims := range byAddress {
 			if _, busy := r.InProgress.LoadOrStore(address, true); !busy {
@@ -122,10 +123,11 @@ func (r *PVCReconciler) visit(ctx context.Context, address, hostname string, cla
 }
 
 func (r *PVCReconciler) ask(ctx context.Context, node, address, hostname string) (samples map[volumestats.Volume]disks.Sample, err error) {
-	if ip, invalid := netip.ParseAddr(address); invalid != nil || hostname == "" {
+	entry := r.NodeCache.entry(node)
+	if ip, invalid := netip.ParseAddr(address); invalid != nil || hostname == "" || entry.uid == "" {
 		err = errUnknownNode
 	} else {
-		samples, err = r.kubelets.Read(ctx, volumestats.Kubelet{Address: netip.AddrPortFrom(ip, r.NodeCache.kubeletPort(node)), Hostname: hostname})
+		samples, err = r.kubelets.read(ctx, entry, volumestats.Kubelet{Address: netip.AddrPortFrom(ip, entry.port), Hostname: hostname})
 	}
 	if err != nil {
 		countError("Node", "measure")

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -16,7 +18,8 @@ import (
 // nodeCache finds the kubelet of a pod from its status.hostIP.
 type nodeCache interface {
 	GetNodesByIP() map[string]string
-	kubeletPort(node string) uint16
+	entry(node string) nodeEntry
+	uids() sets.Set[types.UID]
 }
 
 // NodeReconciler keeps the table that says where each kubelet listens.
@@ -29,6 +32,8 @@ type NodeReconciler struct {
 }
 
 type nodeEntry struct {
+	name      string
+	uid       types.UID
 	addresses []string
 	hostname  string
 	port      uint16
@@ -57,7 +62,10 @@ func (r *NodeReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.
 
 func entryOf(node *corev1.Node) nodeEntry {
 	const usualPort = 10250
-	entry := nodeEntry{hostname: node.Name, port: cmp.Or(uint16(node.Status.DaemonEndpoints.KubeletEndpoint.Port), usualPort), created: node.CreationTimestamp.Time}
+	entry := nodeEntry{
+		name: node.Name, uid: node.UID, hostname: node.Name, created: node.CreationTimestamp.Time,
+		port: cmp.Or(uint16(node.Status.DaemonEndpoints.KubeletEndpoint.Port), usualPort),
+	}
 	byType := map[corev1.NodeAddressType][]string{}
 	for _, a := range node.Status.Addresses {
 		if _, err := netip.ParseAddr(a.Address); a.Type == corev1.NodeHostName {
@@ -89,8 +97,18 @@ func (r *NodeReconciler) GetNodesByIP() map[string]string {
 	return hostnames
 }
 
-func (r *NodeReconciler) kubeletPort(node string) uint16 {
+func (r *NodeReconciler) entry(node string) nodeEntry {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.nodes[node].port
+	return r.nodes[node]
+}
+
+func (r *NodeReconciler) uids() sets.Set[types.UID] {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	uids := sets.New[types.UID]()
+	for _, entry := range r.nodes {
+		uids.Insert(entry.uid)
+	}
+	return uids
 }

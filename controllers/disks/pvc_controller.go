@@ -24,7 +24,6 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
-	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
@@ -38,7 +37,7 @@ type PVCReconciler struct {
 	client.Client
 	Scheme *runtime.Scheme
 
-	kubelets      *volumestats.Client
+	kubelets      *pinner
 	readings      *readings
 	interval      time.Duration
 	hotAddAllowed *atomic.Bool

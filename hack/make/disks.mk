@@ -16,8 +16,8 @@ bench-disks: bin/lab ## Count the module's requests for 5,000 claims on 500 node
 DISKS_SUITE := lab/suites/disks/vm
 DISKS_E2E = $(E2E)/disks
 
-e2e-disks: e2e-lane e2e-helpers e2e-disks-artifacts ## Fill, grow and hot-add real disks in the QEMU guest. Needs root on Debian 12.
-	cd $(DISKS_SUITE) && PATH=$(CURDIR)/bin:"$$PATH" $(CURDIR)/bin/vm -signed-kubelet -guest $(GUEST) -tools $(TOOLS) -images '$(DISKS_E2E)/images/*' -logs $(DISKS_E2E)/logs \
+e2e-disks: e2e-lane e2e-disks-artifacts ## Fill, grow and hot-add real disks in the QEMU guest. Needs root on Debian 12.
+	cd $(DISKS_SUITE) && PATH=$(CURDIR)/bin:"$$PATH" $(CURDIR)/bin/vm -no-olm -guest $(GUEST) -tools $(TOOLS) -images '$(DISKS_E2E)/images/*' -logs $(DISKS_E2E)/logs \
 		$(DISKS_E2E)/vm.test -ginkgo.v -ginkgo.timeout=60m $(E2E_FLAGS)
 
 # The driver formats and grows filesystems with the host's e2fsprogs.

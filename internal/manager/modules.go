@@ -5,7 +5,6 @@ import (
 	"github.com/nearside-operator/nearside/controllers/inmemory"
 	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
-	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
 	"github.com/nearside-operator/nearside/internal/module/host"
 )
 
@@ -17,9 +16,9 @@ import (
 // +kubebuilder:rbac:groups=spp.spp,resources=spps,verbs=list;watch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps/status,verbs=patch
 
-// The leader labels its own pod for the disks webhook's Service. In the module's
-// ClusterRole, this right would cover every namespace.
-// +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=patch
+// The leader labels its own pod for the disks webhook's Service, and runs the pods that read
+// kubelets' certificates. In the module's ClusterRole, these rights would cover every namespace.
+// +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=create;patch;delete
 
 // While the disks module is off, the core removes its webhooks and keeps its admission policy,
 // whose author must be able to get its parameters.
@@ -31,4 +30,4 @@ import (
 var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
-var moduleCommands = map[string]func(args []string) error{disks.Module.Name: hotmount.Run, spp.Module.Name: spp.Command}
+var moduleCommands = map[string]func(args []string) error{disks.Module.Name: disks.Command, spp.Module.Name: spp.Command}

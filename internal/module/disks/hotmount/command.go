@@ -67,7 +67,7 @@ func (s *Step) flags(operation string) *flag.FlagSet {
 // Run runs the step that follows `nearside disks` on the command line.
 func Run(args []string) error {
 	if len(args) == 0 || (args[0] != Hold && args[0] != Mount && args[0] != Unmount) {
-		return errors.New("disks takes hold, mount or unmount; the disks module runs these steps itself")
+		return errors.New("disks takes certificate, hold, mount or unmount; the disks module runs these steps itself")
 	}
 	var s Step
 	flags := s.flags(args[0])

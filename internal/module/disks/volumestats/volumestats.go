@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
+	"github.com/nearside-operator/nearside/internal/kubelettls"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 )
 
@@ -28,9 +29,11 @@ const (
 	maxSummary = 32 << 20
 )
 
-// The causes of a failure. They end up in status, so they do not vary from one try to the next.
+// ErrUntrusted means that the kubelet's certificate is neither the pinned one nor signed for it.
+var ErrUntrusted = errors.New("its certificate is not from a trusted authority")
+
+// The other causes of a failure. They end up in status, so they do not vary from one try to the next.
 var (
-	errUntrusted   = errors.New("its certificate is not trusted; put its authority in ConfigMap kubelet-serving-ca, or set DISKS_KUBELET_INSECURE_TLS")
 	errForbidden   = errors.New("it refuses access; it must accept tokens and ask the API server about nodes/stats")
 	errUnreachable = errors.New("it does not answer; check the node, and that the manager may reach its port")
 )
@@ -40,6 +43,8 @@ type Kubelet struct {
 	Address netip.AddrPort
 	// Hostname is the other name that its certificate may have.
 	Hostname string
+	// Pinned is a certificate, in DER, that is accepted whoever has signed it.
+	Pinned []byte
 }
 
 // Credentials are what a Client shows and accepts.
@@ -61,7 +66,7 @@ type Client struct {
 	credentials atomic.Pointer[Credentials]
 }
 
-type hostnameKey struct{}
+type trustKey struct{}
 
 // NewClient returns a Client that can be used once it has credentials.
 func NewClient(skipCertificateCheck bool) *Client {
@@ -76,17 +81,17 @@ func (c *Client) SetCredentials(credentials Credentials) { c.credentials.Store(&
 // Close ends the idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// dial accepts a certificate for the node's address or for its host name.
+// dial checks the certificate by the trust of the request that needs the connection.
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	trust, _ := ctx.Value(trustKey{}).(kubelettls.Trust) // the zero value trusts nothing
+	roots := c.credentials.Load().Authorities
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: &tls.Config{
-		RootCAs: c.credentials.Load().Authorities, InsecureSkipVerify: c.insecure, MinVersion: tls.VersionTLS12,
+		MinVersion: tls.VersionTLS12,
+		// VerifyConnection replaces the standard check. The handshake still proves that the server has the certificate's key.
+		InsecureSkipVerify: true,
+		VerifyConnection:   func(state tls.ConnectionState) error { return trust.Verify(roots, state.PeerCertificates) },
 	}}
-	conn, err := dialer.DialContext(ctx, network, address)
-	if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
-		dialer.Config.ServerName, _ = ctx.Value(hostnameKey{}).(string)
-		return dialer.DialContext(ctx, network, address)
-	}
-	return conn, err
+	return dialer.DialContext(ctx, network, address)
 }
 
 // Read sends one request, and returns a sample of each claim that the kubelet has measured.
@@ -95,7 +100,8 @@ func (c *Client) Read(ctx context.Context, kubelet Kubelet) (map[Volume]disks.Sa
 	if credentials == nil {
 		return nil, disks.ErrNoSampleYet
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, hostnameKey{}, kubelet.Hostname), timeout)
+	trust := kubelettls.Trust{Names: []string{kubelet.Address.Addr().String(), kubelet.Hostname}, Pinned: [][]byte{kubelet.Pinned}, Insecure: c.insecure}
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, trustKey{}, trust), timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+kubelet.Address.String()+"/stats/summary", nil)
 	if err != nil {
@@ -106,8 +112,8 @@ func (c *Client) Read(ctx context.Context, kubelet Kubelet) (map[Volume]disks.Sa
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		klog.FromContext(ctx).V(2).Info("Cannot reach a kubelet", "address", kubelet.Address, "err", err)
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-			return nil, errUntrusted
+		if _, untrusted := errors.AsType[*kubelettls.UntrustedError](err); untrusted {
+			return nil, ErrUntrusted
 		}
 		return nil, errUnreachable
 	}

@@ -32,6 +32,7 @@ const summary = `{"node": {}, "pods": [{"podRef": {"uid": "pod"}, "volume": [
 var _ = Describe("Asking a kubelet", Ordered, func() {
 	var reply http.HandlerFunc
 	var kubelet volumestats.Kubelet
+	var chain [][]byte
 	trusting := volumestats.Credentials{Token: "secret", Authorities: x509.NewCertPool()}
 	wary := volumestats.Credentials{Authorities: x509.NewCertPool()}
 
@@ -41,6 +42,7 @@ var _ = Describe("Asking a kubelet", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		pair, err := tls.X509KeyPair(certificate, key)
 		Expect(err).NotTo(HaveOccurred())
+		chain = pair.Certificate
 		trusting.Authorities.AppendCertsFromPEM(certificate)
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { reply(w, r) }))
 		server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, log.New(io.Discard, "", 0)
@@ -63,9 +65,16 @@ var _ = Describe("Asking a kubelet", Ordered, func() {
 	})
 
 	It("checks the certificate's authority and name, unless told not to", func(ctx SpecContext) {
-		Expect(client(false, wary).Read(ctx, kubelet)).Error().To(MatchError(ContainSubstring("not trusted")))
-		Expect(client(false, trusting).Read(ctx, volumestats.Kubelet{Address: kubelet.Address, Hostname: "another"})).Error().To(MatchError(ContainSubstring("not trusted")))
+		Expect(client(false, wary).Read(ctx, kubelet)).Error().To(MatchError(volumestats.ErrUntrusted))
+		Expect(client(false, trusting).Read(ctx, volumestats.Kubelet{Address: kubelet.Address, Hostname: "another"})).Error().To(MatchError(volumestats.ErrUntrusted))
 		Expect(client(true, wary).Read(ctx, kubelet)).To(HaveLen(1))
+	})
+
+	It("accepts the pinned certificate, and no other of its chain", func(ctx SpecContext) {
+		pinned := volumestats.Kubelet{Address: kubelet.Address, Pinned: chain[0]}
+		Expect(client(false, wary).Read(ctx, pinned)).To(HaveLen(1))
+		pinned.Pinned = chain[1]
+		Expect(client(false, wary).Read(ctx, pinned)).Error().To(MatchError(volumestats.ErrUntrusted))
 	})
 
 	DescribeTable("says why there are none", func(ctx SpecContext, status int, body, cause string) {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -31,8 +32,14 @@ type Node struct {
 	Hung atomic.Bool
 	// Caller is who sent the latest.
 	Caller atomic.Pointer[string]
+	// CertificatePod is the latest pod that has read the certificate.
+	CertificatePod atomic.Pointer[corev1.Pod]
 
-	address    string
+	address     string
+	root        atomic.Pointer[string]
+	certificate atomic.Pointer[tls.Certificate]
+	// restarted has the next answer end its connection.
+	restarted  atomic.Bool
 	stopServer func()
 }
 
@@ -41,7 +48,7 @@ func (s *StandIn) AddNode(ctx context.Context, name string, labels map[string]st
 	n := &Node{Name: name, address: s.cluster.NewAddress()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, r *http.Request) { s.serveSummary(n, w, r) })
-	port, stop, err := s.cluster.ServeTLS(ctx, n.address, mux)
+	port, stop, err := s.cluster.ServeTLS(ctx, n.address, mux, n.presentOwnCertificate)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +81,10 @@ func (s *StandIn) run(ctx context.Context, pod *corev1.Pod) error {
 		options := metav1.NewDeleteOptions(0)
 		options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
 		return client.IgnoreNotFound(pods.Delete(ctx, pod.Name, *options))
+	case pod.Status.Phase == corev1.PodPending && readsCertificate(pod):
+		n.readCertificate(pod)
+		_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+		return err
 	case pod.Status.Phase == corev1.PodPending:
 		if len(s.podStats(pod).VolumeStats) < countClaims(pod) {
 			return errLater
@@ -97,6 +108,9 @@ func countClaims(pod *corev1.Pod) (count int) {
 
 func (s *StandIn) serveSummary(n *Node, w http.ResponseWriter, r *http.Request) {
 	n.Requests.Add(1)
+	if n.restarted.Swap(false) {
+		w.Header().Set("Connection", "close")
+	}
 	caller := s.authorize(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if caller == "" {
 		http.Error(w, "Forbidden", http.StatusForbidden)

@@ -13,6 +13,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 	"github.com/nearside-operator/nearside/lab/internal/vm"
@@ -71,6 +72,10 @@ func inWriter(script string) func(context.Context) (string, error) {
 	return poll("exec writer-0 -- sh -ec", script)
 }
 
+func inExisting(script string) func(context.Context) (string, error) {
+	return poll("--namespace=existing exec db-0 -- sh -ec", script)
+}
+
 func onNode(script string) func(context.Context) (string, error) {
 	return poll("--namespace=kube-system exec loopcsi --container=driver -- sh -ec", script)
 }
@@ -84,6 +89,7 @@ func apply(ctx context.Context, manifests string) {
 var _ = BeforeSuite(func(ctx SpecContext) {
 	DeferCleanup(must(storage.StartControllers(ctx, os.Getenv("KUBECONFIG"), laneLog("storage"))).Kill)
 	apply(ctx, string(must(os.ReadFile("testdata/driver.yaml"))))
+	apply(ctx, string(must(os.ReadFile("testdata/existing.yaml"))))
 	apply(ctx, kubectl(ctx, "kustomize ../../../../config/default"))
 	for _, role := range []string{"nearside-module-disks", "nearside-module-disks-hot-add"} {
 		kubectl(ctx, "create clusterrolebinding "+role+" --clusterrole="+role+" --serviceaccount=nearside:numaresources-controller-manager")
@@ -109,11 +115,31 @@ var _ = JustAfterEach(func(ctx SpecContext) {
 })
 
 // fill writes random files to a disk until it is 85% full.
-func fill(ctx context.Context, disk string) {
+func fill(ctx context.Context, in func(string) func(context.Context) (string, error), disk string) {
 	GinkgoHelper()
-	must(inWriter(`cd ` + disk + `; need=$(df -Pk . | awk 'NR == 2 { print int((($3 + $4) * 0.85 - $3) / 4096) + 1 }')
+	must(in(`cd ` + disk + `; need=$(df -Pk . | awk 'NR == 2 { print int((($3 + $4) * 0.85 - $3) / 4096) + 1 }')
 		for i in $(seq $need); do dd if=/dev/urandom of=$(mktemp -p . data.XXXXXX) bs=1M count=4 2>/dev/null; done`)(ctx))
 }
+
+var _ = Describe("A StatefulSet that was there before the module", func() {
+	It("has its claim grow on a kubelet that signs its own certificate, with no change to the pod", func(ctx SpecContext) {
+		const grown = "df -Pm /data | awk 'NR == 2 { printf \"%d\", ($2 > 64) }'"
+		identity := field("--namespace=existing pod/db-0", "{.metadata.uid} {.metadata.generation} {.status.containerStatuses[0].restartCount}")
+		Eventually(ctx, inExisting(grown)).Should(Equal("0"))
+		own := must(cert.ParseCertsPEM([]byte(must(onNode("cat /var/lib/kubelet/pki/kubelet.crt")(ctx)))))
+		Expect(own[0].Issuer.CommonName).To(ContainSubstring("-ca@"), "the kubelet should have signed its certificate")
+		fill(ctx, inExisting, "/data")
+		before, sums := must(identity(ctx)), must(inExisting("sha256sum /data/data.*")(ctx))
+
+		apply(ctx, string(must(os.ReadFile("testdata/existing-config.yaml"))))
+		Eventually(ctx, field("--namespace=existing pvc/data-db-0", "{.status.capacity.storage}")).Should(Equal("96Mi"))
+		Expect(inExisting(grown)(ctx)).To(Equal("1"))
+		Expect(inExisting("sha256sum /data/data.*")(ctx)).To(Equal(sums))
+		Expect(identity(ctx)).To(Equal(before))
+		Expect(field("--namespace=nearside events --field-selector=reason=Started", "{.items[*].involvedObject.name}")(ctx)).To(ContainSubstring("disks-certificate-"))
+		Eventually(ctx, field("--namespace=nearside pods", "{.items[*].metadata.name}")).ShouldNot(ContainSubstring("disks-certificate-"))
+	})
+})
 
 var _ = Describe("A pod that keeps writing", Ordered, func() {
 	const firstSize, checksums = "df -Pm /data/disk-0 | awk 'NR == 2 { printf \"%d\", ($2 > 64) }'", "cd /data; sha256sum disk-*/data.*"
@@ -128,18 +154,18 @@ var _ = Describe("A pod that keeps writing", Ordered, func() {
 	It("has its disk grow when it fills", func(ctx SpecContext) {
 		Eventually(ctx, inWriter(firstSize)).Should(Equal("0"))
 		uid = must(field("pod/writer-0", "{.metadata.uid}")(ctx))
-		fill(ctx, "/data/disk-0")
+		fill(ctx, inWriter, "/data/disk-0")
 		Eventually(ctx, field("pvc", "{.items[*].status.capacity.storage}")).Should(Equal("96Mi"))
 		Expect(inWriter(firstSize)(ctx)).To(Equal("1"))
 	})
 
 	It("gets a second disk while it runs, and cannot write to one that is not there", func(ctx SpecContext) {
 		Expect(inWriter("mkdir /data/disk-1")(ctx)).Error().To(MatchError(ContainSubstring("Read-only file system")))
-		fill(ctx, "/data/disk-0")
+		fill(ctx, inWriter, "/data/disk-0")
 		Eventually(ctx, events).Should(ContainSubstring("DiskMounted"))
 		Expect(field("pod/writer-0", "{.metadata.uid} {.status.containerStatuses[0].restartCount}")(ctx)).To(Equal(uid + " 0"))
 		second = must(field("pvc --selector=discoblocks-index=1", "{.items[0].spec.volumeName}")(ctx))
-		fill(ctx, "/data/disk-1")
+		fill(ctx, inWriter, "/data/disk-1")
 		sums = must(inWriter(checksums)(ctx))
 		Expect(sums).To(And(ContainSubstring("disk-0/data."), ContainSubstring("disk-1/data.")))
 	})
@@ -178,6 +204,9 @@ var _ = Describe("A pod that keeps writing", Ordered, func() {
 		kubectl(ctx, "delete pod/writer-0 --force --grace-period=0")
 		Eventually(ctx, refusals).Should(BeNumerically(">", refusals()))
 		Expect(onSecondDisk(ctx)).To(Equal(before))
+
+		By("and its successor is refused rather than started without its disks")
+		Eventually(ctx, field("events --field-selector=reason=FailedCreate", "{.items[*].message}")).Should(ContainSubstring("DiskConfig data selects this pod"))
 	})
 
 	It("starts again with both disks and every checksum, and leaves nothing behind", func(ctx SpecContext) {
