@@ -31,10 +31,11 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
-// The rights of ClusterRole nearside-module-disks. There is none to delete a claim.
+// The rights of ClusterRole nearside-module-disks. That to delete claims is never used; see forbidDeletion.
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
-// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-disks-no-delete,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=nodes;nodes/stats,verbs=get
 // +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
@@ -102,6 +103,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	}
 	_, err = claims.SetupWithManager(mgr)
 	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry, conflicts),
+		mgr.Add(upkeep(own.forbidDeletion)),
 		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)), mgr.Add(upkeep(own.keepQuota)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) })))
 }

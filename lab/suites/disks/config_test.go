@@ -27,7 +27,7 @@ import (
 func admit(ctx context.Context, manifest string) (*v1.DiskConfig, error) {
 	object, config := &unstructured.Unstructured{}, &v1.DiskConfig{}
 	Expect(yaml.Unmarshal([]byte(manifest), object)).To(Succeed())
-	object.SetNamespace(metav1.NamespaceDefault)
+	object.SetNamespace(metav1.NamespacePublic) // which has no claims
 	if err := lab.Create(ctx, object, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
 		return nil, err
 	}

@@ -82,6 +82,12 @@ var _ = Describe("A pod's disks", func() {
 		Expect(w.nextClaim(ctx)).To(Equal(claim.Name))
 	})
 
+	It("cannot be deleted by the manager", func(ctx SpecContext) {
+		claim := newWorkload().declare(ctx).start(ctx).claim(ctx, 0)
+		manager := must(client.New(lab.config, client.Options{}))
+		Eventually(ctx, func() error { return manager.Delete(ctx, claim, client.DryRunAll) }).Should(MatchError(ContainSubstring("never deletes a claim")))
+	})
+
 	It("are mounted in its native sidecars", func(ctx SpecContext) {
 		w := newWorkload()
 		sidecar := corev1.Container{Name: "backup", Image: "db", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}
