@@ -88,13 +88,13 @@ func binding(role string) *rbacv1.ClusterRoleBinding {
 }
 
 // startCore runs a manager that has these modules on.
-func (r *rig) startCore(ctx context.Context, enabled ...modules.Module) error {
+func (r *rig) startCore(ctx context.Context, enabled ...module.Module) error {
 	core, err := ctrl.NewManager(r.config, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
 	}
 	env := host.Env{Namespace: testcluster.Namespace, Image: manifests.Image{Name: "localhost/nearside"}, WebhookPort: 9443}
-	if err := host.Add(core, []host.Definition{module.Module}, enabled, env); err != nil {
+	if err := host.Add(core, []host.Definition{diskscontrollers.Module}, enabled, env); err != nil {
 		return err
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -111,7 +111,7 @@ func (r *rig) startCore(ctx context.Context, enabled ...modules.Module) error {
 
 // startModule returns once the webhook answers. The module remembers nothing of an earlier run.
 func (r *rig) startModule(ctx context.Context) error {
-	if err := r.startCore(ctx, module.Module.Module); err != nil {
+	if err := r.startCore(ctx, diskscontrollers.Module.Module); err != nil {
 		return err
 	}
 	return r.Await(ctx, "the webhook", func(ctx context.Context) error {
