@@ -369,6 +369,7 @@ rules:
   resources:
   - pods
   verbs:
+  - create
   - delete
   - get
   - patch

@@ -130,6 +130,11 @@ func (in *DiskConfigSpec) DeepCopyInto(out *DiskConfigSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.ClaimSelector != nil {
+		in, out := &in.ClaimSelector, &out.ClaimSelector
+		*out = new(metav1.LabelSelector)
+		(*in).DeepCopyInto(*out)
+	}
 	in.Policy.DeepCopyInto(&out.Policy)
 }
 

@@ -41,7 +41,7 @@ spec:
       openAPIV3Schema:
         description: |-
           DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
-          and adds another when it can grow no more.
+          and adds another when it can grow no more. With claimSelector it only grows claims that exist.
         properties:
           apiVersion:
             description: |-
@@ -109,6 +109,54 @@ spec:
                     !quantity(string(self)).isGreaterThan(quantity(''1Ei''))'
                 - message: capacity cannot be lowered
                   rule: '!quantity(string(self)).isLessThan(quantity(string(oldSelf)))'
+              claimSelector:
+                description: |-
+                  ClaimSelector, in place of podSelector, picks claims that exist, such as a StatefulSet's, and has
+                  them grown by the policy. Their pods are left as they are. {} selects every claim of the namespace.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               mountPointPattern:
                 default: /media/discoblocks/<name>-%d
                 description: |-
@@ -206,11 +254,22 @@ spec:
                         as in 10Gi
                       rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))
                         && !quantity(string(self)).isGreaterThan(quantity(''1Ei''))'
+                  extendPercentage:
+                    description: ExtendPercentage makes the step this part of the
+                      disk's size, rounded up to a multiple of extendCapacity.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
                   hotAdd:
                     default: false
                     description: |-
                       HotAdd mounts an added disk into running pods that were created while it was set. It covers the
                       disks' parent directory with a read-only volume, and needs the consent of the cluster's administrator.
+                    type: boolean
+                  keepSameSize:
+                    description: KeepSameSize grows the disks of a workload's replicas
+                      to the size of the largest.
                     type: boolean
                   maximumAbandonedClaims:
                     default: 20
@@ -278,22 +337,34 @@ spec:
                 - message: storageClassName cannot be changed, since a claim keeps
                     its class; make another DiskConfig
                   rule: self == oldSelf
-            required:
-            - podSelector
             type: object
             x-kubernetes-validations:
             - fieldPath: .storageClassName
               message: name the StorageClass of the disks
-              rule: has(self.storageClassName) && size(self.storageClassName) > 0
+              rule: has(self.claimSelector) || has(self.storageClassName) && size(self.storageClassName)
+                > 0
             - fieldPath: .capacity
               message: capacity is above policy.maximumCapacityOfDisk; raise that,
                 or set it to 0 for no limit
-              rule: sign(quantity(string(self.policy.maximumCapacityOfDisk))) == 0
-                || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))
+              rule: has(self.claimSelector) || sign(quantity(string(self.policy.maximumCapacityOfDisk)))
+                == 0 || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))
             - fieldPath: .mountPointPattern
               message: with policy.hotAdd the disks need a parent directory of their
                 own, as in /data/disk-%d
               rule: '!self.policy.hotAdd || self.mountPointPattern.matches(''^/[^%]+/[^/]+$'')'
+            - fieldPath: .podSelector
+              message: give either podSelector, to give pods disks, or claimSelector,
+                to grow claims that exist
+              rule: has(self.podSelector) != has(self.claimSelector)
+            - fieldPath: .claimSelector
+              message: podSelector and claimSelector cannot replace each other, since
+                pods would lose or gain disks; make another DiskConfig
+              rule: has(self.claimSelector) == has(oldSelf.claimSelector)
+            - fieldPath: .claimSelector
+              message: claimSelector makes no claim and changes no pod; leave out
+                storageClassName, nodeSelector, policy.hotAdd and policy.maximumNumberOfDisks
+              rule: '!has(self.claimSelector) || !(has(self.storageClassName) || has(self.nodeSelector)
+                || self.policy.hotAdd || self.policy.maximumNumberOfDisks > 1)'
           status:
             description: DiskConfigStatus is the state of the disks.
             properties:
@@ -451,8 +522,9 @@ spec:
           message: podSelector cannot be changed while there are disks, since pods
             could start without them; delete the DiskConfig and create it again under
             its name, which keeps them
-          rule: oldSelf.?status.?diskCount.orValue(0) == 0 || self.?spec.?podSelector
-            == oldSelf.?spec.?podSelector
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.diskCount) || oldSelf.status.diskCount
+            == 0 || !has(self.spec) || !has(self.spec.podSelector) || !has(oldSelf.spec.podSelector)
+            || self.spec.podSelector == oldSelf.spec.podSelector'
     served: true
     storage: true
     subresources:
