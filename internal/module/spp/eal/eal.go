@@ -95,6 +95,9 @@ func mapLcores(list string, cpus []int) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if lcores.Len() == 0 {
+		return "", errors.New("the list of lcores is empty")
+	}
 	if lcores.Len() > len(cpus) {
 		return "", fmt.Errorf("lcores %s need %d CPUs, and the container has %d", list, lcores.Len(), len(cpus))
 	}

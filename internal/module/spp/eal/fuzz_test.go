@@ -14,7 +14,7 @@ import (
 // FuzzPin requires that arguments are refused, or else have every lcore on a granted CPU of its own, and the program's own arguments as they were.
 func FuzzPin(f *testing.F) {
 	for _, seed := range []string{
-		"-l 0-1,3 -n 4 --socket-mem 512,512 -- -l 9", "--lcores 1 --socket-mem  --", "-l 0-99999999999", "--socket-mem 16777215,1 -l 8191", "-l",
+		"-l 0-1,3 -n 4 --socket-mem 512,512 -- -l 9", "--lcores 1 --socket-mem  --", "-l 0-99999999999", "--socket-mem 16777215,1 -l 8191", "-l", "-l ",
 	} {
 		f.Add(seed, uint8(1))
 	}
