@@ -10,7 +10,7 @@ const (
 	firstDenialWait = 10 * time.Second
 	lastDenialWait  = time.Hour
 
-	deniedRemedy = "if the group has the custom SELinux policy, remove its annotation, so that the mirror runs as spc_t"
+	deniedRemedy = "if the group has the custom SELinux policy, remove its annotation, which reboots the pool, so that the mirror runs as spc_t"
 )
 
 // denial spaces out the attempts at something that was denied. SELinux logs each one, and its policy seldom changes.
