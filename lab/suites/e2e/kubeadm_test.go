@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/vm"
@@ -67,6 +68,7 @@ var _ = Describe("on a kubelet that is set up as kubeadm does it", Label("kubead
 		const pullSecret = "/host-kubelet/config.json"
 		exporter := exporterPod(ctx)
 		mirror := containerID(exporter, manifests.MirrorContainer)
+		Expect(probe(ctx, "find", mirror, "cpu_manager_state")).NotTo(BeEmpty(), "the search should cover the kubelet's directory")
 		Expect(probe(ctx, "size", mirror, "/host-kubelet/cpu_manager_state")).To(MatchRegexp("^[1-9]"))
 		Expect(probe(ctx, "size", mirror, pullSecret)).To(Equal("0"))
 		Expect(probe(ctx, "find", mirror, "kubelet.key")).To(BeEmpty())
@@ -76,6 +78,23 @@ var _ = Describe("on a kubelet that is set up as kubeadm does it", Label("kubead
 		Eventually(ctx, current(ctx, exporter)).Should(HaveField("Status.ContainerStatuses", ContainElement(And(
 			HaveField("Name", manifests.MirrorContainer), HaveField("RestartCount", int32(1)), HaveField("Ready", true)))))
 		Expect(probe(ctx, "size", containerID(exporterPod(ctx), manifests.MirrorContainer), pullSecret)).To(Equal("0"))
+	})
+
+	It("mistyped paths start a pod that names the field, and leave the running exporter alone", func(ctx SpecContext) {
+		running := exporterPod(ctx)
+		patch := func(operation string) {
+			run(ctx, "kubectl", "patch", operatorCRD, v1.OperatorObjectName, "--type=json", "-p", `[{"path": "/spec/nodeGroups/0/kubelet", `+operation+`}]`)
+		}
+		exporters := func() ([]corev1.Pod, error) { return podsIn(ctx, chosenNamespace, exporterLabels) }
+		patch(`"op": "add", "value": {"rootDir": "/var/lib/kublet", "configFile": "/etc/kubernets/kubelet.yaml", "configDir": "/etc/kubernets/conf.d"}`)
+		Eventually(ctx, exporters).Should(ConsistOf(HaveField("UID", running.UID), And(
+			HaveField("Status.ContainerStatuses", HaveEach(HaveField("Ready", true))),
+			HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("kubelet.rootDir")))))))
+		expectTrueReport(ctx)
+
+		patch(`"op": "remove"`)
+		Eventually(ctx, exporters).Should(ConsistOf(HaveField("UID", running.UID)))
+		expectUndisturbed(ctx, running)
 	})
 
 	It("a new certificate is pinned by a new exporter pod", func(ctx SpecContext) {
