@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -105,21 +106,38 @@ const accessHash = "nearside.dev/kubelet-access"
 // surgeOnNewAccess keeps each running pod until its replacement is Ready, while a change of those settings rolls out.
 // Other changes do not surge, because on a full node a second node-critical pod preempts a workload.
 func surgeOnNewAccess(ds, running *appsv1.DaemonSet, access v1.KubeletAccess) {
+	if running != nil && blocksSurge(running) {
+		return
+	}
 	settings := fmt.Sprintf("%q", []string{path.Clean(access.RootDir), access.ConfigFile, access.ConfigDir, access.SELinuxType})
 	hash := fmt.Sprintf("%.8x", sha256.Sum256([]byte(settings)))
 	ds.Annotations = map[string]string{accessHash: hash}
-	// The pods of a DaemonSet without the annotation admit no second exporter to their node, so a surge would never end.
-	if running == nil || running.Annotations[accessHash] == "" {
+	if running == nil {
 		return
 	}
-	changed := running.Annotations[accessHash] != hash
-	rolledOut := running.Status.ObservedGeneration >= running.Generation &&
-		running.Status.UpdatedNumberScheduled >= running.Status.DesiredNumberScheduled
-	starts, goesOn := changed && rolledOut, surges(running) && !rolledOut
-	if starts || goesOn {
+	changed := cmp.Or(running.Annotations[accessHash], hash) != hash
+	if changed || surges(running) && !rolledOut(running) {
 		update := ds.Spec.UpdateStrategy.RollingUpdate
 		update.MaxSurge, update.MaxUnavailable = update.MaxUnavailable, new(intstr.FromInt32(0))
 	}
+}
+
+// blocksSurge reports whether a DaemonSet may still have pods of an earlier installation, which admit
+// no second exporter to their node. It gets the annotation only when those are gone.
+func blocksSurge(ds *appsv1.DaemonSet) bool {
+	if ds.Annotations[accessHash] != "" {
+		return false
+	}
+	affinity := ds.Spec.Template.Spec.Affinity
+	if affinity == nil || affinity.PodAntiAffinity == nil || !rolledOut(ds) {
+		return true
+	}
+	return slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		func(term corev1.PodAffinityTerm) bool { return len(term.MismatchLabelKeys) == 0 })
+}
+
+func rolledOut(ds *appsv1.DaemonSet) bool {
+	return ds.Status.ObservedGeneration >= ds.Generation && ds.Status.UpdatedNumberScheduled >= ds.Status.DesiredNumberScheduled
 }
 
 func surges(ds *appsv1.DaemonSet) bool {

@@ -102,9 +102,16 @@ var _ = Describe("the exporter's way to the kubelet", func() {
 		Expect(done).To(surge)
 		Expect(render(done, moved, 4)).NotTo(surge)
 
+		By("also in the middle of another rollout")
+		Expect(render(render(first, usual, 1), moved, 0)).To(surge)
+
+		By("only once the pods of an earlier installation are gone")
 		first.Annotations = nil
+		first.Spec.Template.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].MismatchLabelKeys = nil
 		upgrading := render(first, moved, 1)
 		Expect(upgrading).NotTo(surge)
-		Expect(render(upgrading, usual, 0)).NotTo(surge)
+		upgraded := render(upgrading, usual, 4)
+		Expect(upgraded).NotTo(surge)
+		Expect(render(render(upgraded, usual, 4), moved, 0)).To(surge)
 	})
 })

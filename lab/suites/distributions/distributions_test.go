@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +17,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/node"
-	"github.com/nearside-operator/nearside/manifests"
 )
 
 // schedule creates a pod for one node with two containers of so many CPUs each, and polls its status.
@@ -52,16 +50,6 @@ func restartKubelet(ctx context.Context, n *node.Node, meanwhile func()) {
 	n.StopKubelet()
 	meanwhile()
 	Expect(n.StartKubelet(ctx)).To(Succeed())
-}
-
-// awaitRollout waits until the DaemonSet of a group has only current pods.
-func awaitRollout(ctx context.Context, group string) {
-	GinkgoHelper()
-	Eventually(func(g Gomega) {
-		ds := &appsv1.DaemonSet{}
-		g.Expect(lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: manifests.PoolObjectName(group)}, ds)).To(Succeed())
-		g.Expect(ds.Status).To(And(HaveField("ObservedGeneration", ds.Generation), HaveField("UpdatedNumberScheduled", int32(1))))
-	}).Should(Succeed())
 }
 
 var _ = Describe("The unedited sample", Ordered, func() {
@@ -127,7 +115,6 @@ var _ = Describe("The unedited sample", Ordered, func() {
 		apply := func(ctx context.Context, access v1.KubeletAccess) {
 			GinkgoHelper()
 			before := exporterOn(ctx, name)
-			awaitRollout(ctx, name)
 			setAccess(ctx, access)
 			exporterOn(ctx, name, before)
 		}
@@ -163,7 +150,6 @@ var _ = Describe("The unedited sample", Ordered, func() {
 
 		It("keeps the running exporter through a typo in rootDir, beside one that names the field", func(ctx SpecContext) {
 			running := exporterOn(ctx, name)
-			awaitRollout(ctx, name)
 			typo := complete
 			typo.RootDir = "/var/lib/kublet"
 			setAccess(ctx, typo)
