@@ -68,13 +68,6 @@ func predecessorObjects(nro, nrs, kubeletConfig client.Object) []client.Object {
 	}
 }
 
-func secondarySchedulerBinding(namespace string) *rbacv1.ClusterRoleBinding {
-	return &rbacv1.ClusterRoleBinding{
-		ObjectMeta: named("secondary-scheduler"), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"},
-		Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: namespace, Name: "secondary-scheduler"}},
-	}
-}
-
 var _ = Describe("adoption", func() {
 	setUp := func() (nro, nrs, config client.Object) {
 		nro, nrs, config = operator(withPolicy("worker")), scheduler(), kubeletConfig("tuning", "worker", aligning)
@@ -99,14 +92,12 @@ var _ = Describe("adoption", func() {
 			wipe()
 
 			theirs := predecessorObjects(setUp())
-			oldBinding := secondarySchedulerBinding(namespace)
 			report := &nrtv1alpha2.NodeResourceTopology{ObjectMeta: named("n1"), Zones: nrtv1alpha2.ZoneList{{Name: "node-0", Type: "Node"}}}
 			uids := map[client.Object]types.UID{}
 			for _, obj := range append(theirs, report) {
 				Expect(admin.Create(ctx, obj, client.FieldOwner(fieldManager))).To(Succeed())
 				uids[obj] = obj.GetUID()
 			}
-			create(oldBinding)
 			rollPool("worker", 1, true) // busy with something else
 			m := converge()
 
@@ -116,7 +107,6 @@ var _ = Describe("adoption", func() {
 			}
 			Expect(m.Writes()).NotTo(ContainElement(Or(ContainSubstring("machineconfigs"), ContainSubstring("/noderesourcetopologies/"))))
 			Expect(conditionOf(operator(), v1.ConditionSELinuxPolicyCurrent)()).To(is("False", v1.ReasonPolicyKept))
-			Expect(exists(oldBinding)).To(BeFalse())
 		},
 		Entry("from its current releases", "numaresources-operator"),
 		Entry("whatever its program was called", "manager"),
@@ -129,11 +119,7 @@ var _ = Describe("adoption", func() {
 		account := &corev1.ServiceAccount{ObjectMeta: inNamespace("rte")}
 		editAs("openshift-controller-manager", account, func(sa *corev1.ServiceAccount) { sa.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pull"}} })
 		edit(daemonSet("worker"), func(ds *appsv1.DaemonSet) { ds.Labels = map[string]string{"team": "ran"} })
-		unrelated := secondarySchedulerBinding("kube-system")
-		create(unrelated)
-		DeferCleanup(remove, unrelated)
 		converge()
-		Expect(exists(unrelated)).To(BeTrue())
 		Expect(fetch(account).ImagePullSecrets).To(HaveLen(1))
 		Expect(fetch(daemonSet("worker")).Labels).To(HaveKey("team"))
 	})

@@ -14,22 +14,24 @@ import (
 
 const podSecurityLabel = "pod-security.kubernetes.io/enforce"
 
-func (f *fleet) podSecurityBlocks() bool { return f.podSecurity != "" && f.podSecurity != "privileged" }
+func (seen *observation) podSecurityBlocks() bool {
+	return seen.podSecurity != "" && seen.podSecurity != "privileged"
+}
 
-func (f *fleet) podSecurityAdvice() string {
+func (seen *observation) podSecurityAdvice() string {
 	return fmt.Sprintf("namespace %s enforces Pod Security level %s, which forbids the exporter's host paths; label it %s=privileged",
-		f.options.Namespace, f.podSecurity, podSecurityLabel)
+		seen.options.Namespace, seen.podSecurity, podSecurityLabel)
 }
 
 // reportCoverage names the selected nodes that have no exporter pod. A DaemonSet is "ready" without them.
-func reportCoverage(conditions *condition.Set, f *fleet) {
+func reportCoverage(conditions *condition.Set, seen *observation) {
 	var tainted findings
 	var missing []string
 	selected := 0
-	for _, p := range f.pools {
+	for _, p := range seen.pools {
 		selected += len(p.nodes)
 		for _, node := range p.nodes {
-			if len(f.exporters[node.Name]) > 0 {
+			if len(seen.exporters[node.Name]) > 0 {
 				continue
 			}
 			missing = append(missing, node.Name)
@@ -39,15 +41,15 @@ func reportCoverage(conditions *condition.Set, f *fleet) {
 		}
 	}
 	switch {
-	case f.podSecurityBlocks():
-		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonPodSecurity, f.podSecurityAdvice())
+	case seen.podSecurityBlocks():
+		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonPodSecurity, seen.podSecurityAdvice())
 	case len(tainted.order) > 0:
 		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonUntoleratedTaint, tainted.String())
 	case selected == 0:
 		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonNoMatchingNodes, "no node is in a group; check spec.nodeGroups against the nodes' labels")
 	case len(missing) > 0: // normal during a rollout, so no event
 		conditions.Put(v1.ConditionNodesCovered, "False", v1.ReasonExporterMissing, fmt.Sprintf(
-			"%s: no exporter pod yet; if this lasts, see the events of the DaemonSets in namespace %s", condition.Names(missing), f.options.Namespace))
+			"%s: no exporter pod yet; if this lasts, see the events of the DaemonSets in namespace %s", condition.Names(missing), seen.options.Namespace))
 	default:
 		conditions.Mark(v1.ConditionNodesCovered, true, "")
 	}

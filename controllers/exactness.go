@@ -27,14 +27,14 @@ type nodeReport struct {
 }
 
 // reported lists the report of each node whose pool publishes.
-func (f *fleet) reported() []nodeReport {
+func (seen *observation) reported() []nodeReport {
 	var reports []nodeReport
-	for _, p := range f.pools {
+	for _, p := range seen.pools {
 		if p.paused() {
 			continue
 		}
 		for _, node := range p.nodes {
-			if r, ok := f.reports[node.Name]; ok {
+			if r, ok := seen.reports[node.Name]; ok {
 				reports = append(reports, nodeReport{r, node, p})
 			}
 		}
@@ -53,9 +53,9 @@ func (r nodeReport) inexactness() string {
 }
 
 // reportExactness names the nodes on which the scheduler has to be cautious.
-func reportExactness(conditions *condition.Set, f *fleet) {
+func reportExactness(conditions *condition.Set, seen *observation) {
 	var inexact findings
-	reports := f.reported()
+	reports := seen.reported()
 	for _, r := range reports {
 		if r.Inexact != "" {
 			inexact.add(r.node.Name, r.inexactness())
@@ -75,14 +75,14 @@ func reportExactness(conditions *condition.Set, f *fleet) {
 
 // policyOutcome keeps the resource from being Available while a node's policy is unknown,
 // because its exporter is Ready and yet the node takes no pod that needs alignment.
-func policyOutcome(f *fleet) error {
+func policyOutcome(seen *observation) error {
 	var lasting findings
 	var early []string
-	for _, r := range f.reported() {
-		isNew := func(pod *corev1.Pod) bool { return f.graces.running(pod.CreationTimestamp.Time, policyGrace) }
+	for _, r := range seen.reported() {
+		isNew := func(pod *corev1.Pod) bool { return seen.graces.running(pod.CreationTimestamp.Time, policyGrace) }
 		switch {
 		case !r.policyUnknown():
-		case slices.ContainsFunc(f.exporters[r.node.Name], isNew):
+		case slices.ContainsFunc(seen.exporters[r.node.Name], isNew):
 			early = append(early, r.node.Name)
 		default:
 			lasting.add(r.node.Name, "no pod that needs alignment is scheduled, because "+r.inexactness())

@@ -24,14 +24,14 @@ const nodeSelectorAnnotation = "nearside.dev/node-selector"
 // retireDaemonSets removes those that we own and no pool has. Editing an unnamed group's selector,
 // or renaming a group, makes a new DaemonSet for the same nodes. Deleting the old one would leave them
 // all without an exporter at once, so it gives up its nodes as a rolling update would, and goes last.
-func (r *NUMAResourcesOperatorReconciler) retireDaemonSets(ctx context.Context, nro *v1.NUMAResourcesOperator, f *fleet) error {
+func (r *NUMAResourcesOperatorReconciler) retireDaemonSets(ctx context.Context, nro *v1.NUMAResourcesOperator, seen *observation) error {
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(f.daemonSets)) {
-		ds := f.daemonSets[name]
-		if ds.DeletionTimestamp != nil || !metav1.IsControlledBy(ds, nro) || f.mayNeed(r.Platform, ds) {
+	for _, name := range slices.Sorted(maps.Keys(seen.daemonSets)) {
+		ds := seen.daemonSets[name]
+		if ds.DeletionTimestamp != nil || !metav1.IsControlledBy(ds, nro) || seen.mayNeed(r.Platform, ds) {
 			continue
 		}
-		switch hosts := f.hostsToKeep(ds); {
+		switch hosts := seen.hostsToKeep(ds); {
 		case len(hosts) == 0:
 			errs = append(errs, r.Helper.Delete(ctx, ds))
 		case !hosts.Equal(confinedTo(ds)):
@@ -58,14 +58,14 @@ func (l *layout) mayNeed(on platform.Platform, ds *appsv1.DaemonSet) bool {
 
 // hostsToKeep are the nodes, by host name, on which a retiring DaemonSet's exporters go on running
 // for now. Of the nodes of each pool that succeeds it, at most a quarter lack a ready exporter.
-func (f *fleet) hostsToKeep(old *appsv1.DaemonSet) sets.Set[string] {
+func (seen *observation) hostsToKeep(old *appsv1.DaemonSet) sets.Set[string] {
 	allowed, keep := confinedTo(old), sets.New[string]()
-	for _, p := range f.pools {
+	for _, p := range seen.pools {
 		nodes := slices.DeleteFunc(p.toleratedNodes(), isDown)
 		var held []string
 		unavailable := 0
 		for _, node := range nodes {
-			host, exporters := node.Labels[corev1.LabelHostname], f.exporters[node.Name]
+			host, exporters := node.Labels[corev1.LabelHostname], seen.exporters[node.Name]
 			switch ready := slices.IndexFunc(exporters, isReady); {
 			case ready < 0:
 				unavailable++
@@ -77,7 +77,7 @@ func (f *fleet) hostsToKeep(old *appsv1.DaemonSet) sets.Set[string] {
 			}
 		}
 		release := max(0, (len(nodes)+3)/4-unavailable)
-		if f.daemonSets[manifests.PoolObjectName(p.name)] == nil {
+		if seen.daemonSets[manifests.PoolObjectName(p.name)] == nil {
 			release = 0
 		}
 		keep.Insert(held[min(release, len(held)):]...)

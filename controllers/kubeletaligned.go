@@ -17,12 +17,12 @@ import (
 )
 
 // reportKubelets compares what the kubelets run with what was asked of them, and with what alignment needs.
-func reportKubelets(conditions *condition.Set, f *fleet) {
-	degraded, mismatched := machinePoolFindings(f.pools)
+func reportKubelets(conditions *condition.Set, seen *observation) {
+	degraded, mismatched := machinePoolFindings(seen.pools)
 	var off, unread findings
 	checked := 0
-	for _, r := range f.reported() {
-		m := f.machinePoolOf[r.node.Name]
+	for _, r := range seen.reported() {
+		m := seen.machinePoolOf[r.node.Name]
 		switch {
 		case r.Opaque:
 		case r.Config.Source != "configz" && r.Config.Source != "file":

@@ -35,13 +35,13 @@ type KubeletConfigReconciler struct {
 
 	// Platform says where KubeletConfigs are found. The default is OpenShift.
 	Platform platform.Platform
-	// Helper applies the ConfigMaps. The default reads through Client.
-	Helper *deployer.Helper
+
+	helper *deployer.Helper
 }
 
 // Reconcile derives every ConfigMap from the current state, whichever object the request names.
 func (r *KubeletConfigReconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	r.setDefaults()
+	r.setDefaults(r.Client)
 	nro := &v1.NUMAResourcesOperator{}
 	if found, err := getLiving(ctx, r, v1.OperatorObjectName, nro); !found {
 		return ctrl.Result{}, err
@@ -49,7 +49,7 @@ func (r *KubeletConfigReconciler) Reconcile(ctx context.Context, _ ctrl.Request)
 	if left, err := yieldToRival(ctx, r, r.Namespace); err != nil {
 		return ctrl.Result{RequeueAfter: left}, errors.Join(condition.Faults(err)...)
 	}
-	l, err := observeLayout(ctx, r, r.Platform, nro)
+	l, err := observeLayout(ctx, r.Client, r.Platform, nro)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -59,10 +59,11 @@ func (r *KubeletConfigReconciler) Reconcile(ctx context.Context, _ ctrl.Request)
 	return ctrl.Result{}, errors.Join(err, r.prune(ctx, l))
 }
 
-func (r *KubeletConfigReconciler) setDefaults() {
+// setDefaults takes the reader that sees past the cache, which is the client itself without a manager.
+func (r *KubeletConfigReconciler) setDefaults(server client.Reader) {
 	r.Platform = cmp.Or(r.Platform, platform.OpenShift)
-	if r.Helper == nil {
-		r.Helper = deployer.NewHelper(r.Client, r.Client)
+	if r.helper == nil {
+		r.helper = deployer.NewHelper(r.Client, server, r.Scheme)
 	}
 }
 
@@ -71,7 +72,7 @@ func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourc
 	if err := r.Get(ctx, client.ObjectKeyFromObject(config), old); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if err := r.Helper.Apply(ctx, nro, config); err != nil {
+	if err := r.helper.Apply(ctx, nro, config); err != nil {
 		return err
 	}
 	if r.Recorder != nil && old.Data != nil && !maps.Equal(old.Data, config.Data) {
@@ -82,7 +83,7 @@ func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourc
 
 // prune keeps a ConfigMap for as long as a DaemonSet mounts it.
 func (r *KubeletConfigReconciler) prune(ctx context.Context, l *layout) error {
-	return r.Helper.Prune(ctx, &corev1.ConfigMapList{}, func(config client.Object) bool {
+	return r.helper.Prune(ctx, &corev1.ConfigMapList{}, func(config client.Object) bool {
 		return !slices.ContainsFunc(l.pools, func(p *pool) bool { return manifests.PoolObjectName(p.name) == config.GetName() }) &&
 			apierrors.IsNotFound(r.Get(ctx, client.ObjectKeyFromObject(config), &appsv1.DaemonSet{}))
 	}, client.InNamespace(r.Namespace), client.MatchingLabels{manifests.PoolConfigLabel: v1.OperatorObjectName})
@@ -90,7 +91,7 @@ func (r *KubeletConfigReconciler) prune(ctx context.Context, l *layout) error {
 
 // SetupWithManager registers the controller.
 func (r *KubeletConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	r.setDefaults()
+	r.setDefaults(mgr.GetAPIReader())
 	wake := wakeFor(v1.OperatorObjectName, 0)
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	b := ctrl.NewControllerManagedBy(mgr).Named("kubeletconfig").

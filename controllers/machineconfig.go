@@ -35,7 +35,7 @@ type policyConfig struct {
 }
 
 // observePolicies plans, by pool, the MachineConfigs that exist or that a group asks for.
-func (r *NUMAResourcesOperatorReconciler) observePolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, f *fleet) (map[string]*policyConfig, error) {
+func (r *NUMAResourcesOperatorReconciler) observePolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, seen *observation) (map[string]*policyConfig, error) {
 	var list mcov1.MachineConfigList
 	if err := r.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing MachineConfigs: %w", err)
@@ -46,17 +46,17 @@ func (r *NUMAResourcesOperatorReconciler) observePolicies(ctx context.Context, n
 			policies[pool] = &policyConfig{live: &list.Items[i]}
 		}
 	}
-	for _, p := range f.pools {
+	for _, p := range seen.pools {
 		if !p.wantsPolicy() {
 			continue
 		}
 		if policies[p.name] == nil {
 			policies[p.name] = &policyConfig{}
 		}
-		policies[p.name].desire(nro.Name, f.layout, p)
+		policies[p.name].desire(nro.Name, seen.layout, p)
 	}
 	for pool, policy := range policies {
-		policy.action = decideMachineConfig(policy.facts(nro, f, pool))
+		policy.action = decideMachineConfig(policy.facts(nro, seen, pool))
 	}
 	return policies, nil
 }
@@ -82,28 +82,28 @@ func (c *policyConfig) desire(instance string, l *layout, p *pool) {
 	}
 }
 
-func (c *policyConfig) facts(nro *v1.NUMAResourcesOperator, f *fleet, name string) machineConfigFacts {
-	p, mcp, exporters := f.poolNamed(name), f.mcpNamed(name), f.daemonSets[manifests.PoolObjectName(name)]
+func (c *policyConfig) facts(nro *v1.NUMAResourcesOperator, seen *observation, name string) machineConfigFacts {
+	p, mcp, exporters := seen.poolNamed(name), seen.mcpNamed(name), seen.daemonSets[manifests.PoolObjectName(name)]
 	return machineConfigFacts{
 		exists:          c.live != nil,
 		ours:            c.live != nil && metav1.IsControlledBy(c.live, nro) && deployer.Managed.AsSelector().Matches(labels.Set(c.live.Labels)),
 		wanted:          p != nil && p.wantsPolicy(),
 		reachesAllNodes: c.obstacle == nil,
 		paused:          mcp != nil && mcp.Spec.Paused,
-		mayBeMeant:      p == nil && mcp != nil && f.invalid != nil,
+		mayBeMeant:      p == nil && mcp != nil && seen.invalid != nil,
 		inUse:           exporters != nil && manifests.UsesCustomPolicy(exporters),
 	}
 }
 
 // applyPolicies carries out the plan of observePolicies.
-func (r *NUMAResourcesOperatorReconciler) applyPolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, f *fleet) error {
+func (r *NUMAResourcesOperatorReconciler) applyPolicies(ctx context.Context, nro *v1.NUMAResourcesOperator, seen *observation) error {
 	var errs []error
-	for _, pool := range slices.Sorted(maps.Keys(f.policies)) {
-		policy := f.policies[pool]
+	for _, pool := range slices.Sorted(maps.Keys(seen.policies)) {
+		policy := seen.policies[pool]
 		errs = append(errs, policy.obstacle)
 		switch policy.action {
 		case createMachineConfig:
-			errs = append(errs, r.createPolicy(ctx, nro, f.layout, policy.desired))
+			errs = append(errs, r.createPolicy(ctx, nro, seen.layout, policy.desired))
 		case deleteMachineConfig:
 			errs = append(errs, r.Helper.Delete(ctx, policy.live))
 		case leaveMachineConfig, reportMachineConfig:
@@ -142,21 +142,21 @@ func (l *layout) rebootedBy(config *mcov1.MachineConfig) string {
 }
 
 // reportPolicies names the MachineConfigs that only a person may change, because that reboots.
-func reportPolicies(conditions *condition.Set, f *fleet) {
+func reportPolicies(conditions *condition.Set, seen *observation) {
 	var kept []string
-	for _, pool := range slices.Sorted(maps.Keys(f.policies)) {
-		switch policy := f.policies[pool]; {
+	for _, pool := range slices.Sorted(maps.Keys(seen.policies)) {
+		switch policy := seen.policies[pool]; {
 		case policy.action == reportMachineConfig:
 			kept = append(kept, fmt.Sprintf("MachineConfig %s is not Nearside's and is kept, though no group needs it; deleting it reboots %s",
-				policy.live.Name, f.rebootedBy(policy.live)))
+				policy.live.Name, seen.rebootedBy(policy.live)))
 		case policy.live != nil && policy.desired != nil && !sameIgnition(policy.live, policy.desired):
 			kept = append(kept, fmt.Sprintf("MachineConfig %s differs from this release's and is kept; delete it to get the current policy, which reboots %s",
-				policy.live.Name, f.rebootedBy(policy.desired)))
+				policy.live.Name, seen.rebootedBy(policy.desired)))
 		}
 	}
 	if len(kept) > 0 {
 		conditions.Warn(v1.ConditionSELinuxPolicyCurrent, v1.ReasonPolicyKept, condition.Sentences(kept))
-	} else if slices.ContainsFunc(f.pools, (*pool).wantsPolicy) {
+	} else if slices.ContainsFunc(seen.pools, (*pool).wantsPolicy) {
 		conditions.Mark(v1.ConditionSELinuxPolicyCurrent, true, "")
 	}
 }

@@ -60,81 +60,68 @@ type NUMAResourcesOperatorReconciler struct {
 func (r *NUMAResourcesOperatorReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	r.setDefaults()
 	nro := &v1.NUMAResourcesOperator{}
-	found, err := getLiving(ctx, r, req.Name, nro)
-	if req.Name == v1.OperatorObjectName {
-		defer func() { condition.Export("NUMAResourcesOperator", conditionsIf(found, nro.Status.Conditions)) }()
-		if !found && err == nil {
-			return ctrl.Result{}, r.withdrawAllReports(ctx)
+	if found, err := getResource(ctx, r, req.Name, nro); !found {
+		if err == nil && req.Name == v1.OperatorObjectName {
+			err = r.withdrawAllReports(ctx)
 		}
-	}
-	if !found || v1.PauseReconciliation.On(nro.Annotations) {
 		return ctrl.Result{}, err
 	}
-
-	before := nro.DeepCopy()
-	conditions := condition.NewSet(before.Status.Conditions, nro.Generation, v1.ConditionMachineConfigPoolPaused,
-		v1.ConditionKubeletAligned, v1.ConditionPredictionExact, v1.ConditionNodesCovered, v1.ConditionVersionSupported)
-	reportVersion(conditions, r.Cluster.Minor)
-	working, cancel := context.WithTimeout(ctx, cmp.Or(r.Deadline, reconcileDeadline))
-	defer cancel()
-	retry, outcome := r.admit(working, nro)
-	if outcome == nil {
-		retry, outcome = r.converge(working, nro, conditions)
-	}
-	nro.Status.Conditions = conclude(conditions, outcome)
-	if alreadyYielded(before.Status.Conditions, nro.Status.Conditions) {
-		return ctrl.Result{RequeueAfter: retry}, nil
-	}
-	if err := writeStatus(ctx, r.Client, r.Recorder, before, nro, conditions, outcome); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: retry}, nil
+	return reconciliation{
+		client: r.Client, recorder: r.Recorder, namespace: r.Namespace, cluster: r.Cluster, deadline: r.Deadline,
+		resource: nro, conditions: &nro.Status.Conditions, refusal: r.refusal(nro),
+		informing: []string{
+			v1.ConditionMachineConfigPoolPaused, v1.ConditionKubeletAligned, v1.ConditionPredictionExact,
+			v1.ConditionNodesCovered, v1.ConditionVersionSupported,
+		},
+		converge: func(ctx context.Context, conditions *condition.Set) (time.Duration, error) {
+			return r.converge(ctx, nro, conditions)
+		},
+	}.run(ctx)
 }
 
+// setDefaults lets the reconciler work with only the fields that it shares with numaresources-operator's.
 func (r *NUMAResourcesOperatorReconciler) setDefaults() {
 	r.Cluster.Platform = r.Platform
 	if r.Helper == nil {
-		r.Helper = deployer.NewHelper(r.Client, r.Client)
+		r.Helper = deployer.NewHelper(r.Client, r.Client, r.Scheme)
 	}
 }
 
-// admit returns the reason, if there is one, to leave the cluster as it is.
-func (r *NUMAResourcesOperatorReconciler) admit(ctx context.Context, nro *v1.NUMAResourcesOperator) (time.Duration, error) {
+func (r *NUMAResourcesOperatorReconciler) refusal(nro *v1.NUMAResourcesOperator) error {
 	if nro.Name != v1.OperatorObjectName {
-		return 0, condition.Blocked(v1.ReasonWrongOperatorName, "%s is ignored; create it again with the name %s", nro.Name, v1.OperatorObjectName)
+		return condition.Blocked(v1.ReasonWrongOperatorName, "%s is ignored; create it again with the name %s", nro.Name, v1.OperatorObjectName)
 	}
 	if nro.Spec.ExporterImage != "" && !r.AllowCustomImage {
-		return 0, condition.Blocked(v1.ReasonCustomUserImage,
+		return condition.Blocked(v1.ReasonCustomUserImage,
 			"spec.imageSpec is refused, because the exporter runs as root on every node; clear it, or set EXPORTER_IMAGE_RESTRICTION=false on the manager")
 	}
-	return yieldToRival(ctx, r, r.Namespace)
+	return nil
 }
 
-// converge also returns when to look again, if the outcome can change with no event.
 func (r *NUMAResourcesOperatorReconciler) converge(ctx context.Context, nro *v1.NUMAResourcesOperator, conditions *condition.Set) (time.Duration, error) {
 	if err := r.ensureReportAPI(ctx, nro); err != nil {
 		return 0, err
 	}
-	f, err := r.observe(ctx, nro)
+	seen, err := r.observe(ctx, nro)
 	if err != nil {
 		return 0, err
 	}
-	sharedErr := r.Helper.Apply(ctx, nro, r.RTEManifests.Shared(f.options)...)
-	policiesErr := r.applyPolicies(ctx, nro, f)
-	rollouts := make([]rollout, len(f.pools))
-	for i, p := range f.pools {
-		rollouts[i] = r.rollOut(ctx, nro, f, p)
+	sharedErr := r.Helper.Apply(ctx, nro, r.RTEManifests.Shared(seen.options)...)
+	policiesErr := r.applyPolicies(ctx, nro, seen)
+	rollouts := make([]rollout, len(seen.pools))
+	for i, p := range seen.pools {
+		rollouts[i] = r.rollOut(ctx, nro, seen, p)
 	}
-	retireErr := r.retireDaemonSets(ctx, nro, f)
-	withdrawErr := r.withdrawReports(ctx, f)
+	retireErr := r.retireDaemonSets(ctx, nro, seen)
+	withdrawErr := r.withdrawReports(ctx, seen)
 	crashErr := reportCrashes(ctx, r, r.Namespace, manifests.ExporterLabels)
 
-	r.describePools(nro, f, rollouts, conditions)
-	reportKubelets(conditions, f)
-	reportExactness(conditions, f)
-	reportCoverage(conditions, f)
-	outcome := errors.Join(sharedErr, retireErr, withdrawErr, f.invalid, policiesErr, crashErr, rolloutOutcome(f, rollouts), policyOutcome(f))
-	return f.graces.firstEnd, cmp.Or(outcome, f.tolerated)
+	r.describePools(nro, seen, rollouts, conditions)
+	reportKubelets(conditions, seen)
+	reportExactness(conditions, seen)
+	reportCoverage(conditions, seen)
+	outcome := errors.Join(sharedErr, retireErr, withdrawErr, seen.invalid, policiesErr, crashErr, rolloutOutcome(seen, rollouts), policyOutcome(seen))
+	return seen.graces.firstEnd, cmp.Or(outcome, seen.tolerated)
 }
 
 // SetupWithManager registers the controller. Every kind that it reads wakes it; nothing is polled.

@@ -12,7 +12,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -40,8 +39,6 @@ type NUMAResourcesSchedulerReconciler struct {
 	SchedulerManifests manifests.Scheduler
 	Namespace          string
 
-	// Helper applies the objects. The default reads through Client.
-	Helper   *deployer.Helper
 	Recorder record.EventRecorder
 	Cluster  platform.Cluster
 	// Image holds Nearside's own scheduler.
@@ -49,57 +46,47 @@ type NUMAResourcesSchedulerReconciler struct {
 	// AllowedDigests, unless empty, are the only images that spec.imageSpec may name.
 	AllowedDigests []string
 
-	droppedOldBinding bool
+	// server reads past the cache. It is nil without a manager.
+	server client.Reader
+	helper *deployer.Helper
 }
 
 // Reconcile brings the scheduler in line with the resource, and writes its status once.
 func (r *NUMAResourcesSchedulerReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if r.Helper == nil {
-		r.Helper = deployer.NewHelper(r.Client, r.Client)
-	}
 	nrs := &v1.NUMAResourcesScheduler{}
-	found, err := getLiving(ctx, r, req.Name, nrs)
-	if req.Name == v1.SchedulerObjectName {
-		defer func() { condition.Export("NUMAResourcesScheduler", conditionsIf(found, nrs.Status.Conditions)) }()
-	}
-	if !found || v1.PauseReconciliation.On(nrs.Annotations) {
+	if found, err := getResource(ctx, r, req.Name, nrs); !found {
 		return ctrl.Result{}, err
 	}
-
-	before := nrs.DeepCopy()
-	conditions := condition.NewSet(before.Status.Conditions, nrs.Generation,
-		v1.ConditionDedicatedInformerActive, v1.ConditionPredictionExact, v1.ConditionRoutingAvailable, v1.ConditionVersionSupported,
-		v1.ConditionReportsAvailable)
-	reportVersion(conditions, r.Cluster.Minor)
-	retry, outcome := r.admit(ctx, nrs)
-	if outcome == nil {
-		outcome = r.converge(ctx, nrs, conditions)
+	if r.helper == nil {
+		r.helper = deployer.NewHelper(r.Client, cmp.Or[client.Reader](r.server, r.Client), r.Scheme)
 	}
-	nrs.Status.Conditions = conclude(conditions, outcome)
-	if alreadyYielded(before.Status.Conditions, nrs.Status.Conditions) {
-		return ctrl.Result{RequeueAfter: retry}, nil
-	}
-	if err := writeStatus(ctx, r.Client, r.Recorder, before, nrs, conditions, outcome); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: retry}, nil
+	return reconciliation{
+		client: r.Client, recorder: r.Recorder, namespace: r.Namespace, cluster: r.Cluster,
+		resource: nrs, conditions: &nrs.Status.Conditions, refusal: r.refusal(nrs),
+		informing: []string{
+			v1.ConditionDedicatedInformerActive, v1.ConditionPredictionExact, v1.ConditionRoutingAvailable,
+			v1.ConditionVersionSupported, v1.ConditionReportsAvailable,
+		},
+		converge: func(ctx context.Context, conditions *condition.Set) (time.Duration, error) {
+			return 0, r.converge(ctx, nrs, conditions)
+		},
+	}.run(ctx)
 }
 
-// admit returns the reason, if there is one, to leave the cluster as it is.
-func (r *NUMAResourcesSchedulerReconciler) admit(ctx context.Context, nrs *v1.NUMAResourcesScheduler) (time.Duration, error) {
+func (r *NUMAResourcesSchedulerReconciler) refusal(nrs *v1.NUMAResourcesScheduler) error {
 	image := nrs.Spec.SchedulerImage
 	_, digest, _ := strings.Cut(image, "@")
 	switch {
 	case nrs.Name != v1.SchedulerObjectName:
-		return 0, condition.Blocked(v1.ReasonWrongSchedulerName, "%s is ignored; create it again with the name %s", nrs.Name, v1.SchedulerObjectName)
+		return condition.Blocked(v1.ReasonWrongSchedulerName, "%s is ignored; create it again with the name %s", nrs.Name, v1.SchedulerObjectName)
 	case image != "" && len(r.AllowedDigests) > 0 && !slices.Contains(r.AllowedDigests, digest):
-		return 0, condition.Blocked(v1.ReasonInvalidSchedulerImage,
+		return condition.Blocked(v1.ReasonInvalidSchedulerImage,
 			"spec.imageSpec %q has no digest from the manager's SCHEDULER_IMAGE_DIGESTS; use one of them, or clear the field", image)
 	case image != "" && nrs.Spec.ScoringStrategy != nil && nrs.Spec.ScoringStrategy.Type == v1.LeastStranded:
-		return 0, condition.Blocked(v1.ReasonInvalidSchedulerImage,
+		return condition.Blocked(v1.ReasonInvalidSchedulerImage,
 			"only Nearside's own scheduler scores by LeastStranded; clear spec.imageSpec, or choose another strategy")
 	}
-	return yieldToRival(ctx, r, r.Namespace)
+	return nil
 }
 
 func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1.NUMAResourcesScheduler, conditions *condition.Set) error {
@@ -119,18 +106,17 @@ func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1
 	}
 	deployment := r.SchedulerManifests.Deployment(o)
 	// The new pods must not start without their rights.
-	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...); err != nil {
+	if err := r.helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...); err != nil {
 		return err
 	}
-	if err := r.Helper.Apply(ctx, nrs, deployment); err != nil {
+	if err := r.helper.Apply(ctx, nrs, deployment); err != nil {
 		return err
 	}
 	describeScheduler(nrs, o, deployment, conditions)
 	sourcesErr := r.describeSources(ctx, conditions)
 	routingErr := r.route(ctx, nrs, o, conditions)
-	bindingErr := r.dropOldBinding(ctx)
 	crashErr := reportCrashes(ctx, r, r.Namespace, deployment.Spec.Selector.MatchLabels)
-	return errors.Join(replicasErr, sourcesErr, routingErr, bindingErr, crashErr, awaitDeployment(deployment))
+	return errors.Join(replicasErr, sourcesErr, routingErr, crashErr, awaitDeployment(deployment))
 }
 
 // replicas returns the count to run, even with an error. A count above that of the nodes is
@@ -216,28 +202,11 @@ func (r *NUMAResourcesSchedulerReconciler) route(ctx context.Context, nrs *v1.NU
 			o.ClassResources = append(o.ClassResources, *name)
 		}
 	}
-	if err := r.Helper.Apply(ctx, nrs, r.SchedulerManifests.Routing(o)...); err != nil {
+	if err := r.helper.Apply(ctx, nrs, r.SchedulerManifests.Routing(o)...); err != nil {
 		return err
 	}
 	conditions.Mark(v1.ConditionRoutingAvailable, true, "label a namespace "+v1.RoutingLabel+"=enabled to send its pods to this scheduler")
 	return nil
-}
-
-// dropOldBinding removes, once, a binding that early releases of the replaced operator left behind.
-// The name is a common one, so a binding for another namespace's scheduler stays.
-func (r *NUMAResourcesSchedulerReconciler) dropOldBinding(ctx context.Context) error {
-	if r.droppedOldBinding {
-		return nil
-	}
-	var bindings rbacv1.ClusterRoleBindingList
-	err := r.Helper.Server().List(ctx, &bindings, client.MatchingFields{metav1.ObjectNameField: "secondary-scheduler"})
-	for _, binding := range bindings.Items {
-		if !slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Namespace != r.Namespace }) {
-			err = r.Helper.Delete(ctx, &binding)
-		}
-	}
-	r.droppedOldBinding = err == nil
-	return err
 }
 
 func describeScheduler(nrs *v1.NUMAResourcesScheduler, o manifests.SchedulerOptions, deployment *appsv1.Deployment, conditions *condition.Set) {
@@ -280,6 +249,7 @@ func awaitDeployment(d *appsv1.Deployment) error {
 
 // SetupWithManager registers the controller.
 func (r *NUMAResourcesSchedulerReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	r.server = mgr.GetAPIReader()
 	kinds := append(workloadKinds(), &appsv1.Deployment{}, &apiextensionsv1.CustomResourceDefinition{}, &v1.NUMAResourcesOperator{})
 	if r.Cluster.MutatingPolicies {
 		kinds = append(kinds, &admissionv1.MutatingAdmissionPolicy{}, &admissionv1.MutatingAdmissionPolicyBinding{}, &resourcev1.DeviceClass{})

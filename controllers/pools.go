@@ -73,7 +73,7 @@ func (l *layout) mcpNamed(name string) *mcov1.MachineConfigPool {
 }
 
 // observeLayout resolves the node groups to pools and nodes, and finds what configures each node.
-func observeLayout(ctx context.Context, cli client.Reader, on platform.Platform, nro *v1.NUMAResourcesOperator) (*layout, error) {
+func observeLayout(ctx context.Context, cli client.Client, on platform.Platform, nro *v1.NUMAResourcesOperator) (*layout, error) {
 	var mcps []mcov1.MachineConfigPool
 	var err error
 	if on == platform.OpenShift {
@@ -81,7 +81,14 @@ func observeLayout(ctx context.Context, cli client.Reader, on platform.Platform,
 			return nil, err
 		}
 	}
-	l := resolveGroups(on, nro, mcps)
+	l := &layout{mcps: mcps}
+	for i := range nro.Spec.NodeGroups {
+		pools, err := poolsOf(ctx, cli, on, &nro.Spec.NodeGroups[i])
+		if _, failed := errors.AsType[listError](err); failed {
+			return nil, err
+		}
+		l.addGroup(nro, i, pools, err)
+	}
 	if l.nodes, err = listNodes(ctx, cli); err != nil {
 		return nil, err
 	}
@@ -103,37 +110,38 @@ func listNodes(ctx context.Context, cli client.Reader) ([]corev1.Node, error) {
 	return list.Items, nil
 }
 
+// listError is a failed request, which says nothing about a node group.
+type listError struct{ error }
+
+func byName(a, b metav1.Object) int { return strings.Compare(a.GetName(), b.GetName()) }
+
 func listMCPs(ctx context.Context, cli client.Reader) ([]mcov1.MachineConfigPool, error) {
 	var list mcov1.MachineConfigPoolList
-	if err := cli.List(ctx, &list); err != nil {
-		return nil, fmt.Errorf("listing MachineConfigPools: %w", err)
+	if err := cli.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, listError{fmt.Errorf("listing MachineConfigPools: %w", err)}
 	}
 	slices.SortFunc(list.Items, func(a, b mcov1.MachineConfigPool) int { return byName(&a, &b) })
 	return list.Items, nil
 }
 
-func resolveGroups(on platform.Platform, nro *v1.NUMAResourcesOperator, mcps []mcov1.MachineConfigPool) *layout {
-	l := &layout{mcps: mcps}
-	for i := range nro.Spec.NodeGroups {
-		fault := func(err error) error {
-			return condition.Blocked(v1.ReasonInvalidNodeGroups, "spec.nodeGroups[%d]: %v", i, err)
-		}
-		pools, err := poolsOf(on, &nro.Spec.NodeGroups[i], mcps)
-		if err != nil {
+// addGroup adds the pools of the group at an index, or notes why it has none.
+func (l *layout) addGroup(nro *v1.NUMAResourcesOperator, index int, pools []*pool, invalid error) {
+	fault := func(err error) error {
+		return condition.Blocked(v1.ReasonInvalidNodeGroups, "spec.nodeGroups[%d]: %v", index, err)
+	}
+	if invalid != nil {
+		l.invalid = errors.Join(l.invalid, fault(invalid))
+	}
+	if len(pools) > 1 && !v1.MultiplePoolsPerGroup.On(nro.Annotations) {
+		l.tolerated = errors.Join(l.tolerated, fault(fmt.Errorf(
+			"the selector matches %d MachineConfigPools; give each a group, or annotate this resource %s=%s",
+			len(pools), v1.MultiplePoolsPerGroup.Key, v1.MultiplePoolsPerGroup.Value)))
+	}
+	for _, p := range pools {
+		if err := l.add(p); err != nil {
 			l.invalid = errors.Join(l.invalid, fault(err))
 		}
-		if len(pools) > 1 && !v1.MultiplePoolsPerGroup.On(nro.Annotations) {
-			l.tolerated = errors.Join(l.tolerated, fault(fmt.Errorf(
-				"the selector matches %d MachineConfigPools; give each a group, or annotate this resource %s=%s",
-				len(pools), v1.MultiplePoolsPerGroup.Key, v1.MultiplePoolsPerGroup.Value)))
-		}
-		for _, p := range pools {
-			if err := l.add(p); err != nil {
-				l.invalid = errors.Join(l.invalid, fault(err))
-			}
-		}
 	}
-	return l
 }
 
 func (l *layout) add(p *pool) error {
@@ -152,7 +160,7 @@ func (l *layout) add(p *pool) error {
 }
 
 // poolsOf repeats checks of the CRD, because stored objects can be older than its rules.
-func poolsOf(on platform.Platform, group *v1.NodeGroup, mcps []mcov1.MachineConfigPool) ([]*pool, error) {
+func poolsOf(ctx context.Context, cli client.Client, on platform.Platform, group *v1.NodeGroup) ([]*pool, error) {
 	ways := slices.DeleteFunc([]bool{group.MachineConfigPoolSelector != nil, group.PoolName != nil, group.NodeSelector != nil},
 		func(set bool) bool { return !set })
 	switch {
@@ -172,7 +180,10 @@ func poolsOf(on platform.Platform, group *v1.NodeGroup, mcps []mcov1.MachineConf
 		selector := &metav1.LabelSelector{MatchLabels: map[string]string{nodePoolLabel: *group.PoolName}}
 		return []*pool{{name: *group.PoolName, group: group, selector: selector}}, nil
 	}
-	matched, err := matchMCPs(group, mcps)
+	matched, err := GetNodeGroupsMCPs(ctx, cli, []v1alpha1.NodeGroup{*group})
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause // the caller knows the group's place in the spec
+	}
 	pools := make([]*pool, len(matched))
 	for i, mcp := range matched {
 		pools[i] = &pool{name: mcp.Name, group: group, mcp: mcp, selector: mcp.Spec.NodeSelector}
@@ -233,7 +244,9 @@ func GetNodeGroupsMCPs(ctx context.Context, cli client.Client, nodeGroups []v1al
 		if err != nil {
 			return nil, fmt.Errorf("node group %d: %w", i, err)
 		}
-		all = append(all, matched...)
+		for _, mcp := range matched {
+			all = append(all, mcp.DeepCopy())
+		}
 	}
 	return all, nil
 }

@@ -17,7 +17,7 @@ const restartGrace = 5 * time.Minute
 
 // awaitExporters says what a pool's DaemonSet is waited for, or nil. Nodes come and go all the time,
 // so those that are down do not count, and nor, once the pool was ready, do those that are restarting.
-func (f *fleet) awaitExporters(p *pool, ds *appsv1.DaemonSet, wasReady bool) error {
+func (seen *observation) awaitExporters(p *pool, ds *appsv1.DaemonSet, wasReady bool) error {
 	s := &ds.Status
 	if s.ObservedGeneration < ds.Generation {
 		return condition.Waiting(v1.ReasonDaemonSetUpdating, "%s/%s is updating", ds.Namespace, ds.Name)
@@ -30,7 +30,7 @@ func (f *fleet) awaitExporters(p *pool, ds *appsv1.DaemonSet, wasReady bool) err
 	for _, node := range p.toleratedNodes() {
 		if isDown(node) {
 			down++
-		} else if wasReady && f.isRestarting(node) {
+		} else if wasReady && seen.isRestarting(node) {
 			restarting++
 		}
 	}
@@ -50,13 +50,13 @@ func wasReady(nro *v1.NUMAResourcesOperator, p *pool) bool {
 }
 
 // isRestarting reports whether a node is cordoned, or it or its exporter has just come or gone.
-func (f *fleet) isRestarting(node *corev1.Node) bool {
+func (seen *observation) isRestarting(node *corev1.Node) bool {
 	justChanged := func(pod *corev1.Pod) bool {
-		return f.graces.running(podReadiness(pod).LastTransitionTime.Time, restartGrace)
+		return seen.graces.running(podReadiness(pod).LastTransitionTime.Time, restartGrace)
 	}
 	return node.Spec.Unschedulable ||
-		f.graces.running(nodeReadiness(node).LastTransitionTime.Time, restartGrace) ||
-		slices.ContainsFunc(f.exporters[node.Name], justChanged)
+		seen.graces.running(nodeReadiness(node).LastTransitionTime.Time, restartGrace) ||
+		slices.ContainsFunc(seen.exporters[node.Name], justChanged)
 }
 
 func isDown(node *corev1.Node) bool {

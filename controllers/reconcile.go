@@ -1,51 +1,88 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
-	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
-// reconcileDeadline ends work that hangs, early enough that the status can say so.
-const reconcileDeadline = 2 * time.Minute
+// defaultDeadline ends work that hangs, early enough that the status can say so.
+const defaultDeadline = 2 * time.Minute
 
-// settle is how long a controller lets the events of a busy kind pile up before it looks.
-const settle = 100 * time.Millisecond
+// reconciliation is what the reconcilers of the two NUMA resources have in common.
+type reconciliation struct {
+	client    client.Client
+	recorder  record.EventRecorder
+	namespace string
+	cluster   platform.Cluster
+	deadline  time.Duration
 
-// apiServerEndpoints is the EndpointSlice of the kubernetes Service.
-var apiServerEndpoints = client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}
+	// resource has been read, and conditions points into its status.
+	resource   client.Object
+	conditions *[]metav1.Condition
+	// informing are the types of its conditions beyond the four states.
+	informing []string
+	// refusal, if set, is the spec's own reason to leave the cluster as it is.
+	refusal error
+	// converge also returns when to look again, if its outcome can change with no event.
+	converge func(context.Context, *condition.Set) (time.Duration, error)
+}
 
-// wakeFor reconciles the singleton called name, a delay after any event.
-func wakeFor(name string, delay time.Duration) handler.EventHandler {
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	wake := func(q queue) { q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Name: name}}, delay) }
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { wake(q) },
-		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { wake(q) },
-		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { wake(q) },
+// run brings the cluster in line with the resource, and writes its status once.
+func (r reconciliation) run(ctx context.Context) (ctrl.Result, error) {
+	previous := *r.conditions
+	if v1.PauseReconciliation.On(r.resource.GetAnnotations()) {
+		condition.Export(r.resource, previous)
+		return ctrl.Result{}, nil
 	}
+	before, _ := r.resource.DeepCopyObject().(client.Object)
+	conditions := condition.NewSet(previous, r.resource.GetGeneration(), r.informing...)
+	reportVersion(conditions, r.cluster.Minor)
+	retry, outcome := r.work(ctx, conditions)
+	markTakeover(conditions, outcome)
+	*r.conditions = conditions.Conclude(outcome)
+	if alreadyYielded(previous, *r.conditions) {
+		condition.Export(r.resource, *r.conditions)
+		return ctrl.Result{RequeueAfter: retry}, nil
+	}
+	// If the resource has changed meanwhile, its watch wakes us.
+	_, err := conditions.Write(ctx, r.client, r.recorder, before, r.resource)
+	if faults := errors.Join(append(condition.Faults(outcome), err)...); faults != nil {
+		return ctrl.Result{}, faults
+	}
+	return ctrl.Result{RequeueAfter: retry}, nil
+}
+
+func (r reconciliation) work(ctx context.Context, conditions *condition.Set) (time.Duration, error) {
+	if r.refusal != nil {
+		return 0, r.refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.deadline, defaultDeadline))
+	defer cancel()
+	if left, err := yieldToRival(ctx, r.client, r.namespace); err != nil {
+		return left, err
+	}
+	return r.converge(ctx, conditions)
+}
+
+// getResource reads one of our two resources, and takes one that is gone out of the metric.
+func getResource(ctx context.Context, cli client.Reader, name string, into client.Object) (found bool, err error) {
+	found, err = getLiving(ctx, cli, name, into)
+	if !found && err == nil {
+		condition.Unexport(into, client.ObjectKey{Name: name})
+	}
+	return found, err
 }
 
 // getLiving reads a cluster-scoped object. One that is being deleted counts as gone, so that we
@@ -53,40 +90,6 @@ func wakeFor(name string, delay time.Duration) handler.EventHandler {
 func getLiving(ctx context.Context, cli client.Reader, name string, into client.Object) (found bool, err error) {
 	err = cli.Get(ctx, client.ObjectKey{Name: name}, into)
 	return err == nil && into.GetDeletionTimestamp() == nil, client.IgnoreNotFound(err)
-}
-
-// writeStatus patches the status if it changed, announces the news, and returns what deserves a retry.
-func writeStatus(ctx context.Context, cli client.Client, recorder record.EventRecorder, before, after client.Object, conditions *condition.Set, outcome error) error {
-	faults := condition.Faults(outcome)
-	if equality.Semantic.DeepEqual(before, after) {
-		return errors.Join(faults...)
-	}
-	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	switch err := cli.Status().Patch(ctx, after, patch, client.FieldOwner(deployer.FieldOwner)); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err): // the newer state wakes us
-	case err != nil:
-		faults = append(faults, fmt.Errorf("writing status: %w", err))
-	case recorder != nil:
-		conditions.Announce(recorder, after)
-	}
-	return errors.Join(faults...)
-}
-
-// apiServerPorts are the ports that a network policy may see on traffic to the API server, before
-// or after the Service's address is translated. It returns none if the endpoints are unknown.
-func apiServerPorts(ctx context.Context, cli client.Reader, cluster platform.Cluster) ([]int32, error) {
-	var slice discoveryv1.EndpointSlice
-	if err := cli.Get(ctx, apiServerEndpoints, &slice); err != nil || len(slice.Ports) == 0 {
-		return nil, client.IgnoreNotFound(err)
-	}
-	ports := []int32{443}
-	if cluster.APIPort != 0 {
-		ports = append(ports, cluster.APIPort)
-	}
-	for _, port := range slice.Ports {
-		ports = append(ports, ptr.Deref(port.Port, 443))
-	}
-	return ports, nil
 }
 
 func reportVersion(conditions *condition.Set, minor uint) {
@@ -100,23 +103,5 @@ func reportVersion(conditions *condition.Set, minor uint) {
 			fmt.Sprintf("%s, and the cluster runs 1.%d; upgrade Nearside", tested, minor))
 	default:
 		conditions.Mark(v1.ConditionVersionSupported, true, "")
-	}
-}
-
-func byName(a, b metav1.Object) int { return strings.Compare(a.GetName(), b.GetName()) }
-
-func conditionsIf(found bool, conditions []metav1.Condition) []metav1.Condition {
-	if !found {
-		return nil
-	}
-	return conditions
-}
-
-// workloadKinds are what both the exporter and the scheduler are made of, or depend on.
-func workloadKinds() []client.Object {
-	return []client.Object{
-		&corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.Service{}, &corev1.ResourceQuota{}, &networkingv1.NetworkPolicy{},
-		&rbacv1.Role{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{},
-		&discoveryv1.EndpointSlice{}, rivalKind(),
 	}
 }

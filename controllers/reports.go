@@ -136,19 +136,19 @@ func (r *NUMAResourcesOperatorReconciler) setUpReports(mgr ctrl.Manager, c contr
 
 // withdrawReports deletes our reports of nodes that are gone, paused or in no group. It waits
 // until the node's exporter has stopped, which would only publish again.
-func (r *NUMAResourcesOperatorReconciler) withdrawReports(ctx context.Context, f *fleet) error {
+func (r *NUMAResourcesOperatorReconciler) withdrawReports(ctx context.Context, seen *observation) error {
 	keep := map[string]bool{}
-	for i := range f.nodes {
-		name := f.nodes[i].Name
-		keep[name] = slices.ContainsFunc(f.exporters[name], publishes)
+	for i := range seen.nodes {
+		name := seen.nodes[i].Name
+		keep[name] = slices.ContainsFunc(seen.exporters[name], publishes)
 	}
-	for _, p := range f.pools {
+	for _, p := range seen.pools {
 		for _, node := range p.nodes {
 			keep[node.Name] = keep[node.Name] || !p.paused()
 		}
 	}
 	var errs []error
-	for node, report := range f.reports {
+	for node, report := range seen.reports {
 		if !keep[node] && deployer.Managed.AsSelector().Matches(labels.Set(report.object.Labels)) {
 			errs = append(errs, r.Helper.Delete(ctx, report.object))
 		}
@@ -169,9 +169,9 @@ func (r *NUMAResourcesOperatorReconciler) withdrawAllReports(ctx context.Context
 	if err != nil {
 		return err
 	}
-	f, err := r.observeExporters(ctx, &layout{nodes: nodes})
+	seen, err := r.observeExporters(ctx, &layout{nodes: nodes})
 	if err != nil {
 		return err
 	}
-	return r.withdrawReports(ctx, f)
+	return r.withdrawReports(ctx, seen)
 }

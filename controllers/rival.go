@@ -57,15 +57,14 @@ func timeLeft(lease *coordinationv1.LeaseSpec) time.Duration {
 	return time.Until(lease.RenewTime.Add(min(term, longestRivalTerm)))
 }
 
-// conclude returns the conditions that an outcome amounts to. That the other manager runs also gets
-// a condition of its own, because that manager overwrites the four states and keeps the rest.
-func conclude(conditions *condition.Set, outcome error) []metav1.Condition {
-	_, reason, message := condition.Summarize(outcome)
-	if reason == v1.ReasonAnotherOperator {
+// markTakeover gives a condition of its own to the finding that the other manager runs,
+// because that manager overwrites the four states and keeps the rest.
+func markTakeover(conditions *condition.Set, outcome error) {
+	if _, reason, message := condition.Summarize(outcome); reason == v1.ReasonAnotherOperator {
 		conditions.Put(v1.ConditionTakeoverBlocked, metav1.ConditionTrue, reason, message)
-		return conditions.Conclude(outcome)
+	} else {
+		conditions.Drop(v1.ConditionTakeoverBlocked)
 	}
-	return slices.DeleteFunc(conditions.Conclude(outcome), func(c metav1.Condition) bool { return c.Type == v1.ConditionTakeoverBlocked })
 }
 
 // alreadyYielded reports whether the status says, and should still say, that the other manager runs.

@@ -55,7 +55,7 @@ type Options struct {
 // Setup registers the controllers with a manager whose cache was made from CacheOptions.
 func Setup(mgr ctrl.Manager, o Options) error {
 	cli, scheme := mgr.GetClient(), mgr.GetScheme()
-	helper := deployer.NewHelper(cli, mgr.GetAPIReader())
+	helper := deployer.NewHelper(cli, mgr.GetAPIReader(), scheme)
 	recorder := mgr.GetEventRecorderFor(deployer.FieldOwner) //nolint:staticcheck // the reconcilers' exported fields have this type
 	reconcilers := []interface{ SetupWithManager(ctrl.Manager) error }{
 		&NUMAResourcesOperatorReconciler{
@@ -66,12 +66,12 @@ func Setup(mgr ctrl.Manager, o Options) error {
 			AllowCustomImage: o.AllowCustomExporterImage, ForwardPoolConditions: o.ForwardPoolConditions, Deadline: o.Deadline,
 		},
 		&KubeletConfigReconciler{
-			Client: cli, Scheme: scheme, Helper: helper, Recorder: recorder, Namespace: o.Namespace, Platform: o.Cluster.Platform,
+			Client: cli, Scheme: scheme, Recorder: recorder, Namespace: o.Namespace, Platform: o.Cluster.Platform,
 		},
 	}
 	if !o.DisableScheduler {
 		reconcilers = append(reconcilers, &NUMAResourcesSchedulerReconciler{
-			Client: cli, Scheme: scheme, Helper: helper, Recorder: recorder, Namespace: o.Namespace, Cluster: o.Cluster,
+			Client: cli, Scheme: scheme, Recorder: recorder, Namespace: o.Namespace, Cluster: o.Cluster,
 			SchedulerManifests: manifests.LoadScheduler(), AllowedDigests: o.AllowedSchedulerDigests,
 			Image: manifests.Image{Name: cmp.Or(o.SchedulerImage, o.Image.Name), PullPolicy: o.Image.PullPolicy},
 		})

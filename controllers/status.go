@@ -12,9 +12,9 @@ import (
 )
 
 // describePools fills in the lists of the status, and the conditions about machines.
-func (r *NUMAResourcesOperatorReconciler) describePools(nro *v1.NUMAResourcesOperator, f *fleet, rollouts []rollout, conditions *condition.Set) {
+func (r *NUMAResourcesOperatorReconciler) describePools(nro *v1.NUMAResourcesOperator, seen *observation, rollouts []rollout, conditions *condition.Set) {
 	status := v1.NUMAResourcesOperatorStatus{
-		SelectedNodes:  selectedNodes(f.pools),
+		SelectedNodes:  selectedNodes(seen.pools),
 		RelatedObjects: []v1.RelatedObject{{Resource: "namespaces", Name: r.Namespace}},
 	}
 	if r.Platform == platform.OpenShift {
@@ -22,7 +22,7 @@ func (r *NUMAResourcesOperatorReconciler) describePools(nro *v1.NUMAResourcesOpe
 			v1.RelatedObject{Group: "machineconfiguration.openshift.io", Resource: "kubeletconfigs"},
 			v1.RelatedObject{Group: "machineconfiguration.openshift.io", Resource: "machineconfigs"})
 		reportPausedPools(conditions, rollouts)
-		reportPolicies(conditions, f)
+		reportPolicies(conditions, seen)
 	}
 	status.RelatedObjects = append(status.RelatedObjects, v1.RelatedObject{Group: "topology.node.k8s.io", Resource: "noderesourcetopologies"})
 	for _, rollout := range rollouts {
@@ -64,28 +64,4 @@ func reportPausedPools(conditions *condition.Set, rollouts []rollout) {
 		message = "detected paused MCPs: " + strings.Join(paused, ", ")
 	}
 	conditions.Mark(v1.ConditionMachineConfigPoolPaused, len(paused) > 0, message)
-}
-
-// findings groups nodes by what is wrong with them.
-type findings struct {
-	order []string
-	nodes map[string][]string
-}
-
-func (f *findings) add(node, finding string) {
-	if f.nodes == nil {
-		f.nodes = map[string][]string{}
-	}
-	if f.nodes[finding] == nil {
-		f.order = append(f.order, finding)
-	}
-	f.nodes[finding] = append(f.nodes[finding], node)
-}
-
-func (f *findings) String() string {
-	sentences := make([]string, len(f.order))
-	for i, finding := range f.order {
-		sentences[i] = condition.Names(f.nodes[finding]) + ": " + finding
-	}
-	return condition.Sentences(sentences)
 }

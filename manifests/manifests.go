@@ -23,6 +23,8 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 //go:embed yaml
@@ -39,10 +41,7 @@ var decoder = func() runtime.Decoder {
 }()
 
 // Image is a container image and when to pull it.
-type Image struct {
-	Name       string
-	PullPolicy corev1.PullPolicy
-}
+type Image = wellknown.Image
 
 // read returns an embedded file. Like load, it panics on a fault in the build, which no input can cause.
 func read(name string) []byte {

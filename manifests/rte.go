@@ -12,10 +12,11 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // KubeletCAKey is where a ConfigMap keeps the authority that signs the kubelets' certificates.
-const KubeletCAKey = "ca-bundle.crt"
+const KubeletCAKey = wellknown.KubeletCAKey
 
 // RTE is the resource topology exporter.
 type RTE struct {

@@ -230,14 +230,6 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
-  - secondary-scheduler
-  resources:
-  - clusterrolebindings
-  verbs:
-  - delete
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resourceNames:
   - topology-aware-scheduler-as-kube-scheduler
   - topology-aware-scheduler-as-volume-scheduler
   resources:

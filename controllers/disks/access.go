@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
-	"github.com/nearside-operator/nearside/manifests"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const (
@@ -89,6 +89,6 @@ func (a *kubeletAccess) authorities(ctx context.Context) (*x509.CertPool, error)
 	}
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM(api.CAData)
-	pool.AppendCertsFromPEM([]byte(more.Data[manifests.KubeletCAKey]))
+	pool.AppendCertsFromPEM([]byte(more.Data[wellknown.KubeletCAKey]))
 	return pool, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
-	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
@@ -98,7 +96,7 @@ func (r *DiskConfigReconciler) configsOfClass(ctx context.Context, class client.
 func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var config v1.DiskConfig
 	if err := r.Get(ctx, req.NamespacedName, &config); apierrors.IsNotFound(err) || config.DeletionTimestamp != nil {
-		condition.ExportObject(configKind, req.NamespacedName, nil)
+		condition.Unexport(&config, req.NamespacedName)
 		return ctrl.Result{}, errors.Join(r.registry.prune(ctx), r.releaseClasses(ctx))
 	} else if err != nil {
 		return ctrl.Result{}, err
@@ -126,7 +124,7 @@ func (r *DiskConfigReconciler) converge(ctx context.Context, config *v1.DiskConf
 	if r.registry.serves(config) {
 		outcomes = append(outcomes, r.registry.cover(ctx, config))
 	}
-	if seen := meta.FindStatusCondition(config.Status.Conditions, nearsidev1.ConditionAvailable); seen != nil && seen.ObservedGeneration != config.Generation {
+	if seen := meta.FindStatusCondition(config.Status.Conditions, condition.Available); seen != nil && seen.ObservedGeneration != config.Generation {
 		outcomes = append(outcomes, r.registry.prune(ctx))
 	}
 	if config.Spec.Policy.HotAdd && !r.hotAddAllowed.Load() {
@@ -196,17 +194,12 @@ func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskC
 	config.Status = summarize(all, conditions)
 	config.Status.Served = before.Status.Served || r.registry.serves(config)
 	config.Status.Conditions = conditions.Conclude(outcome)
-	condition.ExportObject(configKind, client.ObjectKeyFromObject(config), config.Status.Conditions)
-	if equality.Semantic.DeepEqual(before.Status, config.Status) {
-		return nil
+	if stored, err := conditions.Write(ctx, r.Client, r.recorder, before, config); !stored {
+		return err
 	}
-	if err := r.Status().Patch(ctx, config, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		return ignoreOutdated(err)
-	}
-	conditions.Announce(r.recorder, config)
 	r.warnBarePods(config, before.Status.Conditions, bare)
 	// The claims that a DiskConfig has before its first status are those of an earlier one.
-	if meta.FindStatusCondition(before.Status.Conditions, nearsidev1.ConditionAvailable) == nil {
+	if meta.FindStatusCondition(before.Status.Conditions, condition.Available) == nil {
 		for range all {
 			countOperation("reuse")
 		}

@@ -80,7 +80,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		return err
 	}
 	cached, scheme := mgr.GetClient(), mgr.GetScheme()
-	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live)}
+	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live, mgr.GetScheme())}
 	events, readings := newEventService(mgr), newReadings(s.interval/6)
 	kubelets := volumestats.NewClient(s.insecureKubelets)
 	context.AfterFunc(ctx, guard.Func(ctx, kubelets.Close))

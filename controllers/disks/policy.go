@@ -42,7 +42,7 @@ type podPolicy struct {
 }
 
 func newPodPolicy(live client.Client, namespace string) *podPolicy {
-	return &podPolicy{live: live, helper: deployer.NewHelper(live, live), namespace: namespace}
+	return &podPolicy{live: live, helper: deployer.NewHelper(live, live, live.Scheme()), namespace: namespace}
 }
 
 func (p *podPolicy) apply(ctx context.Context) error {

@@ -28,7 +28,7 @@ func protectTemplates(ctx context.Context, c client.Client) error {
 	if err := host.Own(ctx, c, thisModule, objects...); err != nil {
 		return err
 	}
-	return deployer.NewHelper(c, c).Apply(ctx, nil, objects...)
+	return deployer.NewHelper(c, c, c.Scheme()).Apply(ctx, nil, objects...)
 }
 
 func templatePolicy() []client.Object {

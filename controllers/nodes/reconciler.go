@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -117,7 +116,7 @@ func (b *base) announce(ctx context.Context, obj client.Object, reason, change s
 func (b *base) report(ctx context.Context, obj client.Object, err error) {
 	state, reason, message := condition.Summarize(err)
 	eventType := corev1.EventTypeWarning
-	if state == v1.ConditionProgressing {
+	if state == condition.Progressing {
 		eventType = corev1.EventTypeNormal
 	}
 	log.FromContext(ctx).V(2).Info("Held up", "reason", reason, "cause", message)

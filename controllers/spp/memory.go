@@ -44,7 +44,7 @@ func (r *ReconcileSpp) recall(object *v1.Spp) *memory {
 	key := client.ObjectKeyFromObject(object)
 	m := r.memories[key]
 	if m == nil || m.uid != object.UID {
-		m = &memory{uid: object.UID, helper: deployer.NewHelper(r.client, r.server), deleted: sets.New[types.UID]()}
+		m = &memory{uid: object.UID, helper: deployer.NewHelper(r.client, r.server, r.client.Scheme()), deleted: sets.New[types.UID]()}
 		r.memories[key] = m
 	}
 	if m.generation != object.Generation {
@@ -55,7 +55,7 @@ func (r *ReconcileSpp) recall(object *v1.Spp) *memory {
 
 func (r *ReconcileSpp) forget(key client.ObjectKey) {
 	portCounters.set(key, nil)
-	condition.ExportObject(sppKind, key, nil)
+	condition.Unexport(&v1.Spp{}, key)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.memories, key)

@@ -3,7 +3,6 @@ package spp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
@@ -76,13 +74,11 @@ func (r *ReconcileSpp) Reconcile(ctx context.Context, request reconcile.Request)
 	}
 	p.waitingBefore, p.memory.waiting = p.memory.waiting, map[string]time.Time{}
 	outcome := p.converge(ctx)
-	switch err := p.writeStatus(ctx, outcome); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+	stored, err := p.writeStatus(ctx, outcome)
+	if !stored && err == nil {
 		return reconcile.Result{RequeueAfter: min(hurry, r.settings.interval)}, nil
-	case err != nil:
-		outcome = errors.Join(outcome, fmt.Errorf("writing status: %w", err))
 	}
-	return r.retry(ctx, outcome), nil
+	return r.retry(ctx, errors.Join(outcome, err)), nil
 }
 
 // retry logs faults and does not return them: the queue's backoff would grow to many minutes,
@@ -91,7 +87,7 @@ func (r *ReconcileSpp) retry(ctx context.Context, outcome error) reconcile.Resul
 	if err := errors.Join(condition.Faults(outcome)...); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Could not reconcile a switch")
 	}
-	if state, _, _ := condition.Summarize(outcome); state == nearsidev1.ConditionProgressing {
+	if state, _, _ := condition.Summarize(outcome); state == condition.Progressing {
 		return reconcile.Result{RequeueAfter: min(hurry, r.settings.interval)}
 	}
 	return reconcile.Result{RequeueAfter: r.settings.interval}

@@ -8,17 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp"
-	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
-
-const sppKind = "Spp"
 
 // announce records a change as an event, and in status.events without its details. The pod may be nil.
 func (p *pass) announce(pod runtime.Object, reason, change string, details ...string) {
@@ -29,22 +23,17 @@ func (p *pass) announce(pod runtime.Object, reason, change string, details ...st
 
 func latest(events []string) []string { return events[max(len(events)-v1.MaxEvents, 0):] }
 
-func (p *pass) writeStatus(ctx context.Context, outcome error) error {
+func (p *pass) writeStatus(ctx context.Context, outcome error) (stored bool, err error) {
 	status := &p.object.Status
 	// A pass that did not get to the processes cannot call any of them ready.
 	p.describeProcesses(status)
 	status.Events = latest(slices.Concat(status.Events, p.memory.unwritten))
 	status.Conditions = p.conditions.Conclude(outcome)
-	condition.ExportObject(sppKind, client.ObjectKeyFromObject(p.object), status.Conditions)
-	if !equality.Semantic.DeepEqual(p.stored.Status, *status) {
-		if err := p.client.Status().Patch(ctx, p.object, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{})); err != nil {
-			return err
-		}
-		log.FromContext(ctx).V(2).Info("Wrote status", "step", status.Status, "changes", p.memory.unwritten)
-		p.conditions.Announce(p.recorder, p.object)
+	stored, err = p.conditions.Write(ctx, p.client, p.recorder, p.stored, p.object)
+	if stored {
+		p.memory.unwritten = nil
 	}
-	p.memory.unwritten = nil
-	return nil
+	return stored, err
 }
 
 func (p *pass) describeProcesses(status *v1.SppStatus) {

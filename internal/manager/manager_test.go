@@ -51,8 +51,6 @@ var _ = Describe("the command line", func() {
 	DescribeTable("answers without a cluster",
 		func(want OmegaMatcher, args ...string) { Expect(output(nil, args...)).To(want) },
 		Entry("--version", HavePrefix("nearside "), "--version"),
-		Entry("--inspect-features", HavePrefix(`{"active":["`), "--inspect-features"),
-		Entry("--handle-lifecycle-event", BeEmpty(), "--handle-lifecycle-event", "preStop"),
 		Entry("--render-nrt-crd", And(ContainSubstring("kind: CustomResourceDefinition"), Not(ContainSubstring("DaemonSet"))), "--render", "--render-nrt-crd"),
 		Entry("--render", And(ContainSubstring("kind: SecurityContextConstraints"), ContainSubstring("namespace: ns"), ContainSubstring("image: a"), ContainSubstring("image: b")),
 			"--render", "--render-namespace=ns", "--render-image=a", "--render-image-scheduler=b"),
@@ -66,7 +64,6 @@ var _ = Describe("the command line", func() {
 		},
 		Entry("an unknown module", `unknown module "nope"; known modules: `, "--modules=nope"),
 		Entry("an unknown platform", "use kubernetes, openshift or hypershift", "--platform=nomad"),
-		Entry("an unknown event", "use postStart or preStop", "--handle-lifecycle-event=boot"),
 		Entry("a detached boolean", "--name=false", "--leader-elect", "false"),
 		Entry("rendering with no image", "--render-image", "--render"),
 	)

@@ -2,36 +2,25 @@ package manager
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers"
-	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/manifests"
 )
-
-// features are the topics that a test suite may expect of this release.
-var features = []string{"adoption", "exact-prediction", "hypershift", "kubernetes", "openshift", "preemption", "routing", "selinux-policy", "tls-profiles"}
 
 // runOffline serves the flags that need no cluster. Done is false if none was given.
 func runOffline(s *settings, out io.Writer) (done bool, err error) {
 	switch {
 	case s.showVersion:
 		_, err = fmt.Fprintln(out, "nearside", version.Version)
-	case s.inspectFeatures:
-		err = json.NewEncoder(out).Encode(map[string][]string{"active": slices.Concat(features, module.Known.Names())})
-	case s.lifecycleEvent == "postStart", s.lifecycleEvent == "preStop":
-	case s.lifecycleEvent != "":
-		err = fmt.Errorf("unknown lifecycle event %q; use postStart or preStop", s.lifecycleEvent)
 	case s.render.all, s.render.onlyCRD:
 		err = render(s, out)
 	default:

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,26 +17,16 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/nearside-operator/nearside/controllers"
 	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
-	"github.com/nearside-operator/nearside/internal/module"
-	"github.com/nearside-operator/nearside/internal/module/guard"
-	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 )
@@ -66,14 +55,6 @@ func get(url, token string, config *tls.Config) (int, error) {
 	return response.StatusCode, response.Body.Close()
 }
 
-// testModule stands in for a module. Its own kind is borrowed: a PodDisruptionBudget has conditions.
-func testModule(name string, setup func(ctrl.Manager) error) host.Definition {
-	return host.Definition{
-		Module: module.Module{Name: name}, AddToScheme: policyv1.AddToScheme, Kinds: []client.Object{&policyv1.PodDisruptionBudget{}},
-		Setup: func(_ context.Context, mgr ctrl.Manager, _ host.Env) error { return setup(mgr) },
-	}
-}
-
 var _ = Describe("the manager", Ordered, func() {
 	const namespace = testcluster.Namespace
 	var (
@@ -95,11 +76,6 @@ var _ = Describe("the manager", Ordered, func() {
 			ObjectMeta: named(role), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
 			Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: namespace, Name: account}},
 		})
-	}
-	conditionOfBudget := func() []metav1.Condition {
-		var budget policyv1.PodDisruptionBudget
-		Expect(cluster.Client.Get(ctx, client.ObjectKey{Namespace: "default", Name: "b"}, &budget)).To(Succeed())
-		return budget.Status.Conditions
 	}
 
 	BeforeAll(func() {
@@ -172,94 +148,6 @@ var _ = Describe("the manager", Ordered, func() {
 		scraper, err := cluster.As(ctx, "scraper", nil)
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(get).WithArguments(url, scraper.BearerToken, trusting).Should(Equal(http.StatusOK))
-	})
-
-	Describe("hosting a module", func() {
-		startHost := func(d host.Definition, enabled ...module.Module) {
-			core, err := ctrl.NewManager(config, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
-			Expect(err).NotTo(HaveOccurred())
-			Expect(host.Add(core, []host.Definition{d}, enabled, host.Env{})).To(Succeed())
-			running, stop := context.WithCancel(ctx)
-			done := make(chan error, 1)
-			go func() { done <- core.Start(running) }()
-			DeferCleanup(func() {
-				Expect(done).NotTo(Receive(), "the core must outlive a module's troubles")
-				stop()
-				Eventually(done).Should(Receive(BeNil()))
-			})
-		}
-		says := func(reason, text string) OmegaMatcher {
-			return ConsistOf(And(HaveField("Type", host.ConditionRunning), HaveField("Reason", reason), HaveField("Message", ContainSubstring(text))))
-		}
-
-		It("tells the objects of one that is off how to turn it on", func() {
-			create(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "b"}},
-				&rbacv1.ClusterRole{ObjectMeta: named("own-kinds"), Rules: []rbacv1.PolicyRule{{
-					APIGroups: []string{"policy"}, Resources: []string{"poddisruptionbudgets", "poddisruptionbudgets/status"}, Verbs: []string{"list", "watch", "patch"},
-				}}})
-			grant(testcluster.ManagerAccount, "own-kinds")
-			startHost(testModule("demo", func(ctrl.Manager) error { panic("a module that is off must not be set up") }))
-			Eventually(conditionOfBudget).Should(says(host.ReasonOff, "kubectl numa enable demo"))
-		})
-
-		It("reports missing rights and a crash, and runs it once both are over", func() {
-			var attempts atomic.Int32
-			module := testModule("demo", func(ctrl.Manager) error {
-				if attempts.Add(1) == 1 {
-					panic("oops")
-				}
-				return nil
-			})
-			create(&rbacv1.ClusterRole{ObjectMeta: named(module.ClusterRole()), Rules: []rbacv1.PolicyRule{
-				{APIGroups: []string{""}, Resources: []string{"persistentvolumes"}, Verbs: []string{"list"}},
-			}})
-			startHost(module, module.Module)
-			Eventually(conditionOfBudget).Should(says(host.ReasonLacksRights, "may not list persistentvolumes"))
-			grant(testcluster.ManagerAccount, module.ClusterRole())
-			Eventually(conditionOfBudget).Should(says(host.ReasonFailed, "panic: oops"))
-			Eventually(conditionOfBudget).Should(BeEmpty())
-		})
-
-		DescribeTable("survives a panic, and says so",
-			func(setup func(context.Context, ctrl.Manager, func()) error) {
-				where := CurrentSpecReport().LeafNodeText
-				module := testModule("demo", nil)
-				module.Setup = func(ctx context.Context, mgr ctrl.Manager, _ host.Env) error {
-					return setup(ctx, mgr, func() { panic(where) })
-				}
-				module.Configure = func(_ host.Env, options *ctrl.Options) {
-					options.Cache.ByObject = map[client.Object]cache.ByObject{
-						&corev1.Namespace{}: {Transform: func(any) (any, error) { panic(where) }},
-					}
-				}
-				startHost(module, module.Module)
-				Eventually(conditionOfBudget).Should(says(host.ReasonFailed, "panic: "+where))
-			},
-			Entry("in a runnable", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
-				return mgr.Add(manager.RunnableFunc(func(context.Context) error { crash(); return nil }))
-			}),
-			Entry("in a goroutine of a reconcile", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
-				return ctrl.NewControllerManagedBy(mgr).For(&policyv1.PodDisruptionBudget{}).
-					Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-						if _, bounded := ctx.Deadline(); bounded {
-							guard.Go(ctx, crash)
-						}
-						return ctrl.Result{}, nil
-					}))
-			}),
-			Entry("in an event handler", func(_ context.Context, mgr ctrl.Manager, crash func()) error {
-				return ctrl.NewControllerManagedBy(mgr).For(&policyv1.PodDisruptionBudget{}).
-					WithEventFilter(predicate.NewPredicateFuncs(func(client.Object) bool { crash(); return true })).
-					Complete(reconcile.Func(func(context.Context, ctrl.Request) (ctrl.Result, error) { return ctrl.Result{}, nil }))
-			}),
-			Entry("in an index", func(ctx context.Context, mgr ctrl.Manager, crash func()) error {
-				return mgr.GetFieldIndexer().IndexField(ctx, &policyv1.PodDisruptionBudget{}, "any", func(client.Object) []string { crash(); return nil })
-			}),
-			Entry("in a transform", func(ctx context.Context, mgr ctrl.Manager, _ func()) error {
-				_, err := mgr.GetCache().GetInformer(ctx, &corev1.Namespace{})
-				return err
-			}),
-		)
 	})
 
 	It("exits cleanly, to be restarted, when the cluster turns out to be another platform", func() {

@@ -28,9 +28,8 @@ type settings struct {
 	metricsAddress, metricsCertDir, probeAddress string
 	leaderElect, enableMetrics, enableHTTP2      bool
 
-	showVersion, detectOnly, inspectFeatures bool
-	lifecycleEvent                           string
-	render                                   renderSettings
+	showVersion, detectOnly bool
+	render                  renderSettings
 }
 
 type renderSettings struct {
@@ -84,15 +83,12 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 		}
 		return err
 	})
-	flags.Bool("enable-webhooks", false, "accepted and ignored: the CRDs validate themselves")
 	flags.IntVar(&s.webhookPort, "webhook-port", 10250, "`port` for the webhook of a module that has one; a private GKE cluster lets its API server reach only this and 443")
 }
 
 func (s *settings) addOneShotFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&s.showVersion, "version", false, "print the version and exit")
 	flags.BoolVar(&s.detectOnly, "detect-platform-only", false, "print the platform and its version, and exit")
-	flags.BoolVar(&s.inspectFeatures, "inspect-features", false, "print the features of this release as JSON, and exit")
-	flags.StringVar(&s.lifecycleEvent, "handle-lifecycle-event", "", "exit at once; the `event` is postStart or preStop")
 	flags.BoolVar(&s.render.all, "render", false, "print the objects that the operator would create for one pool, and exit")
 	flags.BoolVar(&s.render.onlyCRD, "render-nrt-crd", false, "with --render, print only the NodeResourceTopology CRD")
 	flags.StringVar(&s.render.namespace, "render-namespace", "", "with --render, the `namespace` (default $NAMESPACE)")

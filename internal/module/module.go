@@ -47,18 +47,11 @@ func (r Registry) Parse(list string) ([]Module, error) {
 		}
 		i := slices.IndexFunc(r, func(m Module) bool { return strings.EqualFold(m.Name, name) })
 		if i < 0 {
-			return nil, r.unknown(name)
+			return nil, fmt.Errorf("unknown module %q; known modules: %s", name, strings.Join(r.Names(), ", "))
 		}
 		if !slices.Contains(chosen, r[i]) {
 			chosen = append(chosen, r[i])
 		}
 	}
 	return chosen, nil
-}
-
-func (r Registry) unknown(name string) error {
-	if len(r) == 0 {
-		return fmt.Errorf("unknown module %q; known modules: none in this release", name)
-	}
-	return fmt.Errorf("unknown module %q; known modules: %s", name, strings.Join(r.Names(), ", "))
 }

@@ -1,5 +1,5 @@
-// Package wellknown names the labels by which Nearside's programs recognise each
-// other's objects. It imports nothing, so that the exporter stays small.
+// Package wellknown has the names and the few plain values that Nearside's programs share.
+// It imports no other package of ours, so that all may import it.
 package wellknown
 
 const (
@@ -23,3 +23,6 @@ const (
 	// AlignmentAnnotation, with any value, keeps a pod off the nodes whose alignment Nearside does not predict.
 	AlignmentAnnotation = "nearside.dev/alignment"
 )
+
+// KubeletCAKey is where a ConfigMap keeps the authority that signs the kubelets' certificates.
+const KubeletCAKey = "ca-bundle.crt"

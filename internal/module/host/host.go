@@ -17,7 +17,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -27,7 +26,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
-	"github.com/nearside-operator/nearside/manifests"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // ReconcileTimeout is the deadline of one reconcile in a module, unless its controller sets another.
@@ -45,7 +44,7 @@ type Env struct {
 	Namespace string
 	Cluster   platform.Cluster
 	// Image is the manager's own.
-	Image       manifests.Image
+	Image       wellknown.Image
 	WebhookPort int
 }
 
@@ -175,9 +174,7 @@ func (h *host) options(ctx context.Context, stop context.CancelCauseFunc) ctrl.O
 // forgetConditions takes a stopped module's objects out of the metric, since it would not see them go.
 func (h *host) forgetConditions() {
 	for _, kind := range h.Kinds {
-		if gvk, err := apiutil.GVKForObject(kind, h.scheme); err == nil {
-			condition.Forget(gvk.Kind)
-		}
+		condition.UnexportAll(kind)
 	}
 }
 

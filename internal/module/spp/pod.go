@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nearside-operator/nearside/internal/module/spp/eal"
-	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // The labels and annotations of a switch's pods.
@@ -104,7 +104,7 @@ func (s *Stack) Digest(p *Process, site Site) string {
 func (s *Stack) pins(p *Process) bool { return s.Exclusive() && p.Role != Ctl }
 
 func (s *Stack) meta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels.Merge(deployer.Managed, labels.Set{SwitchLabel: s.Name})}
+	return metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels.Merge(labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy}, labels.Set{SwitchLabel: s.Name})}
 }
 
 // Pod returns the pod of a process.

@@ -15,7 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
-	"github.com/nearside-operator/nearside/manifests"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Role is a kind of process.
@@ -96,7 +96,7 @@ type Process struct {
 type Settings struct {
 	// Namespace and Image are the manager's.
 	Namespace string
-	Image     manifests.Image
+	Image     wellknown.Image
 	// CaptureRoot is the directory on each node below which captures are written.
 	CaptureRoot string
 }

@@ -11,14 +11,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
-
-	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 )
 
 // maxMessage is half of what the API server accepts.
 const maxMessage = 16384
 
-var states = []string{v1.ConditionAvailable, v1.ConditionUpgradeable, v1.ConditionProgressing, v1.ConditionDegraded}
+// The four states that every resource has. One of Available (with Upgradeable), Progressing and Degraded is True.
+const (
+	Available   = "Available"
+	Upgradeable = "Upgradeable"
+	Progressing = "Progressing"
+	Degraded    = "Degraded"
+)
+
+// ReasonInternalError is the reason for Degraded after a failure that is being retried.
+const ReasonInternalError = "InternalError"
+
+var states = []string{Available, Upgradeable, Progressing, Degraded}
 
 // Set collects the conditions of one reconcile. It starts afresh, so no finding outlives its cause.
 type Set struct {
@@ -75,6 +84,11 @@ func (s *Set) Warn(conditionType, reason, message string) {
 	s.events[conditionType] = corev1.EventTypeWarning
 }
 
+// Drop forgets an earlier condition, which [Set.Conclude] could otherwise keep.
+func (s *Set) Drop(conditionType string) {
+	s.previous = slices.DeleteFunc(slices.Clone(s.previous), func(c metav1.Condition) bool { return c.Type == conditionType })
+}
+
 // Conclude sets the four states from the outcome of the reconcile, and returns all conditions.
 // Unless the resource is available, Available and Upgradeable say why not.
 func (s *Set) Conclude(outcome error) []metav1.Condition {
@@ -83,15 +97,15 @@ func (s *Set) Conclude(outcome error) []metav1.Condition {
 	}
 	state, reason, message := Summarize(outcome)
 	for _, conditionType := range states {
-		s.Mark(conditionType, conditionType == v1.ConditionUpgradeable, "")
+		s.Mark(conditionType, conditionType == Upgradeable, "")
 	}
-	if state != v1.ConditionAvailable {
-		s.Put(v1.ConditionAvailable, metav1.ConditionFalse, reason, message)
-		s.Put(v1.ConditionUpgradeable, metav1.ConditionFalse, reason, message)
+	if state != Available {
+		s.Put(Available, metav1.ConditionFalse, reason, message)
+		s.Put(Upgradeable, metav1.ConditionFalse, reason, message)
 	}
 	s.Put(state, metav1.ConditionTrue, reason, message)
 	s.events[state] = corev1.EventTypeNormal
-	if state == v1.ConditionDegraded {
+	if state == Degraded {
 		s.events[state] = corev1.EventTypeWarning
 	}
 	return s.conditions

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -120,15 +121,15 @@ var _ = It("counts the objects of a kind that are degraded, until they recover o
 		return count
 	}
 	export := func(name string, outcome error) {
-		condition.ExportObject("Spp", types.NamespacedName{Name: name}, condition.NewSet(nil, 1).Conclude(outcome))
+		condition.Export(&sppv1.Spp{ObjectMeta: metav1.ObjectMeta{Name: name}}, condition.NewSet(nil, 1).Conclude(outcome))
 	}
 	for _, name := range []string{"a", "b", "c"} {
 		export(name, errors.New("broken"))
 	}
 	Expect(degraded()).To(Equal(3.0))
 	export("a", nil)
-	condition.ExportObject("Spp", types.NamespacedName{Name: "b"}, nil)
+	condition.Unexport(&sppv1.Spp{}, types.NamespacedName{Name: "b"})
 	Expect(degraded()).To(Equal(1.0))
-	condition.Forget("Spp")
+	condition.UnexportAll(&sppv1.Spp{})
 	Expect(degraded()).To(BeZero())
 })

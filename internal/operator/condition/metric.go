@@ -2,11 +2,12 @@ package condition
 
 import (
 	"maps"
+	"reflect"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
@@ -21,7 +22,7 @@ func init() { metrics.Registry.MustRegister(exported) }
 
 type object struct {
 	kind string
-	key  types.NamespacedName
+	key  client.ObjectKey
 }
 
 type series struct{ kind, conditionType, status, reason string }
@@ -33,28 +34,34 @@ type collector struct {
 	objects map[object][]series
 }
 
-// Export makes the metric show these conditions, and no others, for a kind that has one object.
-func Export(kind string, conditions []metav1.Condition) {
-	ExportObject(kind, types.NamespacedName{}, conditions)
-}
-
-// ExportObject makes the metric count these conditions for one object. An object that is gone has none.
-func ExportObject(kind string, key types.NamespacedName, conditions []metav1.Condition) {
-	exported.mu.Lock()
-	defer exported.mu.Unlock()
-	id := object{kind, key}
-	delete(exported.objects, id)
+// Export makes the metric count these conditions, and no others, for an object.
+func Export(obj client.Object, conditions []metav1.Condition) {
+	id := object{kindOf(obj), client.ObjectKeyFromObject(obj)}
+	var all []series
 	for _, c := range conditions {
-		exported.objects[id] = append(exported.objects[id], series{kind, c.Type, string(c.Status), c.Reason})
+		all = append(all, series{id.kind, c.Type, string(c.Status), c.Reason})
 	}
-}
-
-// Forget takes a kind out of the metric, for when no controller follows its objects.
-func Forget(kind string) {
 	exported.mu.Lock()
 	defer exported.mu.Unlock()
-	maps.DeleteFunc(exported.objects, func(id object, _ []series) bool { return id.kind == kind })
+	exported.objects[id] = all
 }
+
+// Unexport takes an object that is gone out of the metric.
+func Unexport(kind client.Object, key client.ObjectKey) {
+	exported.mu.Lock()
+	defer exported.mu.Unlock()
+	delete(exported.objects, object{kindOf(kind), key})
+}
+
+// UnexportAll takes a kind out of the metric, for when no controller follows its objects.
+func UnexportAll(kind client.Object) {
+	exported.mu.Lock()
+	defer exported.mu.Unlock()
+	maps.DeleteFunc(exported.objects, func(id object, _ []series) bool { return id.kind == kindOf(kind) })
+}
+
+// kindOf goes by the Go type, because a typed client leaves TypeMeta empty.
+func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }
 
 // Describe implements [prometheus.Collector].
 func (c *collector) Describe(out chan<- *prometheus.Desc) { out <- c.description }

@@ -5,43 +5,41 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 )
 
-// obstacle is an outcome that retrying cannot change. A watch wakes the controller when it clears.
-type obstacle struct {
+// knownOutcome is an outcome that retrying cannot change. A watch wakes the controller when it clears.
+type knownOutcome struct {
 	reason, message string
 	passing         bool
 }
 
-func (o *obstacle) Error() string { return o.message }
+func (o *knownOutcome) Error() string { return o.message }
 
 // Blocked is an error that needs a person. Its message names the object, the cause and the remedy.
 func Blocked(reason, format string, args ...any) error {
-	return &obstacle{reason: reason, message: fmt.Sprintf(format, args...)}
+	return &knownOutcome{reason: reason, message: fmt.Sprintf(format, args...)}
 }
 
 // Waiting is an error that will pass by itself.
 func Waiting(reason, format string, args ...any) error {
-	return &obstacle{reason: reason, message: fmt.Sprintf(format, args...), passing: true}
+	return &knownOutcome{reason: reason, message: fmt.Sprintf(format, args...), passing: true}
 }
 
 // Faults returns the parts of an outcome that are worth a retry.
 func Faults(outcome error) []error {
 	return slices.DeleteFunc(flatten(outcome), func(err error) bool {
-		_, known := errors.AsType[*obstacle](err)
+		_, known := errors.AsType[*knownOutcome](err)
 		return known
 	})
 }
 
 // Summarize gives the state that an outcome amounts to. Its gravest part sets the reason.
 func Summarize(outcome error) (state, reason, message string) {
-	var faults, blocks, waits []*obstacle
+	var faults, blocks, waits []*knownOutcome
 	for _, err := range flatten(outcome) {
-		switch o, known := errors.AsType[*obstacle](err); {
+		switch o, known := errors.AsType[*knownOutcome](err); {
 		case !known:
-			faults = append(faults, &obstacle{reason: v1.ReasonInternalError, message: err.Error()})
+			faults = append(faults, &knownOutcome{reason: ReasonInternalError, message: err.Error()})
 		case o.passing:
 			waits = append(waits, o)
 		default:
@@ -50,15 +48,15 @@ func Summarize(outcome error) (state, reason, message string) {
 	}
 	all := slices.Concat(faults, blocks, waits)
 	if len(all) == 0 {
-		return v1.ConditionAvailable, v1.ConditionAvailable, ""
+		return Available, Available, ""
 	}
 	messages := make([]string, len(all))
 	for i, o := range all {
 		messages[i] = o.message
 	}
-	state = v1.ConditionDegraded
+	state = Degraded
 	if all[0].passing {
-		state = v1.ConditionProgressing
+		state = Progressing
 	}
 	return state, all[0].reason, Sentences(messages)
 }

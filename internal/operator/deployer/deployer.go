@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -26,7 +27,7 @@ import (
 )
 
 // FieldOwner is our name in managedFields.
-const FieldOwner = "nearside"
+const FieldOwner = wellknown.ManagedBy
 
 // Managed are the labels of every object that we apply.
 var Managed = labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy}
@@ -39,6 +40,7 @@ var Managed = labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy}
 type Helper struct {
 	client client.Client
 	server client.Reader
+	scheme *runtime.Scheme
 
 	mu      sync.Mutex
 	applied map[objectID]applied
@@ -54,14 +56,11 @@ type applied struct {
 	answer client.Object
 }
 
-// NewHelper returns a Helper that reads from the cache behind cached, and from server when
-// it is about to write.
-func NewHelper(cached client.Client, server client.Reader) *Helper {
-	return &Helper{client: cached, server: server, applied: map[objectID]applied{}}
+// NewHelper returns a Helper that reads from the cache behind cached, and from server when it is
+// about to write. The scheme knows the kinds of the objects and of their owners.
+func NewHelper(cached client.Client, server client.Reader, scheme *runtime.Scheme) *Helper {
+	return &Helper{client: cached, server: server, scheme: scheme, applied: map[objectID]applied{}}
 }
-
-// Server reads past the cache, for the rare object that is not worth a watch.
-func (h *Helper) Server() client.Reader { return h.server }
 
 // Apply makes each object exist as given, controlled by owner unless that is nil, and overwrites
 // it with the live one. A failure does not hold back the other objects.
@@ -85,12 +84,12 @@ func (h *Helper) apply(ctx context.Context, owner, obj client.Object) error {
 		return err
 	}
 	digest := sha256.Sum256(encoded)
-	if live := h.undisturbed(ctx, h.client, obj, digest); live != nil {
+	if live := h.unchanged(ctx, h.client, obj, digest); live != nil {
 		overwrite(obj, live)
 		return nil
 	}
 	// The cache may only be behind.
-	if live := h.undisturbed(ctx, h.server, obj, digest); live != nil {
+	if live := h.unchanged(ctx, h.server, obj, digest); live != nil {
 		overwrite(obj, live)
 		return nil
 	}
@@ -117,11 +116,11 @@ func (h *Helper) apply(ctx context.Context, owner, obj client.Object) error {
 func (h *Helper) intent(owner, obj client.Object) (*unstructured.Unstructured, error) {
 	obj.SetLabels(labels.Merge(obj.GetLabels(), Managed))
 	if owner != nil {
-		if err := controllerutil.SetControllerReference(owner, obj, h.client.Scheme()); err != nil {
+		if err := controllerutil.SetControllerReference(owner, obj, h.scheme); err != nil {
 			return nil, err
 		}
 	}
-	kind, err := h.client.GroupVersionKindFor(obj)
+	kind, err := apiutil.GVKForObject(obj, h.scheme)
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +134,8 @@ func (h *Helper) intent(owner, obj client.Object) (*unstructured.Unstructured, e
 	return intent, nil
 }
 
-// undisturbed returns the live object if applying the intent with this digest would change nothing.
-func (h *Helper) undisturbed(ctx context.Context, from client.Reader, obj client.Object, digest [sha256.Size]byte) client.Object {
+// unchanged returns the live object if applying the intent with this digest would change nothing.
+func (h *Helper) unchanged(ctx context.Context, from client.Reader, obj client.Object, digest [sha256.Size]byte) client.Object {
 	h.mu.Lock()
 	last := h.applied[idOf(obj)]
 	h.mu.Unlock()
