@@ -72,10 +72,10 @@ func (known structs) describe(t reflect.Type, size uintptr) *shape {
 		amount: t == reflect.TypeFor[resource.Quantity](),
 		custom: reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()),
 	}
-	switch kind := t.Kind(); {
-	case kind == reflect.Struct:
+	switch t.Kind() {
+	case reflect.Struct:
 		s.fields = known.fields(t)
-	case kind == reflect.Slice || kind == reflect.Map:
+	case reflect.Slice, reflect.Map:
 		s.element = known.describe(t.Elem(), t.Elem().Size())
 	}
 	return s
