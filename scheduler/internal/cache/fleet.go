@@ -133,6 +133,12 @@ func (f *Fleet) Terminating(name string) (uids []types.UID) {
 	return uids
 }
 
+// Doubt names the pods that a node waits for while its view has no state.
+func (f *Fleet) Doubt(name string) (doubt numa.Doubt) {
+	f.read(name, func(n *node) { doubt = n.ledger.Doubt() })
+	return doubt
+}
+
 // Reserve charges a pod to a node.
 func (f *Fleet) Reserve(name string, pod ledger.Pod) {
 	f.reservations.Store(pod.UID, name)

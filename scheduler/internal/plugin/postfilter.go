@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -73,8 +74,10 @@ type nearMiss struct {
 	distance float64
 	standing cache.Standing
 	verdict  numa.Verdict
-	scope    numa.Scope
-	err      error
+	// pods are the node's, some of which the verdict may name.
+	pods  []fwk.PodInfo
+	scope numa.Scope
+	err   error
 }
 
 func (m nearMiss) String() string {
@@ -84,9 +87,18 @@ func (m nearMiss) String() string {
 	case m.verdict.Cause != numa.Fits:
 		// Users' scripts look for "cannot align pod" or "cannot align container", by the node's scope.
 		return fmt.Sprintf("Closest is %s: %s. Its kubelet cannot align %s resources.",
-			m.node, clip(m.verdict.String()), cmp.Or(m.scope, numa.ScopeContainer))
+			m.node, clip(m.verdict.Describe(m.nameOf)), cmp.Or(m.scope, numa.ScopeContainer))
 	}
 	return ""
+}
+
+func (m nearMiss) nameOf(uid types.UID) string {
+	for _, info := range m.pods {
+		if pod := info.GetPod(); pod.UID == uid {
+			return pod.Namespace + "/" + pod.Name
+		}
+	}
+	return string(uid)
 }
 
 func clip(text string) string {
@@ -124,7 +136,7 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 
 // examine also reports whether the node's report was enough to judge the pod by.
 func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged bool) {
-	miss = nearMiss{node: node.Node().Name, distance: 3}
+	miss = nearMiss{node: node.Node().Name, pods: node.GetPods(), distance: 3}
 	view, shape := p.fleet.View(miss.node), c.shapeOn(node)
 	states := view.StateFor(shape)
 	miss.standing, miss.scope = view.Standing(c.now), view.Scope
@@ -136,7 +148,8 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged boo
 	case miss.standing != cache.Usable:
 		miss.label = miss.standing.String()
 	case states == nil:
-		miss.label = numa.CauseUncertain.Label()
+		miss.verdict = numa.Verdict{Fit: numa.Fit{Cause: numa.CauseUncertain}, Doubt: p.fleet.Doubt(miss.node)}
+		miss.label, miss.distance = numa.CauseUncertain.Label(), 2
 	case c.awaitsDevices(states, node):
 		miss.label = deviceUnreported.label
 	default:
