@@ -68,7 +68,8 @@ type part struct {
 
 var parts = []part{
 	{"filter", (*run).filter, false}, {"burst", (*run).burst, false}, {"fleets", (*run).fleets, false},
-	{"exporter", (*run).exporter, false}, {"churn", (*run).churn, true}, {"packing", (*run).packing, true},
+	{"exporter", (*run).exporter, false}, {"terminating", (*run).terminating, false},
+	{"churn", (*run).churn, true}, {"packing", (*run).packing, true},
 }
 
 // PartNames lists the parts of the benchmark in the order in which they run.
