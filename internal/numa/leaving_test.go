@@ -147,7 +147,8 @@ var _ = Describe("a node with leaving pods", func() {
 					containers := draw(c)
 					p := pod(containers...)
 					verdict, fits := node.Judge(p), fitsAll(states, p)
-					Expect(verdict.Cause == numa.Fits).To(Equal(fits), "seed %d, %+v, %v: %s", seed, c.config, containers, verdict)
+					accepted := verdict.Cause == numa.Fits
+					Expect(accepted).To(Equal(fits), "seed %d, %+v, %v: %s", seed, c.config, containers, verdict)
 					Expect(node.Check(p)).To(Equal(verdict.Fit))
 					if verdict.Doubt.Kind == numa.DoubtReleased {
 						steered++
