@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 const (
@@ -110,7 +110,7 @@ func (b *bed) runUnwatched(ctx context.Context, n *lightNode, pod *corev1.Pod) (
 	if err := b.create(ctx, pod); err != nil {
 		return err
 	}
-	var verdict kubelet.Verdict
+	var verdict managers.Verdict
 	n.locked(func() { verdict, err = n.run(pod) })
 	switch {
 	case err != nil:
