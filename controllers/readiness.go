@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // restartGrace is how long an exporter that has worked may take to be ready again, after its node's reboot or its own restart.
@@ -79,12 +80,8 @@ func nodeReadiness(node *corev1.Node) corev1.NodeCondition {
 }
 
 func podReadiness(pod *corev1.Pod) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return corev1.PodCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}
-		}
-	}
-	return corev1.PodCondition{}
+	c := podinfo.Condition(pod, corev1.PodReady)
+	return corev1.PodCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}
 }
 
 // graces tells which grace periods are running. No watch announces the end of one, so it remembers the first.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -63,7 +64,7 @@ func (m RTE) DaemonSet(o RTEOptions, pool Pool) *appsv1.DaemonSet {
 	pod := &template.Spec
 	pod.NodeSelector, pod.Tolerations = pool.NodeSelector, config.Tolerations
 	pod.Affinity.NodeAffinity = onLinux(pool.NodeTerms)
-	for _, c := range containersOf(pod) {
+	for c := range podinfo.Containers(pod) {
 		c.Image, c.ImagePullPolicy = o.Image.Name, o.Image.PullPolicy
 	}
 	configureExporter(template, o, config)
@@ -92,20 +93,9 @@ func onLinux(terms []corev1.NodeSelectorTerm) *corev1.NodeAffinity {
 	return &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}
 }
 
-// containersOf includes the init containers.
-func containersOf(pod *corev1.PodSpec) []*corev1.Container {
-	var all []*corev1.Container
-	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i := range list {
-			all = append(all, &list[i])
-		}
-	}
-	return all
-}
-
 // containerNamed panics if the embedded template lacks the container.
 func containerNamed(pod *corev1.PodSpec, name string) *corev1.Container {
-	all := containersOf(pod)
+	all := slices.Collect(podinfo.Containers(pod))
 	return all[slices.IndexFunc(all, func(c *corev1.Container) bool { return c.Name == name })]
 }
 

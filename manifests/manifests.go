@@ -24,6 +24,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -99,7 +100,7 @@ func tcpPorts(numbers []int32) []networkingv1.NetworkPolicyPort {
 // dropUnmountedVolumes lets a template declare every volume that some setting may call for.
 func dropUnmountedVolumes(pod *corev1.PodSpec) {
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(volume corev1.Volume) bool {
-		return !slices.ContainsFunc(containersOf(pod), func(c *corev1.Container) bool {
+		return !slices.ContainsFunc(slices.Collect(podinfo.Containers(pod)), func(c *corev1.Container) bool {
 			return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
 		})
 	})

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -45,7 +46,7 @@ func confine(template *corev1.PodTemplateSpec, on platform.Platform, access v1.K
 	}
 	pod := &template.Spec
 	pod.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: podType, Level: sharedLevel}
-	for _, c := range containersOf(pod) {
+	for c := range podinfo.Containers(pod) {
 		c.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: readerType, Level: sharedLevel}
 	}
 	containerNamed(pod, ExporterContainer).SecurityContext.SELinuxOptions.Type = exporterType

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // The indexes of the cache.
@@ -165,7 +166,7 @@ func addedClaims(ctx context.Context, cached client.Reader, namespace, first str
 	return added, surplus, err
 }
 
-func isLive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !disks.Ended(pod) }
+func isLive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !podinfo.Ended(pod) }
 
 func isHolder(pod *corev1.Pod) bool { return pod.Labels[disks.HolderLabel] != "" }
 

@@ -23,6 +23,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // hotAddRole is the ClusterRole that an administrator binds to allow hot adds.
@@ -120,7 +121,7 @@ func (h *hotAdder) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	var busy bool
 	var err error
 	switch {
-	case len(pods.Items) == 0 || disks.Ended(&pods.Items[0]):
+	case len(pods.Items) == 0 || podinfo.Ended(&pods.Items[0]):
 		busy, err = h.withdraw(ctx, types.UID(req.Name))
 	case pods.Items[0].Status.Phase == corev1.PodRunning && pods.Items[0].DeletionTimestamp == nil:
 		busy, err = h.supply(ctx, &pods.Items[0])
@@ -169,7 +170,7 @@ func (h *hotAdder) advance(ctx context.Context, pod *corev1.Pod, config *v1.Disk
 	switch {
 	case missing:
 		return h.createHolder(ctx, pod, claim)
-	case disks.Ended(&holder):
+	case podinfo.Ended(&holder):
 		return dismiss(ctx, h.cached, &holder) // and so make way for another
 	case holder.Status.Phase != corev1.PodRunning || holder.Spec.NodeName != pod.Spec.NodeName || claim.Spec.VolumeName == "":
 		return nil
@@ -242,7 +243,7 @@ func (h *hotAdder) withdraw(ctx context.Context, pod types.UID) (busy bool, err 
 	}
 	// Taking a disk from a pod that still runs must not rest on a cache.
 	var current corev1.Pod
-	if err := h.live.Get(ctx, client.ObjectKeyFromObject(workloadOfJob(&jobs[0])), &current); client.IgnoreNotFound(err) != nil || (current.UID == pod && !disks.Ended(&current)) {
+	if err := h.live.Get(ctx, client.ObjectKeyFromObject(workloadOfJob(&jobs[0])), &current); client.IgnoreNotFound(err) != nil || (current.UID == pod && !podinfo.Ended(&current)) {
 		return true, err
 	}
 	if jobs, err = h.jobsOf(ctx, h.live, pod); err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/disks/kubeletcert"
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -117,7 +118,7 @@ func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 	err := wait.PollUntilContextTimeout(ctx, min(p.interval, 2*time.Second), fetchTimeout, false, func(ctx context.Context) (bool, error) {
 		current = corev1.Pod{}
 		err := p.live.Get(ctx, client.ObjectKeyFromObject(pod), &current)
-		return apierrors.IsNotFound(err) || (err == nil && disks.Ended(&current)), nil
+		return apierrors.IsNotFound(err) || (err == nil && podinfo.Ended(&current)), nil
 	})
 	if err != nil || current.UID != pod.UID {
 		return nil, fmt.Errorf("pod %s, which reads that, did not finish, as when the file is missing", pod.Name)

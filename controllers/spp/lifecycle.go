@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -53,7 +53,7 @@ func (p *pass) matchPods() {
 		if i := slices.IndexFunc(p.pods, func(pod *corev1.Pod) bool { return pod.Name == m.PodName }); i >= 0 {
 			m.pod = p.pods[i]
 			m.current = m.pod.DeletionTimestamp == nil && p.objection(m.pod) == ""
-			m.ready = m.Role == spp.App && m.current && podCondition(m.pod, corev1.PodReady).Status == corev1.ConditionTrue
+			m.ready = m.Role == spp.App && m.current && podinfo.IsReady(m.pod)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (p *pass) objection(pod *corev1.Pod) string {
 	switch {
 	case i < 0:
 		return "it is no longer declared"
-	case workload.Ended(pod):
+	case podinfo.Ended(pod):
 		return "its pod has ended"
 	case pod.Annotations[spp.DigestAnnotation] != p.stack.Digest(p.stack.Processes[i], p.site()) || spp.IdentityOf(pod) != p.stack.Processes[i].Identity:
 		return "its image, arguments or node have changed"
@@ -166,7 +166,7 @@ func (p *pass) createPod(ctx context.Context) error {
 }
 
 func awaitsScheduler(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Spec.NodeName == "" && podCondition(pod, corev1.PodScheduled).Status != corev1.ConditionFalse
+	return pod.DeletionTimestamp == nil && pod.Spec.NodeName == "" && podinfo.Condition(pod, corev1.PodScheduled).Status != corev1.ConditionFalse
 }
 
 func (p *pass) mayStart(m *member, earlier []*member) bool {

@@ -15,10 +15,10 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // searchPauses is the longest pause between two searches for a node, in intervals.
@@ -150,7 +150,7 @@ func (r *ReconcileSpp) takenNodes(ctx context.Context, object *v1.Spp) (map[stri
 		}
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !workload.Ended(pod) {
+		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !podinfo.Ended(pod) {
 			taken[spp.HostnameOf(pod)] = true
 		}
 	}

@@ -108,12 +108,3 @@ func (p *pass) label(ctx context.Context, pod *corev1.Pod) error {
 	metav1.SetMetaDataLabel(&labelled.ObjectMeta, spp.SwitchLabel, p.object.Name)
 	return client.IgnoreNotFound(p.client.Patch(ctx, labelled, client.MergeFrom(pod)))
 }
-
-func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == conditionType {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}

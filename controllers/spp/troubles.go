@@ -11,6 +11,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -69,7 +70,7 @@ func (p *pass) troubleOf(m *member) error {
 }
 
 func podTrouble(pod *corev1.Pod) error {
-	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+	if c := podinfo.Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
 		return condition.Blocked(v1.ReasonNoRoom, "pod %s cannot be scheduled: %.500s", pod.Name, c.Message)
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {

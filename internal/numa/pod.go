@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const mebibyte = 1 << 20
@@ -145,10 +147,8 @@ func hasBudget(pod *corev1.Pod) bool {
 // containers where one of them asks, and only otherwise from the limit.
 func defaultedBudget(pod *corev1.Pod) *corev1.ResourceRequirements {
 	defaulted := pod.DeepCopy()
-	for _, list := range [][]corev1.Container{defaulted.Spec.InitContainers, defaulted.Spec.Containers} {
-		for i := range list {
-			list[i].Resources.Requests = requests(&list[i].Resources)
-		}
+	for c := range podinfo.Containers(&defaulted.Spec) {
+		c.Resources.Requests = requests(&c.Resources)
 	}
 	budget := defaulted.Spec.Resources
 	asked := resourcehelper.AggregateContainerRequests(defaulted, resourcehelper.PodResourcesOptions{})

@@ -7,6 +7,8 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // key is an interned resource name, which compares as fast as a pointer.
@@ -60,7 +62,7 @@ func newShape(pod *corev1.Pod, pinned func(*corev1.Container) bool) *shape {
 	s := &shape{flat: len(pod.Spec.InitContainers) == 0}
 	for i := range pod.Spec.InitContainers {
 		c := &pod.Spec.InitContainers[i]
-		sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		sidecar := podinfo.IsSidecar(c)
 		s.containers = append(s.containers, container{newRequest(&c.Resources, pinned(c)), c.Name, !sidecar, sidecar})
 	}
 	for i := range pod.Spec.Containers {

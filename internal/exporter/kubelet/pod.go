@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Pod is the little that a report needs of a pod in the API.
@@ -41,13 +41,13 @@ func NewPod(pod *corev1.Pod) *Pod {
 			Admitted:    started || pod.Status.StartTime != nil || staticUID != "",
 			Started:     started,
 			Terminating: pod.DeletionTimestamp != nil,
-			Ended:       pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+			Ended:       podinfo.Ended(pod),
 		},
 		localUID: cmp.Or(staticUID, pod.UID),
 	}
 	for i := range pod.Spec.InitContainers {
 		c := &pod.Spec.InitContainers[i]
-		if ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways {
+		if !podinfo.IsSidecar(c) {
 			p.plainInit = append(p.plainInit, c.Name)
 		}
 	}

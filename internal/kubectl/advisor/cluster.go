@@ -21,7 +21,7 @@ import (
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -64,16 +64,16 @@ func (c *Cluster) addPod(pod *corev1.Pod) {
 	n := c.byName[pod.Spec.NodeName]
 	switch {
 	case pod.Spec.NodeName == "":
-		if !workload.Ended(pod) && pod.DeletionTimestamp == nil {
+		if !podinfo.Ended(pod) && pod.DeletionTimestamp == nil {
 			c.Waiting = append(c.Waiting, pod)
 		}
 	case n == nil:
-	case workload.Ended(pod):
+	case podinfo.Ended(pod):
 		n.Ended = append(n.Ended, pod)
 	default:
 		n.Pods = append(n.Pods, pod)
 		n.free.add(requestsOf(pod), -1)
-		if _, apart := workload.RequiredTerms(pod.Spec.Affinity); len(apart) > 0 {
+		if _, apart := podinfo.RequiredTerms(pod.Spec.Affinity); len(apart) > 0 {
 			c.repellers = append(c.repellers, pod)
 		}
 		if c.Snapshot.IsExporter(pod) {
@@ -132,12 +132,6 @@ func (c *Cluster) routable(pod *corev1.Pod) bool {
 
 func schedulerOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
-}
-
-// IsMirror reports whether the pod stands for a static one.
-func IsMirror(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror
 }
 
 func refOf(pod *corev1.Pod) answer.Ref {

@@ -10,6 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Node is one node, as the scheduler sees it. Trial changes are made on copies.
@@ -108,7 +109,7 @@ func (n *Node) without(pods ...*corev1.Pod) *Node {
 func (n *Node) terminating() []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, pod := range n.Pods {
-		if pod.DeletionTimestamp != nil && !IsMirror(pod) {
+		if pod.DeletionTimestamp != nil && !podinfo.IsMirror(pod) {
 			pods = append(pods, pod)
 		}
 	}

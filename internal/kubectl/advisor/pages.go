@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // pageRemovals drops the requests for 0 huge pages, where those would crash a kubelet that lacks the page size.
@@ -45,7 +45,7 @@ func withoutEmptyPages(pod *corev1.Pod) (changed *corev1.Pod, removed []answer.R
 			}
 		}
 	}
-	for c := range workload.Containers(&changed.Spec) {
+	for c := range podinfo.Containers(&changed.Spec) {
 		strip(c.Name, &c.Resources)
 	}
 	if changed.Spec.Resources != nil {

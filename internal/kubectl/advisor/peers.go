@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // peers counts the pods that bear on one pod's affinity and spread, by topology domain.
@@ -51,7 +51,7 @@ func (c *Cluster) newPeers(q *query) *peers {
 	if q.pod.Spec.NodeName != "" {
 		return p // only a scheduler looks at other pods
 	}
-	together, apart := workload.RequiredTerms(q.pod.Spec.Affinity)
+	together, apart := podinfo.RequiredTerms(q.pod.Spec.Affinity)
 	p.together, p.apart, p.spreads = newTerms(q.pod, together), newTerms(q.pod, apart), c.newSpreads(q)
 	if !p.chooses() {
 		for _, pod := range c.repellers {
@@ -76,7 +76,7 @@ func (p *peers) count(node *corev1.Node, delta int, others ...*corev1.Pod) {
 				p.friends.add(t.key, node, delta)
 			}
 		}
-		_, theirs := workload.RequiredTerms(other.Spec.Affinity)
+		_, theirs := podinfo.RequiredTerms(other.Spec.Affinity)
 		p.repel(p.apart, other, node, delta)
 		p.repel(newTerms(other, theirs), p.pod, node, delta)
 		for _, s := range p.spreads {

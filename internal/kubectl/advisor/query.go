@@ -12,9 +12,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // cause is what keeps a pod off a node: one of these, a [Standing], or the label of a [numa.Cause].
@@ -216,7 +216,7 @@ func (q *query) fitsWithout(n *Node, others ...*corev1.Pod) bool {
 
 func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
 	var ports []corev1.ContainerPort
-	for c := range workload.Containers(&pod.Spec) {
+	for c := range podinfo.Containers(&pod.Spec) {
 		lasting := !isPlainInit(pod, c)
 		for _, port := range c.Ports {
 			if port.HostPort > 0 && lasting {
@@ -244,6 +244,5 @@ func (q *query) sharesPort(other *corev1.Pod) bool {
 
 // isPlainInit reports whether the container ends before the pod's others start.
 func isPlainInit(pod *corev1.Pod, c *corev1.Container) bool {
-	sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-	return !sidecar && slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
+	return !podinfo.IsSidecar(c) && slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
 }

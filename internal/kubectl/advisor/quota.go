@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // quotaRoom is how many more such pods the namespace's quotas allow, and which quota says so.
@@ -61,7 +61,7 @@ func omits(pod *corev1.Pod, counted corev1.ResourceName) string {
 	if resourcehelper.IsPodLevelResourcesSet(pod) {
 		return ""
 	}
-	for c := range workload.Containers(&pod.Spec) {
+	for c := range podinfo.Containers(&pod.Spec) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 			_, requested := c.Resources.Requests[name]
 			_, limited := c.Resources.Limits[name]

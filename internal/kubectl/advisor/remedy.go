@@ -11,6 +11,7 @@ import (
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // closestPerGroup bounds the nodes on which the costly remedies are tried.
@@ -140,7 +141,7 @@ func (q *query) inTheWay(n *Node) []*corev1.Pod {
 // belongsToNode reports whether the pod would come straight back.
 func belongsToNode(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
-	return IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
+	return podinfo.IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
 }
 
 func smallestFirst(pods []*corev1.Pod) []*corev1.Pod {

@@ -12,8 +12,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -43,7 +43,7 @@ func mildest(a, b resize) int {
 }
 
 func (s slot) in(pod *corev1.Pod) *corev1.ResourceRequirements {
-	for c := range workload.Containers(&pod.Spec) {
+	for c := range podinfo.Containers(&pod.Spec) {
 		if c.Name == s.container {
 			return &c.Resources
 		}
@@ -97,7 +97,7 @@ func (q *query) reshapes(closest []trial) []answer.Remedy {
 }
 
 func (q *query) reshape(v numa.Verdict) (why string, resizes []resize) {
-	for c := range workload.Containers(&q.pod.Spec) {
+	for c := range podinfo.Containers(&q.pod.Spec) {
 		cpu, memory := slot{c.Name, corev1.ResourceCPU}, slot{c.Name, corev1.ResourceMemory}
 		cpus, bytes := cpu.amount(q.pod), c.Resources.Requests[corev1.ResourceMemory]
 		pinned, core := cpus > 0 && cpus%1000 == 0, int64(max(v.Fault.ThreadsPerCore, 1))*1000
@@ -223,7 +223,7 @@ func steps(n *Node, name corev1.ResourceName, amount int64) []int64 {
 // largest is the request that does most to the pod's total of a resource.
 func (q *query) largest(name corev1.ResourceName) slot {
 	best := slot{"", name}
-	for c := range workload.Containers(&q.pod.Spec) {
+	for c := range podinfo.Containers(&q.pod.Spec) {
 		if s := (slot{c.Name, name}); s.amount(q.pod) > best.amount(q.pod) {
 			best = s
 		}

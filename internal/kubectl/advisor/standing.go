@@ -12,6 +12,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -127,19 +128,10 @@ func (n *Node) exporterStanding() Standing {
 // alive reads the readiness gates as well as Ready, which a dead kubelet cannot update.
 func alive(pod *corev1.Pod) bool {
 	unmet := func(gate corev1.PodReadinessGate) bool {
-		return conditionOf(pod, gate.ConditionType).Status != corev1.ConditionTrue
+		return podinfo.Condition(pod, gate.ConditionType).Status != corev1.ConditionTrue
 	}
 	return pod.DeletionTimestamp == nil && !unmet(corev1.PodReadinessGate{ConditionType: corev1.PodReady}) &&
 		!slices.ContainsFunc(pod.Spec.ReadinessGates, unmet)
-}
-
-func conditionOf(pod *corev1.Pod, name corev1.PodConditionType) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == name {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
 }
 
 // ledgerOf enters the report and the node's pods, as the scheduler would after a start.
@@ -181,9 +173,9 @@ func observe(l *ledger.Ledger, pods []*corev1.Pod, report *ledger.Report) {
 		} else if !report.Foreign {
 			continue
 		}
-		s.At, s.InOrder = boundAt(pod), !IsMirror(pod)
+		s.At, s.InOrder = boundAt(pod), !podinfo.IsMirror(pod)
 		s.Started = pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning
-		s.Terminating = pod.DeletionTimestamp != nil && !IsMirror(pod)
+		s.Terminating = pod.DeletionTimestamp != nil && !podinfo.IsMirror(pod)
 		all = append(all, s)
 	}
 	slices.SortStableFunc(all, func(a, b sighted) int { return a.At.Compare(b.At) })
@@ -198,7 +190,7 @@ func observe(l *ledger.Ledger, pods []*corev1.Pod, report *ledger.Report) {
 }
 
 func boundAt(pod *corev1.Pod) time.Time {
-	if at := conditionOf(pod, corev1.PodScheduled).LastTransitionTime; !at.IsZero() {
+	if at := podinfo.Condition(pod, corev1.PodScheduled).LastTransitionTime; !at.IsZero() {
 		return at.Time
 	}
 	return pod.CreationTimestamp.Time

@@ -14,6 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Subject is the pod that a question is about.
@@ -81,7 +82,7 @@ func (s Subject) state() answer.State {
 		return answer.StateNew
 	case Refused(s.live):
 		return answer.StateRefused
-	case workload.Ended(s.live):
+	case podinfo.Ended(s.live):
 		return answer.StateEnded
 	case s.live.Spec.NodeName != "":
 		return answer.StatePlaced

@@ -14,6 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const (
@@ -56,7 +57,7 @@ func checkRouting(e *exam) {
 			continue
 		}
 		for _, pod := range n.Pods {
-			if advisor.IsMirror(pod) || pod.Spec.SchedulerName == e.SchedulerName() || pod.Namespace == e.Namespace {
+			if podinfo.IsMirror(pod) || pod.Spec.SchedulerName == e.SchedulerName() || pod.Namespace == e.Namespace {
 				continue
 			}
 			if shape := numa.NewPod(pod); n.Report.Holds(shape) && (shape.WantsExclusiveCPUs() || len(shape.Extended()) > 0) {

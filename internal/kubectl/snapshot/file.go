@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
@@ -102,8 +102,8 @@ func decode(r io.Reader) (*Snapshot, error) {
 func (s *Snapshot) checkPodsPerNode() error {
 	counts := map[string]int{}
 	for i := range s.Pods {
-		node, phase := s.Pods[i].Spec.NodeName, s.Pods[i].Status.Phase
-		if node == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+		node := s.Pods[i].Spec.NodeName
+		if node == "" || podinfo.Ended(&s.Pods[i]) {
 			continue
 		}
 		counts[node]++

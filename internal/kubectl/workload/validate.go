@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -17,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // MaxContainers is the most containers that a pod may have.
@@ -27,19 +28,6 @@ const maxResources = 256
 
 // maxAmount, a pebibyte, keeps sums of thousandths within an int64.
 const maxAmount = 1 << 50
-
-// Containers yields the pod's init containers and then the others.
-func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
-	return func(yield func(*corev1.Container) bool) {
-		for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
-	}
-}
 
 // validate refuses what the API server would, as far as it bears on placement:
 // an answer for a pod that cannot be created would mislead.
@@ -52,7 +40,7 @@ func validate(pod *corev1.Pod) error {
 		return fmt.Errorf("the pod has %d containers, and at most %d are read", count, MaxContainers)
 	}
 	names := map[string]bool{}
-	for c := range Containers(spec) {
+	for c := range podinfo.Containers(spec) {
 		if names[c.Name] || len(validation.IsDNS1123Label(c.Name)) > 0 {
 			return fmt.Errorf("container name %.70q: give each container its own name, of lower-case letters, digits and '-'", c.Name)
 		}
@@ -171,24 +159,13 @@ func validateAffinity(affinity *corev1.Affinity) error {
 			return fmt.Errorf("nodeAffinity: %w", err)
 		}
 	}
-	together, apart := RequiredTerms(affinity)
+	together, apart := podinfo.RequiredTerms(affinity)
 	for _, term := range slices.Concat(together, apart) {
 		if err := validateTerm(term.TopologyKey, term.LabelSelector, term.NamespaceSelector); err != nil {
 			return fmt.Errorf("pod affinity: %w", err)
 		}
 	}
 	return nil
-}
-
-// RequiredTerms returns the terms of pod affinity and anti-affinity that a node must meet.
-func RequiredTerms(affinity *corev1.Affinity) (together, apart []corev1.PodAffinityTerm) {
-	if affinity != nil && affinity.PodAffinity != nil {
-		together = affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	if affinity != nil && affinity.PodAntiAffinity != nil {
-		apart = affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return together, apart
 }
 
 func validateSpread(constraints []corev1.TopologySpreadConstraint) error {

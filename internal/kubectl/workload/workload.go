@@ -205,11 +205,6 @@ func newWorkload(document userfile.Document, kind string, object metav1.Object, 
 	}}
 }
 
-// Ended reports whether the pod's phase is final, so that it holds nothing.
-func Ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // daemonTolerations are what the DaemonSet controller adds to its pods.
 func daemonTolerations() []corev1.Toleration {
 	var tolerations []corev1.Toleration

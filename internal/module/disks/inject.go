@@ -14,13 +14,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Selects reports whether config gives disks to a new pod of its namespace.
 func Selects(config *v1.DiskConfig, pod *corev1.Pod) bool {
 	_, holder := pod.Labels[HolderLabel]
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	if config.DeletionTimestamp != nil || OnlyGrows(config) || holder || mirror {
+	if config.DeletionTimestamp != nil || OnlyGrows(config) || holder || podinfo.IsMirror(pod) {
 		return false
 	}
 	return labels.ValidatedSetSelector(config.Spec.PodSelector).Matches(labels.Set(pod.Labels))

@@ -147,11 +147,6 @@ func HasRun(status corev1.ContainerStatus) bool {
 	return ran(status.State) || ran(status.LastTerminationState)
 }
 
-// Ended reports whether a pod's phase is final.
-func Ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // Unstarted reports whether no pod was seen to start with a claim.
 func Unstarted(claim *corev1.PersistentVolumeClaim) bool {
 	return metav1.HasAnnotation(claim.ObjectMeta, UnstartedAnnotation)

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // stage is how far a workload pod has come, by the API server.
@@ -29,7 +31,7 @@ func stageOf(pod *corev1.Pod) stage {
 	switch {
 	case pod == nil:
 		return absent
-	case pod.DeletionTimestamp != nil, pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
+	case pod.DeletionTimestamp != nil, podinfo.Ended(pod):
 		return leaving
 	case pod.Status.Phase == corev1.PodRunning:
 		return running

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -75,7 +76,7 @@ func (h podHandler) OnDelete(obj any) {
 	}
 	h.change(pod.Spec.NodeName, func(n *node) {
 		delete(n.exporters, pod.UID)
-		if isMirror(pod) {
+		if podinfo.IsMirror(pod) {
 			n.ledger.Forget(pod.UID)
 		} else if ours := n.ledger.End(pod.UID); ours && pod.Status.Phase == corev1.PodPending {
 			h.suspects.Add(podRef{pod.Namespace, pod.Name, pod.UID})
@@ -99,7 +100,7 @@ func (h podHandler) observe(pod *corev1.Pod, fresh bool) {
 		entry.Shape = shape
 	}
 	seen := ledger.Sighting{Progress: progress(pod), At: time.Now()}
-	seen.InOrder = fresh && !seen.Started && !seen.Terminating && !isMirror(pod)
+	seen.InOrder = fresh && !seen.Started && !seen.Terminating && !podinfo.IsMirror(pod)
 
 	h.waiting.remove(pod.UID)
 	h.change(pod.Spec.NodeName, func(n *node) {
@@ -128,13 +129,8 @@ func (h podHandler) update(old, pod *corev1.Pod) {
 func progress(pod *corev1.Pod) ledger.Progress {
 	return ledger.Progress{
 		Started:     pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning,
-		Terminating: pod.DeletionTimestamp != nil && !isMirror(pod),
+		Terminating: pod.DeletionTimestamp != nil && !podinfo.IsMirror(pod),
 	}
-}
-
-func isMirror(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror
 }
 
 func (f *Fleet) isExporter(pod *corev1.Pod) bool {
@@ -156,9 +152,7 @@ func (f *Fleet) noteExporter(n *node, pod *corev1.Pod) {
 // closes them when the kubelet is away, and only the kubelet updates Ready.
 func exporterStanding(pod *corev1.Pod) Standing {
 	unmet := func(gate corev1.PodReadinessGate) bool {
-		return !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
-		})
+		return podinfo.Condition(pod, gate.ConditionType).Status != corev1.ConditionTrue
 	}
 	switch {
 	case pod.Labels[wellknown.PausedLabel] == "true":

@@ -1,11 +1,10 @@
 package cache
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // ShapeWithout reads a pod as if it did not ask for the given resources.
@@ -14,7 +13,7 @@ func ShapeWithout(pod *corev1.Pod, names []corev1.ResourceName) *numa.Pod {
 		return numa.NewPod(pod)
 	}
 	pod = pod.DeepCopy()
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	for c := range podinfo.Containers(&pod.Spec) {
 		for _, name := range names {
 			delete(c.Resources.Requests, name)
 			delete(c.Resources.Limits, name)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // maxSubsets bounds the exhaustive part of the search for victims on one node.
@@ -64,7 +65,7 @@ func (t *trial) consider(all []*preemption.DomainVictim) {
 	before, resources := t.plugin.fleet.Suppose(name, c.evicted), t.plugin.fleet.View(name).Resources
 	for _, victim := range all {
 		pod := victim.Pods()[0].GetPod()
-		if victim.IsGroup() || pod.DeletionTimestamp != nil || isMirror(pod) || !outranks(t.pod, pod) {
+		if victim.IsGroup() || pod.DeletionTimestamp != nil || podinfo.IsMirror(pod) || !outranks(t.pod, pod) {
 			continue
 		}
 		next := &candidate{Victim: victim}
@@ -78,12 +79,6 @@ func (t *trial) consider(all []*preemption.DomainVictim) {
 		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a.gain, b.gain),
 			a.EarliestStartTime().Compare(b.EarliestStartTime().Time))
 	})
-}
-
-// isMirror reports whether the pod stands for a static one, which keeps running when it is deleted.
-func isMirror(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror
 }
 
 func (c *candidate) measure(before, after *numa.Node, resources []corev1.ResourceName, preemptor *numa.Pod) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // The control plane's components that listen. A static pod's name is its component, a hyphen, and its node.
@@ -61,7 +62,7 @@ func (c *Cluster) runStaticPod(node *corev1.Node, component, tag string, healthy
 
 // setRunning gives a pod the status of one whose containers run, or else keep crashing.
 func setRunning(pod *corev1.Pod, healthy bool) {
-	if pod.Status.Phase == corev1.PodRunning && isReady(pod) == healthy {
+	if pod.Status.Phase == corev1.PodRunning && podinfo.IsReady(pod) == healthy {
 		return
 	}
 	now := metav1.Now().Rfc3339Copy()
@@ -80,12 +81,6 @@ func setRunning(pod *corev1.Pod, healthy bool) {
 			Name: container.Name, Image: container.Image, Ready: healthy, State: state, LastTerminationState: last,
 		})
 	}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // Admit fills in what a cluster adds to a client's object. A pod runs if it names a node that exists.
@@ -135,7 +130,7 @@ func (c *Cluster) checkBudget(budget *policyv1.PodDisruptionBudget, victim *core
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("PodDisruptionBudget %s: selector: %v", budget.Name, err))
 	}
-	if !selector.Matches(labels.Set(victim.Labels)) || !isReady(victim) || victim.DeletionTimestamp != nil {
+	if !selector.Matches(labels.Set(victim.Labels)) || !podinfo.IsReady(victim) || victim.DeletionTimestamp != nil {
 		return nil
 	}
 	pods := c.Store.List(store.Selection{Kind: store.Pods, Namespace: budget.Namespace, Labels: selector})
@@ -143,7 +138,9 @@ func (c *Cluster) checkBudget(budget *policyv1.PodDisruptionBudget, victim *core
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("PodDisruptionBudget %s: %v", budget.Name, err))
 	}
-	healthy := slices.DeleteFunc(pods, func(pod store.Object) bool { return pod.GetDeletionTimestamp() != nil || !isReady(pod.(*corev1.Pod)) })
+	healthy := slices.DeleteFunc(pods, func(pod store.Object) bool {
+		return pod.GetDeletionTimestamp() != nil || !podinfo.IsReady(pod.(*corev1.Pod))
+	})
 	if len(healthy) > needed {
 		return nil
 	}
