@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 const (
@@ -41,7 +42,7 @@ func mark(obj conditioned, conditionType string, holds bool, reason, message str
 	const maxMessage = 4096
 	next := metav1.Condition{
 		Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, ObservedGeneration: obj.GetGeneration(),
-		Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
+		Message: text.Cut(message, maxMessage),
 	}
 	if holds {
 		next.Status = metav1.ConditionTrue

@@ -1,11 +1,11 @@
 package numa
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // Doubt names the pods on whose coming or going a refusal depends.
@@ -54,15 +54,12 @@ func (d Doubt) describe(name func(types.UID) string) string {
 
 func listPods(uids []types.UID, name func(types.UID) string) string {
 	const few = 3
-	var names []string
-	for _, uid := range uids[:min(len(uids), few)] {
-		names = append(names, name(uid))
+	// Some only counts the other names, so they stay empty.
+	names := make([]string, len(uids))
+	for i, uid := range uids[:min(len(uids), few)] {
+		names[i] = name(uid)
 	}
-	text := plural(int64(len(uids)), "pod") + " " + strings.Join(names, ", ")
-	if len(uids) > few {
-		text += fmt.Sprintf(" and %d more", len(uids)-few)
-	}
-	return text
+	return plural(int64(len(uids)), "pod") + " " + text.Some(names, few)
 }
 
 func (u *unsettled) judge(p *Pod) Verdict {

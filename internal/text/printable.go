@@ -1,5 +1,5 @@
-// Package text keeps text from a cluster or a file from steering a terminal or reordering
-// what is shown. Text for people has such characters replaced, and JSON and YAML have them escaped.
+// Package text prepares text from a cluster or a file for showing. It shortens the text, and disarms the
+// characters that steer a terminal or reorder a line: they are replaced for people, and escaped in JSON and YAML.
 package text
 
 import (

@@ -12,6 +12,7 @@ import (
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // closestPerGroup bounds the nodes on which the costly remedies are tried.
@@ -99,9 +100,9 @@ func removal(n *Node, pods []*corev1.Pod) answer.Remedy {
 	for _, pod := range pods {
 		remedy.Pods, names = append(remedy.Pods, refOf(pod)), append(names, refOf(pod).String())
 	}
-	remedy.Message = "end or move " + Some(names, 4) + "; `kubectl numa defrag` looks for safe moves"
+	remedy.Message = "end or move " + text.Some(names, 4) + "; `kubectl numa defrag` looks for safe moves"
 	if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }) {
-		remedy.Message = "wait for the deletion of " + Some(names, 4) + " to finish"
+		remedy.Message = "wait for the deletion of " + text.Some(names, 4) + " to finish"
 	}
 	return remedy
 }

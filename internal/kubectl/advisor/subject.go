@@ -15,6 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // Subject is the pod that a question is about.
@@ -58,7 +59,7 @@ func (c *Cluster) FromCluster(namespace, name string) (Subject, error) {
 	}
 	remedy := "check its name, and give its namespace with -n"
 	if len(elsewhere) > 0 {
-		remedy = "there is one in " + Some(elsewhere, 3) + ": give the namespace with -n"
+		remedy = "there is one in " + text.Some(elsewhere, 3) + ": give the namespace with -n"
 	} else if c.Snapshot.Lacks(snapshot.ResourcePods) {
 		remedy = "you may not be allowed to list pods there"
 	}
@@ -132,7 +133,7 @@ func (c *Cluster) caveats(s Subject, q *query) []string {
 	note(c.misrouted(s), "the pod goes to %s, which does not see zones; this answer holds with schedulerName: %s",
 		schedulerOf(s.pod), c.Snapshot.SchedulerName())
 	note(spec.NodeName != "", "the pod sets nodeName, so no scheduler protects it, and only %s is open to it", spec.NodeName)
-	note(len(q.unchecked) > 0, "not checked, as it is not bound to a known volume: %s", Some(q.unchecked, 3))
+	note(len(q.unchecked) > 0, "not checked, as it is not bound to a known volume: %s", text.Some(q.unchecked, 3))
 	note(len(spec.ResourceClaims) > 0, "not checked: the pod's resource claims")
 	note(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
 	if s.live != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/doctor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 func (a *app) doctor() *cobra.Command {
@@ -54,10 +55,10 @@ func printDiagnosis(t *plainText, d *answer.Diagnosis) {
 		t.gap()
 		t.linef("%s (%s): %s", strings.ToUpper(string(f.Severity)), f.Check, f.Message)
 		if len(f.Nodes) > 0 {
-			t.linef("  Nodes:  %s", advisor.Some(f.Nodes, 5))
+			t.linef("  Nodes:  %s", text.Some(f.Nodes, 5))
 		}
 		if len(f.Pods) > 0 {
-			t.linef("  Pods:   %s", advisor.Some(f.Pods, 3))
+			t.linef("  Pods:   %s", text.Some(f.Pods, 3))
 		}
 		t.linef("  Remedy: %s", f.Remedy)
 	}

@@ -62,7 +62,7 @@ var pageSource string
 
 func renderPage(report *answer.FleetReport) ([]byte, error) {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"count": advisor.Count, "some": advisor.Some, "join": strings.Join, "brief": brief, "noun": noun,
+		"count": advisor.Count, "some": text.Some, "join": strings.Join, "brief": brief, "noun": noun,
 		"nodes": nodesIn, "waiting": waitingIn, "headline": headline, "largest": largestText,
 		"poolName": poolName, "poolTitle": poolTitle, "policies": policiesOf, "troubles": troublesOf,
 		"amountIn": amountIn, "lane": lane, "autoscalerNote": func() string { return autoscalerNote },

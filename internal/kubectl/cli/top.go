@@ -17,6 +17,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 type topOptions struct {
@@ -101,7 +102,7 @@ func printPool(t *plainText, pool answer.PoolUsage, limit int) {
 		t.linef("... and %s with no more stranded; --limit 0 lists all.", advisor.Count(len(nodes)-len(shown), "node"))
 	}
 	for _, trouble := range troublesOf(pool) {
-		t.linef("%s: %s", advisor.Some(trouble.Nodes, 3), trouble.Text)
+		t.linef("%s: %s", text.Some(trouble.Nodes, 3), trouble.Text)
 	}
 }
 

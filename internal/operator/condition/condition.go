@@ -4,13 +4,14 @@ package condition
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
+
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // maxMessage is half of what the API server accepts.
@@ -51,11 +52,8 @@ func NewSet(previous []metav1.Condition, generation int64, extra ...string) *Set
 
 // Put sets a condition. An empty reason stands for the condition's type.
 func (s *Set) Put(conditionType string, status metav1.ConditionStatus, reason, message string) {
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
-	}
 	next := metav1.Condition{
-		Type: conditionType, Status: status, Reason: cmp.Or(reason, conditionType), Message: message,
+		Type: conditionType, Status: status, Reason: cmp.Or(reason, conditionType), Message: text.Cut(message, maxMessage),
 		ObservedGeneration: s.generation, LastTransitionTime: metav1.Now(),
 	}
 	if old := meta.FindStatusCondition(s.previous, conditionType); old != nil && old.Status == status {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // knownOutcome is an outcome that retrying cannot change. A watch wakes the controller when it clears.
@@ -77,14 +79,13 @@ func flatten(err error) []error {
 }
 
 // Names lists the first few names, and counts the rest.
-func Names(names []string) string { return abridge(names, 5, ", ", " and %d more") }
+func Names(names []string) string { return text.Some(names, 5) }
 
 // Sentences joins the first few messages, and counts the rest.
-func Sentences(messages []string) string { return abridge(messages, 10, ". ", ". And %d more") }
-
-func abridge(items []string, limit int, separator, rest string) string {
-	if len(items) <= limit {
-		return strings.Join(items, separator)
+func Sentences(messages []string) string {
+	const few = 10
+	if len(messages) <= few {
+		return strings.Join(messages, ". ")
 	}
-	return strings.Join(items[:limit], separator) + fmt.Sprintf(rest, len(items)-limit)
+	return fmt.Sprintf("%s. And %d more", strings.Join(messages[:few], ". "), len(messages)-few)
 }

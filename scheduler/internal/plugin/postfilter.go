@@ -14,6 +14,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
@@ -83,11 +84,11 @@ type nearMiss struct {
 func (m nearMiss) String() string {
 	switch {
 	case m.err != nil:
-		return "Cannot read the " + clip(m.err.Error()) + "."
+		return "Cannot read the " + text.Cut(m.err.Error(), maxDetail) + "."
 	case m.verdict.Cause != numa.Fits:
 		// Users' scripts look for "cannot align pod" or "cannot align container", by the node's scope.
 		return fmt.Sprintf("Closest is %s: %s. Its kubelet cannot align %s resources.",
-			m.node, clip(m.verdict.Describe(m.nameOf)), cmp.Or(m.scope, numa.ScopeContainer))
+			m.node, text.Cut(m.verdict.Describe(m.nameOf), maxDetail), cmp.Or(m.scope, numa.ScopeContainer))
 	}
 	return ""
 }
@@ -99,13 +100,6 @@ func (m nearMiss) nameOf(uid types.UID) string {
 		}
 	}
 	return string(uid)
-}
-
-func clip(text string) string {
-	if len(text) <= maxDetail {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxDetail], "") + "..."
 }
 
 func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) survey {
