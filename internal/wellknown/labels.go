@@ -2,6 +2,9 @@
 // It imports no other package of ours, so that all may import it.
 package wellknown
 
+// ManagerName is the name of the manager's Deployment and ServiceAccount.
+const ManagerName = "numaresources-controller-manager"
+
 const (
 	// ManagedByLabel is on what the operator applies, and on our exporter's reports.
 	ManagedByLabel = "app.kubernetes.io/managed-by"

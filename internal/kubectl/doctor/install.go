@@ -10,6 +10,7 @@ import (
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 func checkInstall(e *exam) {
@@ -60,7 +61,7 @@ func (e *exam) checkResource(kind string, object metav1.Object, conditions []met
 			"remove its annotation "+nropv1.PauseReconciliation.Key)
 	} else if len(conditions) == 0 {
 		e.finding(answer.Failure, "no_status", "the "+kind+" has no status, so the manager has not seen it",
-			fmt.Sprintf("see `kubectl logs -n %s deployment/%s`", e.namespace(), snapshot.ManagerName))
+			fmt.Sprintf("see `kubectl logs -n %s deployment/%s`", e.namespace(), wellknown.ManagerName))
 	}
 	for _, c := range conditions {
 		message := fmt.Sprintf("the %s has %s=%s: %s", kind, c.Type, c.Status, c.Message)

@@ -13,6 +13,7 @@ import (
 
 	disksv1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // The names of what the disks module registers.
@@ -54,7 +55,7 @@ type Disks struct {
 func disksSources(d *Disks) []source {
 	const admission, named = "admissionregistration.k8s.io/v1", metav1.ObjectNameField + "="
 	sources := []source{
-		{api: "apps/v1", resource: ResourceDeployments, fields: named + ManagerName, keep: each(d.noteManager)},
+		{api: "apps/v1", resource: ResourceDeployments, fields: named + wellknown.ManagerName, keep: each(d.noteManager)},
 		{api: disksv1.GroupVersion.String(), resource: ResourceDiskConfigs, optional: true, keep: each(d.noteConfig)},
 		{api: admission, resource: "mutatingwebhookconfigurations", fields: named + DisksName, keep: each(d.noteWebhook)},
 		{api: admission, resource: "validatingadmissionpolicybindings", optional: true, fields: named + DisksName, keep: found(&d.Policy)},

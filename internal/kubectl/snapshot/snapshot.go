@@ -171,12 +171,9 @@ func (s *Snapshot) installNamespace() string {
 		}
 	}
 	for i := range s.Pods {
-		if pod := &s.Pods[i]; pod.Spec.ServiceAccountName == ManagerName || isExporter(pod) && pod.Labels[wellknown.PoolLabel] != "" {
+		if pod := &s.Pods[i]; pod.Spec.ServiceAccountName == wellknown.ManagerName || isExporter(pod) && pod.Labels[wellknown.PoolLabel] != "" {
 			return pod.Namespace
 		}
 	}
 	return ""
 }
-
-// ManagerName is the name of the manager's Deployment and ServiceAccount.
-const ManagerName = "numaresources-controller-manager"

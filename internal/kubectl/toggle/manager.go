@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 var (
@@ -34,14 +34,14 @@ type manager struct {
 
 func findManager(ctx context.Context, c client.Reader, namespace string) (*manager, error) {
 	var list appsv1.DeploymentList
-	if err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: snapshot.ManagerName}); err != nil {
+	if err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: wellknown.ManagerName}); err != nil {
 		return nil, fmt.Errorf("looking for the manager: %w", err)
 	}
 	switch {
 	case len(list.Items) == 0 && namespace != "":
-		return nil, fmt.Errorf("there is no Deployment %s in namespace %s; leave out -n to look in all", snapshot.ManagerName, namespace)
+		return nil, fmt.Errorf("there is no Deployment %s in namespace %s; leave out -n to look in all", wellknown.ManagerName, namespace)
 	case len(list.Items) == 0:
-		return nil, fmt.Errorf("there is no Deployment %s; install Nearside first", snapshot.ManagerName)
+		return nil, fmt.Errorf("there is no Deployment %s; install Nearside first", wellknown.ManagerName)
 	case len(list.Items) > 1:
 		return nil, fmt.Errorf("namespaces %s and %s both have a manager; choose one with -n", list.Items[0].Namespace, list.Items[1].Namespace)
 	}

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/cli"
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/kubectl/toggle"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -39,12 +39,12 @@ var _ = Describe("enable and disable", Ordered, func() {
 	}
 	manager := func(namespace string) *appsv1.Deployment {
 		deployment := &appsv1.Deployment{}
-		Expect(c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: snapshot.ManagerName}, deployment)).To(Succeed())
+		Expect(c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: wellknown.ManagerName}, deployment)).To(Succeed())
 		return deployment
 	}
 	envOf := func(namespace string) []corev1.EnvVar { return manager(namespace).Spec.Template.Spec.Containers[0].Env }
 	copyManager := func(namespace string, owners ...metav1.OwnerReference) {
-		copied := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: snapshot.ManagerName, OwnerReferences: owners}}
+		copied := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: wellknown.ManagerName, OwnerReferences: owners}}
 		copied.Spec = manager(cluster.Namespace).Spec
 		copied.Spec.Replicas = new(int32(0))
 		create(copied)
@@ -91,7 +91,7 @@ var _ = Describe("enable and disable", Ordered, func() {
 		Expect(command("enable first").Err).To(ContainSubstring("choose one with -n"))
 		Expect(command("enable -n plain first second").Code).To(BeZero())
 		Expect(envOf("plain")).To(setTo("first,second"))
-		Expect(bound("second")).To(ConsistOf(rbacv1.Subject{Kind: "ServiceAccount", Namespace: "plain", Name: snapshot.ManagerName}))
+		Expect(bound("second")).To(ConsistOf(rbacv1.Subject{Kind: "ServiceAccount", Namespace: "plain", Name: wellknown.ManagerName}))
 		Expect(command("enable -n plain first").Out).To(HavePrefix("Nothing to change"))
 
 		Expect(command("disable -n plain first").Code).To(BeZero())
