@@ -109,10 +109,8 @@ func (r *PVCReconciler) monitored(ctx context.Context, namespace, name string) (
 // visit asks one kubelet, and tends its claims.
 func (r *PVCReconciler) visit(ctx context.Context, address, hostname string, claims []mounted) {
 	// Each node has its own moment in the first half of a pass, so that the answers do not all come at once.
-	select {
-	case <-ctx.Done():
+	if !guard.Sleep(ctx, r.interval/2048*time.Duration(crc32.ChecksumIEEE([]byte(address))%1024)) {
 		return
-	case <-time.After(r.interval / 2048 * time.Duration(crc32.ChecksumIEEE([]byte(address))%1024)):
 	}
 	samples, failure := r.ask(ctx, claims[0].pod.Spec.NodeName, address, hostname)
 	for _, m := range claims {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -109,7 +110,7 @@ func (c *configz) ask(ctx context.Context, kubeletStart time.Time, tried signal)
 
 func retry(ctx context.Context, try func() (final bool), tried signal) {
 	final := false
-	for wait := configzFirstRetry; !final && pause(ctx, wait); wait = min(2*wait, configzLastRetry) {
+	for wait := configzFirstRetry; !final && guard.Sleep(ctx, wait); wait = min(2*wait, configzLastRetry) {
 		final = try()
 		tried.raise()
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 const (
@@ -138,7 +139,7 @@ func throttle(ctx context.Context, perSecond int, to signal) signal {
 				return
 			case <-limited:
 				to.raise()
-				pause(ctx, time.Second/time.Duration(perSecond))
+				guard.Sleep(ctx, time.Second/time.Duration(perSecond))
 			}
 		}
 	}()
@@ -160,10 +161,10 @@ func (d *daemon) run(ctx context.Context) error {
 			trigger = periodic
 		case <-retry:
 		case <-d.rescan:
-			pause(ctx, gatherDelay)
+			guard.Sleep(ctx, gatherDelay)
 		case <-d.recheck:
 			// Two exporters that share a node during a rollout must not race at full speed.
-			scan = !pause(ctx, scanGap) || len(d.rescan) > 0 || d.reading == nil
+			scan = !guard.Sleep(ctx, scanGap) || len(d.rescan) > 0 || d.reading == nil
 		}
 		why := wakeup{trigger: trigger, slept: time.Since(d.lastScan)}
 		if scan && d.scanner.limiter.Wait(ctx) == nil {

@@ -91,16 +91,6 @@ func (s signal) clear() {
 	}
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // fileWatch raises a signal when a file is written, replaced, created or
 // removed. It watches directories, since the kubelet replaces files by rename.
 type fileWatch struct {

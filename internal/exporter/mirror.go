@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 const (
@@ -59,7 +60,7 @@ func RunMirror(ctx context.Context, o *MirrorOptions) error {
 			return nil
 		case <-time.After(wait):
 		case <-changed:
-			pause(ctx, mirrorDelay)
+			guard.Sleep(ctx, mirrorDelay)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/version"
 )
@@ -132,7 +133,7 @@ func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err err
 		}
 		snapshot.Config.Version = node.version
 		report, err = snapshot.Report()
-		if errors.Is(err, kubelet.ErrUnsettled) && snapshot.State != nil && try < catchUps && pause(ctx, catchUpDelay) {
+		if errors.Is(err, kubelet.ErrUnsettled) && snapshot.State != nil && try < catchUps && guard.Sleep(ctx, catchUpDelay) {
 			s.addNewPods(snapshot)
 		} else if err != nil {
 			return nil, false, err

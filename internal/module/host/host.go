@@ -122,7 +122,7 @@ func (h *host) supervise(ctx context.Context) error {
 		if h.notice.set(reason, fmt.Sprintf("module %s is not running: %v", h.Name, err)) {
 			h.core.GetLogger().Error(err, "A module is not running; the rest carries on", "module", h.Name)
 		}
-		if !pause(ctx, retries.next(reason, time.Since(started))) {
+		if !guard.Sleep(ctx, retries.next(reason, time.Since(started))) {
 			return nil
 		}
 	}
@@ -180,19 +180,9 @@ func (h *host) forgetConditions() {
 
 // markRunning waits a moment, so that a module that fails at once does not flap.
 func (h *host) markRunning(ctx context.Context) error {
-	if pause(ctx, time.Second) {
+	if guard.Sleep(ctx, time.Second) {
 		running.WithLabelValues(h.Name).Set(1)
 		h.notice.set("", "")
 	}
 	return nil
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 // +kubebuilder:rbac:groups=config.openshift.io,resources=clusterversions,resourceNames=version,verbs=get
@@ -78,10 +80,8 @@ func (d *Detector) Detect(ctx context.Context) (Cluster, error) {
 // It polls, because a server's version and APIs cannot be watched.
 func (d *Detector) Watch(ctx context.Context, known Cluster, interval time.Duration) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if !guard.Sleep(ctx, interval) {
 			return nil
-		case <-time.After(interval):
 		}
 		if now, err := d.Detect(ctx); err != nil {
 			log.FromContext(ctx).V(2).Info("Could not check the cluster for changes", "err", err)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -184,7 +185,7 @@ func until(ctx context.Context, what string, left func() int) error {
 		if time.Since(since) > patience {
 			return fmt.Errorf("waiting for %s: %d left, and no progress for %s", what, now, patience)
 		}
-		if !sleep(ctx, time.Duration(min(now, 20))*time.Millisecond) {
+		if !guard.Sleep(ctx, time.Duration(min(now, 20))*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}
@@ -199,18 +200,8 @@ func persist(ctx context.Context, call func() error) error {
 		switch {
 		case err == nil, apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
 			return nil
-		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), time.Since(start) > patience, !sleep(ctx, 200*time.Millisecond):
+		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), time.Since(start) > patience, !guard.Sleep(ctx, 200*time.Millisecond):
 			return err
 		}
-	}
-}
-
-// sleep reports whether the context lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 // outage is how long a fault on a node lasts.
@@ -88,12 +90,12 @@ func (c *churner) failBinds(ctx context.Context) error {
 		if n%5 == 0 {
 			return errors.New("a fault of the benchmark")
 		}
-		sleep(ctx, time.Duration(n*37%100)*time.Millisecond)
+		guard.Sleep(ctx, time.Duration(n*37%100)*time.Millisecond)
 		return nil
 	})
 	if err == nil {
 		c.calls.Go(func() error {
-			sleep(ctx, 2*outage)
+			guard.Sleep(ctx, 2*outage)
 			stop()
 			return nil
 		})
@@ -104,7 +106,7 @@ func (c *churner) failBinds(ctx context.Context) error {
 // during sets one of the node's flags for the length of an outage.
 func (n *lightNode) during(ctx context.Context, flag *bool) {
 	n.locked(func() { *flag = true; n.changed() })
-	sleep(ctx, outage)
+	guard.Sleep(ctx, outage)
 	n.locked(func() { *flag = false; n.changed() })
 }
 
@@ -127,9 +129,9 @@ func (n *lightNode) loseExporter(ctx context.Context) error {
 // loseKubelet stops the kubelet. The exporter takes a moment to notice.
 func (n *lightNode) loseKubelet(ctx context.Context) error {
 	n.locked(func() { n.down = true })
-	sleep(ctx, outage/2)
+	guard.Sleep(ctx, outage/2)
 	err := n.setExporterReady(ctx, corev1.ConditionFalse)
-	sleep(ctx, outage/2)
+	guard.Sleep(ctx, outage/2)
 	return errors.Join(err, n.restartKubelet(ctx), n.setExporterReady(ctx, corev1.ConditionTrue))
 }
 
@@ -141,7 +143,7 @@ func (n *lightNode) loseDevices(ctx context.Context) (err error) {
 			err = errors.Join(err, n.setDevices(ctx, resource, devices))
 		}
 		if unhealthy {
-			sleep(ctx, outage)
+			guard.Sleep(ctx, outage)
 		}
 	}
 	return err

@@ -23,6 +23,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/process"
@@ -177,7 +178,7 @@ func (s *scheduler) rest(ctx context.Context) (time.Duration, error) {
 		if err != nil || now-before <= 10*time.Millisecond {
 			return now, err
 		}
-		if before = now; !sleep(ctx, 300*time.Millisecond) {
+		if before = now; !guard.Sleep(ctx, 300*time.Millisecond) {
 			return 0, context.Cause(ctx)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
@@ -151,7 +152,7 @@ func (b *bed) timeBind(ctx context.Context, pod *corev1.Pod) (time.Duration, err
 		if time.Since(start) > bindLimit {
 			return 0, errors.New("a pod that fits was not bound and admitted within " + bindLimit.String())
 		}
-		if !sleep(ctx, time.Millisecond) {
+		if !guard.Sleep(ctx, time.Millisecond) {
 			return 0, context.Cause(ctx)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -90,7 +91,7 @@ func (c *container) supervise(ctx context.Context) (succeeded bool) {
 		p, err := c.start(ctx)
 		if err != nil {
 			c.setWaiting("CreateContainerError", err.Error())
-			sleep(ctx, firstBackoff)
+			guard.Sleep(ctx, firstBackoff)
 			continue
 		}
 		code := c.await(ctx, p)
@@ -101,7 +102,7 @@ func (c *container) supervise(ctx context.Context) (succeeded bool) {
 			backoff = firstBackoff
 		}
 		c.setWaiting("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting container %s", backoff, c.spec.Name))
-		sleep(ctx, backoff)
+		guard.Sleep(ctx, backoff)
 		backoff = min(2*backoff, longestBackoff)
 	}
 	return false

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubelet/config/v1beta1"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
@@ -85,7 +86,7 @@ func (n *Node) Reboot(ctx context.Context, config *v1beta1.KubeletConfiguration,
 		n.Kill(program)
 	}
 	wentDown := n.updateStatus(ctx, corev1.ConditionFalse)
-	sleep(ctx, downtime)
+	guard.Sleep(ctx, downtime)
 	refused, err := n.Kubelet.Reboot(config)
 	n.fail(refused)
 	return errors.Join(wentDown, err, n.writeConfig(), n.updateStatus(ctx, corev1.ConditionTrue), n.startKubelet(ctx))

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // gate makes callers wait while anyone keeps it shut. The zero value is open.
@@ -46,14 +45,4 @@ func (g *gate) wait(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// sleep reports whether the whole time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 // A whole cluster shares one machine here, so probes get longer to answer than
@@ -55,7 +57,7 @@ func (c *container) startProbes(ctx context.Context, p life) (stop func()) {
 
 // awaitSuccess reports whether the probe passed before the context ended.
 func (c *container) awaitSuccess(ctx context.Context, probe *corev1.Probe) bool {
-	for probe != nil && !c.passes(ctx, probe) && sleep(ctx, eagerProbePeriod) {
+	for probe != nil && !c.passes(ctx, probe) && guard.Sleep(ctx, eagerProbePeriod) {
 	}
 	return ctx.Err() == nil
 }
@@ -65,8 +67,8 @@ func (c *container) awaitFailure(ctx context.Context, probe *corev1.Probe) bool 
 	if probe == nil {
 		return false
 	}
-	sleep(ctx, time.Duration(probe.InitialDelaySeconds)*time.Second)
-	for failures := int32(0); failures < probe.FailureThreshold && sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
+	guard.Sleep(ctx, time.Duration(probe.InitialDelaySeconds)*time.Second)
+	for failures := int32(0); failures < probe.FailureThreshold && guard.Sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
 		if failures++; c.passes(ctx, probe) {
 			failures = 0
 		}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubelet/config/v1beta1"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -102,7 +103,7 @@ func (n *Node) serveLog(w http.ResponseWriter, r *http.Request) {
 	}
 	for {
 		_, err := io.Copy(w, log)
-		if err != nil || r.FormValue("follow") != "true" || http.NewResponseController(w).Flush() != nil || !sleep(r.Context(), time.Second/4) {
+		if err != nil || r.FormValue("follow") != "true" || http.NewResponseController(w).Flush() != nil || !guard.Sleep(r.Context(), time.Second/4) {
 			return
 		}
 	}

@@ -18,6 +18,8 @@ import (
 	"k8s.io/kubernetes/pkg/fieldpath"
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 const volumeRefreshPeriod = 30 * time.Second
@@ -37,7 +39,7 @@ type token struct {
 
 // keepFresh follows changes to ConfigMaps and Secrets, and renews tokens.
 func (v *volumes) keepFresh(ctx context.Context) {
-	for sleep(ctx, volumeRefreshPeriod) {
+	for guard.Sleep(ctx, volumeRefreshPeriod) {
 		_, _ = v.prepare(ctx) // the old contents serve until the next round
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
@@ -36,7 +37,7 @@ func (n *Node) startKubelet(ctx context.Context) error {
 	source := &podSource{node: n, admit: func(pod *corev1.Pod) { n.admit(ctx, pod, pod) }}
 	loops.Go(func() { cache.NewNamedReflector(n.Name, bound, &corev1.Pod{}, source, 0).RunWithContext(ctx) })
 	loops.Go(func() {
-		for period := max(n.Kubelet.Config().CPUManagerReconcilePeriod.Duration, time.Second); sleep(ctx, period); {
+		for period := max(n.Kubelet.Config().CPUManagerReconcilePeriod.Duration, time.Second); guard.Sleep(ctx, period); {
 			n.Kubelet.Sweep()
 		}
 	})

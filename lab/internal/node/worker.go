@@ -13,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 // Annotations that script a lab pod. Each holds a duration, such as 5s.
@@ -132,7 +134,7 @@ func (w *worker) run(ctx context.Context) {
 	w.change(func() { w.stopped = true })
 	w.recordFailure(ctx)
 	w.publishUntil(ctx, w.deleting)
-	for w.remove(ctx) != nil && sleep(ctx, retryPeriod) {
+	for w.remove(ctx) != nil && guard.Sleep(ctx, retryPeriod) {
 	}
 }
 
@@ -152,7 +154,7 @@ func (w *worker) live(ctx context.Context) {
 	w.startContainers(running, &supervisors)
 	w.publishUntil(ctx, w.mustStop)
 	if grace, deleting := w.grace(); deleting {
-		sleep(ctx, min(stopIn, grace))
+		guard.Sleep(ctx, min(stopIn, grace))
 	}
 	stop()
 	supervisors.Wait()

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	apirequest "k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
 )
 
@@ -40,7 +41,7 @@ func (e *endpoint) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case !serving:
 		return apierrors.NewServiceUnavailable("the cluster has no API server")
-	case !sleep(r.Context(), reply.Latency):
+	case !guard.Sleep(r.Context(), reply.Latency):
 		return r.Context().Err()
 	case reply.Fail:
 		return apierrors.NewInternalError(fmt.Errorf("InMemoryMachine %s has spec.faults.apiServer.errorPercent", reply.Machine))

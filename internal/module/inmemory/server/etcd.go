@@ -55,7 +55,7 @@ func reach(ctx context.Context) (*etcdCall, error) {
 	if call.self = call.Members[i]; call.self.Down {
 		return nil, rpctypes.ErrGRPCStopped
 	}
-	if !sleep(ctx, call.self.Latency) {
+	if !guard.Sleep(ctx, call.self.Latency) {
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
 	return call, nil

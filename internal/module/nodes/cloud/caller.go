@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -81,10 +82,8 @@ func (c *caller) call(ctx context.Context, name, permission string, send func(co
 			return c.explain(name, permission, result, err)
 		}
 		pause := throttlePause << attempt
-		select {
-		case <-ctx.Done():
+		if !guard.Sleep(ctx, pause/2+rand.N(pause/2)) {
 			return ctx.Err()
-		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 )
 
@@ -148,10 +149,8 @@ func (p *Process) Run(ctx context.Context, dial func(context.Context) (net.Conn,
 		if conn, err := dial(ctx); err == nil && p.serve(ctx, conn) {
 			return
 		}
-		select {
-		case <-ctx.Done():
+		if !guard.Sleep(ctx, redialPeriod) {
 			return
-		case <-time.After(redialPeriod):
 		}
 	}
 }
