@@ -18,7 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/certs"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/module/disks/kubeletcert"
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
@@ -129,7 +129,7 @@ func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 			message = end.Message
 		}
 	}
-	certificate := kubelettls.Leaf([]byte(message))
+	certificate := certs.Leaf([]byte(message))
 	if current.Status.Phase != corev1.PodSucceeded || certificate == nil {
 		return nil, fmt.Errorf("pod %s, which reads that, failed: %.200s", pod.Name, strings.TrimSpace(message))
 	}

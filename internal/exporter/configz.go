@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/nearside-operator/nearside/internal/certs"
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
-	"github.com/nearside-operator/nearside/internal/kubelettls"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -131,7 +131,7 @@ func (c *configz) fetch(ctx context.Context) configzAnswer {
 	if n == nil || n.port == 0 || len(n.addresses) == 0 {
 		return configzAnswer{err: errNoEndpoint}
 	}
-	client, err := kubelettls.NewClient(c.api, c.trust(n))
+	client, err := certs.NewKubeletClient(c.api, c.trust(n))
 	if err != nil {
 		return configzAnswer{err: err}
 	}
@@ -152,9 +152,9 @@ func (c *configz) fetch(ctx context.Context) configzAnswer {
 	return configzAnswer{config: config, err: err, presented: response.TLS.PeerCertificates[0].Raw}
 }
 
-func (c *configz) trust(n *node) kubelettls.Trust {
+func (c *configz) trust(n *node) certs.Trust {
 	o := c.options
-	trust := kubelettls.Trust{CAFile: o.KubeletCAFile, Insecure: o.KubeletInsecureTLS, Pinned: readPin(o.PinDir).Certificates}
+	trust := certs.Trust{CAFile: o.KubeletCAFile, Insecure: o.KubeletInsecureTLS, Pinned: readPin(o.PinDir).Certificates}
 	for _, address := range n.addresses {
 		trust.Names = append(trust.Names, address.Address)
 	}
@@ -162,7 +162,7 @@ func (c *configz) trust(n *node) kubelettls.Trust {
 }
 
 func (c *configz) failed(err error) configzAnswer {
-	untrusted, ok := errors.AsType[*kubelettls.UntrustedError](err)
+	untrusted, ok := errors.AsType[*certs.UntrustedError](err)
 	switch {
 	case !ok:
 		return configzAnswer{err: errUnreachable}

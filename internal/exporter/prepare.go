@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 // PrepareOptions configure the init container. Their flags describe them.
@@ -56,7 +56,7 @@ func (o *PrepareOptions) copyCertificates(log klog.Logger) pin {
 		file, err := readOptional(filepath.Join(dir, "kubelet.crt"))
 		if err != nil {
 			log.Info("Cannot read the kubelet's certificate", "cause", err)
-		} else if leaf := kubelettls.Leaf(file); leaf != nil {
+		} else if leaf := certs.Leaf(file); leaf != nil {
 			p.Certificates = append(p.Certificates, leaf)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 var _ = Describe("The init container", func() {
@@ -25,7 +25,7 @@ var _ = Describe("The init container", func() {
 		put(o.CertDir, "kubelet.crt", string(key)+string(certificates))
 		put(o.KubeletRoot, "pki/kubelet.crt", string(key))
 		Expect(Prepare(ctx, o)).To(Succeed())
-		Expect(readPin(o.PinDir)).To(Equal(pin{Certificates: [][]byte{kubelettls.Leaf(certificates)}}))
+		Expect(readPin(o.PinDir)).To(Equal(pin{Certificates: [][]byte{certs.Leaf(certificates)}}))
 		Expect(os.ReadDir(o.PinDir)).To(HaveLen(1))
 	})
 

@@ -6,13 +6,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +22,8 @@ import (
 	"k8s.io/client-go/util/cert"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
+
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 const (
@@ -68,7 +68,8 @@ func serveMetrics(ctx context.Context, o *MetricsOptions, registry prometheus.Ga
 }
 
 func (o *MetricsOptions) tlsConfig() (config *tls.Config, err error) {
-	config = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: o.certificate()}
+	certificate := certs.Serving("resource-topology-exporter", o.path(o.CertFile), o.path(o.KeyFile))
+	config = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate}
 	if config.MinVersion, err = cliflag.TLSVersion(o.MinVersion); err != nil {
 		return nil, fmt.Errorf("--metrics-tls-min-version: %w; use one of %s", err, strings.Join(cliflag.TLSPossibleVersions(), ", "))
 	}
@@ -83,25 +84,6 @@ func (o *MetricsOptions) tlsConfig() (config *tls.Config, err error) {
 		}
 	}
 	return config, nil
-}
-
-// certificate reads the files for each connection, so that a rotated or late
-// Secret needs no restart. Until there are any, it serves a self-signed certificate.
-func (o *MetricsOptions) certificate() func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	selfSigned := sync.OnceValues(func() (tls.Certificate, error) {
-		certificate, key, err := cert.GenerateSelfSignedCertKey("resource-topology-exporter", nil, nil)
-		if err != nil {
-			return tls.Certificate{}, err
-		}
-		return tls.X509KeyPair(certificate, key)
-	})
-	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(o.path(o.CertFile), o.path(o.KeyFile))
-		if errors.Is(err, fs.ErrNotExist) {
-			pair, err = selfSigned()
-		}
-		return &pair, err
-	}
 }
 
 func (o *MetricsOptions) path(name string) string {

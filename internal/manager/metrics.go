@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"path/filepath"
 
-	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
@@ -22,7 +23,7 @@ func metricsOptions(s *settings) (metricsserver.Options, error) {
 	if err != nil {
 		return metricsserver.Options{}, fmt.Errorf("applying the cluster's TLS profile: %w", err)
 	}
-	certificate, err := servingCertificate(s.metricsCertDir)
+	certificate := certs.Serving("localhost", filepath.Join(s.metricsCertDir, "tls.crt"), filepath.Join(s.metricsCertDir, "tls.key"))
 	return metricsserver.Options{
 		BindAddress: s.metricsAddress, SecureServing: true, FilterProvider: filters.WithAuthenticationAndAuthorization,
 		TLSOpts: []func(*tls.Config){profile, func(c *tls.Config) {
@@ -31,21 +32,5 @@ func metricsOptions(s *settings) (metricsserver.Options, error) {
 				c.NextProtos = []string{"http/1.1"}
 			}
 		}},
-	}, err
-}
-
-// servingCertificate reads the files for each of the few connections, because the Secret may be
-// issued after the pod has started, and is rotated. Until then the certificate is self-signed.
-func servingCertificate(dir string) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {
-	cert, key, err := certutil.GenerateSelfSignedCertKey("localhost", nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	selfSigned, err := tls.X509KeyPair(cert, key)
-	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if issued, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")); err == nil {
-			return &issued, nil
-		}
-		return &selfSigned, nil
-	}, err
+	}, nil
 }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 const (
@@ -35,7 +35,7 @@ func Message(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	leaf := kubelettls.Leaf(content)
+	leaf := certs.Leaf(content)
 	if leaf == nil {
 		return nil, fmt.Errorf("%s has no certificate", file)
 	}

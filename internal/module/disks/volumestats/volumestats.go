@@ -19,7 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 
-	"github.com/nearside-operator/nearside/internal/kubelettls"
+	"github.com/nearside-operator/nearside/internal/certs"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 )
 
@@ -83,7 +83,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // dial checks the certificate by the trust of the request that needs the connection.
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	trust, _ := ctx.Value(trustKey{}).(kubelettls.Trust) // the zero value trusts nothing
+	trust, _ := ctx.Value(trustKey{}).(certs.Trust) // the zero value trusts nothing
 	roots := c.credentials.Load().Authorities
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: &tls.Config{
 		MinVersion: tls.VersionTLS12,
@@ -100,7 +100,7 @@ func (c *Client) Read(ctx context.Context, kubelet Kubelet) (map[Volume]disks.Sa
 	if credentials == nil {
 		return nil, disks.ErrNoSampleYet
 	}
-	trust := kubelettls.Trust{Names: []string{kubelet.Address.Addr().String(), kubelet.Hostname}, Pinned: [][]byte{kubelet.Pinned}, Insecure: c.insecure}
+	trust := certs.Trust{Names: []string{kubelet.Address.Addr().String(), kubelet.Hostname}, Pinned: [][]byte{kubelet.Pinned}, Insecure: c.insecure}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, trustKey{}, trust), timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+kubelet.Address.String()+"/stats/summary", nil)
@@ -112,7 +112,7 @@ func (c *Client) Read(ctx context.Context, kubelet Kubelet) (map[Volume]disks.Sa
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		klog.FromContext(ctx).V(2).Info("Cannot reach a kubelet", "address", kubelet.Address, "err", err)
-		if _, untrusted := errors.AsType[*kubelettls.UntrustedError](err); untrusted {
+		if _, untrusted := errors.AsType[*certs.UntrustedError](err); untrusted {
 			return nil, ErrUntrusted
 		}
 		return nil, errUnreachable

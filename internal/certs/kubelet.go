@@ -1,9 +1,9 @@
-// Package kubelettls makes HTTPS clients that check a kubelet's serving certificate.
+// Package certs has the serving certificate of Nearside's programs, and the check of a kubelet's.
 //
 // A kubelet that is given no certificate signs its own. That one has no IP address and is never
 // renewed, so it cannot pass an ordinary check. It is pinned instead: compared byte for byte
 // with a copy from the node's disk, whatever its names and expiry.
-package kubelettls
+package certs
 
 import (
 	"bytes"
@@ -38,9 +38,9 @@ func (*UntrustedError) Error() string {
 	return "the kubelet's certificate is neither pinned nor signed for its node by a trusted authority"
 }
 
-// NewClient returns a client with the API server client's credentials. It keeps
+// NewKubeletClient returns a client with the API server client's credentials. It keeps
 // no connection open, uses no proxy and follows no redirect, so they reach only the kubelet.
-func NewClient(api *rest.Config, trust Trust) (*http.Client, error) {
+func NewKubeletClient(api *rest.Config, trust Trust) (*http.Client, error) {
 	config := rest.CopyConfig(api)
 	// Without a server name, client-go returns no settings for a configuration that has no authority.
 	config.Insecure, config.ServerName = false, "kubelet"
