@@ -9,9 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
 	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 var _ = Describe("The module", func() {
@@ -37,7 +38,7 @@ var _ = Describe("The module", func() {
 		ec2 := newEC2()
 		module, settings := start(ctx, configFor(cloud.AWS, ec2.URL, "", "")), configMap(nil)
 		edit(ctx, settings, func(c *corev1.ConfigMap) { c.Data = configFor(cloud.AWS, ec2.URL, "", "dryRan: true") })
-		Eventually(eventsOf(ctx, settings)).Should(haveWarning(ReasonInvalidConfiguration, `did you mean "dryRun"?`))
+		Eventually(eventsOf(ctx, settings)).Should(haveWarning(ReasonInvalidConfiguration, `unknown field "dryrun"`))
 		Eventually(labelsOf(ctx, launch(ctx, ec2, worker("i-1")))).Should(HaveKey(nodeRole))
 		Expect(module.ended).NotTo(Receive())
 
@@ -74,7 +75,7 @@ var _ = Describe("The module", func() {
 		Expect(samples, err).NotTo(BeEmpty())
 		for _, path := range samples {
 			var sample corev1.ConfigMap
-			documents, err := userfile.Read(path)
+			documents, err := yamlfile.Read(path, limits.Strict)
 			Expect(documents, err).To(HaveLen(1))
 			Expect(documents[0].Decode(&sample)).To(Succeed())
 			Expect(sample.Name).To(Equal(ConfigMapName))

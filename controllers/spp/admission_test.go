@@ -13,12 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 func read(path string) *v1.Spp {
-	documents, err := userfile.Read(path)
+	documents, err := yamlfile.Read(path, limits.Strict)
 	Expect(err).NotTo(HaveOccurred())
 	object := &v1.Spp{}
 	Expect(documents[0].Decode(object)).To(Succeed())

@@ -26,9 +26,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/controllers"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 func freeAddress() string {
@@ -111,7 +112,7 @@ var _ = Describe("the manager", Ordered, func() {
 
 	It("leads, and runs the plain Kubernetes sample from its own image, where no OpenShift API exists", func() {
 		Expect(output(config, "--detect-platform-only")).To(HavePrefix("platform=Kubernetes version=v1."))
-		documents, err := userfile.Read("../../config/samples/kubernetes.yaml")
+		documents, err := yamlfile.Read("../../config/samples/kubernetes.yaml", limits.Strict)
 		Expect(err).NotTo(HaveOccurred())
 		for _, document := range documents {
 			obj := &unstructured.Unstructured{}

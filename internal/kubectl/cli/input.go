@@ -4,24 +4,22 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // maxWorkloads is the most pod templates that one command takes.
 const maxWorkloads = 500
-
-var manifestTypes = []string{"yaml", "yml", "json"}
 
 // input is the pod that a command is about: one of the cluster's, or those of files.
 type input struct {
@@ -32,7 +30,7 @@ type input struct {
 func (a *app) takeInput(cmd *cobra.Command, in *input) {
 	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "a manifest, a folder of them, or - for standard input")
 	cmd.Flags().BoolVarP(&in.recursive, "recursive", "R", false, "read the folders within a folder too")
-	_ = cmd.MarkFlagFilename("filename", manifestTypes...) // the flag exists
+	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json") // the flag exists
 	cmd.ValidArgsFunction = a.completePods
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 || (len(args) == 1) == (len(in.files) > 0) {
@@ -77,7 +75,7 @@ func (a *app) podSubject(cmd *cobra.Command, name string) (*advisor.Cluster, []a
 
 // podName takes NAME, pod/NAME, and NAMESPACE/NAME as the commands print it.
 func (a *app) podName(argument string) (namespace, name string, err error) {
-	if isManifest(argument) {
+	if slices.Contains(resource.FileExtensions, filepath.Ext(argument)) {
 		return "", "", fmt.Errorf("%q looks like a file; give it with -f", argument)
 	}
 	prefix, name, qualified := strings.Cut(argument, "/")
@@ -95,7 +93,7 @@ func (a *app) podName(argument string) (namespace, name string, err error) {
 }
 
 func (a *app) workloads(in *input) ([]workload.Workload, error) {
-	var documents []userfile.Document
+	var documents []yamlfile.Document
 	for _, name := range in.files {
 		more, err := a.documents(name, in.recursive)
 		if err != nil {
@@ -114,41 +112,33 @@ func (a *app) workloads(in *input) ([]workload.Workload, error) {
 	}
 	namespace, explicit, err := a.namespace()
 	for _, w := range workloads {
-		if w.Pod.Namespace = cmp.Or(w.Pod.Namespace, namespace); explicit && w.Pod.Namespace != namespace {
+		w.Pod.Namespace = cmp.Or(w.Pod.Namespace, namespace)
+		if explicit && w.Pod.Namespace != namespace {
 			return nil, fmt.Errorf("%s: %s %s is in namespace %s, not %s; leave out -n", w.Where, w.Kind, w.Name, w.Pod.Namespace, namespace)
 		}
 	}
 	return workloads, err
 }
 
-func (a *app) documents(name string, recursive bool) ([]userfile.Document, error) {
-	switch info, err := os.Stat(name); {
-	case name == "-" && a.from == "-":
+// documents reads what one -f names. It does not leave that to the Builder, which would fetch URLs and has no limits.
+func (a *app) documents(name string, recursive bool) ([]yamlfile.Document, error) {
+	if name == "-" && a.from == "-" {
 		return nil, errors.New("-f and --from cannot both read standard input")
-	case name == "-":
-		return userfile.Parse("standard input", a.In)
-	case err != nil && strings.Contains(name, "://"):
-		return nil, fmt.Errorf("%s: URLs are not fetched; download it, or pipe it into -f -", name)
-	case err != nil || !info.IsDir():
-		return userfile.Read(name)
 	}
-	var documents []userfile.Document
-	err := fs.WalkDir(os.DirFS(name), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", name, err)
-		case entry.IsDir() && path != "." && !recursive:
-			return fs.SkipDir
-		case entry.IsDir() || !isManifest(path):
-			return nil
+	if name == "-" {
+		return yamlfile.Parse("standard input", a.In, limits.AsKubectl)
+	}
+	files, err := resource.ExpandPathsToFileVisitors(nil, name, recursive, resource.FileExtensions, nil)
+	if err != nil && strings.Contains(name, "://") {
+		return nil, fmt.Errorf("%s: URLs are not fetched; download it, or pipe it into -f -", name)
+	}
+	var documents []yamlfile.Document
+	for _, file := range files {
+		more, err := yamlfile.Read(file.(*resource.FileVisitor).Path, limits.AsKubectl)
+		if err != nil {
+			return nil, err
 		}
-		more, err := userfile.Read(filepath.Join(name, path))
 		documents = append(documents, more...)
-		return err
-	})
+	}
 	return documents, err
-}
-
-func isManifest(path string) bool {
-	return slices.Contains(manifestTypes, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 }

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 )
@@ -46,6 +47,9 @@ var _ = DescribeTable("a small snapshot that would cost gigabytes is refused",
 var _ = DescribeTable("a small manifest that would cost gigabytes is refused",
 	func(content func() string, want string) {
 		Expect(run(content(), "explain", "-f", "-", "--from", saved(fragmented()))).To(failsWith(want))
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(content())
+		Expect(err).NotTo(HaveOccurred())
+		Expect(run(utf16, "explain", "-f", "-", "--from", saved(fragmented()))).To(failsWith(want))
 	},
 	Entry("with a tiny amount without quotes", func() string { return podWithCPU("1e-999999999") }, "spec.containers[0].resources.limits.cpu: the exponent"),
 	Entry("with an exponent that wraps", func() string { return podWithCPU(`"1e2147483648"`) }, `the exponent of "1e2147483648" is past 999`),

@@ -7,9 +7,9 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // FuzzManifest requires that a manifest is refused by name, or else expands to JSON that is still within the limits.
@@ -26,7 +26,7 @@ func FuzzManifest(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		g := NewWithT(t)
-		documents, err := userfile.Parse("the file", bytes.NewReader(data))
+		documents, err := yamlfile.Parse("the file", bytes.NewReader(data), limits.AsKubectl)
 		for _, document := range documents {
 			g.Expect(json.Valid(document.JSON)).To(BeTrue())
 			g.Expect(limits.CheckJSON(document.JSON)).To(Succeed())

@@ -4,7 +4,6 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,12 +14,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // Workload is one pod template of a manifest.
@@ -37,8 +36,8 @@ type Workload struct {
 }
 
 // Find returns the pod templates in the documents, and passes over objects that have none.
-func Find(documents []userfile.Document) ([]Workload, error) {
-	objects, err := userfile.Objects(documents)
+func Find(documents []yamlfile.Document) ([]Workload, error) {
+	objects, err := Objects(documents)
 	if err != nil {
 		return nil, err
 	}
@@ -58,23 +57,23 @@ func Find(documents []userfile.Document) ([]Workload, error) {
 	return all, nil
 }
 
-func read(document userfile.Document) ([]Workload, error) {
-	kind, err := kindOf(document)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", document.Where, err)
+func read(source Object) ([]Workload, error) {
+	if err := checkKind(metav1.TypeMeta{APIVersion: source.GetAPIVersion(), Kind: source.GetKind()}); err != nil {
+		return nil, fmt.Errorf("%s: %w", source.Where, err)
 	}
+	kind := source.GroupVersionKind()
 	object, err := scheme.Scheme.New(kind)
 	if err != nil {
-		return readCustom(document, kind)
+		return readCustom(source)
 	}
 	if template, _ := templateOf(object); template == nil {
 		return nil, nil
 	}
-	if err := document.Decode(object); err != nil {
+	if err := decode(source.Where, source.Object, object); err != nil {
 		return nil, err
 	}
 	template, replicas := templateOf(object)
-	w := newWorkload(document, kind.Kind, object.(metav1.Object), template)
+	w := newWorkload(source, template)
 	w.Replicas = int(ptr.Deref(replicas, 1))
 	switch object := object.(type) {
 	case *appsv1.DaemonSet:
@@ -122,50 +121,38 @@ var currentAPIs = map[string]string{
 	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
 }
 
-// kindOf refuses a mistyped kind, which would otherwise be passed over like a Service.
-func kindOf(document userfile.Document) (schema.GroupVersionKind, error) {
-	var fields map[string]json.RawMessage
-	var header metav1.TypeMeta
-	if json.Unmarshal(document.JSON, &fields) != nil {
-		return schema.GroupVersionKind{}, errors.New("not a Kubernetes object; it needs apiVersion and kind")
-	}
-	if json.Unmarshal(fields["apiVersion"], &header.APIVersion) != nil || header.APIVersion == "" {
-		return schema.GroupVersionKind{}, errors.New("apiVersion is missing; check its spelling")
-	}
-	if json.Unmarshal(fields["kind"], &header.Kind) != nil || header.Kind == "" {
-		return schema.GroupVersionKind{}, errors.New("kind is missing; check its spelling")
+// checkKind refuses a mistyped kind, which would otherwise be passed over like a Service.
+func checkKind(header metav1.TypeMeta) error {
+	if header.APIVersion == "" {
+		return errors.New("apiVersion is missing; check its spelling")
 	}
 	kind := header.GroupVersionKind()
 	// The group of a custom resource has a dot in it.
 	if strings.Contains(kind.Group, ".") {
-		return kind, nil
+		return nil
 	}
 	for name, api := range currentAPIs {
 		if strings.EqualFold(name, strings.TrimSpace(header.Kind)) && header != (metav1.TypeMeta{APIVersion: api, Kind: name}) {
-			return kind, fmt.Errorf("there is no kind %.60q in %.60q; write apiVersion: %s and kind: %s", header.Kind, header.APIVersion, api, name)
+			return fmt.Errorf("there is no kind %.60q in %.60q; write apiVersion: %s and kind: %s", header.Kind, header.APIVersion, api, name)
 		}
 	}
 	if !scheme.Scheme.Recognizes(kind) {
-		return kind, fmt.Errorf("there is no kind %.60q in %.60q; check the spelling of both", header.Kind, header.APIVersion)
+		return errNoKind(header)
 	}
-	return kind, nil
+	return nil
 }
 
 // readCustom takes every mapping with spec.containers in it for a pod template.
-func readCustom(document userfile.Document, kind schema.GroupVersionKind) ([]Workload, error) {
-	var object metav1.PartialObjectMetadata
-	if err := json.Unmarshal(document.JSON, &object); err != nil {
-		return nil, fmt.Errorf("%s: %w", document.Where, err)
-	}
-	templates := map[string]json.RawMessage{}
-	collectTemplates("", document.JSON, templates)
+func readCustom(source Object) ([]Workload, error) {
+	templates := map[string]map[string]any{}
+	collectTemplates("", source.Object, templates)
 	var found []Workload
 	for _, path := range slices.Sorted(maps.Keys(templates)) {
 		var template corev1.PodTemplateSpec
-		if err := (userfile.Document{Where: document.Where + ", " + path, JSON: templates[path]}).Decode(&template); err != nil {
+		if err := decode(source.Where+", "+path, templates[path], &template); err != nil {
 			return nil, err
 		}
-		w := newWorkload(document, kind.Kind, &object, &template)
+		w := newWorkload(source, &template)
 		w.Path = path
 		found = append(found, w)
 	}
@@ -175,32 +162,31 @@ func readCustom(document userfile.Document, kind schema.GroupVersionKind) ([]Wor
 // The path of a template is far shallower and shorter than this in every known kind.
 const maxDepth, maxPathLength = 16, 1024
 
-func collectTemplates(path string, value json.RawMessage, into map[string]json.RawMessage) {
-	var template struct {
-		Spec struct{ Containers []json.RawMessage }
+func collectTemplates(path string, value any, into map[string]map[string]any) {
+	if path == ".status" || len(path) > maxPathLength || strings.Count(path, ".")+strings.Count(path, "[") > maxDepth {
+		return
 	}
-	var fields map[string]json.RawMessage
-	var items []json.RawMessage
-	switch {
-	case value[0] != '{' && value[0] != '[', len(path) > maxPathLength:
-	case path == ".status" || strings.Count(path, ".")+strings.Count(path, "[") > maxDepth:
-	case path != "" && json.Unmarshal(value, &template) == nil && template.Spec.Containers != nil:
-		into[path[1:]] = value
-	case json.Unmarshal(value, &fields) == nil:
-		for name, field := range fields {
+	switch value := value.(type) {
+	case map[string]any:
+		containers, _, _ := unstructured.NestedFieldNoCopy(value, "spec", "containers")
+		if _, isList := containers.([]any); isList && path != "" {
+			into[path[1:]] = value
+			return
+		}
+		for name, field := range value {
 			collectTemplates(path+"."+name, field, into)
 		}
-	case json.Unmarshal(value, &items) == nil:
-		for i, item := range items {
+	case []any:
+		for i, item := range value {
 			collectTemplates(fmt.Sprintf("%s[%d]", path, i), item, into)
 		}
 	}
 }
 
-func newWorkload(document userfile.Document, kind string, object metav1.Object, template *corev1.PodTemplateSpec) Workload {
-	name := cmp.Or(object.GetName(), object.GetGenerateName())
-	return Workload{Where: document.Where, Kind: kind, Name: name, Pod: &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: object.GetNamespace(), Labels: template.Labels},
+func newWorkload(source Object, template *corev1.PodTemplateSpec) Workload {
+	name := cmp.Or(source.GetName(), source.GetGenerateName())
+	return Workload{Where: source.Where, Kind: source.GetKind(), Name: name, Pod: &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: source.GetNamespace(), Labels: template.Labels},
 		Spec:       template.Spec,
 	}}
 }

@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 func TestWorkload(t *testing.T) {
@@ -21,9 +22,10 @@ func TestWorkload(t *testing.T) {
 }
 
 func find(text string) ([]workload.Workload, error) {
-	GinkgoHelper()
-	documents, err := userfile.Parse("f.yaml", strings.NewReader(text))
-	Expect(err).NotTo(HaveOccurred())
+	documents, err := yamlfile.Parse("f.yaml", strings.NewReader(text), limits.AsKubectl)
+	if err != nil {
+		return nil, err
+	}
 	return workload.Find(documents)
 }
 
@@ -62,7 +64,7 @@ var _ = DescribeTable("refusing a manifest",
 	func(text, want string) {
 		Expect(find(text)).Error().To(MatchError(And(HavePrefix("f.yaml"), ContainSubstring(want))))
 	},
-	Entry(nil, asking("limit: {cpu: 4}"), `spec.containers[0].resources: unknown field "limit"; did you mean "limits"?`),
+	Entry(nil, asking("limit: {cpu: 4}"), `unknown field "spec.containers[0].resources.limit"`),
 	Entry(nil, asking("limits: {cpus: 4}"), `container app: unknown resource "cpus"`),
 	Entry(nil, asking("limits: {memory: 4GB}"), "want an amount"),
 	Entry(nil, asking("limits: {cpu: -1}"), "from 0 to 1Pi"),
@@ -82,10 +84,13 @@ var _ = DescribeTable("refusing a manifest",
 	Entry(nil, object("apps/v1", "Deploymnet", "spec: {template: $T}"), `no kind "Deploymnet"`),
 	Entry(nil, object("apps/v1", "deployment", "spec: {template: $T}"), "kind: Deployment"),
 	Entry(nil, object("extensions/v1beta1", "Deployment", "spec: {template: $T}"), "write apiVersion: apps/v1"),
-	Entry(nil, object("example.com/v1", "Trainer", "spec: {worker: {spec: {containers: [{name: a, resource: {}}]}}}"), `spec.worker: spec.containers[0]: unknown field "resource"`),
+	Entry(nil, object("example.com/v1", "Trainer", "spec: {worker: {spec: {containers: [{name: a, resource: {}}]}}}"), `spec.worker: unknown field "spec.containers[0].resource"`),
 	Entry(nil, "{apiversion: v1, kind: Pod}", "apiVersion is missing"),
 	Entry(nil, "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a}]}}", `Pod: metadata.name is ""`),
 	Entry(nil, "just text", "not a Kubernetes object"),
+	Entry("with a hole in its List", "{apiVersion: v1, kind: List, items: [null]}", "has no kind"),
+	Entry("with a List of an endless kind", "items: [{}]\nkind: "+strings.Repeat("x", 1000)+"List", "there is no kind"),
+	Entry("with a fault in an item", "{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}, {}]}", "f.yaml, item 1: Pod a: the pod has no containers"),
 )
 
 var _ = Describe("a manifest", func() {

@@ -9,8 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -36,7 +37,7 @@ func exclusive(s *v1.SppSpec) { s.Pinning = v1.PinningExclusive }
 
 func object(changes ...change) *v1.Spp {
 	object := &v1.Spp{}
-	Expect(must(userfile.Read("testdata/switch.yaml"))[0].Decode(object)).To(Succeed())
+	Expect(must(yamlfile.Read("testdata/switch.yaml", limits.Strict))[0].Decode(object)).To(Succeed())
 	for _, apply := range changes {
 		apply(&object.Spec)
 	}

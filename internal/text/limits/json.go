@@ -2,6 +2,7 @@ package limits
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -37,11 +38,19 @@ func CheckDecoding(data []byte, target any) error {
 	return nil
 }
 
+// CheckValues calls check with each value of the JSON and the type that it has in target. An error gets the
+// value's path. Lists and mappings are passed empty, before their contents.
+func CheckValues(data []byte, target any, check func(value []byte, t reflect.Type) error) error {
+	s := scanner{data: data, root: shapeOf(reflect.TypeOf(target)), check: check}
+	return s.scan()
+}
+
 // scanner makes one pass over JSON. The standard library's tokens would take longer than the decoding itself.
 type scanner struct {
-	data []byte
-	root *shape
-	open []collection
+	data  []byte
+	root  *shape
+	open  []collection
+	check func(value []byte, t reflect.Type) error
 
 	values, decodedSize int
 }
@@ -123,6 +132,12 @@ func (s *scanner) takeValue(token []byte, of *shape, selfChecked bool) error {
 	if of != nil {
 		s.decodedSize += of.size
 	}
+	if s.check != nil && of != nil && !selfChecked {
+		value := cmp.Or(map[byte]string{'{': "{}", '[': "[]"}[token[0]], string(token))
+		if err := s.check([]byte(value), of.goType); err != nil {
+			return s.locate(err)
+		}
+	}
 	switch {
 	case token[0] == '{' || token[0] == '[':
 		if len(s.open) == MaxDepth {
@@ -160,6 +175,9 @@ func (s *scanner) checkResourceName(c *collection) error {
 
 // locate puts the path of the current value before an error.
 func (s *scanner) locate(err error) error {
+	if len(s.open) == 0 {
+		return err
+	}
 	var path strings.Builder
 	for _, c := range s.open {
 		if c.list {

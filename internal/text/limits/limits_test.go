@@ -23,7 +23,7 @@ func nested(open, inner, end string, depth int) string {
 
 func checkPod(text string) error { return limits.CheckDecoding([]byte(text), &corev1.Pod{}) }
 
-func checkYAML(text string) error { return limits.CheckYAML([]byte(text)) }
+func checkYAML(text string) error { return limits.CheckFile([]byte(text), limits.AsKubectl) }
 
 func refusal(text string) OmegaMatcher { return MatchError(ContainSubstring(text)) }
 
@@ -101,5 +101,7 @@ var _ = DescribeTable("YAML",
 	Entry("with an alias within its anchor", "&a [*a]", refusal("refers to a value that contains it")),
 	Entry("with too many values", strings.Repeat("- 1\n", limits.MaxValues+1), refusal("keys and values")),
 	Entry("with too many documents", strings.Repeat("---\n", limits.MaxValues+1), refusal("keys and values")),
-	Entry("with bad syntax", "a: [", BeAssignableToTypeOf(limits.SyntaxError{})),
+	Entry("with bad syntax", "a: [", refusal("yaml: line 1")),
+	Entry("with aliases in what only kubectl takes for a document", "~\n---#\n[&a "+strings.Repeat("x", 100_000)+strings.Repeat(",*a", 100)+"]",
+		refusal("document 2: line 1: aliases repeat")),
 )

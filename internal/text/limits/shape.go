@@ -15,6 +15,7 @@ import (
 // shape is what the scanner needs to know of the Go value that some JSON is decoded into.
 // It is nil where the JSON is passed over.
 type shape struct {
+	goType reflect.Type
 	// size is the memory that a decoder allocates for the value. A struct's field is part of the struct's.
 	size int
 	// amount marks a quantity, and custom a type with its own UnmarshalJSON.
@@ -68,6 +69,7 @@ func (known structs) describe(t reflect.Type, size uintptr) *shape {
 		size += t.Size()
 	}
 	s := &shape{
+		goType: t,
 		size:   int(size),
 		amount: t == reflect.TypeFor[resource.Quantity](),
 		custom: reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()),
@@ -84,15 +86,15 @@ func (known structs) describe(t reflect.Type, size uintptr) *shape {
 func (known structs) fields(t reflect.Type) map[string]*shape {
 	if known[t] == nil {
 		known[t] = map[string]*shape{}
-		for name, field := range Fields(t) {
+		for name, field := range jsonFields(t) {
 			known[t][name] = known.describe(field, 0)
 		}
 	}
 	return known[t]
 }
 
-// Fields gives the types of a struct's fields by their names in JSON. It is nil for any other type.
-func Fields(t reflect.Type) map[string]reflect.Type {
+// jsonFields gives the types of a struct's fields by their names in JSON. It is nil for any other type.
+func jsonFields(t reflect.Type) map[string]reflect.Type {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -103,7 +105,7 @@ func Fields(t reflect.Type) map[string]reflect.Type {
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == "" && field.Anonymous:
-			maps.Copy(all, Fields(field.Type))
+			maps.Copy(all, jsonFields(field.Type))
 		case name != "-" && field.IsExported():
 			own[cmp.Or(name, field.Name)] = field.Type
 		}

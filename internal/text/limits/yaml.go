@@ -1,35 +1,38 @@
 package limits
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// SyntaxError is YAML that could not be checked, as it does not parse.
-type SyntaxError struct{ error }
-
-// CheckYAML checks the nesting, the number of values and the aliases of a YAML stream in UTF-8.
-// It expands no alias.
-func CheckYAML(text []byte) error {
+// checkYAML checks the nesting, the number of values and the aliases of a YAML stream. It expands no alias.
+func checkYAML(text []byte, mode Mode) error {
 	// The library has no token stream, so this count keeps its tree of nodes small.
 	if countSeparators(text) > MaxValues {
 		return errTooManyValues
 	}
-	m := measurer{anchors: map[*yaml.Node]extent{}}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
+	m := measurer{anchors: map[*yaml.Node]extent{}, mode: mode}
+	// kubectl parts documents by a rule that is not quite YAML's, and the check must see the same documents.
+	reader := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for number := 1; ; number++ {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
-			return SyntaxError{err}
 		}
-		if _, err := m.measure(&document, 0); err != nil {
+		if err == nil {
+			err = m.measureDocument(document)
+		}
+		if err != nil && number > 1 {
+			return fmt.Errorf("document %d: %w", number, err)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -60,6 +63,20 @@ type extent struct{ values, size, depth int }
 type measurer struct {
 	anchors             map[*yaml.Node]extent
 	values, aliasedSize int
+	mode                Mode
+}
+
+func (m *measurer) measureDocument(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document yaml.Node
+	if err := decoder.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if m.mode == Strict && !errors.Is(decoder.Decode(&yaml.Node{}), io.EOF) {
+		return errors.New("text follows the end of the document; check the indentation, or put a line of --- between")
+	}
+	_, err := m.measure(&document, 0)
+	return err
 }
 
 // measure takes a node that lies within depth collections.
@@ -110,6 +127,21 @@ func (m *measurer) check(node *yaml.Node, depth int) error {
 		return atLine(node, fmt.Errorf("aliases repeat more than %d MiB of text; use fewer", MaxAliasedSize>>20))
 	case m.values > MaxValues:
 		return errTooManyValues
+	case m.mode == Strict && node.Kind == yaml.MappingNode:
+		return checkKeys(node)
+	}
+	return nil
+}
+
+// checkKeys stands in for the library's strict mode, which also refuses a key that overrides a merged anchor.
+func checkKeys(mapping *yaml.Node) error {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key := pair[0]
+		if first, seen := lines[key.Value]; seen {
+			return atLine(key, fmt.Errorf("%.60q is already set on line %d; remove one, or part two documents with ---", key.Value, first))
+		}
+		lines[key.Value] = key.Line
 	}
 	return nil
 }

@@ -22,8 +22,9 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/process"
@@ -79,7 +80,7 @@ func readPeer(program, config string) (peer contender, err error) {
 	if peer.program, err = exec.LookPath(program); err != nil {
 		return peer, fmt.Errorf("--peer: %w", err)
 	}
-	documents, err := userfile.Read(config)
+	documents, err := yamlfile.Read(config, limits.Strict)
 	if err != nil {
 		return peer, fmt.Errorf("--peer-config: %w", err)
 	}

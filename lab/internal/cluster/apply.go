@@ -10,15 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // ApplyFiles applies manifests as they are, strictly and server-side. An object
 // with only a generateName is created. It returns once any new API is served.
 func (l *Lab) ApplyFiles(ctx context.Context, paths ...string) error {
-	var documents []userfile.Document
+	var documents []yamlfile.Document
 	for _, path := range paths {
-		read, err := userfile.Read(path)
+		read, err := yamlfile.Read(path, limits.AsKubectl)
 		if err != nil {
 			return err
 		}
@@ -27,20 +29,15 @@ func (l *Lab) ApplyFiles(ctx context.Context, paths ...string) error {
 	return l.applyAll(ctx, documents)
 }
 
-func (l *Lab) applyAll(ctx context.Context, documents []userfile.Document) error {
-	documents, err := userfile.Objects(documents)
+func (l *Lab) applyAll(ctx context.Context, documents []yamlfile.Document) error {
+	objects, err := workload.Objects(documents)
 	if err != nil {
 		return err
 	}
 	var definitions []string
-	for _, document := range documents {
-		// A manifest may be of any kind, and must reach the server as it was written.
-		object := &unstructured.Unstructured{}
-		if err = object.UnmarshalJSON(document.JSON); err == nil {
-			err = l.apply(ctx, object)
-		}
-		if err != nil {
-			return fmt.Errorf("applying %s: %w", document.Where, err)
+	for _, object := range objects {
+		if err := l.apply(ctx, object.Unstructured); err != nil {
+			return fmt.Errorf("applying %s: %w", object.Where, err)
 		}
 		if object.GetKind() == "CustomResourceDefinition" {
 			definitions = append(definitions, object.GetName())

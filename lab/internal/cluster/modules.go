@@ -13,15 +13,15 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // managerName is that of the manager's Deployment and of its ServiceAccount.
 const managerName = "numaresources-controller-manager"
 
 // enableModules binds their roles, and sets the manager's variables among the documents that are about to be applied.
-func (l *Lab) enableModules(ctx context.Context, documents []userfile.Document) error {
+func (l *Lab) enableModules(ctx context.Context, documents []yamlfile.Document) error {
 	env := map[string]string{}
 	maps.Copy(env, l.options.ManagerEnv)
 	for _, m := range l.options.Modules {

@@ -20,7 +20,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
@@ -54,7 +55,7 @@ func (l *Lab) install(ctx context.Context) error {
 	})
 }
 
-func kustomize(dir string) ([]userfile.Document, error) {
+func kustomize(dir string) ([]yamlfile.Document, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy // namespaces and definitions first
 	resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
@@ -65,7 +66,7 @@ func kustomize(dir string) ([]userfile.Document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building %s: %w", dir, err)
 	}
-	return userfile.Parse(dir, bytes.NewReader(rendered))
+	return yamlfile.Parse(dir, bytes.NewReader(rendered), limits.Strict)
 }
 
 // podFaults tells why containers in Nearside's namespace are not running.

@@ -22,7 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/process"
@@ -120,7 +121,7 @@ func (m *Management) startManager(ctx context.Context, name, webhooks string) er
 }
 
 func (m *Management) registerWebhooks(ctx context.Context, name, file, address string) error {
-	documents, err := userfile.Read(file)
+	documents, err := yamlfile.Read(file, limits.Strict)
 	if err != nil {
 		return err
 	}

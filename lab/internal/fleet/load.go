@@ -9,7 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 //go:embed default.yaml
@@ -17,7 +18,7 @@ var defaultFile []byte
 
 // Default returns the fleet of a lab that is given none.
 func Default() (Fleet, error) {
-	documents, err := userfile.Parse("the default fleet", bytes.NewReader(defaultFile))
+	documents, err := yamlfile.Parse("the default fleet", bytes.NewReader(defaultFile), limits.Strict)
 	if err != nil {
 		return nil, err
 	}
@@ -26,14 +27,14 @@ func Default() (Fleet, error) {
 
 // Load reads and checks a fleet file. Each document is a list of groups, or one group.
 func Load(path string) (Fleet, error) {
-	documents, err := userfile.Read(path)
+	documents, err := yamlfile.Read(path, limits.Strict)
 	if err != nil {
 		return nil, err
 	}
 	return decode(path, documents)
 }
 
-func decode(path string, documents []userfile.Document) (Fleet, error) {
+func decode(path string, documents []yamlfile.Document) (Fleet, error) {
 	var fleet Fleet
 	for _, document := range documents {
 		var items []json.RawMessage
@@ -44,7 +45,7 @@ func decode(path string, documents []userfile.Document) (Fleet, error) {
 			return nil, fmt.Errorf("%s: more than %d groups; give like nodes one group and a count", path, MaxGroups)
 		}
 		for _, item := range items {
-			group, err := decodeGroup(userfile.Document{Where: path + ": " + describe(len(fleet), nameOf(item)), JSON: item})
+			group, err := decodeGroup(yamlfile.Document{Where: path + ": " + describe(len(fleet), nameOf(item)), JSON: item})
 			if err != nil {
 				return nil, err
 			}
@@ -60,7 +61,7 @@ func decode(path string, documents []userfile.Document) (Fleet, error) {
 	return fleet, nil
 }
 
-func decodeGroup(document userfile.Document) (Group, error) {
+func decodeGroup(document yamlfile.Document) (Group, error) {
 	// A field that the file leaves out keeps the value given here.
 	group := Group{Count: 1, ThreadsPerCore: 1}
 	var fields map[string]json.RawMessage

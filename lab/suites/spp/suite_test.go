@@ -18,8 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module/spp"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/standin/patchpanel"
@@ -87,7 +88,7 @@ var namespaces int
 func newPanel(ctx context.Context, changes ...change) panel {
 	GinkgoHelper()
 	p := panel{&v1.Spp{}}
-	Expect(must(userfile.Read("../../../internal/module/spp/testdata/switch.yaml"))[0].Decode(p.Spp)).To(Succeed())
+	Expect(must(yamlfile.Read("../../../internal/module/spp/testdata/switch.yaml", limits.Strict))[0].Decode(p.Spp)).To(Succeed())
 	for _, apply := range changes {
 		apply(&p.Spec)
 	}

@@ -20,8 +20,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/userfile"
 	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
 // The names of the files of a configuration. The second is optional.
@@ -109,7 +110,7 @@ func ParseConfig(files map[string]string) (*Config, error) {
 }
 
 func (s *Settings) read(content string) error {
-	documents, err := userfile.Parse(SettingsFile, strings.NewReader(content))
+	documents, err := yamlfile.Parse(SettingsFile, strings.NewReader(content), limits.Strict)
 	switch {
 	case err != nil || len(documents) == 0:
 		return err
@@ -121,7 +122,7 @@ func (s *Settings) read(content string) error {
 
 // decode fills a struct from a file's only document, and ignores keys that the struct lacks.
 func decode[T any](name string, content []byte, into *T) (json.RawMessage, error) {
-	documents, err := userfile.Parse(name, bytes.NewReader(content))
+	documents, err := yamlfile.Parse(name, bytes.NewReader(content), limits.Strict)
 	if err != nil {
 		return nil, err
 	}

@@ -77,7 +77,7 @@ var _ = Describe("A configuration", func() {
 		Entry("without a cluster name", "cloud: aws", "clusterName:"),
 		Entry("for a quoted switch", minimal+`discovery: {enabled: "true"}`, "discovery.enabled: found a string; write true or false"),
 		Entry("for a store that we lack", "cloud: gce\nconfigBase: swift://state/prod", "configBase:"),
-		Entry("for a misspelt setting", minimal+"==\n{dryrun: true}", `did you mean "dryRun"?`),
+		Entry("for a misspelt setting", minimal+"==\n{dryrun: true}", `settings.yaml: unknown field "dryrun"`),
 		Entry("for a setting in the wrong file", minimal+"dryRun: true", "move it to settings.yaml"),
 		Entry("for an unknown source", minimal+"==\n{labels: tags}", "not one of Cloud, StateStore, None"),
 		Entry("for a period without a unit", minimal+"==\n{refreshPeriod: 60}", "refreshPeriod"),

@@ -1,0 +1,80 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/nearside-operator/nearside/internal/text"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+)
+
+// maxTypeLength is above the length of any apiVersion and kind. It matters because a List repeats them in each item.
+const maxTypeLength = 400
+
+// Object is an object of a manifest, which may be of any kind.
+type Object struct {
+	*unstructured.Unstructured
+	// Where locates the object in its file.
+	Where string
+}
+
+// Objects returns the objects that kubectl would send for the documents, with each List replaced by its items.
+func Objects(documents []yamlfile.Document) ([]Object, error) {
+	var objects []Object
+	for _, document := range documents {
+		if err := checkDocument(document.JSON); err != nil {
+			return nil, fmt.Errorf("%s: %w", document.Where, err)
+		}
+		infos, err := resource.NewLocalBuilder().Unstructured().Stream(bytes.NewReader(document.JSON), document.Where).Flatten().Do().Infos()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s", document.Where, text.Cut(err.Error(), 500))
+		}
+		for i, info := range infos {
+			object := Object{Unstructured: info.Object.(*unstructured.Unstructured), Where: document.Where}
+			if len(infos) > 1 {
+				object.Where += fmt.Sprintf(", item %d", i+1)
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}
+
+// checkDocument applies the limits that need a document's own text, which the Builder does not keep.
+func checkDocument(document json.RawMessage) error {
+	var header metav1.TypeMeta
+	switch {
+	case kjson.Unmarshal(document, &header) != nil:
+		return errors.New("not a Kubernetes object; it needs apiVersion and kind")
+	case header.Kind == "":
+		return errors.New("kind is missing; check its spelling")
+	case len(header.APIVersion)+len(header.Kind) > maxTypeLength:
+		return errNoKind(header)
+	}
+	if typed, err := scheme.Scheme.New(header.GroupVersionKind()); err == nil {
+		return limits.CheckDecoding(document, typed)
+	}
+	return nil
+}
+
+func errNoKind(header metav1.TypeMeta) error {
+	return fmt.Errorf("there is no kind %.60q in %.60q; check the spelling of both", header.Kind, header.APIVersion)
+}
+
+// decode fills a typed value from a part of an object.
+func decode(where string, part map[string]any, into any) error {
+	content, err := json.Marshal(part)
+	if err != nil {
+		return fmt.Errorf("%s: %w", where, err)
+	}
+	return yamlfile.Document{Where: where, JSON: content}.Decode(into)
+}
