@@ -19,21 +19,21 @@ const (
 	record
 )
 
-// admission plays one pod's admission over and over, once for each state and
+// admission plays one pod's admission once for each state and
 // each way in which the kubelet could go from there.
 type admission struct {
 	*machine
 	shape   *shape
 	purpose purpose
 	choices choices
-	steps   budget
+	steps   allowance
 	// position is the index of from among the states.
 	position, runs int
 
 	// The rest describes the current run.
 	from *state
 	accounts
-	// hidden is what this run assumes that leftovers hold, per lot. It is not in free.
+	// hidden is what leftovers hold in this run, per lot. It has been taken out of free.
 	hidden []int64
 	// reusable is what the pod's init containers pass on: CPUs and devices per lot, memory per set of zones.
 	reusable       []int64
@@ -57,7 +57,7 @@ type admission struct {
 
 // hint is the Topology Manager's decision for a container.
 type hint struct {
-	// zones is empty where it gives the managers a free hand.
+	// zones is empty if the managers may use any zones.
 	zones     Mask
 	preferred bool
 	// aligns is set if the container has something to align.
@@ -88,9 +88,10 @@ func (a *admission) next(states []*state) bool {
 		return false
 	}
 	a.begin(states[a.position])
-	if a.runs++; a.runs > maxRuns {
+	a.runs++
+	if a.runs > maxRuns {
 		a.steps.exhaust()
-	} else if a.assumeLeftovers() {
+	} else if a.chooseLeftovers() {
 		a.play()
 	}
 	if a.steps.spent() {
@@ -118,7 +119,8 @@ func zeroed[T any](s []T, n int) []T {
 func (a *admission) play() {
 	var h hint
 	if a.podScope {
-		if h = a.alignPod(); a.cause != Fits {
+		h = a.alignPod()
+		if a.cause != Fits {
 			return
 		}
 	}
@@ -129,7 +131,8 @@ func (a *admission) play() {
 	for i := range a.shape.containers {
 		c := &a.shape.containers[i]
 		if !a.podScope && a.policy != PolicyNone {
-			if h = a.align(&c.request, c.name); a.cause != Fits {
+			h = a.align(&c.request, c.name)
+			if a.cause != Fits {
 				return
 			}
 		}
@@ -150,7 +153,7 @@ func (a *admission) open(c *container) {
 
 func (a *admission) current() *ContainerHolding { return &a.held[len(a.held)-1] }
 
-// matters reports whether the choice among a pool's lots for the container at index can be felt later.
+// matters reports whether the choice among a pool's lots for the container at index affects a later container or the next state.
 func (a *admission) matters(index int, p *pool) bool {
 	return a.policy != PolicyNone && (a.purpose == record || !a.podScope && a.shape.askedAfter(index, p.resource))
 }
@@ -183,7 +186,8 @@ func (a *admission) fit() Fit {
 	for _, h := range a.hints {
 		if h.aligns && a.cause == Fits {
 			fit.Aligned = fit.Aligned && h.preferred
-			if fit.Zones |= h.zones; h.zones == 0 {
+			fit.Zones |= h.zones
+			if h.zones == 0 {
 				fit.Zones = a.zones
 			}
 		}
@@ -201,9 +205,9 @@ func (a *admission) verdict() Verdict {
 	return v
 }
 
-// outcome is the state after the run. Leftovers go back to being a doubt.
+// outcome is the state after the run. What the run took for leftovers is free again, as the next run chooses anew.
 func (a *admission) outcome(uid types.UID) *state {
-	s := &state{accounts: a.clone(), doubtful: a.from.doubtful}
+	s := &state{accounts: a.clone(), hasLeftovers: a.from.hasLeftovers}
 	for i, n := range a.hidden {
 		s.free[i] += n
 	}

@@ -25,9 +25,11 @@ func (c *choices) choose(low, high int64) int64 {
 func (c *choices) either() bool { return c.choose(0, 1) == 1 }
 
 func (c *choices) next() bool {
-	for c.path, c.at = c.path[:c.at], 0; len(c.path) > 0; c.path = c.path[:len(c.path)-1] {
+	c.path, c.at = c.path[:c.at], 0
+	for ; len(c.path) > 0; c.path = c.path[:len(c.path)-1] {
 		last := &c.path[len(c.path)-1]
-		if last.taken++; last.taken < last.options {
+		last.taken++
+		if last.taken < last.options {
 			return true
 		}
 	}
@@ -36,14 +38,14 @@ func (c *choices) next() bool {
 
 func (c *choices) reset() { c.path, c.at = c.path[:0], 0 }
 
-// budget is the number of steps that a verdict may still take.
-type budget int
+// allowance is the number of steps or trials that a verdict may still take.
+type allowance int
 
-func (b *budget) spend() bool {
-	*b--
-	return !b.spent()
+func (a *allowance) spend() bool {
+	*a--
+	return !a.spent()
 }
 
-func (b *budget) spent() bool { return *b < 0 }
+func (a *allowance) spent() bool { return *a < 0 }
 
-func (b *budget) exhaust() { *b = -1 }
+func (a *allowance) exhaust() { *a = -1 }

@@ -30,7 +30,7 @@ func (a *admission) allocateCPUs(index int, c *container, h hint) bool {
 // failInLoop ends a run in which distribute-cpus-across-numa never finishes. It returns false.
 func (a *admission) failInLoop(c *container) bool {
 	if a.purpose == record {
-		// No state follows.
+		// The kubelet never returns, so there is no next state to record.
 		a.steps.exhaust()
 	}
 	return a.fail(CauseStall, c.name, func(who string) string {
@@ -108,7 +108,8 @@ func (a *admission) drawCPUs(index int, c *container, zones Mask) {
 			fresh = a.choices.choose(fewest, fresh)
 		}
 		a.free[l.index] -= fresh
-		if a.reusable[l.index] += fresh; !c.plainInit {
+		a.reusable[l.index] += fresh
+		if !c.plainInit {
 			a.reusable[l.index] -= n
 		}
 		// Any ids will do. Those of whole cores go first, which is the worst case for full-pcpus-only.

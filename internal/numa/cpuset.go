@@ -28,7 +28,8 @@ func CPUSetOf(ids ...int) CPUSet {
 func ParseCPUSet(list string) (CPUSet, error) { return parseList(list, MaxCPUs) }
 
 func parseList(list string, limit int) (CPUSet, error) {
-	if list = strings.TrimSpace(list); list == "" {
+	list = strings.TrimSpace(list)
+	if list == "" {
 		return nil, nil
 	}
 	var s CPUSet
@@ -129,7 +130,8 @@ func (s CPUSet) shared(other CPUSet) int {
 func (s CPUSet) lowest(n int) CPUSet {
 	var out CPUSet
 	for id := range s.All() {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			break
 		}
 		out = out.insert(id)

@@ -28,7 +28,7 @@ func (a *admission) gather(want *request) {
 	if a.pinCPUs && want.cpus > 0 {
 		a.addDemand(a.single(a.cpus, want.cpus), a.cpus.zones)
 	}
-	// A memory manager that finds nothing says nothing, and fails later.
+	// A memory manager that has no hint stays out of the merge, and fails later, when it allocates.
 	if d, ok := a.memoryDemand(want); ok && d.narrowest != 0 {
 		a.demands = append(a.demands, d)
 	}
@@ -52,7 +52,7 @@ func (a *admission) newDemand(needs []need, universe Mask) demand {
 	d := demand{needs: needs, kind: needs[0].kind, universe: universe}
 	d.width = a.leastWidth(&d)
 	if want := &needs[0]; want.unlocated > 0 && d.width > 1 {
-		// The devices that nobody has located may lie so that fewer zones would do.
+		// Devices whose zones are unknown could be in any of them, and so lower the preferred width.
 		want.n -= want.unlocated
 		least := a.leastWidth(&d)
 		want.n += want.unlocated
@@ -85,7 +85,7 @@ func (a *admission) deviceUniverse(p *pool, n int64) Mask {
 	if !a.deviceZonesOnly || universe == 0 {
 		return a.zones
 	}
-	// A zone whose only devices are unhealthy shows in the result only if hints need not be preferred, or are for nothing.
+	// A zone whose only devices are unhealthy shows in the result only under best-effort, or for a request of 0.
 	if a.policy == PolicyBestEffort || n == 0 {
 		unlocated := p.unlocated
 		for rest := a.zones &^ universe; rest != 0 && unlocated > 0; rest &= rest - 1 {

@@ -7,6 +7,14 @@
 // only if it is admitted in all of them: more free resources can turn an
 // admission into a refusal, so no single state is a safe worst case.
 //
+// The code uses these words beside the kubelet's own:
+//
+//   - A lot is a stock of interchangeable units, such as the CPUs of one zone. A pool is here all lots of one resource.
+//   - A run is one way in which an admission can go from one state. The kubelet has several where it follows map order.
+//   - A lasting container is a sidecar or an app container. A plain init container passes its resources on to later ones.
+//   - A pod's budget is its spec.resources.
+//   - A leaving pod is one, such as a terminating pod, that the kubelet may release at any moment.
+//
 // The package has no client, clock or I/O. Nodes and Pods are immutable and safe
 // for concurrent use.
 package numa

@@ -5,11 +5,22 @@ import (
 	"slices"
 )
 
-// assumeLeftovers fixes for this run how much the leftovers hold of each lot. It
-// tells apart only the amounts that the pod could notice. It reports false, with
-// a cause, where there are too many of them.
-func (a *admission) assumeLeftovers() bool {
-	if !a.from.doubtful {
+// An inexact report leaves two doubts, and a pod fits only if it is admitted however they turn out.
+//
+// The first is leftovers: what init containers may still hold, which the report cannot show. Say that a
+// zone shows 6 free CPUs, and a pod there may have up to 4 left over. A new pod of 2 CPUs fits whatever
+// the amount is, so one run is enough. A pod of 3 needs two runs: one for up to 3 CPUs left over, which
+// it cannot tell from none, and one for 4. The zone refuses it in the second run, so the pod waits unless
+// the kubelet would then find another zone.
+//
+// The second is the history of memory groups. Say that a block of 6Gi spans two zones of 4Gi. The report
+// cannot tell which zone has the 2Gi that are free, nor whether the kubelet has since marked one of them
+// as serving alone. Each of those histories becomes a state.
+
+// chooseLeftovers picks, for this run, how much of each lot the leftovers hold. Amounts that the pod cannot
+// tell apart share one run. Memory has too many amounts to try, so if it matters the result is false, with a cause.
+func (a *admission) chooseLeftovers() bool {
+	if !a.from.hasLeftovers {
 		return true
 	}
 	for _, p := range a.pools {
@@ -34,7 +45,7 @@ func (a *admission) assumeLeftovers() bool {
 	return true
 }
 
-// mayBeMarked reports whether an unseen memory block could bar a group that the pod might be given.
+// mayBeMarked reports whether a leftover memory block could keep the lot's zone out of a group that the pod needs.
 func (a *admission) mayBeMarked(l *lot) bool {
 	return a.policy != PolicySingleNUMANode && a.groups[l.zones.first()].assignments == 0
 }
@@ -100,8 +111,8 @@ func (m *machine) emptyMemory(from *accounts) accounts {
 	return empty
 }
 
-// divide spreads the free memory of a group anew, giving no zone more than it has
-// in room. It fills the zones in turn from the one of rank first, or evenly if there is none.
+// divide shares a group's free memory among its zones, and gives no zone more than it has free in room.
+// It fills the zones one by one, starting at position first. If that is past the last zone, it shares evenly.
 func (m *machine) divide(a, room *accounts, zones Mask, first int) {
 	for _, p := range m.pools {
 		if p.kind != kindMemory {

@@ -36,7 +36,8 @@ func (h Holding) MarshalText() ([]byte, error) {
 		if c.CPUs.Len() > 0 {
 			words = append(words, "cpu="+c.CPUs.String())
 		}
-		if words = appendShares(words, slices.Concat(c.Memory, c.Devices)); len(words) > 1 {
+		words = appendShares(words, slices.Concat(c.Memory, c.Devices))
+		if len(words) > 1 {
 			parts = append(parts, strings.Join(words, " "))
 		}
 	}

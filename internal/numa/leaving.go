@@ -51,7 +51,7 @@ func (n *Node) Estimated() bool { return n.unsettled != nil && len(n.unsettled.e
 // Example returns the first of [Node.Outcomes].
 func (n *Node) Example() *Node { return &Node{machine: n.machine, states: n.states[:1:1]} }
 
-// newUnsettled takes over leaving. It returns a plain Node if there is nothing to allow for.
+// newUnsettled keeps the slice leaving. It returns a plain Node if no pod is leaving and nothing is estimated.
 func newUnsettled(held *Node, leaving []types.UID, estimates []*estimate) *Node {
 	if len(estimates) > 0 {
 		held = held.Example()

@@ -154,7 +154,8 @@ func (m *machine) refund(a *accounts, blocks []Share) {
 	for _, block := range blocks {
 		for zone := range block.Zones.All() {
 			g := &a.groups[zone]
-			if g.assignments = max(g.assignments-1, 0); g.assignments == 0 {
+			g.assignments = max(g.assignments-1, 0)
+			if g.assignments == 0 {
 				g.cells = MaskOf(zone)
 			}
 			if l := m.lotOf(block.Resource, MaskOf(zone)); l != nil {

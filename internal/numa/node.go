@@ -15,7 +15,7 @@ type Node struct {
 	states  []*state
 	// overflowed is set when states are missing, so that nothing can be promised.
 	overflowed bool
-	// unsettled is set while pods are leaving. States then has only those in which none of them has gone.
+	// unsettled is set while pods are leaving. The field states then has only those in which none has gone.
 	unsettled *unsettled
 }
 
@@ -48,7 +48,7 @@ func (n *Node) Check(p *Pod) Fit {
 			return fit
 		}
 	}
-	if cause := n.unfit(p); cause != Fits {
+	if cause := n.causeInAnyState(p); cause != Fits {
 		return Fit{Cause: cause}
 	}
 	a := newAdmission(m, s, check)
@@ -73,7 +73,7 @@ func (n *Node) Judge(p *Pod) Verdict {
 		return n.unsettled.judge(p)
 	}
 	m := n.machine
-	if cause := n.unfit(p); cause != Fits {
+	if cause := n.causeInAnyState(p); cause != Fits {
 		return Verdict{Fit: Fit{Cause: cause}, Inexact: m.inexact, Fault: Fault{Setting: m.unknown}}
 	}
 	a := newAdmission(m, m.shapeOf(p), explain)
@@ -90,8 +90,8 @@ func (n *Node) Judge(p *Pod) Verdict {
 	return v
 }
 
-// unfit gives the causes that need no look at the state.
-func (n *Node) unfit(p *Pod) Cause {
+// causeInAnyState returns a cause that does not depend on the node's state, or Fits.
+func (n *Node) causeInAnyState(p *Pod) Cause {
 	switch {
 	case n.machine.unknown != "" && !p.Indifferent():
 		return CauseUnknownSetting

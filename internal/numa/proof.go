@@ -15,8 +15,8 @@ type proof struct {
 	*machine
 	shape  *shape
 	from   *ranges
-	trials budget
-	// record asks for the claim, so even the last container's choices matter.
+	trials allowance
+	// record is set if the caller wants a bound on what the pod will hold, so even the last container's choices matter.
 	record bool
 	runs   int
 	// byID are the zones in which some run has relied on the ids of the free CPUs.
@@ -29,7 +29,7 @@ type proof struct {
 	// final is set once no later step depends on the kubelet's choice.
 	final bool
 	claim claim
-	// risky means that the kubelet might refuse, and lost that the run could not go on.
+	// risky means that the kubelet might refuse the pod, and lost that the run has given up.
 	risky, lost bool
 	unaligned   bool
 	// visited are the zones that the run has put the pod in.
@@ -43,7 +43,7 @@ type proof struct {
 
 var proofs = sync.Pool{New: func() any { return new(proof) }}
 
-func newProof(m *machine, s *shape, r *ranges, trials budget, record bool) *proof {
+func newProof(m *machine, s *shape, r *ranges, trials allowance, record bool) *proof {
 	p := proofs.Get().(*proof)
 	p.machine, p.shape, p.from, p.trials, p.record, p.runs, p.byID = m, s, r, trials, record, 0, 0
 	for _, a := range [...]*admission{&p.low, &p.high} {
@@ -72,7 +72,7 @@ func (p *proof) next() bool {
 		p.play()
 	}
 	if p.trials.spent() || p.low.steps.spent() || p.high.steps.spent() {
-		p.lose()
+		p.giveUp()
 	}
 	return true
 }
@@ -93,8 +93,8 @@ func (p *proof) begin() {
 	p.final, p.risky, p.lost, p.unaligned = false, false, false, false
 }
 
-// lose ends a run that cannot tell where the pod goes.
-func (p *proof) lose() { p.risky, p.lost = true, true }
+// giveUp ends a run that cannot tell where the pod goes.
+func (p *proof) giveUp() { p.risky, p.lost = true, true }
 
 // stopped reports whether the rest of the run is of no use.
 func (p *proof) stopped() bool { return p.lost || p.risky && !p.record }
@@ -132,7 +132,7 @@ func (p *proof) playPodScope() {
 	if !found {
 		return
 	}
-	p.assumeRoom(&p.shape.total, h)
+	p.raiseToTotal(&p.shape.total, h)
 	// The hint is for the pod's total, so the memory manager may not offer it to a container.
 	h.backing = unbacked
 	budgeted := p.shape.budgeted(&p.rules)

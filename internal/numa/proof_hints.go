@@ -8,7 +8,7 @@ type guess struct {
 	backing backing
 }
 
-// backing is what is known of a guess from the way in which the merge came to it.
+// backing says how a guess is known to relate to the memory manager's hints.
 type backing uint8
 
 const (
@@ -55,7 +55,7 @@ func (p *proof) align(want *request) (guess, bool) {
 	if !withMemory {
 		g.backing = unbacked
 	}
-	return p.assumeMarks(g), true
+	return p.tightenMarks(g), true
 }
 
 func (p *proof) addGuesses(sets []Mask, preferred bool, b backing) {
@@ -78,18 +78,18 @@ func (p *proof) preferredSets(sure Mask) []Mask {
 			narrowest, widest = max(narrowest, d.width), min(widest, d.width)
 		}
 	}
-	return p.rivals(&search{demands: p.high.demands, goal: preferred, closest: p.closest}, sure, narrowest, widest)
+	return p.possibleWinners(&search{demands: p.high.demands, goal: preferred, closest: p.closest}, sure, narrowest, widest)
 }
 
 // offeredSets lists the hints of one demand, among those with the required zones,
 // that may be its best. Sure is the best that is always on offer, or none.
 func (p *proof) offeredSets(d *demand, required Mask, closest bool) (sets []Mask, sure Mask) {
 	sure = p.low.narrowestOffer(d, required, closest)
-	return p.rivals(&search{demands: []demand{*d}, goal: offered, required: required, closest: closest}, sure, 1, MaxZones), sure
+	return p.possibleWinners(&search{demands: []demand{*d}, goal: offered, required: required, closest: closest}, sure, 1, MaxZones), sure
 }
 
-// rivals lists sure, and every set that the high bound has and that could beat it. The list lasts until the next call.
-func (p *proof) rivals(s *search, sure Mask, narrowest, widest int) []Mask {
+// possibleWinners lists sure, and every set that the high bound has and that could beat it. The list lasts until the next call.
+func (p *proof) possibleWinners(s *search, sure Mask, narrowest, widest int) []Mask {
 	p.sets = p.sets[:0]
 	if sure != 0 {
 		p.sets, widest = append(p.sets, sure), sure.Width()
@@ -155,7 +155,7 @@ func (p *proof) addIntersections() (always bool) {
 		}
 		sure := p.low.narrowestOffer(d, 0, false)
 		if sure == 0 {
-			p.lose()
+			p.giveUp()
 			return false
 		}
 		common, lists, only = common&d.universe, lists+len(d.needs), d
@@ -169,7 +169,7 @@ func (p *proof) addIntersections() (always bool) {
 		p.addGuesses(sets, false, wholeOffer)
 		return true
 	case common.Width() > maxMergeZones:
-		p.lose()
+		p.giveUp()
 		return false
 	}
 	sets, always := p.compromises(common, ideal)

@@ -2,8 +2,8 @@ package numa
 
 import "slices"
 
-// settleMemoryHints reports whether the memory manager takes part in this run's merge. With no hint to
-// offer it says nothing. Where that depends on the state, a run takes either that or one of its offers for granted.
+// settleMemoryHints reports whether the memory manager takes part in this run's merge. It stays out if
+// it has no hint. Where that depends on the state, one run follows its staying out, and one each hint that it may offer.
 func (p *proof) settleMemoryHints() bool {
 	i := slices.IndexFunc(p.high.demands, func(d demand) bool { return d.kind == kindMemory })
 	if i < 0 {
@@ -19,14 +19,14 @@ func (p *proof) settleMemoryHints() bool {
 	}
 	sets, _ := p.offeredSets(d, 0, false)
 	if len(sets) == 0 {
-		p.lose() // The steps have run out.
+		p.giveUp() // The steps have run out.
 		return false
 	}
 	zones := sets[p.pick(len(sets))]
 	p.visited |= zones
-	p.assumeMarks(guess{hint{zones: zones}, wholeOffer})
+	p.tightenMarks(guess{hint{zones: zones}, wholeOffer})
 	if zones.Width() > 1 && !p.final && p.low.short(d, zones) {
-		p.lose()
+		p.giveUp()
 	}
 	for _, want := range d.needs {
 		p.raise(need{want.pool, want.n - p.low.credit(want.pool, zones)}, zones)
@@ -34,9 +34,9 @@ func (p *proof) settleMemoryHints() bool {
 	return true
 }
 
-// assumeMarks tightens the low bound, and the guess. In a state where the memory
+// tightenMarks tightens the low bound, and the guess. In a state where the memory
 // manager offered the zones, or a set around them, no other group can have had them.
-func (p *proof) assumeMarks(g guess) guess {
+func (p *proof) tightenMarks(g guess) guess {
 	if g.backing == unbacked {
 		return g
 	}
@@ -64,8 +64,8 @@ func (p *proof) unmix(zone int) {
 	}
 }
 
-// assumeRoom raises the low bound to the pod's total, which a hint of pod scope was offered for.
-func (p *proof) assumeRoom(want *request, g guess) {
+// raiseToTotal raises the low bound to the pod's total, which a hint of pod scope was offered for.
+func (p *proof) raiseToTotal(want *request, g guess) {
 	if g.backing != wholeOffer || !g.preferred && g.zones.Width() > 1 {
 		return
 	}
@@ -93,13 +93,13 @@ func (p *proof) takeMemory(c *container, g guess) {
 	if !known {
 		// The kubelet passes over the memory of a budget that it cannot read.
 		if !p.shape.budgeted(&p.rules) || !c.partialBytes {
-			p.lose()
+			p.giveUp()
 		}
 		return
 	}
 	zones := p.memoryZones(&d, g)
 	if zones == 0 {
-		p.lose()
+		p.giveUp()
 		return
 	}
 	p.claimMemory(c, &d, zones)

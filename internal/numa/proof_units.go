@@ -139,7 +139,7 @@ func (p *proof) takeCPUs(c *container, g guess) {
 // pickByID runs the kubelet's own choice, which tells exactly what an init container's CPUs leave over.
 func (p *proof) pickByID(c *container, zones Mask, hintWidth int) {
 	if !p.low.pickCPUs(c, zones, hintWidth) {
-		p.lose()
+		p.giveUp()
 		return
 	}
 	u, index := &p.units, slices.Index(p.pools, p.cpus)

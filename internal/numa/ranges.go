@@ -105,8 +105,8 @@ func (m *machine) sum(s *state, footprints []*footprint) *footprint {
 	return total
 }
 
-// ranger works out the ranges of one estimate.
-type ranger struct {
+// rangesBuilder works out the ranges of one estimate.
+type rangesBuilder struct {
 	*machine
 	*estimate
 	// certain is what has been given back since base, and possible what may have been.
@@ -120,7 +120,7 @@ type ranger struct {
 // rangesOf bounds the estimate's states, whichever of the leaving pods have gone. Open has the footprints of those in its base.
 func (m *machine) rangesOf(e *estimate, open []*footprint, leaving []types.UID) *ranges {
 	s, gone := e.base, m.footprints(e.base, e.gone)
-	g := ranger{m, e, m.sum(s, gone), m.sum(s, slices.Concat(gone, open)), e.groupedZones(), leaving}
+	g := rangesBuilder{m, e, m.sum(s, gone), m.sum(s, slices.Concat(gone, open)), e.groupedZones(), leaving}
 	g.allowForRefunds()
 	r := &ranges{base: s, low: s.accounts.clone(), high: s.accounts.clone(), grouped: g.grouped, totals: make([]int64, len(m.pools))}
 	for i := range m.pools {
@@ -129,7 +129,7 @@ func (m *machine) rangesOf(e *estimate, open []*footprint, leaving []types.UID) 
 	for zone := range s.groups {
 		g.boundMarks(r, zone)
 	}
-	if m.pinCPUs && !m.foreign && !s.doubtful && len(e.claims) == 0 {
+	if m.pinCPUs && !m.foreign && !s.hasLeftovers && len(e.claims) == 0 {
 		r.knownCPUs = m.zones &^ m.cpuZones(g.possible)
 	}
 	return r
@@ -155,7 +155,7 @@ func (e *estimate) groupedZones() Mask {
 }
 
 // allowForRefunds adds the memory that can come back although no pod leaves.
-func (g *ranger) allowForRefunds() {
+func (g *rangesBuilder) allowForRefunds() {
 	if g.base.sweep != nil {
 		// These blocks are already out of the counts, but another order can move their bytes.
 		counts := slices.Clone(g.possible.blocks)
@@ -174,7 +174,7 @@ func (g *ranger) allowForRefunds() {
 	}
 }
 
-func (g *ranger) boundPool(r *ranges, index int) {
+func (g *rangesBuilder) boundPool(r *ranges, index int) {
 	p := g.pools[index]
 	claimed := g.base.unseen(p, nil)
 	for _, c := range g.claims {
@@ -193,7 +193,7 @@ func (g *ranger) boundPool(r *ranges, index int) {
 }
 
 // boundLot returns what is certainly free but for the claims and leftovers.
-func (g *ranger) boundLot(r *ranges, p *pool, l *lot) (unclaimed int64) {
+func (g *rangesBuilder) boundLot(r *ranges, p *pool, l *lot) (unclaimed int64) {
 	i, free := l.index, g.base.free[l.index]
 	grouped, limit := p.kind == kindMemory && l.zones&g.grouped != 0, max(l.allocatable, free)
 	unclaimed = free
@@ -217,7 +217,7 @@ func (g *ranger) boundLot(r *ranges, p *pool, l *lot) (unclaimed int64) {
 	return unclaimed
 }
 
-func (g *ranger) boundMarks(r *ranges, zone int) {
+func (g *rangesBuilder) boundMarks(r *ranges, zone int) {
 	was, grouped := g.base.groups[zone], g.grouped.Has(zone)
 	low, high := mark(was.cells), mark(was.cells)
 	if !grouped && was.assignments <= g.certain.blocks[zone] || was.assignments == 0 && !low.spans() {
@@ -240,14 +240,14 @@ func (g *ranger) boundMarks(r *ranges, zone int) {
 	r.low.groups[zone], r.high.groups[zone] = low.group(zone), high.group(zone)
 	if low == mixedMark {
 		r.mixed |= MaskOf(zone)
-		// Less than nothing is free, so the zone is not offered alone either.
+		// A negative amount keeps the zone from being offered alone, even for a request of 0.
 		g.setMemory(&r.low, zone, -1)
 	}
 }
 
 // mayHideBlock reports whether an init container that the report cannot show may have put the zone in a group.
-func (g *ranger) mayHideBlock(zone int) bool {
-	return g.base.doubtful && g.policy != PolicySingleNUMANode && slices.ContainsFunc(g.pools, func(p *pool) bool {
+func (g *rangesBuilder) mayHideBlock(zone int) bool {
+	return g.base.hasLeftovers && g.policy != PolicySingleNUMANode && slices.ContainsFunc(g.pools, func(p *pool) bool {
 		return p.kind == kindMemory && g.base.unseen(p, &lot{zones: MaskOf(zone)}) > 0
 	})
 }

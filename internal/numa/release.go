@@ -15,7 +15,7 @@ func (m *machine) release(from *state, uids []types.UID, yield func(*state)) {
 	}
 	s := from.clone()
 	s.holdings = slices.DeleteFunc(s.holdings, ended)
-	s.doubtful = slices.ContainsFunc(s.holdings, func(h *Holding) bool { return len(h.Leftovers) > 0 })
+	s.hasLeftovers = slices.ContainsFunc(s.holdings, func(h *Holding) bool { return len(h.Leftovers) > 0 })
 	var blocks [][]Share
 	for _, h := range from.holdings {
 		if !ended(h) {
@@ -65,7 +65,8 @@ func (m *machine) refundInAnyOrder(s *state, containers [][]Share, yield func(*s
 			m.refund(&s.accounts, blocks)
 		}
 	}
-	if s.sweep = nil; open {
+	s.sweep = nil
+	if open {
 		s.sweep = &sweep{tangled, s.accounts.clone()}
 	}
 	var c choices
@@ -101,7 +102,7 @@ func (m *machine) startNext(from *state, yield func(*state)) {
 		return
 	}
 	for i, h := range from.holdings {
-		at := slices.IndexFunc(h.Containers, func(c ContainerHolding) bool { return c.Transient && h.misses(c.Memory) })
+		at := slices.IndexFunc(h.Containers, func(c ContainerHolding) bool { return c.Transient && h.noticesRelease(c.Memory) })
 		if at < 0 {
 			continue
 		}
@@ -114,9 +115,9 @@ func (m *machine) startNext(from *state, yield func(*state)) {
 	}
 }
 
-// misses reports whether the release of the blocks could be noticed. It could
+// noticesRelease reports whether the release of the blocks could be noticed. It could
 // not if they are empty and a lasting container keeps their mark on the zones.
-func (h *Holding) misses(blocks []Share) bool {
+func (h *Holding) noticesRelease(blocks []Share) bool {
 	return slices.ContainsFunc(blocks, func(block Share) bool {
 		return block.Amount > 0 || !slices.ContainsFunc(h.Containers, func(c ContainerHolding) bool {
 			return !c.Transient && len(c.Memory) > 0 && c.Memory[0].Zones == block.Zones

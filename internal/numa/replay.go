@@ -13,7 +13,7 @@ type replay struct {
 	lists, order []hintList
 	orders       choices
 	winners      []Mask
-	steps        budget
+	steps        allowance
 }
 
 // hintList is one resource's hints, as a range of replay.hints.
@@ -30,7 +30,7 @@ func (a *admission) applyStrategyToCompromise(possible *subsets, common, zones M
 			a.ties = append(a.ties, other)
 		}
 	}
-	if len(a.ties) < 2 || a.from.doubtful || !a.listHints() || !a.replayMerges() {
+	if len(a.ties) < 2 || a.from.hasLeftovers || !a.listHints() || !a.replayMerges() {
 		return a.anyOf(a.ties)
 	}
 	return a.anyOf(a.replay.winners)

@@ -53,7 +53,7 @@ type Zone struct {
 	// Cores is empty in a zone that has only memory or devices.
 	Cores  []CoreGroup  `json:"cores,omitempty"`
 	Memory []ZoneMemory `json:"memory,omitempty"`
-	// Cells is the group of zones that the memory manager last stamped on this one.
+	// Cells is the group of zones that the memory manager last recorded for this one.
 	Cells Mask `json:"cells,omitempty"`
 	// Assignments counts the memory blocks that include this zone.
 	Assignments int `json:"assignments,omitempty"`

@@ -132,7 +132,8 @@ func (s *shape) peak(resource key) int64 {
 	for i := range s.containers {
 		c := &s.containers[i]
 		now := min(lasting+c.of(resource), maxAmount)
-		if peak = max(peak, now); !c.plainInit {
+		peak = max(peak, now)
+		if !c.plainInit {
 			lasting = now
 		}
 	}

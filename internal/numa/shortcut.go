@@ -6,12 +6,13 @@ package numa
 // in none, it is refused. For anything else shortcut reports false.
 func (m *machine) shortcut(s *state, sh *shape) (Fit, bool) {
 	want := &sh.total
-	if !sh.flat || len(sh.containers) > 1 && !m.podScope || s.doubtful || m.unknown != "" || !m.routine(want) {
+	if !sh.flat || len(sh.containers) > 1 && !m.podScope || s.hasLeftovers || m.unknown != "" || !m.routine(want) {
 		return Fit{}, false
 	}
 	zones, aligns := m.zones, false
 	if m.pinCPUs && want.cpus > 0 {
-		if zones, aligns = m.cpus.zonesWith(want.cpus, s.free), true; zones == 0 {
+		zones, aligns = m.cpus.zonesWith(want.cpus, s.free), true
+		if zones == 0 {
 			return Fit{Cause: CauseCPU}, m.oneZoneFor(want.cpus)
 		}
 		if m.fullCores && !m.hasWholeCores(s, sh) {
@@ -76,7 +77,7 @@ func (m *machine) zonesWithMemory(s *state, want *request, zones Mask) Mask {
 	return zones
 }
 
-// zonesWith is for pools with one lot per zone.
+// zonesWith returns the zones that have n units free. The pool must have one lot per zone.
 func (p *pool) zonesWith(n int64, free []int64) Mask {
 	var zones Mask
 	for i := range p.lots {

@@ -18,7 +18,7 @@ const maxTrials = 2048
 type decision struct {
 	*machine
 	pod    *Pod
-	trials budget
+	trials allowance
 	// unaligned is set if best-effort may have to settle for less.
 	unaligned bool
 
@@ -59,12 +59,12 @@ func (d *decision) admitsAll(u *unsettled) bool {
 		if proved {
 			continue
 		}
-		// An estimate has no exact states to end a search with. The next report replaces it.
+		// The search needs exact states, which an estimate lacks until the next report replaces it.
 		if len(u.estimates) > 0 {
 			return false
 		}
 		d.start = r.base
-		if !d.split(r, d.mergeBystanders(r, d.footprints(r.base, u.leaving)), visited) {
+		if !d.split(r, d.mergeUnneeded(r, d.footprints(r.base, u.leaving)), visited) {
 			return false
 		}
 	}
@@ -105,7 +105,7 @@ func (d *decision) split(r *ranges, open []*footprint, visited Mask) bool {
 			return false
 		}
 		if d.byID&d.cpuZones(suspect) == 0 {
-			// Only this pod's amounts counted in that half, so it also covers a like pod's going in its place.
+			// That half depended only on this pod's amounts, so it also covers the release of an equal pod in its place.
 			open = slices.DeleteFunc(open, suspect.isLike)
 		}
 		d.byID |= before

@@ -25,9 +25,9 @@ func (f *footprint) marked() Mask {
 	return zones
 }
 
-// mergeBystanders makes one footprint of the pods in the same zones that hold nothing
-// which the pod could lack. All that it can notice of them is whether the last has gone.
-func (d *decision) mergeBystanders(r *ranges, open []*footprint) []*footprint {
+// mergeUnneeded makes one footprint of the pods in the same zones that hold nothing
+// which the pod could lack. The verdict can depend only on whether all of them have gone.
+func (d *decision) mergeUnneeded(r *ranges, open []*footprint) []*footprint {
 	var merged []*footprint
 	var order []Mask
 	bystanders, asked := map[Mask][]*footprint{}, d.asked()
@@ -72,7 +72,7 @@ func (d *decision) asked() []int64 {
 	return asked
 }
 
-// suspect returns the open pod whose going does most to settle the pod's fate in the zones.
+// suspect returns the open pod whose release matters most to the verdict in the zones.
 func (d *decision) suspect(r *ranges, open []*footprint, zones Mask) *footprint {
 	asked := d.asked()
 	var best *footprint

@@ -14,7 +14,7 @@ type spreader struct {
 	room  []int
 	// step is the number of CPUs that are handed out together.
 	step  int
-	steps *budget
+	steps *allowance
 	// loops is set once the kubelet would deal out CPUs for ever.
 	loops bool
 }
@@ -31,7 +31,7 @@ type split struct {
 
 // spreadCPUs picks n CPUs from as few zones as allow an even split, choosing
 // those that leave the zones most level. It packs them if there is no such split.
-func (m *machine) spreadCPUs(available CPUSet, n, hintWidth int, steps *budget) (picked CPUSet, ends bool) {
+func (m *machine) spreadCPUs(available CPUSet, n, hintWidth int, steps *allowance) (picked CPUSet, ends bool) {
 	s := spreader{picker: picker{machine: m, available: available, missing: n}, step: 1, steps: steps}
 	if m.fullCores {
 		s.step = m.layout.perCore
@@ -102,9 +102,11 @@ func (s *spreader) splitOver(zones []int) (plan split, possible bool) {
 	for _, z := range zones {
 		usable += left[z] / s.step * s.step
 		mask |= MaskOf(s.order[z].id)
-		if left[z] -= share; left[z] < 0 {
+		left[z] -= share
+		if left[z] < 0 {
 			return plan, false
-		} else if left[z] >= s.step {
+		}
+		if left[z] >= s.step {
 			spare = append(spare, z)
 		}
 	}

@@ -28,8 +28,8 @@ type state struct {
 	accounts
 	// holdings is sorted by UID.
 	holdings []*Holding
-	// doubtful is set when a holding has leftovers, so that free may overstate.
-	doubtful bool
+	// hasLeftovers is set when a holding has leftovers, so that free may overstate.
+	hasLeftovers bool
 	// sweep is set while pods that end later could still change how earlier ones' memory is released.
 	sweep *sweep
 }
@@ -49,7 +49,7 @@ func (m *machine) newState(r *Report) *state {
 	}
 	for _, h := range r.Pods {
 		s.holdings = append(s.holdings, &h)
-		s.doubtful = s.doubtful || len(h.Leftovers) > 0
+		s.hasLeftovers = s.hasLeftovers || len(h.Leftovers) > 0
 		s.freeCPUs = s.freeCPUs.Without(h.CPUs())
 		m.moveDevices(&s.accounts, &h, -1)
 	}
@@ -105,7 +105,7 @@ func (a *accounts) clone() accounts {
 }
 
 func (s *state) clone() *state {
-	return &state{s.accounts.clone(), slices.Clone(s.holdings), s.doubtful, s.sweep}
+	return &state{s.accounts.clone(), slices.Clone(s.holdings), s.hasLeftovers, s.sweep}
 }
 
 // blocks lists the memory of each container that has some.
@@ -132,7 +132,7 @@ func (s *state) equal(other *state) bool {
 
 // unseen is the most that leftovers can hold of a lot, or of the whole pool if l is nil.
 func (s *state) unseen(p *pool, l *lot) int64 {
-	if !s.doubtful {
+	if !s.hasLeftovers {
 		return 0
 	}
 	var n int64

@@ -56,7 +56,7 @@ type scoredHint struct {
 	score int64
 }
 
-// meanScore is a weighted mean in the making.
+// meanScore accumulates a weighted mean.
 type meanScore struct{ sum, weights int64 }
 
 func (m meanScore) with(score, weight int64) meanScore {
@@ -106,7 +106,7 @@ func (m *machine) tied(x, y Mask) bool {
 	return x.Width() == y.Width() && (!m.closest || m.spread(x) == m.spread(y))
 }
 
-// inListedOrder is the order in which the managers list hints: by width, and then by ids as words are by letters.
+// inListedOrder is the order in which the managers list hints: by width, and then lexically by ids.
 func inListedOrder(x, y Mask) int {
 	if x.Width() != y.Width() || x == y {
 		return cmp.Compare(x.Width(), y.Width())
@@ -126,8 +126,8 @@ func (a *admission) applyStrategy(demands []demand, g goal, zones Mask) Mask {
 	a.find(&search{demands: demands, goal: g, tiedWith: zones}, a.commonUniverse(demands), zones.Width())
 	slices.SortFunc(a.ties, inListedOrder)
 	a.ties = slices.Compact(a.ties)
-	if a.from.doubtful {
-		// Leftovers can move every score.
+	if a.from.hasLeftovers {
+		// Leftovers can change every score, so any of the ties may win.
 		return a.anyOf(a.ties)
 	}
 	var best scoredHint

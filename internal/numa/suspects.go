@@ -8,7 +8,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
-// Doubt names the pods on whose coming or going a refusal depends.
+// Doubt names the pods on whose placement or release a refusal depends.
 type Doubt struct {
 	Kind DoubtKind
 	Pods []types.UID
@@ -119,7 +119,7 @@ func (u *unsettled) undecided(d *decision) Doubt {
 	return doubt
 }
 
-// narrow takes from gone each pod without whose going the pod is refused for the same cause.
+// narrow drops from gone each pod whose release is not needed for the refusal.
 func (d *decision) narrow() {
 	cause := d.refusing.Check(d.pod).Cause
 	d.trials = maxTrials

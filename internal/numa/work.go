@@ -134,7 +134,7 @@ func (m *machine) isCheap(want *request) bool {
 	return b.negligible()
 }
 
-// addWork reports whether the kubelet's work is still bearable. The work for
+// addWork reports whether the kubelet's work is still within MaxWork. The work for
 // a pod that is already bound is of no account, since the kubelet gets through it in the end.
 func (a *admission) addWork(w work) bool {
 	a.work += w
@@ -224,14 +224,14 @@ func (a *admission) countHints(d *demand) work {
 			}
 		}
 	}
-	steps := budget(maxCountSteps)
+	steps := allowance(maxCountSteps)
 	n += a.countSupersets(d, 0, open, &steps)
 	a.steps -= maxCountSteps - steps
 	return n
 }
 
 // countSupersets counts the hints that add some of the candidates to chosen. Every superset of a hint is a hint.
-func (a *admission) countSupersets(d *demand, chosen, candidates Mask, steps *budget) work {
+func (a *admission) countSupersets(d *demand, chosen, candidates Mask, steps *allowance) work {
 	switch {
 	case chosen|candidates == 0 || !a.offers(d, chosen|candidates):
 		return 0
