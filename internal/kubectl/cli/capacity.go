@@ -39,7 +39,9 @@ func printCapacity(t *plainText, c *answer.Capacity) {
 	t.labelled("Limited", c.Blockers)
 	rows := [][]string{{"POOL", "NODES", "FIT", "BY TOTALS", "WHY NO MORE"}}
 	for _, pool := range c.Pools {
-		rows = append(rows, []string{poolName(pool.Name), strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Replicas), strconv.Itoa(pool.ByTotals), pool.Next.Message})
+		rows = append(rows, []string{
+			poolName(pool.Name), strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Replicas), strconv.Itoa(pool.ByTotals), pool.Next.Message,
+		})
 	}
 	t.table(rows)
 	t.notes(c.Header)

@@ -1,5 +1,5 @@
 // Package cli is the command line of kubectl numa: flags, input and printing.
-// Package snapshot reads the cluster, and packages advisor and doctor do the thinking.
+// Package snapshot reads the cluster, and packages advisor and doctor work out the answers.
 package cli
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/version"
 )
 
-// Environment is all that the commands take from their process, the kubeconfig and files apart.
+// Environment is what the commands take from their process, other than the kubeconfig and files.
 type Environment struct {
 	genericiooptions.IOStreams
 	Now     func() time.Time
@@ -90,12 +90,12 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 	return root
 }
 
-// namespace is the one of -n or of the kubeconfig's context, and says which.
+// namespace returns the namespace of -n, with explicit set, or else that of the kubeconfig's context.
 func (a *app) namespace() (name string, explicit bool, err error) {
 	if name := *a.kube.Namespace; name != "" {
 		return name, true, nil
 	}
-	// A snapshot is of another cluster than the kubeconfig's, if there is one.
+	// The kubeconfig's namespace does not apply to a snapshot, which may be of another cluster.
 	if a.from != "" {
 		return "default", false, nil
 	}
@@ -108,7 +108,7 @@ func (a *app) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, explainConfig(err)
 	}
-	// Pages are read one after another, which is limit enough.
+	// The client needs no rate limit, since it reads a list's pages one after another.
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubectl-numa/"+version.Version, rest.NoWarnings{}
 	return config, nil
 }

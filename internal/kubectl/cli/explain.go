@@ -32,7 +32,8 @@ landed, or why the kubelet refused it. Exit with 0 if the pod fits, and 1 if not
 			for i, subject := range subjects {
 				a.progress.show("Trying pod %d of %d on %d nodes", i+1, len(subjects), len(cluster.Nodes))
 				e := cluster.Explain(subject)
-				explanations, allFit = append(explanations, e), allFit && e.Fits
+				explanations = append(explanations, e)
+				allFit = allFit && e.Fits
 			}
 			return yesOrNo(allFit, emitAll(a, explanations, printExplanation))
 		},
@@ -41,7 +42,7 @@ landed, or why the kubelet refused it. Exit with 0 if the pod fits, and 1 if not
 	return cmd
 }
 
-// maxGroups bounds the table for people. Nodes with a taint each, say, are a group each.
+// maxGroups bounds the table for people. Each node can be a group of its own, as when each has another taint.
 const maxGroups = 20
 
 func printExplanation(t *plainText, e *answer.Explanation) {
@@ -89,7 +90,8 @@ func headline(e *answer.Explanation) string {
 func room(e *answer.Explanation) string {
 	fitting, all := 0, 0
 	for _, group := range e.Groups {
-		if all += len(group.Nodes); group.Cause == answer.CauseFits {
+		all += len(group.Nodes)
+		if group.Cause == answer.CauseFits {
 			fitting += len(group.Nodes)
 		}
 	}

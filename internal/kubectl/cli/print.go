@@ -26,7 +26,8 @@ func (f *format) String() string { return string(*f) }
 func (*format) Type() string { return "format" }
 
 func (f *format) Set(value string) error {
-	if *f = format(strings.ToLower(value)); *f != formatJSON && *f != formatYAML && *f != "" {
+	*f = format(strings.ToLower(value))
+	if *f != formatJSON && *f != formatYAML && *f != "" {
 		return errors.New("use json or yaml")
 	}
 	return nil
@@ -82,7 +83,7 @@ func (t *plainText) linef(format string, args ...any) {
 	t.WriteString(text.Printable(fmt.Sprintf(format, args...), "") + "\n")
 }
 
-// gap parts two paragraphs.
+// gap puts an empty line between two paragraphs.
 func (t *plainText) gap() {
 	if t.Len() > 0 && !bytes.HasSuffix(t.Bytes(), []byte("\n\n")) {
 		t.WriteByte('\n')
@@ -99,7 +100,7 @@ func (t *plainText) table(rows [][]string) {
 		}
 		fmt.Fprintln(w)
 	}
-	_ = w.Flush() // a buffer takes all
+	_ = w.Flush() // writing to a buffer cannot fail
 	t.gap()
 	for line := range strings.Lines(aligned.String()) {
 		t.WriteString(strings.TrimRight(line, " \n") + "\n")

@@ -13,7 +13,7 @@ import (
 
 // progress is one line on a terminal that says what long work is doing. Elsewhere it is silent.
 type progress struct {
-	// terminal is nil if standard error is none.
+	// terminal is nil if standard error is not a terminal.
 	terminal io.Writer
 	now      func() time.Time
 	// next is the earliest time for a line, so that quick work shows none.

@@ -132,20 +132,22 @@ type trouble struct {
 func troublesOf(pool answer.PoolUsage) []trouble {
 	nodes := map[string][]string{}
 	for _, n := range pool.Nodes {
-		if n.Problem != "" {
-			nodes[n.Problem] = append(nodes[n.Problem], n.Name)
-		} else if text := "the report is inexact: " + n.Inexact; n.Inexact != "" {
-			nodes[text] = append(nodes[text], n.Name)
+		problem := n.Problem
+		if problem == "" && n.Inexact != "" {
+			problem = "the report is inexact: " + n.Inexact
+		}
+		if problem != "" {
+			nodes[problem] = append(nodes[problem], n.Name)
 		}
 	}
 	var troubles []trouble
-	for _, text := range slices.Sorted(maps.Keys(nodes)) {
-		troubles = append(troubles, trouble{text, nodes[text]})
+	for _, problem := range slices.Sorted(maps.Keys(nodes)) {
+		troubles = append(troubles, trouble{problem, nodes[problem]})
 	}
 	return troubles
 }
 
-// strandedShare is that of the node's first resource, which is its CPUs if it pins them.
+// strandedShare is the stranded part of the node's first resource, which is its CPUs if it pins them.
 func strandedShare(n answer.NodeUsage) float64 {
 	if len(n.Totals) == 0 {
 		return 0
@@ -157,7 +159,8 @@ func strandedText(totals []answer.Total) string {
 	var parts []string
 	for _, total := range totals {
 		if total.Stranded > 0 {
-			parts = append(parts, fmt.Sprintf("%s of %s free %s", brief(total.Resource, total.Stranded), brief(total.Resource, total.Free), noun(total.Resource)))
+			stranded, free := brief(total.Resource, total.Stranded), brief(total.Resource, total.Free)
+			parts = append(parts, fmt.Sprintf("%s of %s free %s", stranded, free, noun(total.Resource)))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -183,7 +186,8 @@ func zoneRows(t *plainText, totals []answer.Total, nodes []answer.NodeUsage, wit
 			for _, total := range totals {
 				row = append(row, t.gauge(amountIn(zone, total.Resource)))
 			}
-			rows, name, largest = append(rows, append(row, largest)), "", ""
+			rows = append(rows, append(row, largest))
+			name, largest = "", "" // only a node's first row has them
 		}
 	}
 	if withSum {

@@ -65,7 +65,7 @@ func disksSources(d *Disks) []source {
 		{api: "storage.k8s.io/v1", resource: "storageclasses", keep: held(&d.HeldClasses)},
 	}
 	for i := range sources {
-		sources[i].without = "what the disks module has left may be missed"
+		sources[i].consequence = "what the disks module has left may be missed"
 	}
 	return sources
 }

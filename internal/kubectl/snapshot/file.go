@@ -35,7 +35,10 @@ func (s *Snapshot) Write(w io.Writer, packed bool) error {
 		return json.NewEncoder(w).Encode(s)
 	}
 	packer := gzip.NewWriter(w)
-	return errors.Join(s.Write(packer, false), packer.Close())
+	if err := s.Write(packer, false); err != nil {
+		return err
+	}
+	return packer.Close()
 }
 
 // Read loads what Write stored, packed or not. The name is for messages.

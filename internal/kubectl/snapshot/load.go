@@ -22,7 +22,7 @@ import (
 	release "github.com/nearside-operator/nearside/internal/version"
 )
 
-// pageSize is kubectl's.
+// pageSize is the number of objects in one request, as in kubectl.
 const pageSize = 500
 
 // Options says how much to load.
@@ -96,9 +96,9 @@ type source struct {
 	fields, labels string
 	// required lists may not be forbidden, and optional APIs may be absent without remark.
 	required, optional bool
-	// without says what a gap means.
-	without string
-	// keep takes a page's items.
+	// consequence tells the user what follows if the list cannot be read.
+	consequence string
+	// keep stores the items of one page, and returns their number.
 	keep func(items json.RawMessage) (int, error)
 }
 
@@ -129,22 +129,24 @@ func (l *loader) sources() []source {
 	sources := []source{
 		{api: "v1", resource: "nodes", required: true, keep: into(&s.Nodes, stripNode)},
 		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, stripPod),
-			without: "node totals leave out other namespaces' pods, pools are unknown, and every report is taken as current"},
-		{api: "v1", resource: ResourceNamespaces, keep: into(&s.Namespaces, nil), without: "routing by namespace label is unknown"},
-		{api: ours, resource: ResourceOperators, optional: true, keep: into(&s.Operators, nil), without: "node groups are unknown"},
-		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), without: "the scheduler is taken to have its default name"},
-		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil), without: "a pool's nodes are known only by their exporters"},
+			consequence: "node totals leave out other namespaces' pods, pools are unknown, and every report is taken as current"},
+		{api: "v1", resource: ResourceNamespaces, keep: into(&s.Namespaces, nil), consequence: "routing by namespace label is unknown"},
+		{api: ours, resource: ResourceOperators, optional: true, keep: into(&s.Operators, nil), consequence: "node groups are unknown"},
+		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), consequence: "the scheduler is taken to have its default name"},
+		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil),
+			consequence: "a pool's nodes are known only by their exporters"},
 	}
 	if !l.Placement {
 		return sources
 	}
 	return append(sources, []source{
-		{api: "policy/v1", resource: ResourceBudgets, keep: into(&s.Budgets, nil), without: "no pod is proposed for a move"},
-		{api: "v1", resource: "limitranges", namespaced: true, keep: into(&s.LimitRanges, nil), without: "namespace defaults may be missed"},
-		{api: "v1", resource: "resourcequotas", namespaced: true, keep: into(&s.Quotas, nil), without: "quotas may be missed"},
-		{api: "node.k8s.io/v1", resource: ResourceRuntimeClasses, keep: into(&s.RuntimeClasses, nil), without: "a runtime class's overhead and selector are not counted"},
-		{api: "v1", resource: "persistentvolumeclaims", namespaced: true, keep: into(&s.Claims, stripClaim), without: "volumes may not be checked"},
-		{api: "v1", resource: "persistentvolumes", keep: into(&s.Volumes, stripVolume), without: "volumes are not checked"},
+		{api: "policy/v1", resource: ResourceBudgets, keep: into(&s.Budgets, nil), consequence: "no pod is proposed for a move"},
+		{api: "v1", resource: "limitranges", namespaced: true, keep: into(&s.LimitRanges, nil), consequence: "namespace defaults may be missed"},
+		{api: "v1", resource: "resourcequotas", namespaced: true, keep: into(&s.Quotas, nil), consequence: "quotas may be missed"},
+		{api: "node.k8s.io/v1", resource: ResourceRuntimeClasses, keep: into(&s.RuntimeClasses, nil),
+			consequence: "a runtime class's overhead and selector are not counted"},
+		{api: "v1", resource: "persistentvolumeclaims", namespaced: true, keep: into(&s.Claims, stripClaim), consequence: "volumes may not be checked"},
+		{api: "v1", resource: "persistentvolumes", keep: into(&s.Volumes, stripVolume), consequence: "volumes are not checked"},
 	}...)
 }
 
@@ -172,7 +174,7 @@ func (l *loader) readTopologies(ctx context.Context) error {
 		return len(page), err
 	}
 	return l.read(ctx, source{api: v1alpha2.SchemeGroupVersion.String(), resource: ResourceTopologies, required: true, keep: keep,
-		without: "no node has a report; create a NUMAResourcesOperator"})
+		consequence: "no node has a report; create a NUMAResourcesOperator"})
 }
 
 func (l *loader) readAll(ctx context.Context, sources []source) error {
@@ -199,9 +201,10 @@ func (l *loader) read(ctx context.Context, src source) error {
 	return nil
 }
 
-// fallBack reads what it may of a forbidden list, and says how much that was.
+// fallBack reads a forbidden list from the user's namespace if it can, and returns the cause of the gap.
 func (l *loader) fallBack(ctx context.Context, src source) string {
-	if src.namespace = l.Namespace; src.namespaced && l.list(ctx, src) == nil {
+	src.namespace = l.Namespace
+	if src.namespaced && l.list(ctx, src) == nil {
 		return fmt.Sprintf("you may not list %s outside namespace %s", src.resource, l.Namespace)
 	}
 	return "you may not list " + src.resource
@@ -210,7 +213,7 @@ func (l *loader) fallBack(ctx context.Context, src source) string {
 func (l *loader) addGap(src source, cause string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	message := cause + ", so " + cmp.Or(src.without, "the snapshot has none")
+	message := cause + ", so " + cmp.Or(src.consequence, "the snapshot has none")
 	l.snapshot.Gaps = append(l.snapshot.Gaps, Gap{Resource: src.resource, Message: message})
 }
 
@@ -232,7 +235,8 @@ func (l *loader) list(ctx context.Context, src source) error {
 			return err
 		}
 		l.advance(count)
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return nil
 		}
 	}
@@ -256,7 +260,8 @@ func (l *loader) request(src source, next string) *rest.Request {
 func (l *loader) advance(objects int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.objects += objects; l.Progress != nil {
+	l.objects += objects
+	if l.Progress != nil {
 		l.Progress(l.objects)
 	}
 }

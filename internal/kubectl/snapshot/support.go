@@ -28,7 +28,7 @@ func supportSources(s *Support, namespace string) []source {
 		{api: machineConfigAPI, resource: "machineconfigs", optional: true, keep: into(&s.MachineConfigs, stripMachineConfig)},
 		{api: machineConfigAPI, resource: "kubeletconfigs", optional: true, keep: into(&s.KubeletConfigs, stripKubeletConfig)},
 		{api: "v1", resource: "configmaps", namespace: "openshift-config-managed", keep: into(&s.HostedConfigs, stripHostedConfig),
-			without: "the snapshot has none of openshift-config-managed"},
+			consequence: "the snapshot has none of openshift-config-managed"},
 	}
 	if namespace == "" {
 		return sources

@@ -26,7 +26,6 @@ var (
 // manager is the installed manager, and where its list of modules is set.
 type manager struct {
 	deployment *appsv1.Deployment
-	container  int
 	// subscription is nil unless OLM owns the Deployment, and so would undo a change to it.
 	subscription *olmv1alpha1.Subscription
 	modules      []string
@@ -46,11 +45,16 @@ func findManager(ctx context.Context, c client.Reader, namespace string) (*manag
 		return nil, fmt.Errorf("namespaces %s and %s both have a manager; choose one with -n", list.Items[0].Namespace, list.Items[1].Namespace)
 	}
 	m := &manager{deployment: &list.Items[0]}
-	m.container = max(slices.IndexFunc(m.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" }), 0)
 	if err := m.findSubscription(ctx, c); err != nil {
 		return nil, err
 	}
 	return m, m.readModules()
+}
+
+// containerOf returns the container named manager, or the first if a user has renamed it.
+func containerOf(deployment *appsv1.Deployment) *corev1.Container {
+	containers := deployment.Spec.Template.Spec.Containers
+	return &containers[max(slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "manager" }), 0)]
 }
 
 func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
@@ -74,7 +78,7 @@ func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
 
 // readModules lets the Subscription outrank the Deployment, which OLM may not have updated yet.
 func (m *manager) readModules() error {
-	container := &m.deployment.Spec.Template.Spec.Containers[m.container]
+	container := containerOf(m.deployment)
 	isFlag := func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return name == "--modules" || name == "-modules"
@@ -105,7 +109,7 @@ func (m *manager) account() rbacv1.Subject {
 func (m *manager) setModules(names []string) step {
 	if m.subscription == nil {
 		after := m.deployment.DeepCopy()
-		setVariable(&after.Spec.Template.Spec.Containers[m.container].Env, names)
+		setVariable(&containerOf(after).Env, names)
 		return step{deploymentKind, m.deployment, after}
 	}
 	after := m.subscription.DeepCopy()

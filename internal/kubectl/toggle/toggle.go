@@ -73,6 +73,7 @@ func Plan(ctx context.Context, c client.Reader, request Request) (*Change, error
 		change.steps = append(change.steps, steps...)
 	}
 	if !slices.Equal(change.modules, m.modules) {
+		// Rights come before a module is turned on, and go after it is turned off.
 		at := 0
 		if request.On {
 			at = len(change.steps)
@@ -94,7 +95,7 @@ func planBinding(ctx context.Context, c client.Reader, module module.Module, acc
 	binding := &rbacv1.ClusterRoleBinding{}
 	switch err := c.Get(ctx, client.ObjectKey{Name: module.ClusterRoleBinding()}, binding); {
 	case apierrors.IsNotFound(err) && on:
-		binding = &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: module.ClusterRoleBinding()}, RoleRef: role, Subjects: []rbacv1.Subject{account}}
+		binding.Name, binding.RoleRef, binding.Subjects = module.ClusterRoleBinding(), role, []rbacv1.Subject{account}
 		return []step{{bindingKind, nil, binding}}, nil
 	case err != nil:
 		return nil, client.IgnoreNotFound(err)
@@ -107,7 +108,10 @@ func planBinding(ctx context.Context, c client.Reader, module module.Module, acc
 	after := binding.DeepCopy()
 	if on {
 		after.Subjects = append(after.Subjects, account)
-	} else if after.Subjects = slices.DeleteFunc(after.Subjects, func(s rbacv1.Subject) bool { return s == account }); len(after.Subjects) == 0 {
+	} else {
+		after.Subjects = slices.DeleteFunc(after.Subjects, func(s rbacv1.Subject) bool { return s == account })
+	}
+	if len(after.Subjects) == 0 {
 		return []step{{bindingKind, binding, nil}}, nil
 	}
 	return []step{{bindingKind, binding, after}}, nil
@@ -122,9 +126,11 @@ func (c *Change) Apply(ctx context.Context, cli client.Client, dryRun bool) erro
 	}
 	for _, pass := range passes {
 		for _, s := range c.steps {
-			if err := s.take(ctx, pass); apierrors.IsConflict(err) {
+			err := s.take(ctx, pass)
+			if apierrors.IsConflict(err) {
 				return fmt.Errorf("%s %s was changed meanwhile; run the command again", s.kind.Kind, s.object().GetName())
-			} else if err != nil {
+			}
+			if err != nil {
 				return fmt.Errorf("cannot %s %s %s: %w", s.action(), s.kind.Kind, s.object().GetName(), err)
 			}
 		}

@@ -115,7 +115,7 @@ func templateOf(object runtime.Object) (template *corev1.PodTemplateSpec, replic
 	return nil, nil
 }
 
-// currentAPIs are those of the kinds in templateOf.
+// currentAPIs has the apiVersion of each kind in templateOf.
 var currentAPIs = map[string]string{
 	"Pod": "v1", "PodTemplate": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1",
 	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",

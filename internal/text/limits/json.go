@@ -59,7 +59,7 @@ type scanner struct {
 type collection struct {
 	shape *shape
 	list  bool
-	// selfChecked is set within a type that has its own UnmarshalJSON, which answers for its quantities.
+	// selfChecked is set within a type that has its own UnmarshalJSON, which checks its own quantities.
 	selfChecked bool
 	// items counts a list's values so far. key is that of a mapping's current value, or nil if a key comes next.
 	items int
