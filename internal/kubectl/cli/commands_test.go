@@ -226,11 +226,6 @@ var _ = Describe("completion", func() {
 	)
 })
 
-var _ = It("says that a release without modules has none", func() {
-	Expect(run("", "enable", "disks")).To(failsWith("none in this release"))
-	Expect(run("", "disable")).To(failsWith("this release has no modules"))
-})
-
 var _ = It("documents every field of its output", func() {
 	manual := read(filepath.Join("..", "..", "..", "docs", "kubectl-numa.md"))
 	sources, err := os.ReadDir(filepath.Join("..", "answer"))

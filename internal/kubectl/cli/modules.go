@@ -22,10 +22,7 @@ func (a *app) disable() *cobra.Command {
 }
 
 func (a *app) moduleCommand(verb, short string, on bool) *cobra.Command {
-	known := "this release has no modules"
-	if len(a.Modules) > 0 {
-		known = "this release's modules are " + strings.Join(a.Modules.Names(), ", ")
-	}
+	known := "this release's modules are " + strings.Join(a.Modules.Names(), ", ")
 	var dryRun string
 	cmd := &cobra.Command{
 		Use:   verb + " MODULE...",
