@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 const schedulerConfigKey = "config.yaml"
@@ -121,13 +122,12 @@ func dropEmpty(value any) bool {
 }
 
 func ownProfile(args pluginArgs) schedulerv1.KubeSchedulerProfile {
-	const plugin = "Nearside"
 	return schedulerv1.KubeSchedulerProfile{
 		Plugins: &schedulerv1.Plugins{MultiPoint: schedulerv1.PluginSet{
-			Enabled:  []schedulerv1.Plugin{{Name: plugin, Weight: new(int32(3))}},
-			Disabled: plugins("DefaultPreemption", "DefaultBinder"), // ours wraps both
+			Enabled:  []schedulerv1.Plugin{{Name: wellknown.SchedulerPlugin, Weight: new(int32(wellknown.SchedulerPluginWeight))}},
+			Disabled: plugins(wellknown.WrappedPlugins...),
 		}},
-		PluginConfig: args.of(plugin),
+		PluginConfig: args.of(wellknown.SchedulerPlugin),
 	}
 }
 

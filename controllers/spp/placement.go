@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,10 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -164,11 +166,11 @@ func (r *ReconcileSpp) judge(ctx context.Context, stack *spp.Stack, node *corev1
 	if err := errors.Join(err, r.server.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name})); err != nil {
 		return spp.Fit{}, fmt.Errorf("reading node %s: %w", node.Name, err)
 	}
-	view := &snapshot.Snapshot{Taken: metav1.Now(), Namespace: r.settings.Namespace, Nodes: []corev1.Node{*node}, Pods: pods.Items}
+	in := placement.Input{Now: time.Now(), Nodes: []corev1.Node{*node}, Pods: pods.Items, ExporterNamespace: r.settings.Namespace}
 	if topology != nil {
-		view.AddTopology(topology)
+		in.Reports = map[string]*ledger.Report{node.Name: ledger.ReadReport(topology)}
 	}
-	return stack.Judge(view, processes), nil
+	return stack.Judge(in, processes), nil
 }
 
 // topologyOf returns nil if the node has no report. The kind is not watched, as its CRD may be absent.

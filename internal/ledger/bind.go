@@ -22,7 +22,7 @@ const (
 type Turn int
 
 const (
-	// Go means that the pod fits, and that no unlike pod is bound until this call returns.
+	// Go means that the pod fits. No pod of another shape is bound until its bind call has returned.
 	Go Turn = iota
 	// Wait means that another pod has to be bound first.
 	Wait
@@ -41,7 +41,7 @@ func (l *Ledger) Reserve(pod Pod) {
 func (l *Ledger) Unreserve(uid types.UID) { l.queue = remove(l.queue, uid) }
 
 // BeginBind decides whether a reserved pod may be bound now. Bindings must be
-// stored in a known order, so bind calls overlap only for like pods, whose order
+// stored in a known order, so bind calls overlap only for pods of one shape, whose order
 // makes no difference. A pod may pass earlier ones that are not ready, if they
 // all still fit behind it.
 func (l *Ledger) BeginBind(uid types.UID) Turn {
@@ -51,7 +51,7 @@ func (l *Ledger) BeginBind(uid types.UID) Turn {
 	}
 	unstored, next, position := l.firstBefore(stored), l.firstBefore(binding), slices.Index(l.queue, e)
 	inFlight := l.queue[unstored:next]
-	if len(inFlight) > 0 && !alike(inFlight[0], e) {
+	if len(inFlight) > 0 && !sameShape(inFlight[0], e) {
 		return Wait
 	}
 	// The pod may be stored ahead of any call in flight, so their places are checked again.
@@ -71,7 +71,7 @@ func (l *Ledger) BeginBind(uid types.UID) Turn {
 	}
 }
 
-func alike(a, b *entry) bool {
+func sameShape(a, b *entry) bool {
 	return a.Shape != nil && b.Shape != nil && a.Shape.Signature() == b.Shape.Signature()
 }
 

@@ -1,9 +1,23 @@
-// Package ledger works out the states that one node's kubelet can be in, from
-// its last report and from the pods that the report does not cover yet.
+// Package ledger says whether one node's report can be used, and works out the states that
+// its kubelet can be in, from that report and from the pods that it does not cover yet.
 //
 // It rests on one fact: the kubelet admits pods in the order in which their
 // bindings were stored, and that is also the order of the scheduler's pod watch.
 // Reports come on another watch, and can be early or late by any amount.
+//
+// Take a node with two zones of 8 CPUs, under single-numa-node:
+//
+//	what the ledger learns          free CPUs in each possible state
+//	a report lists no pod           8,8
+//	pod a (6 CPUs) is bound         2,8          a is replayed on top of the report
+//	pod b (4 CPUs) is bound         2,4          so is b, after a
+//	a report lists a                2,4          only b is replayed
+//	a report lists a and b          2,4          nothing is replayed
+//	a is terminating                2,4 or 8,4   the kubelet may have released it
+//	a has ended                     8,4
+//
+// [View.Judge] passes a pod only if it fits in every state, so after b, one of 8 CPUs waits until a has ended.
+// If no report lists b within [StaleAfter] of its binding, the report's standing becomes [Stale].
 //
 // A Ledger has no lock, clock or client.
 package ledger
@@ -13,48 +27,15 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/nearside-operator/nearside/internal/numa"
 )
-
-// Report is what the ledger needs of a node's report.
-type Report struct {
-	State *numa.Node
-	// Pods are those that State accounts for.
-	Pods []types.UID
-	// Foreign marks a report that names no pod. At best it has a fingerprint.
-	Foreign                        bool
-	Fingerprint, FingerprintMethod string
-}
-
-// Pod identifies a pod and what it asks for.
-type Pod struct {
-	UID             types.UID
-	Namespace, Name string
-	// Shape is nil for a pod that holds nothing anywhere, which only fingerprints count.
-	Shape *numa.Pod
-}
-
-// Progress is how far a bound pod has come. It only ever advances.
-type Progress struct {
-	// Started is set once the kubelet has written the pod's status.
-	Started bool
-	// Terminating is set once the pod's deletion has begun.
-	Terminating bool
-}
-
-// Sighting is the first sight of a pod on its node.
-type Sighting struct {
-	Progress
-	At time.Time
-	// InOrder is set when the sighting is the binding itself. Otherwise the
-	// pod may have been admitted before pods that were seen earlier.
-	InOrder bool
-}
 
 // Ledger is the account of one node. The zero value is a node with no report.
 type Ledger struct {
-	report *Report
+	// report is nil if there is none, and if it cannot be read. In that case, unreadable says why.
+	report     *Report
+	unreadable error
+	// exporters has the standing that each of the node's exporter pods would give to its report.
+	exporters map[types.UID]Standing
 	// bound has the pods seen on the node, in the order of the watch.
 	bound []*entry
 	// queue has our own pods that the watch has yet to show, in the order of their binds.
@@ -72,26 +53,27 @@ type entry struct {
 	// These are readings of the ledger's clock, or zero for "not yet".
 	boundAt, startedAt, endedAt uint64
 
+	// ours marks a pod that this scheduler placed.
 	ours, inOrder, terminating bool
 	// listed is set while the report accounts for the pod.
 	listed bool
-	// passed is set once a report may have been taken after the pod's admission.
-	passed bool
+	// due is set once the report may be newer than the pod's admission, and so ought to list the pod.
+	due bool
 	// released is set while reports leave out a terminating pod that an earlier one listed.
 	released bool
 }
 
-// Report returns the last report, or nil.
-func (l *Ledger) Report() *Report { return l.report }
-
 // SetReport replaces the report. Nil means that there is none.
 func (l *Ledger) SetReport(r *Report) {
-	l.report, l.reportedAt = r, l.tick()
-	l.settle()
+	l.report, l.unreadable, l.reportedAt = r, nil, l.tick()
+	if r != nil && r.Err != nil {
+		l.report, l.unreadable = nil, r.Err
+	}
+	l.reconcile()
 }
 
 // Observe records a pod that the watch shows on this node for the first time.
-func (l *Ledger) Observe(pod Pod, seen Sighting) {
+func (l *Ledger) Observe(pod Pod, seen Observation) {
 	if find(l.bound, pod.UID) != nil {
 		return
 	}
@@ -103,7 +85,7 @@ func (l *Ledger) Observe(pod Pod, seen Sighting) {
 	e.stage, e.since, e.boundAt, e.inOrder = bound, seen.At, l.tick(), seen.InOrder
 	l.bound = append(l.bound, e)
 	l.advance(e, seen.Progress)
-	l.settle()
+	l.reconcile()
 }
 
 // Advance records the progress of an observed pod.
@@ -123,19 +105,21 @@ func (l *Ledger) advance(e *entry, progress Progress) {
 // End records that a pod has finished or is gone. The kubelet released it at
 // some moment before now. It reports whether this scheduler had placed the pod.
 func (l *Ledger) End(uid types.UID) (ours bool) {
+	delete(l.exporters, uid)
 	l.queue = remove(l.queue, uid)
 	e := find(l.bound, uid)
 	if e == nil || e.ended() {
 		return false
 	}
 	e.endedAt = l.tick()
-	l.settle()
+	l.reconcile()
 	return e.ours
 }
 
 // Forget drops a pod whose removal from the API proves nothing, as with the
 // mirror of a static pod. If the report lists it, it may or may not be held.
 func (l *Ledger) Forget(uid types.UID) {
+	delete(l.exporters, uid)
 	l.bound = remove(l.bound, uid)
 }
 
@@ -144,7 +128,7 @@ func (l *Ledger) Has(uid types.UID) bool { return find(l.bound, uid) != nil }
 
 // Empty reports whether there is nothing to remember.
 func (l *Ledger) Empty() bool {
-	return l.report == nil && len(l.bound) == 0 && len(l.queue) == 0
+	return l.standing() == NoExporter && len(l.bound) == 0 && len(l.queue) == 0
 }
 
 // Unreported counts the pods that wait to be covered by a report, and gives the
@@ -155,7 +139,7 @@ func (l *Ledger) Unreported() (count int, oldest time.Time) {
 			continue
 		}
 		count++
-		if e.stage == bound && !e.passed && oldest.IsZero() {
+		if e.stage == bound && !e.due && oldest.IsZero() {
 			oldest = e.since
 		}
 	}
@@ -164,7 +148,7 @@ func (l *Ledger) Unreported() (count int, oldest time.Time) {
 
 // Holders lists the pods that may hold something in [Ledger.State].
 func (l *Ledger) Holders() []types.UID {
-	holders := l.strangers()
+	holders := l.unobserved()
 	for e := range l.entries {
 		if !e.ended() && l.holds(e) {
 			holders = append(holders, e.UID)
@@ -199,7 +183,7 @@ func (l *Ledger) replays(e *entry) bool { return !e.listed && !e.released && l.h
 func (e *entry) ended() bool { return e.endedAt != 0 }
 
 func find(entries []*entry, uid types.UID) *entry {
-	// Recent pods are the ones that change.
+	// The search runs backwards, since most events are about recent pods.
 	for _, e := range slices.Backward(entries) {
 		if e.UID == uid {
 			return e

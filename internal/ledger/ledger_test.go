@@ -43,7 +43,7 @@ func reportOf(r *numa.Report) *ledger.Report {
 var _ = Describe("A ledger", func() {
 	var (
 		l       *ledger.Ledger
-		binding = ledger.Sighting{At: time.Unix(100, 0), InOrder: true}
+		binding = ledger.Observation{At: time.Unix(100, 0), InOrder: true}
 	)
 	sixAndFour := func() *numa.Report { return ledgertest.Machine("n", zone{CPUs: 6}, zone{CPUs: 4}) }
 	withA := func() *ledger.Report {
@@ -119,7 +119,7 @@ var _ = Describe("A ledger", func() {
 		BeforeEach(func() {
 			l.SetReport(reportWith(20))
 			for i := range 20 {
-				l.Observe(cpus(fmt.Sprint("old-", i), 1), ledger.Sighting{Progress: ledger.Progress{Terminating: true}})
+				l.Observe(cpus(fmt.Sprint("old-", i), 1), ledger.Observation{Progress: ledger.Progress{Terminating: true}})
 			}
 		})
 
@@ -142,11 +142,11 @@ var _ = Describe("A ledger", func() {
 	})
 
 	It("tries every order of pods whose bindings it did not see, up to a limit", func() {
-		l.Observe(cpus("a", 3), ledger.Sighting{})
-		l.Observe(cpus("b", 4), ledger.Sighting{})
+		l.Observe(cpus("a", 3), ledger.Observation{})
+		l.Observe(cpus("b", 4), ledger.Observation{})
 		Expect(free()).To(Equal([]int64{2, 0}))
 		for i := range 4 {
-			l.Observe(cpus(fmt.Sprint(i), 1), ledger.Sighting{})
+			l.Observe(cpus(fmt.Sprint(i), 1), ledger.Observation{})
 		}
 		Expect(l.State()).To(BeNil())
 		Expect(l.Doubt().Pods).To(HaveLen(6))
@@ -154,7 +154,7 @@ var _ = Describe("A ledger", func() {
 	})
 
 	It("does not take the loss of a mirror pod for a release", func() {
-		l.Observe(cpus("a", 4), ledger.Sighting{})
+		l.Observe(cpus("a", 4), ledger.Observation{})
 		l.SetReport(withA())
 		l.Forget("a")
 		Expect(free()).To(Equal([]int64{2, 4}))

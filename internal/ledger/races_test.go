@@ -192,7 +192,7 @@ func (w *world) watch() {
 	}
 	switch e.kind {
 	case bindEvent:
-		w.ledger.Observe(e.pod, ledger.Sighting{InOrder: true})
+		w.ledger.Observe(e.pod, ledger.Observation{InOrder: true})
 	case deleteEvent:
 		w.ledger.Advance(e.pod.UID, ledger.Progress{Terminating: true})
 	case endEvent:

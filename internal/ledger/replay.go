@@ -26,7 +26,7 @@ func (l *Ledger) State(gone ...types.UID) *numa.Node {
 	return r.next()
 }
 
-// Terminating lists the pods that are on their way out.
+// Terminating lists the terminating pods that may still hold something.
 func (l *Ledger) Terminating() []types.UID {
 	var uids []types.UID
 	for _, e := range l.bound {
@@ -66,22 +66,22 @@ func (l *Ledger) Example() *numa.Node {
 	return state
 }
 
-// replay is a walk from the report through the admissions that followed it.
+// replay starts from the report, and plays the admissions that followed it.
 type replay struct {
 	ledger *Ledger
 	state  *numa.Node
 	// leaving are the pods that the kubelet may release before any admission.
 	leaving []types.UID
-	// lost is set when there were too many orders to try.
-	lost bool
+	// tooManyOrders is set when the pods of unknown order were too many to try in every one.
+	tooManyOrders bool
 }
 
-// replayBound returns the walk up to the last pod that the watch has shown, or nil if there is no report.
+// replayBound plays up to the last pod that the watch has shown. It returns nil if there is no report.
 func (l *Ledger) replayBound() *replay {
 	if l.report == nil {
 		return nil
 	}
-	r := &replay{ledger: l, state: l.report.State, leaving: l.strangers()}
+	r := &replay{ledger: l, state: l.report.State, leaving: l.unobserved()}
 	var unreported []*entry
 	unordered := 0
 	for _, e := range l.bound {
@@ -89,12 +89,14 @@ func (l *Ledger) replayBound() *replay {
 			r.leaving = append(r.leaving, e.UID)
 		}
 		if l.replays(e) {
-			if unreported = append(unreported, e); !e.inOrder {
+			unreported = append(unreported, e)
+			if !e.inOrder {
 				unordered = len(unreported)
 			}
 		}
 	}
-	if r.lost = unordered > maxUnordered; r.lost {
+	if unordered > maxUnordered {
+		r.tooManyOrders = true
 		return r
 	}
 	r.admitInAnyOrder(unreported[:unordered])
@@ -106,9 +108,9 @@ func (l *Ledger) replayBound() *replay {
 	return r
 }
 
-// strangers are pods that the report lists and the ledger does not know:
+// unobserved returns the pods that the report lists and the ledger does not know:
 // either the watch has yet to show them, or they ended long ago.
-func (l *Ledger) strangers() []types.UID {
+func (l *Ledger) unobserved() []types.UID {
 	if l.report == nil {
 		return nil
 	}
@@ -123,16 +125,16 @@ func (l *Ledger) strangers() []types.UID {
 
 // next returns the states at the next admission, or nil if there are too many.
 func (r *replay) next() *numa.Node {
-	r.loosen()
-	if r.lost || r.state.Overflowed() {
+	r.markLeaving()
+	if r.tooManyOrders || r.state.Overflowed() {
 		return nil
 	}
 	return r.state
 }
 
-// loosen lets any of the leaving pods go. More room can turn an admission into
-// a refusal, so it is not safe to count them as held.
-func (r *replay) loosen() {
+// markLeaving allows for the release of any of the leaving pods. More room can turn
+// an admission into a refusal, so it is not safe to count them as held.
+func (r *replay) markLeaving() {
 	if len(r.leaving) > 0 {
 		r.state = r.state.Leaving(r.leaving...)
 	}
@@ -142,9 +144,9 @@ func (r *replay) admit(e *entry) {
 	if !r.ledger.replays(e) {
 		return
 	}
-	r.loosen()
+	r.markLeaving()
 	after := r.state.Admit(e.UID, e.Shape)
-	if e.passed {
+	if e.due {
 		// The report ought to list this pod. It has probably ended, but only its end proves that.
 		after = after.Union(r.state)
 	}

@@ -9,8 +9,8 @@ import (
 // maxEnded bounds the ended pods that are kept for a node whose reports have stopped.
 const maxEnded = 128
 
-// settle marks the entries that the report covers, and drops the ended ones that no longer matter.
-func (l *Ledger) settle() {
+// reconcile marks the entries that the report covers, and drops the ended ones that no longer matter.
+func (l *Ledger) reconcile() {
 	switch {
 	case l.report == nil:
 		for e := range l.entries {
@@ -24,31 +24,31 @@ func (l *Ledger) settle() {
 	l.prune()
 }
 
-// matchUIDs also infers from a listed pod that all those bound before it have been judged.
+// matchUIDs marks the listed pods. The kubelet has also admitted or refused every pod that was bound before one of them.
 func (l *Ledger) matchUIDs() {
 	laterListed := false
 	for _, list := range [...][]*entry{l.queue, l.bound} {
 		for _, e := range slices.Backward(list) {
 			listed := e.Shape != nil && slices.Contains(l.report.Pods, e.UID)
 			e.listed, e.released = listed, !listed && (e.released || e.listed && e.terminating)
-			e.passed = e.passed || e.listed || (laterListed && e.inOrder)
+			e.due = e.due || e.listed || (laterListed && e.inOrder)
 			laterListed = laterListed || (e.listed && e.inOrder)
 		}
 	}
 }
 
 // matchFingerprint looks for the moment at which the node had exactly the pods
-// of the fingerprint. Without one, it can vouch only for pods that had started
-// when the report came, or when they were first seen.
+// of the fingerprint. Without such a moment, the report is taken to cover only the
+// pods that had started when it came, or when they were first seen.
 func (l *Ledger) matchFingerprint() {
 	moment, found := l.fingerprintMoment()
 	for _, e := range l.bound {
 		if found {
-			e.listed, e.passed = e.presentAt(moment), e.boundAt <= moment
+			e.listed, e.due = e.presentAt(moment), e.boundAt <= moment
 			continue
 		}
 		startedEarly := e.startedAt != 0 && (e.startedAt < l.reportedAt || !e.inOrder)
-		e.listed, e.passed = startedEarly && !e.ended(), startedEarly || e.boundAt < l.reportedAt
+		e.listed, e.due = startedEarly && !e.ended(), startedEarly || e.boundAt < l.reportedAt
 	}
 }
 
@@ -100,16 +100,17 @@ func (e *entry) presentAt(moment uint64) bool {
 	return e.boundAt <= moment && (!e.ended() || e.endedAt > moment)
 }
 
-// prune keeps an ended pod while the report lists it, or while it may have
-// steered an unreported pod that arrived in its lifetime. Should a late report
-// list a pod that was dropped, that pod is a stranger: held or not.
+// prune drops the ended pods, but for those that the report lists, and those that the replay still needs.
+// Say that pod a is bound and takes zone 0, pod b is bound and so takes zone 1, and a ends before any report.
+// A replay without a would put b in zone 0, so a is kept until a report covers b.
+// If a late report lists a pod that was dropped, that pod is unobserved, and may or may not be held.
 func (l *Ledger) prune() {
 	var nextUnreported uint64
 	kept := 0
 	for i, e := range slices.Backward(l.bound) {
 		if e.ended() {
-			steered := l.replays(e) && !e.passed && nextUnreported != 0 && nextUnreported < e.endedAt
-			if kept == maxEnded || (!e.listed && !steered) {
+			needed := l.replays(e) && !e.due && nextUnreported != 0 && nextUnreported < e.endedAt
+			if kept == maxEnded || (!e.listed && !needed) {
 				l.bound = slices.Delete(l.bound, i, i+1)
 				continue
 			}

@@ -6,21 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// AsksForAlignment reports whether a pod, of the given shape, must stay off the nodes that are
-// not ours. Any other pod goes there as it would under the stock scheduler.
-func AsksForAlignment(pod *corev1.Pod, shape *numa.Pod) bool {
-	_, demanded := pod.Annotations[wellknown.AlignmentAnnotation]
-	_, routed := pod.Annotations[wellknown.RoutedAnnotation]
-	return demanded || (!routed && shape.WantsExclusiveCPUs())
-}
-
-// Selection is the set of nodes that the node groups select. The zero value has no node.
+// Selection is the set of nodes that the node groups select. The zero value has no node, as when there is no NUMAResourcesOperator.
 type Selection struct {
 	// terms are alternatives. They are matched here because the library for node affinity allocates for each node.
 	terms []selectorTerm
@@ -35,16 +23,13 @@ type selectorTerm struct {
 // EveryNode is the selection to assume while the real one is not known.
 func EveryNode() Selection { return Selection{[]selectorTerm{{labels: labels.Everything()}}} }
 
-// NewSelection reads the status of the NUMAResourcesOperator, which is nil if there is none.
-func NewSelection(operator *v1.NUMAResourcesOperator) Selection {
-	switch {
-	case operator == nil:
-		return Selection{}
-	case operator.Status.SelectedNodes == nil:
+// NewSelection reads status.selectedNodes of the NUMAResourcesOperator, which is nil until the operator has set it.
+func NewSelection(selected *corev1.NodeSelector) Selection {
+	if selected == nil {
 		return EveryNode()
 	}
 	var s Selection
-	for _, term := range operator.Status.SelectedNodes.NodeSelectorTerms {
+	for _, term := range selected.NodeSelectorTerms {
 		if len(term.MatchExpressions)+len(term.MatchFields) == 0 {
 			continue // an empty term matches no node
 		}

@@ -10,30 +10,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
-	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 var _ = Describe("The selection", func() {
 	type requirements = []corev1.NodeSelectorRequirement
 	gpuNode := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{"pool": "gpu"}}}
-	selecting := func(terms ...corev1.NodeSelectorTerm) *v1.NUMAResourcesOperator {
-		return &v1.NUMAResourcesOperator{Status: v1.NUMAResourcesOperatorStatus{SelectedNodes: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
+	selecting := func(terms ...corev1.NodeSelectorTerm) ledger.Selection {
+		return ledger.NewSelection(&corev1.NodeSelector{NodeSelectorTerms: terms})
 	}
 	pool := func(operator corev1.NodeSelectorOperator, name string) corev1.NodeSelectorTerm {
 		return corev1.NodeSelectorTerm{MatchExpressions: requirements{{Key: "pool", Operator: operator, Values: []string{name}}}}
 	}
 
 	DescribeTable("says whether a node is ours",
-		func(operator *v1.NUMAResourcesOperator, known, want bool) {
-			Expect(ledger.NewSelection(operator).Ours(gpuNode, known)).To(Equal(want))
+		func(selection ledger.Selection, known, want bool) {
+			Expect(selection.Ours(gpuNode, known)).To(Equal(want))
 		},
-		Entry("not without the resource", nil, false, false),
-		Entry("unless it has a report or an exporter", nil, true, true),
-		Entry("until the status is written", &v1.NUMAResourcesOperator{}, false, true),
+		Entry("not without the resource", ledger.Selection{}, false, false),
+		Entry("unless it has a report or an exporter", ledger.Selection{}, true, true),
+		Entry("until the status is written", ledger.NewSelection(nil), false, true),
 		Entry("not with no groups", selecting(), false, false),
 		Entry("not in another group", selecting(pool("In", "telco")), false, false),
 		Entry("in any of the groups", selecting(pool("In", "telco"), pool("In", "gpu")), false, true),
@@ -58,10 +56,9 @@ var _ = Describe("The selection", func() {
 					terms[i].MatchFields = requirements{{Key: metav1.ObjectNameField, Operator: operator, Values: []string{pick("a", "b")}}}
 				}
 			}
-			operator := selecting(terms...)
-			library, err := nodeaffinity.NewNodeSelector(operator.Status.SelectedNodes)
+			library, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: terms})
 			Expect(err).NotTo(HaveOccurred())
-			selection, selected := ledger.NewSelection(operator), false
+			selection, selected := selecting(terms...), false
 			Expect(testing.AllocsPerRun(10, func() { selected = selection.Selects(gpuNode) })).To(BeZero())
 			Expect(selected).To(Equal(library.Match(gpuNode)), "%v", terms)
 		}
@@ -77,7 +74,7 @@ var _ = DescribeTable("A pod asks for alignment",
 		for _, key := range annotations {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, "true")
 		}
-		Expect(ledger.AsksForAlignment(pod, numa.NewPod(pod))).To(Equal(want))
+		Expect(ledger.NewRequest(pod).AsksForAlignment).To(Equal(want))
 	},
 	Entry("if it pins CPUs", true, true),
 	Entry("not if it only has a device", false, false),

@@ -2,15 +2,11 @@ package advisor
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // maxReplicas is where counting stops. It is the most pods that Kubernetes supports in a cluster.
@@ -18,173 +14,118 @@ const maxReplicas = 150_000
 
 // Capacity counts how many more of the pod would run. Progress, if not nil, is told the count so far.
 func (c *Cluster) Capacity(s Subject, progress func(replicas int)) *answer.Capacity {
-	zoned, totals := c.newFilling(s), c.newFilling(s)
-	zoned.progress, totals.query.totalsOnly = progress, true
-	zoned.fill(maxReplicas)
-	totals.fill(maxReplicas)
+	q, byTotals := c.newQuery(s.pod), c.newQuery(s.pod)
+	byTotals.TotalsOnly = true
+	zoned, totals := c.fill(s, q, maxReplicas, progress), c.fill(s, byTotals, maxReplicas, nil)
 
-	result := &answer.Capacity{Header: c.Header("Capacity"), Subject: s.ref, Replicas: zoned.total, ByTotals: totals.total, Pools: []answer.PoolCapacity{}}
-	if result.Blockers = c.blockers(s); len(result.Blockers) > 0 {
+	result := &answer.Capacity{
+		Header: c.Header("Capacity"), Subject: s.ref, Blockers: c.blockers(s),
+		Replicas: len(zoned.Placed), ByTotals: len(totals.Placed), Pools: []answer.PoolCapacity{},
+	}
+	if len(result.Blockers) > 0 {
 		result.Replicas = 0
 	}
 	if room, why := c.quotaRoom(s.pod); room < result.Replicas {
 		result.Replicas, result.Blockers = room, append(result.Blockers, why)
 	}
-	pools := byPool(zoned.nodes)
+	next, zonedByPool, totalsByPool := zoned.Next(q.Query), c.countByPool(zoned), c.countByPool(totals)
+	pools := byPool(next, func(t placement.Trial) string { return t.Node.Pool })
 	for _, name := range poolNames(pools) {
 		result.Pools = append(result.Pools, answer.PoolCapacity{
-			Name: name, Nodes: len(pools[name]), Replicas: zoned.placed[name], ByTotals: totals.placed[name], Next: zoned.next(pools[name]),
+			Name: name, Nodes: len(pools[name]), Replicas: zonedByPool[name], ByTotals: totalsByPool[name], Next: commonest(s, pools[name]),
 		})
 	}
-	result.Notes = slices.Concat(result.Notes, c.caveats(s, zoned.query), c.rivals(s), zoned.notes())
+	result.Notes = slices.Concat(result.Notes, c.caveats(s, q), c.rivals(s), c.capacityNotes(q, zoned, next))
 	return result
 }
 
 // roomFor counts up to the subject's own replicas.
-func (c *Cluster) roomFor(s Subject) int {
+func (c *Cluster) roomFor(s Subject, q query) int {
 	room, _ := c.quotaRoom(s.pod)
-	f := c.newFilling(s)
-	f.fill(min(room, s.replicas, maxReplicas))
-	return f.total
+	return len(c.fill(s, q, min(room, s.replicas, maxReplicas), nil).Placed)
 }
 
-// filling places one replica after another until none fits.
-type filling struct {
-	query *query
-	nodes []*Node
-	// daemon allows one replica on a node.
-	daemon   bool
-	progress func(int)
-
-	placed map[string]int
-	total  int
-	// freed counts the pods being deleted whose room is open to the replicas, and kept those whose room a report cannot give back.
-	freed, kept int
-	// sampled is set once only one of the kubelet's possible choices was followed.
-	sampled bool
-}
-
-// newFilling starts from the cluster as it will be when pods that are being deleted have gone.
-func (c *Cluster) newFilling(s Subject) *filling {
-	f := &filling{query: c.newQuery(s.pod), daemon: s.ref.Kind == "DaemonSet", placed: map[string]int{}}
+// fill places up to count replicas, in the cluster as it will be when the pods that are being deleted have gone.
+func (c *Cluster) fill(s Subject, q query, count int, progress func(int)) *placement.Answer {
+	question := placement.Question{
+		Pods: []placement.Replicas{{Query: q.Query, Count: count, OnePerNode: s.isDaemon()}}, Gradual: true, Progress: progress,
+	}
 	for _, n := range c.Nodes {
-		leaving, sampled := n.terminating(), n.sampled()
-		f.query.peers.count(n.Object, -1, leaving...)
-		after := sampled.without(leaving...)
-		f.nodes = append(f.nodes, after)
-		if len(leaving) == 0 && sampled == n || f.query.check(after).stage <= stageReport {
-			continue
-		}
-		f.sampled = f.sampled || sampled != n
-		if n.Report != nil && n.Report.Foreign && n.Report.Holds(f.query.shape) {
-			f.kept += len(leaving)
-		} else {
-			f.freed += len(leaving)
-		}
+		question.Gone = append(question.Gone, n.Terminating()...)
 	}
-	return f
+	return c.InSomeOrder(question)
 }
 
-// fill goes round the nodes, as a replica on one can open another to a spread constraint.
-func (f *filling) fill(limit int) {
-	open := make([]int, len(f.nodes))
-	for i := range open {
-		open[i] = i
+func (c *Cluster) countByPool(a *placement.Answer) map[string]int {
+	counts := map[string]int{}
+	for _, placed := range a.Placed {
+		counts[c.Node(placed.Node).Pool]++
 	}
-	for before := -1; f.total > before && f.total < limit; {
-		before = f.total
-		open = slices.DeleteFunc(open, func(i int) bool { return f.total == limit || !f.offer(i) })
-		if f.progress != nil {
-			f.progress(f.total)
-		}
-	}
+	return counts
 }
 
-// offer places a replica on the node if it fits, and reports whether the node is worth another try.
-func (f *filling) offer(i int) bool {
-	n, q := f.nodes[i], f.query
-	if cause, _ := q.peers.check(n.Object); cause != fits {
-		return cause != causeAntiAffinity
-	}
-	if !q.check(n).fits() {
-		return false
-	}
-	uid := types.UID("replica-" + strconv.Itoa(f.total))
-	f.nodes[i] = n.with(q, uid)
-	if n.state != nil && !q.totalsOnly {
-		f.nodes[i].state = f.settle(f.nodes[i].state)
-	}
-	q.peers.count(n.Object, 1, q.pod)
-	f.placed[n.Pool]++
-	f.total++
-	return !f.daemon
-}
-
-// settle does what the node's next reports would: init containers end, and the possible states grow few again.
-func (f *filling) settle(state *numa.Node) *numa.Node {
-	state = state.Started()
-	if state.States() > numa.MaxStates/8 || state.Overflowed() || state.Estimated() {
-		f.sampled = true
-		return state.Example()
-	}
-	return state
-}
-
-// next gives the commonest verdict. Nodes that are closed to the pod count only if all are.
-func (f *filling) next(nodes []*Node) answer.Verdict {
-	groups := f.query.group(nodes)
-	if closed := slices.IndexFunc(groups, func(g []trial) bool { return g[0].stage == stageNode }); closed > 0 {
+// commonest gives the commonest verdict. Nodes that are closed to the pod count only if all are.
+func commonest(s Subject, trials []placement.Trial) answer.Verdict {
+	groups := group(trials)
+	if closed := slices.IndexFunc(groups, func(g []placement.Trial) bool { return g[0].Stage == placement.StageNode }); closed > 0 {
 		groups = groups[:closed]
 	}
-	most := slices.MaxFunc(groups, func(a, b []trial) int { return cmp.Compare(len(a), len(b)) })[0]
-	if f.daemon && most.fits() {
+	most := slices.MaxFunc(groups, func(a, b []placement.Trial) int { return cmp.Compare(len(a), len(b)) })[0]
+	if s.isDaemon() && most.Fits() {
 		return answer.Verdict{Cause: "daemon_set", Message: "a DaemonSet has one pod on a node"}
 	}
-	return f.query.describe(most)
+	return describe(most)
 }
 
-func (f *filling) notes() []string {
-	var notes []string
-	inexact, varies := 0, f.sampled
-	for _, n := range f.nodes {
-		if t := f.query.try(n); t.curable() && n.state != nil {
-			varies = varies || t.verdict.Varies
-			if n.state.Inexact() != "" {
+func (c *Cluster) capacityNotes(q query, filled *placement.Answer, next []placement.Trial) []string {
+	freed, kept, sampled := c.terminatingRoom(q)
+	inexact, varies := 0, filled.Sampled || sampled
+	for _, t := range next {
+		if state := t.Node.View.State; t.Curable() && state != nil {
+			varies = varies || t.Verdict.Varies
+			if state.Inexact() != "" {
 				inexact++
 			}
 		}
 	}
-	if peers := f.query.peers; len(peers.together) > 0 || len(peers.spreads) > 1 {
-		notes = append(notes, "with pod affinity or several spread constraints, the number depends on where the first replicas go")
-	}
-	if varies {
-		notes = append(notes, "the kubelet can choose among devices or zones here, and its choices may change the number")
-	}
-	if inexact > 0 {
-		notes = append(notes, fmt.Sprintf("the number is an estimate for %s with an inexact report", Count(inexact, "node")))
-	}
-	if f.freed > 0 {
-		notes = append(notes, fmt.Sprintf("the room of %s being deleted is counted as free", Count(f.freed, "pod")))
-	}
-	if f.kept > 0 {
-		notes = append(notes, fmt.Sprintf("the room of %s being deleted is not counted, as another exporter's report does not say where it is", Count(f.kept, "pod")))
-	}
-	if f.total == maxReplicas {
-		notes = append(notes, fmt.Sprintf("counting stopped at %d", maxReplicas))
-	}
-	return notes
+	var n notes
+	n.add(q.DependsOnFirstReplicas(), "with pod affinity or several spread constraints, the number depends on where the first replicas go")
+	n.add(varies, "the kubelet can choose among devices or zones here, and its choices may change the number")
+	n.add(inexact > 0, "the number is an estimate for %s with an inexact report", Count(inexact, "node"))
+	n.add(freed > 0, "the room of %s being deleted is counted as free", Count(freed, "pod"))
+	n.add(kept > 0, "the room of %s being deleted is not counted, as another exporter's report does not say where it is", Count(kept, "pod"))
+	n.add(filled.Fits, "counting stopped at %d", maxReplicas)
+	return n
 }
 
-func byPool(nodes []*Node) map[string][]*Node {
-	pools := map[string][]*Node{}
-	for _, n := range nodes {
-		pools[n.Pool] = append(pools[n.Pool], n)
+// terminatingRoom counts the terminating pods on the nodes that are open to the pod: those whose room is
+// freed, and those whose room the report cannot give back. Sampled is set if such a node's state is only an example.
+func (c *Cluster) terminatingRoom(q query) (freed, kept int, sampled bool) {
+	for _, n := range c.Nodes {
+		leaving, example := n.Terminating(), n.Sampled()
+		if len(leaving) == 0 && example == n || q.Check(example.Without(leaving...)).Stage <= placement.StageReport {
+			continue
+		}
+		sampled = sampled || example != n
+		if n.Report != nil && n.Report.Foreign && n.Report.Holds(q.Shape) {
+			kept += len(leaving)
+		} else {
+			freed += len(leaving)
+		}
+	}
+	return freed, kept, sampled
+}
+
+func byPool[T any](items []T, poolOf func(T) string) map[string][]T {
+	pools := map[string][]T{}
+	for _, item := range items {
+		pools[poolOf(item)] = append(pools[poolOf(item)], item)
 	}
 	return pools
 }
 
 // poolNames puts the nodes that are in no pool last.
-func poolNames(pools map[string][]*Node) []string {
+func poolNames[T any](pools map[string][]T) []string {
 	names := slices.Sorted(maps.Keys(pools))
 	if len(names) > 0 && names[0] == "" {
 		return append(names[1:], "")

@@ -1,101 +1,67 @@
 // Package advisor answers questions about a snapshot: what is in use, why a pod
 // waits, how many fit, and what to move. It has no client or clock.
 //
-// Alignment is for package numa to judge, and unreported pods for package
-// ledger to replay, as in the scheduler. This package adds the stock
-// scheduler's filters, so that an answer is what would really happen.
+// Package placement says where pods go. This package adds what only a
+// person needs: the pod that a manifest makes, quotas, remedies and the wording.
 package advisor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Cluster is a snapshot, arranged by node. It does not change.
 type Cluster struct {
+	*placement.Cluster
 	Snapshot *snapshot.Snapshot
-	// Nodes are sorted by name.
-	Nodes []*Node
-	// Waiting are the pods that have no node.
-	Waiting []*corev1.Pod
-
-	byName     map[string]*Node
-	namespaces map[string]labels.Set
-	// repellers are the bound pods with required anti-affinity.
-	repellers []*corev1.Pod
-	// volumes gives the bound volume of each claim.
-	volumes map[types.NamespacedName]*corev1.PersistentVolume
 }
 
 // New arranges a snapshot, which must not be changed afterwards.
 func New(s *snapshot.Snapshot) *Cluster {
-	c := &Cluster{Snapshot: s, byName: make(map[string]*Node, len(s.Nodes)), namespaces: map[string]labels.Set{}}
-	for i := range s.Namespaces {
-		c.namespaces[s.Namespaces[i].Name] = s.Namespaces[i].Labels
+	reports := make(map[string]*ledger.Report, len(s.Topologies))
+	for i := range s.Topologies {
+		reports[s.Topologies[i].Name] = ledger.ReadReport(&numa.Topology{NodeResourceTopology: s.Topologies[i]})
 	}
-	for i := range s.Nodes {
-		n := newNode(&s.Nodes[i])
-		c.Nodes, c.byName[n.Name] = append(c.Nodes, n), n
+	for name, fault := range s.Malformed {
+		reports[name] = &ledger.Report{Err: errors.New(fault)}
 	}
-	slices.SortFunc(c.Nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
-	for i := range s.Pods {
-		c.addPod(&s.Pods[i])
-	}
-	c.readReports()
-	c.indexVolumes()
-	return c
+	return &Cluster{Snapshot: s, Cluster: placement.New(placement.Input{
+		Now: s.Taken.Time, Nodes: s.Nodes, Pods: s.Pods, SomePodsHidden: s.Lacks(snapshot.ResourcePods),
+		Reports: reports, Selection: selectionOf(s), ExporterNamespace: s.Namespace,
+		Namespaces: s.Namespaces, Claims: s.Claims, Volumes: s.Volumes,
+	})}
 }
 
-func (c *Cluster) addPod(pod *corev1.Pod) {
-	n := c.byName[pod.Spec.NodeName]
-	switch {
-	case pod.Spec.NodeName == "":
-		if !podinfo.Ended(pod) && pod.DeletionTimestamp == nil {
-			c.Waiting = append(c.Waiting, pod)
-		}
-	case n == nil:
-	case podinfo.Ended(pod):
-		n.Ended = append(n.Ended, pod)
-	default:
-		n.Pods = append(n.Pods, pod)
-		n.free.add(requestsOf(pod), -1)
-		if _, apart := podinfo.RequiredTerms(pod.Spec.Affinity); len(apart) > 0 {
-			c.repellers = append(c.repellers, pod)
-		}
-		if c.Snapshot.IsExporter(pod) {
-			n.exporters = append(n.exporters, pod)
-			n.Pool = pod.Labels[wellknown.PoolLabel]
+// selectionOf takes every node for selected where the snapshot cannot tell.
+func selectionOf(s *snapshot.Snapshot) ledger.Selection {
+	if s.Lacks(snapshot.ResourceOperators) {
+		return ledger.EveryNode()
+	}
+	for i := range s.Operators {
+		if s.Operators[i].Name == nropv1.OperatorObjectName {
+			return ledger.NewSelection(s.Operators[i].Status.SelectedNodes)
 		}
 	}
+	return ledger.Selection{}
 }
 
-func (c *Cluster) indexVolumes() {
-	byName := map[string]*corev1.PersistentVolume{}
-	for i := range c.Snapshot.Volumes {
-		byName[c.Snapshot.Volumes[i].Name] = &c.Snapshot.Volumes[i]
-	}
-	c.volumes = map[types.NamespacedName]*corev1.PersistentVolume{}
-	for i := range c.Snapshot.Claims {
-		claim := &c.Snapshot.Claims[i]
-		c.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = byName[claim.Spec.VolumeName]
-	}
-}
+// query is a pod for which verdicts and remedies are worked out.
+type query struct{ *placement.Query }
 
-// Node returns nil if there is none of that name.
-func (c *Cluster) Node(name string) *Node { return c.byName[name] }
+func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{c.NewQuery(c.asRouted(pod))} }
 
 // Header returns the header of an answer, with a note for each gap in the snapshot.
 func (c *Cluster) Header(kind string) answer.Header {
@@ -106,7 +72,7 @@ func (c *Cluster) Header(kind string) answer.Header {
 func (c *Cluster) routed(pod *corev1.Pod) bool {
 	name := schedulerOf(pod)
 	return name == c.Snapshot.SchedulerName() ||
-		name == corev1.DefaultSchedulerName && c.namespaces[pod.Namespace][nropv1.RoutingLabel] == "enabled" && c.routable(pod)
+		name == corev1.DefaultSchedulerName && c.NamespaceLabels(pod.Namespace)[nropv1.RoutingLabel] == "enabled" && c.routable(pod)
 }
 
 // asRouted returns the pod with the mark that routing would give it.
@@ -126,7 +92,7 @@ func (c *Cluster) routable(pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return !belongsToNode(pod) && len(pod.Spec.ResourceClaims) == 0 && pod.Namespace != c.Snapshot.Namespace
+	return !placement.BelongsToNode(pod) && len(pod.Spec.ResourceClaims) == 0 && pod.Namespace != c.Snapshot.Namespace
 }
 
 func schedulerOf(pod *corev1.Pod) string {

@@ -2,10 +2,14 @@ package advisor
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // MaxMoves is the most moves that a plan can have.
@@ -22,128 +26,44 @@ type Search struct {
 }
 
 // Defrag looks for the fewest evictions from one node that make room for the pod.
-//
-// A plan is carried out so: cordon the node; evict each pod and wait for its
-// replacement; uncordon. It holds wherever the scheduler puts the replacements.
 func (c *Cluster) Defrag(s Subject, limits Search) (*answer.Plan, error) {
 	if s.state() == answer.StatePlaced {
 		return nil, fmt.Errorf("pod %s is already on node %s; to make room for another like it, give its manifest with -f", s.ref, s.live.Spec.NodeName)
 	}
-	d := &defrag{Search: limits, cluster: c, query: c.newQuery(s.pod), unmovable: map[string]int{}}
+	q := c.newQuery(s.pod)
 	plan := &answer.Plan{Header: c.Header("Plan"), Subject: s.ref, Blockers: c.blockersOfOne(s)}
-	plan.Notes = append(plan.Notes, c.caveats(s, d.query)...)
+	plan.Notes = append(plan.Notes, c.caveats(s, q)...)
 	if len(plan.Blockers) > 0 {
 		return plan, nil
 	}
-	trials := slices.Concat(d.query.group(c.Nodes)...)
-	if len(trials) > 0 && trials[0].fits() {
-		plan.Found, plan.Node = true, trials[0].node.Name
+	closest := slices.Concat(group(q.TryAll(c.Nodes))...)
+	if len(closest) > 0 && closest[0].Fits() {
+		plan.Found, plan.Node = true, closest[0].Node.Name
 		return plan, nil
 	}
-	d.search(plan, d.candidates(trials))
+	budget := &placement.Budget{Trials: limits.Trials, Progress: limits.Progress}
+	found := c.PlanMoves(closest, placement.MoveOptions{MaxMoves: limits.Moves, Budget: budget, DisruptionBudgets: c.Snapshot.Budgets, Replace: c.replace})
+	plan.Found, plan.Node, plan.CutShort = found.Node != "", found.Node, found.CutShort
+	for _, move := range found.Moves {
+		plan.Moves = append(plan.Moves, answer.Move{Pod: refOf(move.Pod), To: move.To})
+	}
 	if plan.Found {
 		plan.Notes = append(plan.Notes, c.rivals(s)...)
-	} else {
-		plan.Unmovable = d.unmovable
+		return plan, nil
 	}
+	n, size := notes(plan.Notes), Count(found.Size, "move")
+	n.add(found.CutShort && budget.Exhausted(), "the search was cut short after %d trials, among plans of %s; raise --max-trials", limits.Trials, size)
+	n.add(found.CutShort && !budget.Exhausted(), "the search was cut short at plans of %s, the value of --max-moves", size)
+	plan.Notes, plan.Unmovable = n, found.Unmovable
 	return plan, nil
 }
 
-type defrag struct {
-	Search
-	cluster   *Cluster
-	query     *query
-	unmovable map[string]int
-	trials    int
-}
-
-// candidate is a node that could take the pod, and the pods that could leave it.
-type candidate struct {
-	node *Node
-	pods []*movable
-}
-
-// spend counts trials, and reports whether the search may go on.
-func (d *defrag) spend(trials int) bool {
-	const reportEvery = 1 << 12
-	before := d.trials
-	if d.trials += trials; d.Progress != nil && before/reportEvery != d.trials/reportEvery {
-		d.Progress(d.trials)
+func (c *Cluster) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot string) {
+	switch {
+	case !c.routed(pod) && (schedulerOf(pod) != corev1.DefaultSchedulerName || !numa.NewPod(pod).Indifferent()):
+		return nil, "another scheduler"
+	case c.Snapshot.Lacks(snapshot.ResourceBudgets):
+		return nil, "disruption budgets cannot be read"
 	}
-	return d.trials <= d.Trials
-}
-
-// candidates come closest first, each as it will be when the pods that are being deleted have gone.
-func (d *defrag) candidates(trials []trial) []candidate {
-	var candidates []candidate
-	budgets := d.cluster.budgets()
-	for _, t := range trials {
-		if !t.curable() || t.verdict.Cause.Permanent() {
-			continue
-		}
-		c := candidate{node: t.node.without(t.node.terminating()...)}
-		for _, pod := range smallestFirst(slices.Clone(c.node.Pods)) {
-			if m, whyNot := d.cluster.newMovable(pod, budgets); m != nil {
-				c.pods = append(c.pods, m)
-			} else if !belongsToNode(pod) {
-				d.unmovable[whyNot]++
-			}
-		}
-		if d.query.fitsWithout(c.node, podsOf(c.pods)...) {
-			candidates = append(candidates, c)
-		}
-	}
-	return candidates
-}
-
-// search tries every set of one size, on every node, before any larger one.
-func (d *defrag) search(plan *answer.Plan, candidates []candidate) {
-	for size := 0; size <= d.Moves; size++ {
-		for _, c := range candidates {
-			for set := range subsets(c.pods, size) {
-				if plan.Moves, plan.Found = d.try(c.node, set); plan.Found {
-					plan.Node = c.node.Name
-					return
-				}
-				if !d.spend(1) {
-					plan.CutShort = true
-					plan.Notes = append(plan.Notes, fmt.Sprintf("the search was cut short after %d trials, among plans of %s; raise --max-trials", d.Trials, Count(size, "move")))
-					return
-				}
-			}
-		}
-	}
-	if slices.ContainsFunc(candidates, func(c candidate) bool { return len(c.pods) > d.Moves }) {
-		plan.CutShort = true
-		plan.Notes = append(plan.Notes, fmt.Sprintf("the search was cut short at plans of %s, the value of --max-moves", Count(d.Moves, "move")))
-	}
-}
-
-func (d *defrag) try(n *Node, set []*movable) ([]answer.Move, bool) {
-	if !withinBudgets(set) || !d.query.fitsWithout(n, podsOf(set)...) {
-		return nil, false
-	}
-	// The largest pod has the fewest places to go, so it chooses first.
-	set = slices.Clone(set)
-	slices.Reverse(set)
-	return newRehearsal(d, n, set).run()
-}
-
-// subsets yields each choice of size items. The slice is reused.
-func subsets[T any](items []T, size int) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		var extend func(chosen, rest []T) bool
-		extend = func(chosen, rest []T) bool {
-			if len(chosen) == size {
-				return yield(chosen)
-			}
-			for i := 0; i <= len(rest)-(size-len(chosen)); i++ {
-				if !extend(append(chosen, rest[i]), rest[i+1:]) {
-					return false
-				}
-			}
-			return true
-		}
-		extend(make([]T, 0, size), items)
-	}
+	return c.asRouted(successor(pod)), ""
 }

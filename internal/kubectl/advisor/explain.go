@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // Explain says where a pod is, or where it fits, or why it does not and what would help.
@@ -21,14 +23,14 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 		return e
 	}
 	q := c.newQuery(s.pod)
-	groups := q.group(c.Nodes)
-	for _, group := range groups {
-		e.Groups = append(e.Groups, q.summarize(group))
+	groups := group(q.TryAll(c.Nodes))
+	for _, trials := range groups {
+		e.Groups = append(e.Groups, summarize(trials))
 	}
 	e.Blockers = c.blockersOfOne(s)
-	room := len(groups) > 0 && groups[0][0].fits()
+	room := len(groups) > 0 && groups[0][0].Fits()
 	e.Fits = room && len(e.Blockers) == 0 && e.State != answer.StateRefused
-	e.TotalsFit = len(groups) > 0 && groups[0][0].stage == stageZones
+	e.TotalsFit = len(groups) > 0 && groups[0][0].Stage == placement.StageZones
 	e.Notes = append(e.Notes, c.caveats(s, q)...)
 
 	switch {
@@ -39,13 +41,13 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 			e.Remedies = c.remedies(q, groups)
 		}
 	case c.misrouted(s):
-		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].node)}
+		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].Node)}
 	}
 	if e.State == answer.StateRefused {
 		e.Refusal = c.explainRefusal(s.live, q)
 	}
 	if e.Fits && s.replicas > 1 {
-		if count := c.roomFor(s); count < s.replicas {
+		if count := c.roomFor(s, q); count < s.replicas {
 			e.Notes = append(e.Notes, fmt.Sprintf("there is room for only %d of its %d replicas; see `kubectl numa capacity`", count, s.replicas))
 		}
 	}
@@ -61,38 +63,38 @@ func (c *Cluster) blockersOfOne(s Subject) []string {
 	return blockers
 }
 
-func (q *query) summarize(group []trial) answer.Group {
+func summarize(group []placement.Trial) answer.Group {
 	names := make([]string, len(group))
 	for i := range group {
-		names[i] = group[i].node.Name
+		names[i] = group[i].Node.Name
 	}
-	return answer.Group{Pool: group[0].node.Pool, Nodes: names, Verdict: q.describe(group[0])}
+	return answer.Group{Pool: group[0].Node.Pool, Nodes: names, Verdict: describe(group[0])}
 }
 
 // explainRefusal asks only what the kubelet would, as the pod had got past the scheduler.
-func (c *Cluster) explainRefusal(pod *corev1.Pod, q *query) *answer.Refusal {
+func (c *Cluster) explainRefusal(pod *corev1.Pod, q query) *answer.Refusal {
 	refusal := &answer.Refusal{Reason: pod.Status.Reason, Message: pod.Status.Message}
-	n := c.byName[pod.Spec.NodeName]
+	n := c.Node(pod.Spec.NodeName)
 	if n == nil {
 		return refusal
 	}
-	t := q.try(n)
-	if zones := q.checkZones(n); zones.stage == stageZones {
-		t = trial{node: n, result: zones, verdict: n.state.Judge(q.shape)}
+	t := q.Try(n)
+	if zones := q.CheckZones(n); zones.Stage == placement.StageZones {
+		t.Result, t.Verdict = zones, q.Verdict(n)
 	}
-	now := q.describe(t)
+	now := describe(t)
 	refusal.Now = &now
 	return refusal
 }
 
 func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 	e.Fits = true
-	n := c.byName[pod.Spec.NodeName]
+	n := c.Node(pod.Spec.NodeName)
 	if n == nil {
 		e.Notes = append(e.Notes, "its node no longer exists")
 		return
 	}
-	if n.Standing != Usable {
+	if n.Standing != ledger.Usable {
 		e.Notes = append(e.Notes, n.Problem())
 	}
 	if n.Report == nil {
@@ -103,7 +105,7 @@ func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 	case n.Report.Foreign:
 		e.Notes = append(e.Notes, "another exporter wrote the node's report, which does not say what each pod holds")
 	case at >= 0:
-		e.Holders = n.holders(&n.Report.Pods[at])
+		e.Holders = holders(n, &n.Report.Pods[at])
 	case n.Report.Holds(numa.NewPod(pod)):
 		e.Notes = append(e.Notes, "the node's report does not list the pod yet")
 	default:

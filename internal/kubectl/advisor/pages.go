@@ -11,25 +11,26 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // pageRemovals drops the requests for 0 huge pages, where those would crash a kubelet that lacks the page size.
-func (q *query) pageRemovals(closest []trial) []answer.Remedy {
-	pod, removed := withoutEmptyPages(q.pod)
+func (q query) pageRemovals(closest []placement.Trial) []answer.Remedy {
+	pod, removed := withoutEmptyPages(q.Pod)
 	if len(removed) == 0 {
 		return nil
 	}
-	changed := q.resized(pod)
+	changed := q.Resized(pod)
 	for _, t := range closest {
-		if t.verdict.Cause != numa.CauseCrash || !changed.check(t.node).fits() {
+		if t.Verdict.Cause != numa.CauseCrash || !changed.Check(t.Node).Fits() {
 			continue
 		}
 		var parts []string
 		for _, r := range removed {
 			parts = append(parts, fmt.Sprintf("%s: 0 from %s", r.Resource, cmp.Or(r.Container, "the pod")))
 		}
-		return []answer.Remedy{{Type: answer.RemedyResize, Node: t.node.Name, Resizes: removed, Message: "remove " + strings.Join(parts, ", and ")}}
+		return []answer.Remedy{{Type: answer.RemedyResize, Node: t.Node.Name, Resizes: removed, Message: "remove " + strings.Join(parts, ", and ")}}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -35,7 +36,8 @@ func (c *Cluster) quotaRoom(pod *corev1.Pod) (room int, why string) {
 			if charge.MilliValue()%1000 != 0 || left.MilliValue()%1000 != 0 && left.Value() < math.MaxInt32 {
 				fit = left.MilliValue() / charge.MilliValue()
 			}
-			if fit = max(fit, 0); fit < int64(room) {
+			fit = max(fit, 0)
+			if fit < int64(room) {
 				room = int(fit)
 				why = fmt.Sprintf("ResourceQuota %s has %s of %s left, which is enough for %s; raise it", quota.Name, &left, name, Count(room, "pod"))
 			}
@@ -85,7 +87,7 @@ func inScope(pod *corev1.Pod, quota *corev1.ResourceQuotaSpec) bool {
 }
 
 func matchesScope(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bool {
-	requests, class := requestsOf(pod), pod.Spec.PriorityClassName
+	requests, class := placement.RequestsOf(pod), pod.Spec.PriorityClassName
 	bestEffort := requests[corev1.ResourceCPU] == 0 && requests[corev1.ResourceMemory] == 0
 	switch scope.ScopeName {
 	case corev1.ResourceQuotaScopeBestEffort:

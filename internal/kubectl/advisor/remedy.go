@@ -1,17 +1,15 @@
 package advisor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
@@ -19,42 +17,42 @@ import (
 const closestPerGroup = 32
 
 // remedies returns changes that were each seen to make the pod fit, the least drastic first.
-func (c *Cluster) remedies(q *query, groups [][]trial) []answer.Remedy {
-	var curable, closest []trial
+func (c *Cluster) remedies(q query, groups [][]placement.Trial) []answer.Remedy {
+	var curable, closest []placement.Trial
 	for _, group := range groups {
-		if group[0].curable() {
+		if group[0].Curable() {
 			curable = append(curable, group...)
 			closest = append(closest, group[:min(len(group), closestPerGroup)]...)
 		}
 	}
 	return slices.Concat(
 		q.reshapes(closest), q.pageRemovals(closest), q.shrinks(curable, closest), q.removals(closest),
-		q.groupings(groups), c.openings(q, groups), c.reconfigurations(q, closest))
+		q.nodeGroupRemedies(groups), c.openings(q, groups), c.reconfigurations(q, closest))
 }
 
-// awaitedRoom is the one remedy for a pod for which the scheduler is clearing a node, if that will do.
-func (c *Cluster) awaitedRoom(s Subject, q *query) []answer.Remedy {
+// awaitedRoom tells a nominated pod to wait for the node's terminating pods, if their room is enough.
+func (c *Cluster) awaitedRoom(s Subject, q query) []answer.Remedy {
 	if s.state() != answer.StateWaiting {
 		return nil
 	}
-	n := c.byName[s.live.Status.NominatedNodeName]
+	n := c.Node(s.live.Status.NominatedNodeName)
 	if n == nil {
 		return nil
 	}
-	if pods := q.awaited(q.try(n)); len(pods) > 0 {
+	if pods := q.awaited(q.Try(n)); len(pods) > 0 {
 		return []answer.Remedy{removal(n, pods)}
 	}
 	return nil
 }
 
-// groupings offers a node that is in no node group, if only that keeps the pod off it. Its zones are not known yet.
-func (q *query) groupings(groups [][]trial) []answer.Remedy {
-	byTotals := *q
-	byTotals.totalsOnly = true
+// nodeGroupRemedies offers a node that is in no node group, if only that keeps the pod off it. Its zones are not known yet.
+func (q query) nodeGroupRemedies(groups [][]placement.Trial) []answer.Remedy {
+	byTotals := *q.Query
+	byTotals.TotalsOnly = true
 	for _, group := range groups {
 		for _, t := range group {
-			if t.stage == stageReport && !t.node.Ours && byTotals.check(t.node).fits() {
-				return []answer.Remedy{{Type: answer.RemedyNodeGroup, Node: t.node.Name,
+			if t.Stage == placement.StageReport && !t.Node.Ours && byTotals.Check(t.Node).Fits() {
+				return []answer.Remedy{{Type: answer.RemedyNodeGroup, Node: t.Node.Name,
 					Message: "add the node to a node group of the NUMAResourcesOperator; its totals have room, and its first report will tell of its zones"}}
 			}
 		}
@@ -62,7 +60,7 @@ func (q *query) groupings(groups [][]trial) []answer.Remedy {
 	return nil
 }
 
-func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
+func (c *Cluster) reroute(pod *corev1.Pod, n *placement.Node) answer.Remedy {
 	name := c.Snapshot.SchedulerName()
 	remedy := answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name, Message: "set schedulerName: " + name}
 	if c.routable(pod) && schedulerOf(pod) == corev1.DefaultSchedulerName {
@@ -72,17 +70,17 @@ func (c *Cluster) reroute(pod *corev1.Pod, n *Node) answer.Remedy {
 }
 
 // removals names the pods to wait for or, failing those, the pod in the way, or a set of which none can be spared.
-func (q *query) removals(closest []trial) []answer.Remedy {
+func (q query) removals(closest []placement.Trial) []answer.Remedy {
 	for _, t := range closest {
 		if pods := q.awaited(t); len(pods) > 0 {
-			return []answer.Remedy{removal(t.node, pods)}
+			return []answer.Remedy{removal(t.Node, pods)}
 		}
 	}
 	var best []*corev1.Pod
-	var where *Node
+	var where *placement.Node
 	for _, t := range closest {
-		if pods := q.inTheWay(t.node); len(pods) > 0 && (best == nil || len(pods) < len(best)) {
-			best, where = pods, t.node
+		if pods := q.inTheWay(t.Node); len(pods) > 0 && (best == nil || len(pods) < len(best)) {
+			best, where = pods, t.Node
 		}
 		if len(best) == 1 {
 			break
@@ -94,7 +92,7 @@ func (q *query) removals(closest []trial) []answer.Remedy {
 	return []answer.Remedy{removal(where, best)}
 }
 
-func removal(n *Node, pods []*corev1.Pod) answer.Remedy {
+func removal(n *placement.Node, pods []*corev1.Pod) answer.Remedy {
 	remedy := answer.Remedy{Type: answer.RemedyRemove, Node: n.Name}
 	var names []string
 	for _, pod := range pods {
@@ -108,29 +106,29 @@ func removal(n *Node, pods []*corev1.Pod) answer.Remedy {
 }
 
 // awaited returns terminating pods whose end lets the pod in: those that the verdict names if they are enough, and else all.
-func (q *query) awaited(t trial) []*corev1.Pod {
-	all := t.node.terminating()
-	named := slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !slices.Contains(t.verdict.Doubt.Pods, pod.UID) })
+func (q query) awaited(t placement.Trial) []*corev1.Pod {
+	all := t.Node.Terminating()
+	named := slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !slices.Contains(t.Verdict.Doubt.Pods, pod.UID) })
 	for _, pods := range [][]*corev1.Pod{named, all} {
-		if len(pods) > 0 && q.fitsWithout(t.node, pods...) {
+		if len(pods) > 0 && q.FitsWithout(t.Node, pods...) {
 			return pods
 		}
 	}
 	return nil
 }
 
-func (q *query) inTheWay(n *Node) []*corev1.Pod {
-	pods := smallestFirst(slices.DeleteFunc(slices.Clone(n.Pods), belongsToNode))
+func (q query) inTheWay(n *placement.Node) []*corev1.Pod {
+	pods := n.Evictable()
 	for _, pod := range pods {
-		if q.fitsWithout(n, pod) {
+		if q.FitsWithout(n, pod) {
 			return []*corev1.Pod{pod}
 		}
 	}
-	if !q.fitsWithout(n, pods...) {
+	if !q.FitsWithout(n, pods...) {
 		return nil
 	}
 	for i := 0; i < len(pods); {
-		if rest := slices.Delete(slices.Clone(pods), i, i+1); q.fitsWithout(n, rest...) {
+		if rest := slices.Delete(slices.Clone(pods), i, i+1); q.FitsWithout(n, rest...) {
 			pods = rest
 		} else {
 			i++
@@ -139,38 +137,23 @@ func (q *query) inTheWay(n *Node) []*corev1.Pod {
 	return pods
 }
 
-// belongsToNode reports whether the pod would come straight back.
-func belongsToNode(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	return podinfo.IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
-}
-
-func smallestFirst(pods []*corev1.Pod) []*corev1.Pod {
-	cpus := make(map[*corev1.Pod]int64, len(pods))
-	for _, pod := range pods {
-		cpus[pod] = requestsOf(pod)[corev1.ResourceCPU]
-	}
-	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(cpus[a], cpus[b]) })
-	return pods
-}
-
 // openings are the remedies that open a node which has room but is closed to the pod. There is one of each type at most.
-func (c *Cluster) openings(q *query, groups [][]trial) []answer.Remedy {
+func (c *Cluster) openings(q query, groups [][]placement.Trial) []answer.Remedy {
 	var remedies []answer.Remedy
-	found := map[cause]bool{}
+	found := map[placement.Cause]bool{}
 	for _, group := range groups {
 		first := group[0]
-		if first.stage != stageNode || found[first.cause] {
+		if first.Stage != placement.StageNode || found[first.Cause] {
 			continue
 		}
 		remedy, opens := c.opening(q, first)
 		if opens == nil {
 			continue
 		}
-		if i := slices.IndexFunc(group, func(t trial) bool { return opens(t.node) }); i >= 0 {
-			remedy.Node, found[first.cause] = group[i].node.Name, true
+		if i := slices.IndexFunc(group, func(t placement.Trial) bool { return opens(t.Node) }); i >= 0 {
+			remedy.Node, found[first.Cause] = group[i].Node.Name, true
 			if remedy.Type == answer.RemedySelector {
-				remedy.Message += c.beyondSelector(q, group[i].node)
+				remedy.Message += c.beyondSelector(q, group[i].Node)
 			}
 			remedies = append(remedies, remedy)
 		}
@@ -179,24 +162,26 @@ func (c *Cluster) openings(q *query, groups [][]trial) []answer.Remedy {
 }
 
 // opening returns the remedy for a closed node, and a test of whether it works on a node. The test is nil if there is none.
-func (c *Cluster) opening(q *query, t trial) (answer.Remedy, func(*Node) bool) {
-	pod := q.pod.DeepCopy()
+func (c *Cluster) opening(q query, t placement.Trial) (answer.Remedy, func(*placement.Node) bool) {
+	pod := q.Pod.DeepCopy()
 	var remedy answer.Remedy
-	switch t.cause {
-	case causeCordoned:
+	switch t.Cause {
+	case placement.CauseCordoned:
 		return answer.Remedy{Type: answer.RemedyUncordon, Message: "uncordon the node"},
-			func(n *Node) bool { return q.check(n.uncordoned()).fits() }
-	case causeTaint:
-		taint := q.untolerated(t.node.Object.Spec.Taints)
+			func(n *placement.Node) bool { return q.Check(uncordoned(n)).Fits() }
+	case placement.CauseTaint:
+		taint := q.Untolerated(t.Node.Object.Spec.Taints...)
 		// Kubernetes' own taints mark a node that is unwell or part of the control plane.
-		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master" {
+		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
+			taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master" {
 			return remedy, nil
 		}
 		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
-		remedy = answer.Remedy{Type: answer.RemedyTolerate, Toleration: &toleration, Message: "tolerate taint " + t.about}
-	case causeSelector:
-		if pod.Spec.NodeSelector = nil; pod.Spec.Affinity != nil {
+		remedy = answer.Remedy{Type: answer.RemedyTolerate, Toleration: &toleration, Message: "tolerate taint " + t.About}
+	case placement.CauseSelector:
+		pod.Spec.NodeSelector = nil
+		if pod.Spec.Affinity != nil {
 			pod.Spec.Affinity.NodeAffinity = nil
 		}
 		remedy = answer.Remedy{Type: answer.RemedySelector, Message: "widen the node selector or affinity"}
@@ -204,28 +189,21 @@ func (c *Cluster) opening(q *query, t trial) (answer.Remedy, func(*Node) bool) {
 		return remedy, nil
 	}
 	changed := c.newQuery(pod)
-	return remedy, func(n *Node) bool { return changed.check(n).fits() }
+	return remedy, func(n *placement.Node) bool { return changed.Check(n).Fits() }
 }
 
 // beyondSelector names the node's pool, or the node itself if the pod already selects some of that pool.
-func (c *Cluster) beyondSelector(q *query, n *Node) string {
-	if n.Pool == "" || slices.ContainsFunc(c.Nodes, func(other *Node) bool { return other.Pool == n.Pool && q.selects(other.Object) }) {
+func (c *Cluster) beyondSelector(q query, n *placement.Node) string {
+	if n.Pool == "" || slices.ContainsFunc(c.Nodes, func(other *placement.Node) bool { return other.Pool == n.Pool && q.Selects(other.Object) }) {
 		return " to node " + n.Name
 	}
 	return " to pool " + n.Pool
 }
 
-func (n *Node) inPool(preposition string) string {
-	if n.Pool == "" {
-		return ""
-	}
-	return preposition + n.Pool
-}
-
-func (n *Node) uncordoned() *Node {
+func uncordoned(n *placement.Node) *placement.Node {
 	after, object := *n, *n.Object
 	object.Spec.Unschedulable = false
-	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&cordon) })
+	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&placement.Cordon) })
 	after.Object = &object
 	return &after
 }

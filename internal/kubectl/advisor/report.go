@@ -10,6 +10,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // maxExplained bounds the groups of waiting pods that a report explains.
@@ -36,16 +37,16 @@ func (c *Cluster) Report(progress func(groups int)) *answer.FleetReport {
 }
 
 func (c *Cluster) waitingGroups() [][]*corev1.Pod {
-	type kin struct {
+	type groupKey struct {
 		owner types.UID
 		shape string
 	}
 	var groups [][]*corev1.Pod
-	index := map[kin]int{}
+	index := map[groupKey]int{}
 	for _, pod := range c.Waiting {
-		key := kin{pod.UID, numa.NewPod(pod).Signature()}
+		key := groupKey{pod.UID, numa.NewPod(pod).Signature()}
 		// Each pod of a DaemonSet is tied to another node.
-		if owner := metav1.GetControllerOf(pod); owner != nil && !belongsToNode(pod) {
+		if owner := metav1.GetControllerOf(pod); owner != nil && !placement.BelongsToNode(pod) {
 			key.owner = owner.UID
 		}
 		i, seen := index[key]

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -42,6 +43,16 @@ func mildest(a, b resize) int {
 	return cmp.Or(cmp.Compare(b.kept(), a.kept()), cmp.Compare(a.container, b.container), cmp.Compare(a.resource, b.resource))
 }
 
+func quantityOf(name corev1.ResourceName, amount int64) *resource.Quantity {
+	switch {
+	case name == corev1.ResourceCPU:
+		return resource.NewMilliQuantity(amount, resource.DecimalSI)
+	case placement.IsBytes(name):
+		return resource.NewQuantity(amount, resource.BinarySI)
+	}
+	return resource.NewQuantity(amount, resource.DecimalSI)
+}
+
 func (s slot) in(pod *corev1.Pod) *corev1.ResourceRequirements {
 	for c := range podinfo.Containers(&pod.Spec) {
 		if c.Name == s.container {
@@ -53,14 +64,14 @@ func (s slot) in(pod *corev1.Pod) *corev1.ResourceRequirements {
 
 func (s slot) amount(pod *corev1.Pod) int64 {
 	if resources := s.in(pod); resources != nil {
-		return amountOf(s.resource, resources.Requests[s.resource])
+		return placement.AmountOf(s.resource, resources.Requests[s.resource])
 	}
 	return 0
 }
 
 // apply returns nil if the API server would refuse the changed pod.
-func (q *query) apply(resizes ...resize) *query {
-	pod := q.pod.DeepCopy()
+func (q query) apply(resizes ...resize) *placement.Query {
+	pod := q.Pod.DeepCopy()
 	for _, r := range resizes {
 		resources, to := r.in(pod), *quantityOf(r.resource, r.to)
 		if limit, limited := resources.Limits[r.resource]; limited && (limit.Equal(resources.Requests[r.resource]) || limit.Cmp(to) < 0) {
@@ -76,37 +87,37 @@ func (q *query) apply(resizes ...resize) *query {
 			}
 		}
 	}
-	return q.resized(pod)
+	return q.Resized(pod)
 }
 
 // reshapes are the remedies that change the form of a request rather than its size.
-func (q *query) reshapes(closest []trial) []answer.Remedy {
+func (q query) reshapes(closest []placement.Trial) []answer.Remedy {
 	var remedies []answer.Remedy
-	found := map[cause]bool{}
+	found := map[placement.Cause]bool{}
 	for _, t := range closest {
-		why, resizes := q.reshape(t.verdict)
-		if found[t.cause] || len(resizes) == 0 {
+		why, resizes := q.reshape(t.Verdict)
+		if found[t.Cause] || len(resizes) == 0 {
 			continue
 		}
-		if changed := q.apply(resizes...); changed != nil && changed.check(t.node).fits() {
-			found[t.cause] = true
-			remedies = append(remedies, q.resizeRemedy(why, t.node, resizes...))
+		if changed := q.apply(resizes...); changed != nil && changed.Check(t.Node).Fits() {
+			found[t.Cause] = true
+			remedies = append(remedies, q.resizeRemedy(why, t.Node, resizes...))
 		}
 	}
 	return remedies
 }
 
-func (q *query) reshape(v numa.Verdict) (why string, resizes []resize) {
-	for c := range podinfo.Containers(&q.pod.Spec) {
+func (q query) reshape(v numa.Verdict) (why string, resizes []resize) {
+	for c := range podinfo.Containers(&q.Pod.Spec) {
 		cpu, memory := slot{c.Name, corev1.ResourceCPU}, slot{c.Name, corev1.ResourceMemory}
-		cpus, bytes := cpu.amount(q.pod), c.Resources.Requests[corev1.ResourceMemory]
+		cpus, bytes := cpu.amount(q.Pod), c.Resources.Requests[corev1.ResourceMemory]
 		pinned, core := cpus > 0 && cpus%1000 == 0, int64(max(v.Fault.ThreadsPerCore, 1))*1000
 		switch {
 		case v.Cause == numa.CauseWholeCores && pinned && cpus%core != 0:
 			why, resizes = "whole cores", append(resizes, resize{cpu, cpus, cpus - cpus%core + core})
 		case v.Cause == numa.CausePartialBytes && bytes.CmpInt64(bytes.Value()) != 0:
 			why, resizes = "whole bytes", append(resizes, resize{memory, bytes.Value(), (bytes.Value() + mebibyte - 1) &^ (mebibyte - 1)})
-		case v.Cause == numa.CauseInitZone && pinned && isPlainInit(q.pod, c):
+		case v.Cause == numa.CauseInitZone && pinned && placement.IsPlainInit(q.Pod, c):
 			why, resizes = "an init container on shared CPUs ties the pod to no zone", append(resizes, resize{cpu, cpus, cpus - 100})
 		}
 	}
@@ -115,11 +126,11 @@ func (q *query) reshape(v numa.Verdict) (why string, resizes []resize) {
 
 // shrinks gives, for each request at fault, the largest amount that fits some node.
 // Less does not always fit where more does, so each amount is tried, not bisected.
-func (q *query) shrinks(curable, closest []trial) []answer.Remedy {
-	suggested := map[resize][]*Node{}
+func (q query) shrinks(curable, closest []placement.Trial) []answer.Remedy {
+	suggested := map[resize][]*placement.Node{}
 	for _, t := range curable {
-		for _, cut := range q.cuts(t.node) {
-			suggested[cut] = append(suggested[cut], t.node)
+		for _, cut := range q.cuts(t.Node) {
+			suggested[cut] = append(suggested[cut], t.Node)
 		}
 	}
 	var remedies []answer.Remedy
@@ -129,7 +140,7 @@ func (q *query) shrinks(curable, closest []trial) []answer.Remedy {
 			continue
 		}
 		changed, nodes := q.apply(cut), suggested[cut]
-		if i := slices.IndexFunc(nodes, func(n *Node) bool { return changed != nil && changed.check(n).fits() }); i >= 0 {
+		if i := slices.IndexFunc(nodes, func(n *placement.Node) bool { return changed != nil && changed.Check(n).Fits() }); i >= 0 {
 			found[cut.slot] = true
 			remedies = append(remedies, q.resizeRemedy("the most that fits", nodes[i], cut))
 		}
@@ -139,15 +150,15 @@ func (q *query) shrinks(curable, closest []trial) []answer.Remedy {
 	}
 	for _, t := range closest[:min(len(closest), deepNodes)] {
 		trials := cutTrials
-		if cuts := q.cutUntilFit(t.node, nil, &trials); cuts != nil {
-			return []answer.Remedy{q.resizeRemedy("", t.node, cuts...)}
+		if cuts := q.cutUntilFit(t.Node, nil, &trials); cuts != nil {
+			return []answer.Remedy{q.resizeRemedy("", t.Node, cuts...)}
 		}
 	}
 	return nil
 }
 
 // cutUntilFit lowers one request after another, each by as little as it can.
-func (q *query) cutUntilFit(n *Node, done []resize, trials *int) []resize {
+func (q query) cutUntilFit(n *placement.Node, done []resize, trials *int) []resize {
 	for _, cut := range q.cuts(n) {
 		again := slices.ContainsFunc(done, func(r resize) bool { return r.slot == cut.slot })
 		if again || len(done) == maxCuts || *trials == 0 {
@@ -158,35 +169,35 @@ func (q *query) cutUntilFit(n *Node, done []resize, trials *int) []resize {
 		if changed == nil {
 			continue
 		}
-		if changed.check(n).fits() {
+		if changed.Check(n).Fits() {
 			return all
 		}
-		if all = changed.cutUntilFit(n, all, trials); all != nil {
-			return all
+		if found := (query{changed}).cutUntilFit(n, all, trials); found != nil {
+			return found
 		}
 	}
 	return nil
 }
 
 // cuts are the smaller requests that the node's own numbers suggest, the mildest first.
-func (q *query) cuts(n *Node) []resize {
+func (q query) cuts(n *placement.Node) []resize {
 	var cuts []resize
 	lower := func(s slot, by int64) {
-		from := s.amount(q.pod)
+		from := s.amount(q.Pod)
 		for _, step := range steps(n, s.resource, from) {
 			if to := (from - max(by, 0)) / step * step; to > 0 && to < from {
 				cuts = append(cuts, resize{s, from, to})
 			}
 		}
 	}
-	for _, name := range q.requested {
-		if missing := q.lacks(n, name); missing > 0 {
+	for _, name := range slices.Sorted(maps.Keys(q.Requests)) {
+		if missing := q.Lacks(n, name); missing > 0 {
 			lower(q.largest(name), missing)
 		}
 	}
 	var verdict numa.Verdict
-	if n.state != nil {
-		verdict = n.state.Judge(q.shape)
+	if n.View.State != nil {
+		verdict = n.View.State.Judge(q.Shape)
 	}
 	for _, want := range wantsOf(verdict) {
 		s := slot{verdict.Fault.Container, want.Resource}
@@ -196,8 +207,8 @@ func (q *query) cuts(n *Node) []resize {
 		var sum int64
 		for _, free := range slices.Backward(slices.Sorted(slices.Values(want.Free))) {
 			sum += free
-			lower(s, (want.Need-free)*unit(s.resource))
-			lower(s, (want.Need-sum)*unit(s.resource))
+			lower(s, (want.Need-free)*placement.Unit(s.resource))
+			lower(s, (want.Need-sum)*placement.Unit(s.resource))
 		}
 	}
 	slices.SortFunc(cuts, mildest)
@@ -205,41 +216,42 @@ func (q *query) cuts(n *Node) []resize {
 }
 
 // steps are the units to which a smaller request is rounded. Whole CPUs stay whole, and so pinned.
-func steps(n *Node, name corev1.ResourceName, amount int64) []int64 {
+func steps(n *placement.Node, name corev1.ResourceName, amount int64) []int64 {
 	page, isPages := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix)
 	switch size, err := resource.ParseQuantity(page); {
 	case name == corev1.ResourceCPU && amount%1000 != 0:
 		return []int64{10}
-	case name == corev1.ResourceCPU && n.state != nil:
-		return []int64{1000, 1000 * int64(max(n.state.ThreadsPerCore(), 1))}
+	case name == corev1.ResourceCPU && n.View.State != nil:
+		return []int64{1000, 1000 * int64(max(n.View.State.ThreadsPerCore(), 1))}
 	case isPages && err == nil && size.Value() > 0:
 		return []int64{size.Value()}
-	case isBytes(name):
+	case placement.IsBytes(name):
 		return []int64{mebibyte}
 	}
-	return []int64{unit(name)}
+	return []int64{placement.Unit(name)}
 }
 
 // largest is the request that does most to the pod's total of a resource.
-func (q *query) largest(name corev1.ResourceName) slot {
+func (q query) largest(name corev1.ResourceName) slot {
 	best := slot{"", name}
-	for c := range podinfo.Containers(&q.pod.Spec) {
-		if s := (slot{c.Name, name}); s.amount(q.pod) > best.amount(q.pod) {
+	for c := range podinfo.Containers(&q.Pod.Spec) {
+		if s := (slot{c.Name, name}); s.amount(q.Pod) > best.amount(q.Pod) {
 			best = s
 		}
 	}
 	return best
 }
 
-func (q *query) resizeRemedy(why string, n *Node, resizes ...resize) answer.Remedy {
+func (q query) resizeRemedy(why string, n *placement.Node, resizes ...resize) answer.Remedy {
 	remedy := answer.Remedy{Type: answer.RemedyResize, Node: n.Name}
 	var parts []string
 	for _, r := range resizes {
-		from, to := r.in(q.pod).Requests[r.resource], quantityOf(r.resource, r.to)
+		from, to := r.in(q.Pod).Requests[r.resource], quantityOf(r.resource, r.to)
 		remedy.Resizes = append(remedy.Resizes, answer.Resize{Container: r.container, Resource: r.resource, From: from.String(), To: to.String()})
 		parts = append(parts, fmt.Sprintf("%s: %s instead of %s for %s", r.resource, to, &from, cmp.Or(r.container, "the pod")))
 	}
-	if remedy.Message = "ask for " + strings.Join(parts, ", and "); why != "" {
+	remedy.Message = "ask for " + strings.Join(parts, ", and ")
+	if why != "" {
 		remedy.Message += " (" + why + ")"
 	}
 	return remedy

@@ -7,14 +7,16 @@ import (
 	"slices"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // setting is a change to a kubelet's configuration.
 type setting struct {
 	answer.Setting
-	// price is what is given up.
-	price string
+	// drawback is what is given up.
+	drawback string
 	// apply reports whether the change makes sense for the node.
 	apply func(*numa.Report) bool
 }
@@ -48,24 +50,24 @@ func failureSettings() []setting {
 
 const optionClosest = "prefer-closest-numa-nodes"
 
-func scopeSetting(to numa.Scope, price string) setting {
-	return setting{answer.Setting{Name: "topologyManagerScope", Value: string(to)}, price, func(r *numa.Report) bool {
+func scopeSetting(to numa.Scope, drawback string) setting {
+	return setting{answer.Setting{Name: "topologyManagerScope", Value: string(to)}, drawback, func(r *numa.Report) bool {
 		from := cmp.Or(r.Config.TopologyScope, numa.ScopeContainer)
 		r.Config.TopologyScope = to
 		return from != to && (to == numa.ScopeContainer || !hasSplitPod(r))
 	}}
 }
 
-func policySetting(to numa.Policy, price string, from ...numa.Policy) setting {
-	return setting{answer.Setting{Name: "topologyManagerPolicy", Value: string(to)}, price, func(r *numa.Report) bool {
+func policySetting(to numa.Policy, drawback string, from ...numa.Policy) setting {
+	return setting{answer.Setting{Name: "topologyManagerPolicy", Value: string(to)}, drawback, func(r *numa.Report) bool {
 		was := r.Config.TopologyPolicy
 		r.Config.TopologyPolicy = to
 		return slices.Contains(from, was) && (to != numa.PolicySingleNUMANode || !hasWidePod(r))
 	}}
 }
 
-func cpuOptionSetting(option, price string) setting {
-	return setting{answer.Setting{Name: "cpuManagerPolicyOptions." + option, Value: "false"}, price,
+func cpuOptionSetting(option, drawback string) setting {
+	return setting{answer.Setting{Name: "cpuManagerPolicyOptions." + option, Value: "false"}, drawback,
 		func(r *numa.Report) bool { return dropOption(&r.Config.CPUOptions, option) }}
 }
 
@@ -98,39 +100,38 @@ func hasSplitPod(r *numa.Report) bool {
 }
 
 // reconfigurations offers each field of the kubelet's configuration once, with the mildest value that works.
-func (c *Cluster) reconfigurations(q *query, closest []trial) []answer.Remedy {
-	failing := slices.DeleteFunc(slices.Clone(closest), func(t trial) bool {
-		return t.verdict.Cause != numa.CauseCrash && t.verdict.Cause != numa.CauseStall
+func (c *Cluster) reconfigurations(q query, closest []placement.Trial) []answer.Remedy {
+	failing := slices.DeleteFunc(slices.Clone(closest), func(t placement.Trial) bool {
+		return t.Verdict.Cause != numa.CauseCrash && t.Verdict.Cause != numa.CauseStall
 	})
 	found := map[string]bool{}
 	return slices.Concat(c.trySettings(q, settings(), closest, found), c.trySettings(q, failureSettings(), failing, found))
 }
 
 // trySettings passes over the fields in found, and adds those for which it has a remedy.
-func (c *Cluster) trySettings(q *query, settings []setting, trials []trial, found map[string]bool) []answer.Remedy {
+func (c *Cluster) trySettings(q query, settings []setting, trials []placement.Trial, found map[string]bool) []answer.Remedy {
 	var remedies []answer.Remedy
 	for _, s := range settings {
 		for _, t := range trials {
-			if found[s.Name] || t.stage != stageZones || !c.fitsWith(q, t.node, s) {
+			if found[s.Name] || t.Stage != placement.StageZones || !c.fitsWith(q, t.Node, s) {
 				continue
 			}
 			found[s.Name] = true
-			remedies = append(remedies, answer.Remedy{Type: answer.RemedyKubelet, Node: t.node.Name, Setting: &s.Setting,
-				Message: fmt.Sprintf("set the kubelet's %s to %s%s; %s", s.Name, s.Value, t.node.inPool(" in pool "), s.price)})
+			remedies = append(remedies, answer.Remedy{Type: answer.RemedyKubelet, Node: t.Node.Name, Setting: &s.Setting,
+				Message: fmt.Sprintf("set the kubelet's %s to %s%s; %s", s.Name, s.Value, inPool(t.Node), s.drawback)})
 		}
 	}
 	return remedies
 }
 
-func (c *Cluster) fitsWith(q *query, n *Node, s setting) bool {
-	report, changed := *n.Report, *n
-	if !s.apply(&report) {
-		return false
+func (c *Cluster) fitsWith(q query, n *placement.Node, s setting) bool {
+	report := *n.Report
+	return s.apply(&report) && q.Check(c.WithReport(n, ledger.NewReport(&report))).Fits()
+}
+
+func inPool(n *placement.Node) string {
+	if n.Pool == "" {
+		return ""
 	}
-	l, err := c.ledgerOf(n, &report)
-	if err != nil {
-		return false
-	}
-	changed.state = l.State()
-	return q.check(&changed).fits()
+	return " in pool " + n.Pool
 }

@@ -3,7 +3,6 @@ package advisor
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -13,6 +12,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text"
@@ -81,7 +81,7 @@ func (s Subject) state() answer.State {
 	switch {
 	case s.live == nil:
 		return answer.StateNew
-	case Refused(s.live):
+	case ledger.RefusalReason(s.live) != "":
 		return answer.StateRefused
 	case podinfo.Ended(s.live):
 		return answer.StateEnded
@@ -91,12 +91,7 @@ func (s Subject) state() answer.State {
 	return answer.StateWaiting
 }
 
-// Refused reports whether a kubelet failed the pod at admission, for alignment or for lack of room.
-func Refused(pod *corev1.Pod) bool {
-	reasons := []string{numa.ReasonTopology, numa.ReasonSMT, numa.ReasonUnexpected, numa.ReasonSharedPool}
-	return pod.Status.Phase == corev1.PodFailed &&
-		(slices.Contains(reasons, pod.Status.Reason) || strings.HasPrefix(pod.Status.Reason, "OutOf"))
-}
+func (s Subject) isDaemon() bool { return s.ref.Kind == "DaemonSet" }
 
 // blockers are what stops the pod before any node is tried, quotas apart.
 func (c *Cluster) blockers(s Subject) []string {
@@ -107,7 +102,8 @@ func (c *Cluster) blockers(s Subject) []string {
 	if gates := s.pod.Spec.SchedulingGates; len(gates) > 0 {
 		blockers = append(blockers, fmt.Sprintf("the pod has scheduling gate %q; it waits until that is removed", gates[0].Name))
 	}
-	if name := c.Snapshot.SchedulerName(); s.pod.Spec.SchedulerName == name && len(c.Snapshot.Schedulers) == 0 && !c.Snapshot.Lacks(snapshot.ResourceSchedulers) {
+	absent := len(c.Snapshot.Schedulers) == 0 && !c.Snapshot.Lacks(snapshot.ResourceSchedulers)
+	if name := c.Snapshot.SchedulerName(); s.pod.Spec.SchedulerName == name && absent {
 		blockers = append(blockers, fmt.Sprintf("the pod names scheduler %s, which is not installed; create a NUMAResourcesScheduler", name))
 	}
 	return blockers
@@ -121,29 +117,33 @@ func (c *Cluster) misrouted(s Subject) bool {
 	return !c.routed(s.pod) && s.pod.Spec.NodeName == "" && !numa.NewPod(s.pod).Indifferent()
 }
 
-// caveats are the ways in which the cluster could still do otherwise than an answer says.
-func (c *Cluster) caveats(s Subject, q *query) []string {
-	var notes []string
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			notes = append(notes, fmt.Sprintf(format, args...))
-		}
+type notes []string
+
+func (n *notes) add(applies bool, format string, args ...any) {
+	if applies {
+		*n = append(*n, fmt.Sprintf(format, args...))
 	}
+}
+
+// caveats are the ways in which the cluster could still do otherwise than an answer says.
+func (c *Cluster) caveats(s Subject, q query) []string {
+	var n notes
 	spec := &s.pod.Spec
-	note(c.misrouted(s), "the pod goes to %s, which does not see zones; this answer holds with schedulerName: %s",
+	n.add(c.misrouted(s), "the pod goes to %s, which does not see zones; this answer holds with schedulerName: %s",
 		schedulerOf(s.pod), c.Snapshot.SchedulerName())
-	note(spec.NodeName != "", "the pod sets nodeName, so no scheduler protects it, and only %s is open to it", spec.NodeName)
-	note(len(q.unchecked) > 0, "not checked, as it is not bound to a known volume: %s", text.Some(q.unchecked, 3))
-	note(len(spec.ResourceClaims) > 0, "not checked: the pod's resource claims")
-	note(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
+	n.add(spec.NodeName != "", "the pod sets nodeName, so no scheduler protects it, and only %s is open to it", spec.NodeName)
+	n.add(len(q.Unchecked) > 0, "not checked, as it is not bound to a known volume: %s", text.Some(q.Unchecked, 3))
+	n.add(len(spec.ResourceClaims) > 0, "not checked: the pod's resource claims")
+	n.add(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
 	if s.live != nil {
-		note(s.live.Status.NominatedNodeName != "" && s.live.Spec.NodeName == "", "the scheduler is making room for the pod on %s", s.live.Status.NominatedNodeName)
+		nominated := s.live.Status.NominatedNodeName
+		n.add(nominated != "" && s.live.Spec.NodeName == "", "the scheduler is making room for the pod on %s", nominated)
 	}
 	for i := range c.Snapshot.Schedulers {
 		down := meta.IsStatusConditionFalse(c.Snapshot.Schedulers[i].Status.Conditions, nropv1.ConditionAvailable)
-		note(down && c.routed(s.pod), "the scheduler is not available; run `kubectl numa doctor`")
+		n.add(down && c.routed(s.pod), "the scheduler is not available; run `kubectl numa doctor`")
 	}
-	return notes
+	return n
 }
 
 // rivals warns of other pods that could take free room first.

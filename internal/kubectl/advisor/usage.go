@@ -8,16 +8,17 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // Usage says what is used and free in each zone of the nodes.
-func (c *Cluster) Usage(nodes []*Node) *answer.Usage {
+func (c *Cluster) Usage(nodes []*placement.Node) *answer.Usage {
 	usage := &answer.Usage{Header: c.Header("Usage"), Pools: []answer.PoolUsage{}}
-	pools, probes := byPool(nodes), probes{}
+	pools, probes := byPool(nodes, func(n *placement.Node) string { return n.Pool }), probes{}
 	for _, name := range poolNames(pools) {
 		pool := answer.PoolUsage{Name: name}
 		for _, n := range pools[name] {
-			node := n.usage(probes)
+			node := usageOf(n, probes)
 			pool.Nodes = append(pool.Nodes, node)
 			for _, total := range node.Totals {
 				pool.Totals = addTotal(pool.Totals, total)
@@ -29,30 +30,30 @@ func (c *Cluster) Usage(nodes []*Node) *answer.Usage {
 }
 
 // NodeUsage is Usage for one node, with what each pod holds.
-func (c *Cluster) NodeUsage(n *Node) *answer.Usage {
-	usage := c.Usage([]*Node{n})
+func (c *Cluster) NodeUsage(n *placement.Node) *answer.Usage {
+	usage := c.Usage([]*placement.Node{n})
 	if n.Report == nil || n.Report.Foreign {
 		return usage
 	}
 	node := &usage.Pools[0].Nodes[0]
 	node.ReservedCPUs = n.Report.Reserved.String()
 	for i := range n.Report.Pods {
-		if holding := &n.Report.Pods[i]; !holding.Ended && findPod(n.Ended, holding.UID) == nil {
-			node.Holders = append(node.Holders, n.holders(holding)...)
+		if holding := &n.Report.Pods[i]; !holding.Ended && placement.FindPod(n.Ended, holding.UID) == nil {
+			node.Holders = append(node.Holders, holders(n, holding)...)
 		}
 	}
 	slices.SortStableFunc(node.Holders, func(a, b answer.Holder) int { return cmp.Compare(a.Pod, b.Pod) })
 	return usage
 }
 
-func (n *Node) usage(probes probes) answer.NodeUsage {
-	u := answer.NodeUsage{Name: n.Name, Report: string(n.Standing), Problem: n.Problem(), Cordoned: n.Object.Spec.Unschedulable}
+func usageOf(n *placement.Node, probes probes) answer.NodeUsage {
+	u := answer.NodeUsage{Name: n.Name, Report: n.Standing.String(), Problem: n.Problem(), Cordoned: n.Object.Spec.Unschedulable}
 	if n.Report != nil {
 		config := &n.Report.Config
 		u.Policy, u.Scope = string(cmp.Or(config.TopologyPolicy, numa.PolicyNone)), string(cmp.Or(config.TopologyScope, numa.ScopeContainer))
 		u.Inexact = n.Report.Inexact
 	}
-	state := cmp.Or(n.state, n.example)
+	state := n.Sampled().View.State
 	if state == nil {
 		return u
 	}
@@ -70,7 +71,7 @@ func (n *Node) usage(probes probes) answer.NodeUsage {
 	for i := range u.Totals {
 		u.Totals[i].Stranded = state.Stranded(u.Totals[i].Resource)
 	}
-	u.Largest = n.largest(probes)
+	u.Largest = probes.largest(n)
 	return u
 }
 
@@ -88,7 +89,7 @@ func addTotal(totals []answer.Total, more answer.Total) []answer.Total {
 // probes are Guaranteed pods of one container, by their CPUs and bytes.
 type probes map[answer.Largest]*numa.Pod
 
-func (p probes) fits(n *Node, size answer.Largest) bool {
+func (p probes) fits(n *placement.Node, size answer.Largest) bool {
 	if p[size] == nil {
 		p[size] = numa.NewPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
@@ -97,17 +98,17 @@ func (p probes) fits(n *Node, size answer.Largest) bool {
 			}},
 		}}}})
 	}
-	return n.state.Check(p[size]).Cause == numa.Fits
+	return n.View.State.Check(p[size]).Cause == numa.Fits
 }
 
-func (n *Node) largest(probes probes) *answer.Largest {
-	if n.state == nil || n.free[corev1.ResourcePods] < 1 {
+func (p probes) largest(n *placement.Node) *answer.Largest {
+	if n.View.State == nil || n.Free[corev1.ResourcePods] < 1 {
 		return nil
 	}
-	memories := n.memorySizes()
-	for cpus := min(n.free[corev1.ResourceCPU]/1000, numa.MaxCPUs); cpus > 0; cpus-- {
+	memories := memorySizes(n)
+	for cpus := min(n.Free[corev1.ResourceCPU]/1000, numa.MaxCPUs); cpus > 0; cpus-- {
 		for _, memory := range memories {
-			if size := (answer.Largest{CPUs: cpus, Memory: memory}); probes.fits(n, size) {
+			if size := (answer.Largest{CPUs: cpus, Memory: memory}); p.fits(n, size) {
 				return &size
 			}
 		}
@@ -117,11 +118,11 @@ func (n *Node) largest(probes probes) *answer.Largest {
 
 // memorySizes are those that could be the most that fits, in descending order: what
 // the node has free, what each zone has, and what the roomiest zones have together.
-func (n *Node) memorySizes() []int64 {
-	total := n.free[corev1.ResourceMemory]
+func memorySizes(n *placement.Node) []int64 {
+	total := n.Free[corev1.ResourceMemory]
 	var zones []int64
-	for id := range n.state.Zones().All() {
-		zones = append(zones, n.state.Free(corev1.ResourceMemory, id))
+	for id := range n.View.State.Zones().All() {
+		zones = append(zones, n.View.State.Free(corev1.ResourceMemory, id))
 	}
 	slices.Sort(zones)
 	sizes, sum := []int64{total}, int64(0)
@@ -136,12 +137,12 @@ func (n *Node) memorySizes() []int64 {
 	return slices.DeleteFunc(slices.Compact(sizes), func(size int64) bool { return size <= 0 })
 }
 
-func (n *Node) holders(holding *numa.Holding) []answer.Holder {
-	name := n.nameOf(holding.UID)
+func holders(n *placement.Node, holding *numa.Holding) []answer.Holder {
+	name := n.NameOf(holding.UID)
 	var holders []answer.Holder
 	for i := range holding.Containers {
 		c := &holding.Containers[i]
-		holder := answer.Holder{Pod: name, Container: c.Name, Zones: n.Report.ZonesOf(c).IDs(), CPUs: c.CPUs.String(), Resources: amounts{}}
+		holder := answer.Holder{Pod: name, Container: c.Name, Zones: n.Report.ZonesOf(c).IDs(), CPUs: c.CPUs.String(), Resources: placement.Amounts{}}
 		for _, share := range slices.Concat(c.Memory, c.Devices) {
 			holder.Resources[share.Resource] += share.Amount
 		}

@@ -209,7 +209,7 @@ var _ = Describe("names from a snapshot", func() {
 	It("stay one word in a plan's commands", func() {
 		s := build.Of(build.NewNode("a").Free(16, 0).Run(0, build.Replica("web", 12)), build.NewNode("b").Free(12, 0).Taint("x"))
 		s.Pods[1].Name = "web; echo 'hi'"
-		s.Pods[1].Spec.Tolerations = append(s.Pods[1].Spec.Tolerations, toleratesAll)
+		s.Pods[1].Spec.Tolerations = append(s.Pods[1].Spec.Tolerations, toleratesX)
 		Expect(on(s, "defrag", "-f", manifest).Out).To(ContainSubstring(`-n default 'web; echo '\''hi'\'''` + "\n"))
 	})
 })
@@ -241,6 +241,6 @@ var _ = It("documents every field of its output", func() {
 })
 
 var (
-	jsonName     = regexp.MustCompile(`json:"(\w+)`)
-	toleratesAll = corev1.Toleration{Operator: corev1.TolerationOpExists}
+	jsonName   = regexp.MustCompile(`json:"(\w+)`)
+	toleratesX = corev1.Toleration{Key: "x", Operator: corev1.TolerationOpExists}
 )

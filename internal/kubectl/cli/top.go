@@ -17,6 +17,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
@@ -66,7 +67,7 @@ func (a *app) runTop(cmd *cobra.Command, o topOptions, args []string) error {
 		}
 		return emit(a, cluster.NodeUsage(node), printNode)
 	}
-	nodes := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(n *advisor.Node) bool {
+	nodes := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(n *placement.Node) bool {
 		return o.pool != "" && n.Pool != o.pool || !selector.Matches(labels.Set(n.Object.Labels))
 	})
 	if len(nodes) == 0 && o.selector+o.pool != "" {

@@ -39,13 +39,15 @@ func checkDisks(e *exam) {
 		report(answer.Warning, "disks_unserved", "unless Discoblocks runs, these DiskConfigs give and grow no disks: "+text.Some(idle, 5), "delete them")
 	}
 	if held := slices.Concat(d.HeldClasses, d.HeldClaims); len(held) > 0 {
-		report(answer.Warning, "disks_finalizer", "unless Discoblocks runs, a finalizer would hang the deletion of these classes or claims: "+text.Some(held, 5),
+		report(answer.Warning, "disks_finalizer",
+			"unless Discoblocks runs, a finalizer would hang the deletion of these classes or claims: "+text.Some(held, 5),
 			fmt.Sprintf("remove the finalizers that begin with %s, after the ownerReferences of any added claims", snapshot.DisksFinalizer))
 	}
 	if len(d.Jobs) > 0 {
 		report(answer.Warning, "disks_hot_add", "a pod with a hot-added disk cannot finish terminating until its Job runs: "+text.Some(d.Jobs, 5),
 			"set spec.suspend of each unmount Job to false once its pod has stopped")
 	} else if d.HotAddAllowed {
-		report(answer.Warning, "disks_hot_add", "the manager still has the rights for hot add", "`kubectl delete clusterrolebinding "+snapshot.DisksHotAddBinding+"`")
+		report(answer.Warning, "disks_hot_add", "the manager still has the rights for hot add",
+			"`kubectl delete clusterrolebinding "+snapshot.DisksHotAddBinding+"`")
 	}
 }

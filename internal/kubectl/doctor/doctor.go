@@ -12,7 +12,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 type check struct {
@@ -82,7 +84,7 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 type exam struct {
 	*snapshot.Snapshot
 	cluster      *advisor.Cluster
-	nodes        []*advisor.Node
+	nodes        []*placement.Node
 	groups       groups
 	machinePools machinepool.Index
 
@@ -91,7 +93,7 @@ type exam struct {
 	index    map[string]int
 }
 
-// finding returns a pointer that holds until the next call.
+// finding adds a finding, or finds an equal one. The pointer is valid until the next call.
 func (e *exam) finding(severity answer.Severity, code, message, remedy string) *answer.Finding {
 	key := strings.Join([]string{string(severity), code, message, remedy}, "\n")
 	i, seen := e.index[key]
@@ -118,11 +120,11 @@ func (e *exam) onNode(node string, severity answer.Severity, code, message, reme
 // namespace is Nearside's, for use in a command.
 func (e *exam) namespace() string { return cmp.Or(e.Namespace, "NAMESPACE") }
 
-func nodesToCheck(c *advisor.Cluster, g groups, selector labels.Selector) []*advisor.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *advisor.Node) bool {
+func nodesToCheck(c *advisor.Cluster, g groups, selector labels.Selector) []*placement.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *placement.Node) bool {
 		if !selector.Empty() {
 			return !selector.Matches(labels.Set(n.Object.Labels))
 		}
-		return n.Standing == advisor.NoExporter && !g.selects(n.Object)
+		return n.Standing == ledger.NoExporter && !g.selects(n.Object)
 	})
 }

@@ -21,7 +21,7 @@ const nodePoolLabel = "hypershift.openshift.io/nodePool"
 type groups struct {
 	// known is false if there is no such resource, or if it could not be read.
 	known bool
-	// selected is the operator's own word on which nodes are in a group. It is nil until the operator has given it.
+	// selected has the nodes of status.selectedNodes. It is nil until the operator has set that.
 	selected *ledger.Selection
 	// pools are in the order in which they get a node that they share.
 	pools []pool
@@ -42,7 +42,7 @@ func groupsOf(s *snapshot.Snapshot) groups {
 	}
 	operator, g := &s.Operators[i], groups{known: true}
 	if operator.Status.SelectedNodes != nil {
-		g.selected = new(ledger.NewSelection(operator))
+		g.selected = new(ledger.NewSelection(operator.Status.SelectedNodes))
 	}
 	for _, group := range operator.Spec.NodeGroups {
 		g.pools = append(g.pools, poolsOf(s, &group)...)

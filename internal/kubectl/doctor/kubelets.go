@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 func checkKubelets(e *exam) {
@@ -44,7 +44,7 @@ type settings struct {
 }
 
 // settingsOf goes by the node's real pool, which need not be the one that its group names.
-func (e *exam) settingsOf(n *advisor.Node) settings {
+func (e *exam) settingsOf(n *placement.Node) settings {
 	if mcp := e.machinePools.Of(n.Object.Labels); mcp != nil {
 		return settings{"MachineConfigPool " + mcp.Name}
 	}

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
@@ -32,7 +32,7 @@ func checkPods(e *exam) {
 	for _, n := range e.nodes {
 		for _, pod := range slices.Concat(n.Pods, n.Ended) {
 			switch phase := cmp.Or(pod.Status.Phase, corev1.PodPending); {
-			case phase == corev1.PodRunning, phase == corev1.PodSucceeded, advisor.Refused(pod):
+			case phase == corev1.PodRunning, phase == corev1.PodSucceeded, ledger.RefusalReason(pod) != "":
 			case phase != corev1.PodPending || e.age(pod) > startGrace:
 				addPod(e.onNode(n.Name, answer.Warning, "not_running", "pods on the nodes are "+string(phase),
 					"see `kubectl describe pod`, and delete those that have failed"), pod)
@@ -78,7 +78,7 @@ func checkRefusals(e *exam) {
 			if ref := metav1.GetControllerOf(pod); ref != nil {
 				owner = fmt.Sprintf("%s %s/%s", ref.Kind, pod.Namespace, ref.Name)
 			}
-			if advisor.Refused(pod) {
+			if ledger.RefusalReason(pod) != "" {
 				byOwner[owner] = append(byOwner[owner], pod)
 			}
 		}
@@ -92,7 +92,8 @@ func checkRefusals(e *exam) {
 				severity, code, message = answer.Failure, "refusal_loop", owner+" keeps making pods that a kubelet refuses"
 			}
 			f := e.finding(severity, code, message, e.refusalRemedy(pod))
-			if addPod(f, pod); !slices.Contains(f.Nodes, pod.Spec.NodeName) {
+			addPod(f, pod)
+			if !slices.Contains(f.Nodes, pod.Spec.NodeName) {
 				f.Nodes = append(f.Nodes, pod.Spec.NodeName)
 			}
 		}

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/k8stopologyawareschedwg/podfingerprint"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 func checkReports(e *exam) {
@@ -23,7 +23,7 @@ func checkReports(e *exam) {
 		if n.Report.Inexact != "" {
 			e.onNode(n.Name, answer.Warning, "inexact", "the report is inexact, so pods may wait that would fit: "+n.Report.Inexact, inexactRemedy(n.Report))
 		}
-		if n.Standing == advisor.Usable && !e.Lacks(snapshot.ResourcePods) && !inStep(n) {
+		if n.Standing == ledger.Usable && !e.Lacks(snapshot.ResourcePods) && !inStep(n) {
 			e.onNode(n.Name, answer.Warning, "out_of_step", "the report covers other pods than the API server has on the node",
 				"check again in a minute; if it lasts, restart the node's exporter")
 		}
@@ -39,26 +39,26 @@ func checkReports(e *exam) {
 	}
 }
 
-func (e *exam) checkStanding(n *advisor.Node) {
+func (e *exam) checkStanding(n *placement.Node) {
 	exporter := fmt.Sprintf("find its pod with `kubectl get pods -n %s -l name=resource-topology -o wide`, and read its events and log", e.namespace())
 	severity, message, remedy := answer.Failure, n.Standing.Problem(), exporter
 	switch n.Standing {
-	case advisor.Usable:
+	case ledger.Usable:
 		return
-	case advisor.NoExporter:
+	case ledger.NoExporter:
 		remedy = e.noExporterRemedy(n)
-	case advisor.Paused:
+	case ledger.Paused:
 		severity, remedy = answer.Warning, "set config.infoRefreshPause to Disabled on the node group"
-	case advisor.Unreadable:
-		message = fmt.Sprintf("NodeResourceTopology %s cannot be read: %s", n.Name, n.Unreadable)
+	case ledger.Unreadable:
+		message = fmt.Sprintf("NodeResourceTopology %s cannot be read: %s", n.Name, n.View.Err)
 		remedy = "Nearside's exporter replaces it by itself; otherwise find its writer in its managedFields, and run `kubectl delete noderesourcetopology NAME`"
-	case advisor.Stale:
+	case ledger.Stale:
 		remedy = "check that the kubelet runs; for the exporter, " + exporter
 	}
-	e.onNode(n.Name, severity, string(n.Standing), message, remedy)
+	e.onNode(n.Name, severity, n.Standing.String(), message, remedy)
 }
 
-func (e *exam) noExporterRemedy(n *advisor.Node) string {
+func (e *exam) noExporterRemedy(n *placement.Node) string {
 	if e.groups.selects(n.Object) {
 		return "give the node's group tolerations for the node's taints, and see condition NodesCovered of the NUMAResourcesOperator"
 	}
@@ -76,11 +76,11 @@ func inexactRemedy(report *numa.Report) string {
 }
 
 // inStep compares our own reports by UID, and another exporter's by its fingerprint.
-func inStep(n *advisor.Node) bool {
+func inStep(n *placement.Node) bool {
 	report := n.Report
 	if !report.Foreign {
 		return !slices.ContainsFunc(report.Pods, func(h numa.Holding) bool {
-			return !h.Ended && !slices.ContainsFunc(n.Pods, func(pod *corev1.Pod) bool { return pod.UID == h.UID })
+			return !h.Ended && placement.FindPod(n.Pods, h.UID) == nil
 		})
 	}
 	fingerprint := podfingerprint.NewFingerprint(len(n.Pods))

@@ -139,11 +139,6 @@ func (s *Snapshot) Notes() []string {
 	return notes
 }
 
-// IsExporter reports whether the pod is one of Nearside's exporters.
-func (s *Snapshot) IsExporter(pod *corev1.Pod) bool {
-	return pod.Namespace == s.Namespace && isExporter(pod)
-}
-
 func isExporter(pod *corev1.Pod) bool {
 	return pod.Labels[wellknown.ExporterLabel] == wellknown.Exporter
 }

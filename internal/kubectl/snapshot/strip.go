@@ -54,7 +54,7 @@ func stripPod(pod *corev1.Pod) {
 	*status = corev1.PodStatus{
 		Phase: status.Phase, Reason: status.Reason, Message: status.Message, Conditions: status.Conditions,
 		QOSClass: status.QOSClass, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
-		Resources: status.Resources, AllocatedResources: status.AllocatedResources,
+		Resources: status.Resources, AllocatedResources: status.AllocatedResources, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
 		InitContainerStatuses: stripStatuses(status.InitContainerStatuses),
 		ContainerStatuses:     stripStatuses(status.ContainerStatuses),
 	}

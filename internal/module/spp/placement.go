@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // Fit is a node's answer to a switch.
@@ -27,10 +27,10 @@ type Fit struct {
 	Refusal string
 	// ByKubelet is set if the scheduler would bind a pod that the kubelet might then fail.
 	ByKubelet bool
-	// CPUStep is for the [Site].
+	// CPUStep is the number of CPUs to which the node's requests are rounded up.
 	CPUStep int
 
-	// reached counts the checks and pods that got through.
+	// reached counts the checks that the node passed and the pods that it took, to rank refusals.
 	reached int
 }
 
@@ -75,39 +75,52 @@ func (s *Stack) Screen(node *corev1.Node) string {
 	case pages.IsZero():
 		return "the node has no " + string(HugePages)
 	}
-	bare := advisor.New(&snapshot.Snapshot{Nodes: []corev1.Node{*node}})
-	return bare.TrySequence(bare.Nodes[0], true, s.Pod(s.Processes[0], Site{Hostname: node.Labels[corev1.LabelHostname]})).Refusal
+	bare := placement.New(placement.Input{Nodes: []corev1.Node{*node}})
+	q := bare.NewQuery(s.Pod(s.Processes[0], Site{Hostname: node.Labels[corev1.LabelHostname]}))
+	q.TotalsOnly = true
+	if trial := q.Try(bare.Nodes[0]); !trial.Fits() {
+		return trial.Message()
+	}
+	return ""
 }
 
-// Judge tries processes, in their order, on the one node of a snapshot.
-func (s *Stack) Judge(view *snapshot.Snapshot, processes []*Process) Fit {
-	cluster := advisor.New(view)
+// Judge tries processes, in their order, on the one node of the input.
+func (s *Stack) Judge(in placement.Input, processes []*Process) Fit {
+	cluster := placement.New(in)
 	node := cluster.Nodes[0]
 	fit := Fit{Hostname: node.Object.Labels[corev1.LabelHostname], CPUStep: cpuStep(node.Report), reached: 1}
-	if fit.Zones, fit.Refusal = s.judgeMachine(node); fit.Refusal != "" {
+	fit.Zones, fit.Refusal = s.judgeMachine(node)
+	if fit.Refusal != "" {
 		return fit
 	}
-	pods := make([]*corev1.Pod, len(processes))
-	for i, p := range processes {
-		pods[i] = s.Pod(p, Site{Hostname: fit.Hostname, CPUStep: fit.CPUStep})
+	var question placement.Question
+	for _, p := range processes {
+		q := cluster.NewQuery(s.Pod(p, Site{Hostname: fit.Hostname, CPUStep: fit.CPUStep}))
+		// An exporter that has yet to report is worth waiting for. One that is absent or paused is not.
+		q.TotalsOnly = node.Report == nil && (node.Standing == ledger.NoExporter || node.Standing == ledger.Paused)
+		question.Pods = append(question.Pods, placement.Replicas{Query: q, Count: 1})
 	}
-	// An exporter that has yet to report is worth waiting for. One that is absent or paused is not.
-	unreported := node.Report == nil && (node.Standing == advisor.NoExporter || node.Standing == advisor.Paused)
-	answer := cluster.TrySequence(node, unreported, pods...)
-	fit.Zones, fit.ByKubelet, fit.reached = fit.Zones|answer.Zones, answer.ByKubelet, 2+answer.Admitted
-	if answer.Refusal != "" {
-		fit.Refusal = "at " + processes[answer.Admitted].Name
-		if len(pods) > 1 {
-			fit.Refusal += fmt.Sprintf(", pod %d of %d", answer.Admitted+1, len(pods))
-		}
-		// The init container is refused first, but it only asks on behalf of the process.
-		fit.Refusal += ": " + strings.Replace(answer.Refusal, launcher, "the pod", 1)
+	answer := cluster.InOrder(question)
+	for _, placed := range answer.Placed {
+		fit.Zones |= placed.Zones
 	}
+	admitted := len(answer.Placed)
+	fit.reached = 2 + admitted
+	if answer.Fits {
+		return fit
+	}
+	why := answer.Why()
+	fit.Refusal, fit.ByKubelet = "at "+processes[admitted].Name, why.Stage == placement.StageZones
+	if len(processes) > 1 {
+		fit.Refusal += fmt.Sprintf(", pod %d of %d", admitted+1, len(processes))
+	}
+	// The init container is refused first, but it only asks on behalf of the process.
+	fit.Refusal += ": " + strings.Replace(why.Message(), launcher, "the pod", 1)
 	return fit
 }
 
 // judgeMachine checks what the kubelet's admission does not: that the pinning can work there.
-func (s *Stack) judgeMachine(node *advisor.Node) (zones numa.Mask, refusal string) {
+func (s *Stack) judgeMachine(node *placement.Node) (zones numa.Mask, refusal string) {
 	switch report := node.Report; {
 	case s.Exclusive() && report != nil && !report.Foreign && report.Config.CPUPolicy != numa.CPUPolicyStatic:
 		return 0, "spec.pinning is Exclusive, but the kubelet's cpuManagerPolicy is not static"

@@ -11,8 +11,10 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 type node = snapshottest.Node
@@ -40,7 +42,12 @@ func judge(n *node, changes ...change) spp.Fit {
 	if refusal := s.Screen(&n.Object); refusal != "" {
 		return spp.Fit{Hostname: n.Object.Name, Refusal: refusal}
 	}
-	return s.Judge(snapshottest.Of(n), s.Processes)
+	objects := snapshottest.Of(n)
+	in := placement.Input{Now: snapshottest.Now, Nodes: objects.Nodes, Pods: objects.Pods, Selection: ledger.EveryNode(), ExporterNamespace: objects.Namespace}
+	for _, topology := range objects.Topologies {
+		in.Reports = map[string]*ledger.Report{topology.Name: ledger.ReadReport(&numa.Topology{NodeResourceTopology: topology})}
+	}
+	return s.Judge(in, s.Processes)
 }
 
 func lcores(list string) change { return func(s *v1.SppSpec) { s.Apps[1].EAL.Lcores = list } }

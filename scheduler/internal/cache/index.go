@@ -18,11 +18,11 @@ type index struct {
 	// spareMemos is handed out in order, so that the memos of many nodes share a cache line.
 	spareMemos []atomic.Uint64
 
-	// byObject is keyed by the address of the Node, which the informer never changes in
-	// place: to hash and compare a name costs two cache misses more.
-	// It is nil after a node has come or gone, and misses counts the look-ups that it has failed.
+	// byObject is keyed by the address of the Node, which the informer never changes in place.
+	// A name as the key would cost two more CPU cache misses. It is nil after a node has come or gone.
 	byObject atomic.Pointer[map[*corev1.Node]Ref]
-	misses   atomic.Int64
+	// misses counts the look-ups that byObject could not answer.
+	misses atomic.Int64
 }
 
 // get returns nil if there is no such node.
@@ -42,8 +42,8 @@ func (x *index) find(object *corev1.Node) Ref {
 	return x.get(object.Name).ref()
 }
 
-// learn makes a new copy, once the misses have cost more than that does.
-func (x *index) learn(infos []fwk.NodeInfo) {
+// refresh rebuilds byObject, once its misses have cost more than rebuilding it does.
+func (x *index) refresh(infos []fwk.NodeInfo) {
 	if x.misses.Load() <= int64(len(infos)) {
 		return
 	}

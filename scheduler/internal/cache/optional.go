@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 )
 
 // apiPoll is how often a missing API is asked for.
@@ -17,12 +17,12 @@ const apiPoll = 2 * time.Second
 
 // optionalAPI lists and watches a kind whose CRD may be missing, in which case the kind has no objects.
 // A plain informer would never sync, and the scheduler would not start.
-type optionalAPI struct{ *cache.ListWatch }
+type optionalAPI struct{ *toolscache.ListWatch }
 
 // IsWatchListSemanticsUnSupported makes the informer begin with a list.
 func (optionalAPI) IsWatchListSemanticsUnSupported() bool { return true }
 
-func newOptionalAPI(list cache.ListWithContextFunc, open cache.WatchFuncWithContext) optionalAPI {
+func newOptionalAPI(list toolscache.ListWithContextFunc, open toolscache.WatchFuncWithContext) optionalAPI {
 	listOrEmpty := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		objects, err := list(ctx, options)
 		if apierrors.IsNotFound(err) {
@@ -30,7 +30,7 @@ func newOptionalAPI(list cache.ListWithContextFunc, open cache.WatchFuncWithCont
 		}
 		return objects, err
 	}
-	// Only the empty list has no version. A watch without one begins with the objects that exist by then.
+	// A watch has no version only after that empty list. It then begins with the objects that exist when it opens.
 	openWhenServed := func(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
 		err = wait.PollUntilContextCancel(ctx, apiPoll, true, func(context.Context) (bool, error) {
 			events, err = open(ctx, options)
@@ -41,5 +41,5 @@ func newOptionalAPI(list cache.ListWithContextFunc, open cache.WatchFuncWithCont
 		})
 		return events, err
 	}
-	return optionalAPI{&cache.ListWatch{ListWithContextFunc: listOrEmpty, WatchFuncWithContext: openWhenServed}}
+	return optionalAPI{&toolscache.ListWatch{ListWithContextFunc: listOrEmpty, WatchFuncWithContext: openWhenServed}}
 }

@@ -1,169 +1,50 @@
 package cache
 
 import (
-	"context"
-	"encoding/json"
-	"io"
-
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
-
-// published is all that is kept of a NodeResourceTopology. It is immutable.
-type published struct {
+// reportObject is all that is kept of a NodeResourceTopology. It is immutable.
+type reportObject struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
-
-	// report is nil if the object could not be read, and err says why.
-	report    *ledger.Report
-	err       error
-	resources []corev1.ResourceName
-	scope     numa.Scope
-	// ours is set when our exporter wrote it, so its pod tells whether it is current.
-	ours bool
+	report *ledger.Report
 }
 
-func (p *published) DeepCopyObject() runtime.Object {
-	clone := *p
+func (o *reportObject) DeepCopyObject() runtime.Object {
+	clone := *o
 	return &clone
 }
 
-func compact(topology *numa.Topology) *published {
-	p := newPublished(topology.Report())
-	p.ours = topology.Labels[wellknown.ManagedByLabel] == wellknown.ManagedBy
-	p.Name, p.ResourceVersion = topology.Name, topology.ResourceVersion
-	return p
+func compact(topology *numa.Topology) *reportObject {
+	report := ledger.ReadReport(topology)
+	report.Source = nil
+	return &reportObject{ObjectMeta: metav1.ObjectMeta{Name: topology.Name, ResourceVersion: topology.ResourceVersion}, report: report}
 }
 
-func newPublished(report *numa.Report, err error) *published {
-	if err != nil {
-		return &published{err: err}
-	}
-	state, err := numa.NewNode(report)
-	if err != nil {
-		return &published{err: err}
-	}
-	kept := &ledger.Report{State: state, Foreign: report.Foreign}
-	if report.Foreign {
-		kept.Fingerprint, kept.FingerprintMethod = report.Fingerprint, report.FingerprintMethod
-	}
-	for i := range report.Pods {
-		if pod := &report.Pods[i]; !report.Foreign && !pod.Ended {
-			kept.Pods = append(kept.Pods, pod.UID)
-		}
-	}
-	return &published{report: kept, resources: state.Resources(), scope: report.Config.TopologyScope}
+func newReportInformer(client rest.Interface) toolscache.SharedIndexInformer {
+	source := reportSource{client}
+	return toolscache.NewSharedIndexInformerWithOptions(newOptionalAPI(source.list, source.watch), &reportObject{},
+		toolscache.SharedIndexInformerOptions{ObjectDescription: "NodeResourceTopology"})
 }
 
-// reportSource lists and watches NodeResourceTopologies. A typed client would hold every object in full.
-type reportSource struct{ client rest.Interface }
+type reportHandler struct{ *Cache }
 
-func (s reportSource) open(ctx context.Context, options metav1.ListOptions) (io.ReadCloser, error) {
-	return s.client.Get().AbsPath(reportsPath).SetHeader("Accept", runtime.ContentTypeJSON).
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+func (h reportHandler) OnAdd(obj any, _ bool) {
+	o := obj.(*reportObject)
+	if o.report.Err != nil {
+		klog.Background().Error(o.report.Err, "Cannot read a NodeResourceTopology; its node takes no aligned pods", "node", o.Name)
+	}
+	h.SetReport(o.Name, o.report)
 }
 
-func (s reportSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	body, err := s.open(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	return decodeList(json.NewDecoder(body))
-}
+func (h reportHandler) OnUpdate(_, obj any) { h.OnAdd(obj, false) }
 
-// decodeList compacts each item as it is read, so that a large fleet's list is never in memory.
-func decodeList(decoder *json.Decoder) (*metav1.List, error) {
-	list := &metav1.List{}
-	if _, err := decoder.Token(); err != nil {
-		return nil, err
-	}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return nil, err
-		}
-		switch key {
-		case "items":
-			list.Items, err = decodeItems(decoder)
-		case "metadata":
-			err = decoder.Decode(&list.ListMeta)
-		default:
-			err = decoder.Decode(&json.RawMessage{})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	_, err := decoder.Token()
-	return list, err
-}
-
-func decodeItems(decoder *json.Decoder) ([]runtime.RawExtension, error) {
-	if open, err := decoder.Token(); open == nil {
-		return nil, err
-	}
-	var items []runtime.RawExtension
-	for decoder.More() {
-		var item numa.Topology
-		if err := decoder.Decode(&item); err != nil {
-			return nil, err
-		}
-		items = append(items, runtime.RawExtension{Object: compact(&item)})
-	}
-	_, err := decoder.Token()
-	return items, err
-}
-
-func (s reportSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	body, err := s.open(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	events := newEventDecoder(body)
-	return watch.NewStreamWatcher(events, events), nil
-}
-
-type eventDecoder struct {
-	body    io.Closer
-	decoder *json.Decoder
-}
-
-func newEventDecoder(body io.ReadCloser) *eventDecoder {
-	return &eventDecoder{body: body, decoder: json.NewDecoder(body)}
-}
-
-func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
-	var event struct {
-		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
-	}
-	if err := d.decoder.Decode(&event); err != nil {
-		return "", nil, err
-	}
-	if event.Type == watch.Error {
-		status := &metav1.Status{}
-		return event.Type, status, json.Unmarshal(event.Object, status)
-	}
-	var topology numa.Topology
-	if err := topology.UnmarshalJSON(event.Object); err != nil {
-		return "", nil, err
-	}
-	return event.Type, compact(&topology), nil
-}
-
-func (d *eventDecoder) Close() { _ = d.body.Close() }
-
-func (*eventDecoder) AsObject(err error) runtime.Object {
-	return &metav1.Status{Status: metav1.StatusFailure, Message: "reading the watch of NodeResourceTopologies: " + err.Error()}
-}
+func (h reportHandler) OnDelete(obj any) { h.SetReport(lastState[*reportObject](obj).Name, nil) }

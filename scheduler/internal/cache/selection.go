@@ -4,41 +4,45 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
 )
 
-// Selection returns the nodes that the node groups select. Read the fleet's clock first.
-func (f *Fleet) Selection() *ledger.Selection { return f.selection.Load() }
+// Selection returns the nodes that the node groups select. A caller that goes on to Wait must read Clock before it.
+func (c *Cache) Selection() *ledger.Selection { return c.selection.Load() }
 
 // Select replaces the selection, and has every waiting pod tried again.
-func (f *Fleet) Select(selection ledger.Selection) {
-	f.selection.Store(&selection)
-	f.selectedAt.Store(f.clock.Add(1))
-	f.activateMatching(func(*Waiter) bool { return true })
+func (c *Cache) Select(selection ledger.Selection) {
+	c.selection.Store(&selection)
+	c.selectedAt.Store(c.clock.Add(1))
+	c.activateMatching(func(*Waiter) bool { return true })
 }
 
-// leftAlone reports whether the node exists and no node group selects it.
-func (f *Fleet) leftAlone(name string) bool {
-	object, err := f.nodeLister.Get(name)
-	return err == nil && !f.Selection().Selects(object)
+// selectionFor returns a Node with the selection to judge it by. A node that the informer lacks counts as selected.
+func (c *Cache) selectionFor(name string) (*corev1.Node, *ledger.Selection) {
+	object, err := c.nodeLister.Get(name)
+	if err != nil {
+		return &corev1.Node{}, new(ledger.EveryNode())
+	}
+	return object, c.Selection()
 }
 
 // watchSelection follows the NUMAResourcesOperator. The scheduler does not wait for this
 // watch: until it has synced, or if we may not read the resource, every node counts as selected.
-func (f *Fleet) watchSelection(ctx context.Context, client rest.Interface) error {
-	calls := cache.NewListWatchFromClient(client, "numaresourcesoperators", metav1.NamespaceAll,
+func (c *Cache) watchSelection(ctx context.Context, client rest.Interface) error {
+	calls := toolscache.NewListWatchFromClient(client, "numaresourcesoperators", metav1.NamespaceAll,
 		fields.OneTermEqualSelector(metav1.ObjectNameField, v1.OperatorObjectName))
 	source := newOptionalAPI(calls.ListWithContext, calls.WatchWithContext)
-	informer := cache.NewSharedInformer(source, &v1.NUMAResourcesOperator{}, 0)
+	informer := toolscache.NewSharedInformer(source, &v1.NUMAResourcesOperator{}, 0)
 
 	changed := make(chan struct{}, 1)
 	signal := func() {
@@ -47,7 +51,7 @@ func (f *Fleet) watchSelection(ctx context.Context, client rest.Interface) error
 		default:
 		}
 	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	_, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { signal() },
 		DeleteFunc: func(any) { signal() },
 		UpdateFunc: func(old, operator any) {
@@ -61,17 +65,19 @@ func (f *Fleet) watchSelection(ctx context.Context, client rest.Interface) error
 		return fmt.Errorf("watching the NUMAResourcesOperator: %w", err)
 	}
 	go informer.RunWithContext(ctx)
-	go f.followSelection(ctx, informer, changed)
+	go c.followSelection(ctx, informer, changed)
 	return nil
 }
 
-// followSelection reads the store and not the events, since an empty first list has none.
-func (f *Fleet) followSelection(ctx context.Context, informer cache.SharedInformer, changed <-chan struct{}) {
-	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
+// followSelection reads the store and not the events, since an empty first list gives no event.
+func (c *Cache) followSelection(ctx context.Context, informer toolscache.SharedInformer, changed <-chan struct{}) {
+	toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 	for ctx.Err() == nil {
-		item, _, _ := informer.GetStore().GetByKey(v1.OperatorObjectName) // a store's GetByKey cannot fail
-		operator, _ := item.(*v1.NUMAResourcesOperator)
-		f.Select(ledger.NewSelection(operator))
+		var selection ledger.Selection
+		if item, exists, _ := informer.GetStore().GetByKey(v1.OperatorObjectName); exists { // a store's GetByKey cannot fail
+			selection = ledger.NewSelection(item.(*v1.NUMAResourcesOperator).Status.SelectedNodes)
+		}
+		c.Select(selection)
 		select {
 		case <-changed:
 		case <-ctx.Done():

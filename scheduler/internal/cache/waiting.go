@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/ledger"
 )
 
 // Activator moves pods to the scheduler's active queue.
@@ -18,10 +18,8 @@ type Activator func(pods map[string]*corev1.Pod)
 
 // Waiter is a pod that no node could take.
 type Waiter struct {
-	Pod   *corev1.Pod
-	Shape *numa.Pod
-	// AsksForAlignment keeps the pod off the nodes that are not ours.
-	AsksForAlignment bool
+	Pod *corev1.Pod
+	ledger.Request
 	// MayPreempt is set when the departure of any pod can give this one a way in.
 	MayPreempt bool
 	// Nominated is the node where room is being made for the pod.
@@ -31,25 +29,27 @@ type Waiter struct {
 // Refusal is one node's answer to a waiter.
 type Refusal struct {
 	Node string
-	// Provisional is set when the node could not be judged. Any verdict on it is then news.
+	// Provisional is set when the node could not be judged. The waiter is then woken by any verdict.
 	Provisional bool
-	Standing    Standing
+	Standing    ledger.Standing
 }
 
 // outdatedBy reports whether the node now takes the pod, or has another reason to give for not judging it.
-func (r Refusal) outdatedBy(view *View, shape *numa.Pod) bool {
-	standing, state := view.Standing(time.Now()), view.StateFor(shape)
-	if standing != Usable || state == nil {
-		return r.Provisional && standing != r.Standing
+func (r Refusal) outdatedBy(j ledger.Judgement) bool {
+	switch j.Obstacle {
+	case ledger.NoObstacle:
+		return true
+	case ledger.KubeletRefuses:
+		return r.Provisional
 	}
-	return r.Provisional || state.Check(shape).Cause == numa.Fits
+	return r.Provisional && j.Standing != r.Standing
 }
 
 // waitGroup is the waiters of one shape, which a node takes or refuses alike.
 type waitGroup struct {
-	key   groupKey
-	shape *numa.Pod
-	pods  map[types.UID]*Waiter
+	key     groupKey
+	request ledger.Request
+	pods    map[types.UID]*Waiter
 }
 
 type groupKey struct {
@@ -64,14 +64,14 @@ type waitList struct {
 }
 
 // Clock returns a reading to pass to Wait. Take it before looking at any node.
-func (f *Fleet) Clock() uint64 { return f.clock.Load() }
+func (c *Cache) Clock() uint64 { return c.clock.Load() }
 
 // Wait has a pod activated once a node that refused it would take it. Changes
 // after the clock reading since count too.
-func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
-	group := f.waiting.add(w)
+func (c *Cache) Wait(w *Waiter, refusals []Refusal, since uint64) {
+	group := c.waiting.add(w)
 	for _, r := range refusals {
-		n := f.lock(r.Node)
+		n := c.lock(r.Node)
 		if n.refused == nil {
 			n.refused = map[*waitGroup]Refusal{}
 		}
@@ -79,49 +79,51 @@ func (f *Fleet) Wait(w *Waiter, refusals []Refusal, since uint64) {
 		if !n.refused[group].Provisional {
 			n.refused[group] = r
 		}
-		// A node with no change on record may have been dropped since, when its report went.
-		if n.changedAt == 0 || max(n.changedAt, f.selectedAt.Load()) > since {
-			f.dirty.Add(r.Node)
+		// A node with no change on record may have lost its report after that reading, and been dropped.
+		if n.changedAt == 0 || max(n.changedAt, c.selectedAt.Load()) > since {
+			c.dirty.Add(r.Node)
 		}
-		f.unlock(n)
+		c.unlock(n)
 	}
 }
 
 // StopWaiting forgets a waiter.
-func (f *Fleet) StopWaiting(uid types.UID) { f.waiting.remove(uid) }
+func (c *Cache) StopWaiting(uid types.UID) { c.waiting.remove(uid) }
 
 // MayPreempt reports whether any pod's departure should requeue the waiter.
-func (f *Fleet) MayPreempt(uid types.UID) bool {
-	f.waiting.mu.Lock()
-	defer f.waiting.mu.Unlock()
-	group := f.waiting.byPod[uid]
+func (c *Cache) MayPreempt(uid types.UID) bool {
+	c.waiting.mu.Lock()
+	defer c.waiting.mu.Unlock()
+	group := c.waiting.byPod[uid]
 	return group != nil && group.pods[uid].MayPreempt
 }
 
-// wake activates the pods for which a node's change is news. Activation skips
-// the queue's backoff, so each refusal wakes its group at most once.
-func (f *Fleet) wake(name string) {
+// wake activates the pods whose refusals a node's change has outdated.
+// Activation skips the queue's backoff, so each refusal wakes its group at most once.
+func (c *Cache) wake(name string) {
 	woken := map[string]*corev1.Pod{}
-	n := f.lock(name)
-	view := n.lockedView()
-	open := !view.Known() && f.leftAlone(name)
+	n := c.lock(name)
+	view, now := n.lockedView(), time.Now()
+	object, selection := c.selectionFor(name)
 	maps.DeleteFunc(n.refused, func(group *waitGroup, r Refusal) bool {
-		news := (open && !group.key.asksForAlignment) || r.outdatedBy(view, group.shape)
-		return f.waiting.collect(group, news, name, woken) == 0 || news
+		outdated := r.outdatedBy(view.Judge(&group.request, object, selection, now))
+		size := c.waiting.collect(group, outdated, name, woken)
+		return outdated || size == 0
 	})
-	f.unlock(n)
+	c.unlock(n)
 	if len(woken) > 0 {
-		f.activate(woken)
+		c.activate(woken)
 	}
 }
 
 // budgetHandler activates the pods that may preempt when a disruption budget allows more.
-func (f *Fleet) budgetHandler() cache.ResourceEventHandler {
-	activate := func() { f.activateMatching(func(w *Waiter) bool { return w.MayPreempt }) }
-	return cache.ResourceEventHandlerFuncs{
+func (c *Cache) budgetHandler() toolscache.ResourceEventHandler {
+	activate := func() { c.activateMatching(func(w *Waiter) bool { return w.MayPreempt }) }
+	return toolscache.ResourceEventHandlerFuncs{
 		DeleteFunc: func(any) { activate() },
 		UpdateFunc: func(old, budget any) {
-			if budget.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed > old.(*policyv1.PodDisruptionBudget).Status.DisruptionsAllowed {
+			before, after := old.(*policyv1.PodDisruptionBudget), budget.(*policyv1.PodDisruptionBudget)
+			if after.Status.DisruptionsAllowed > before.Status.DisruptionsAllowed {
 				activate()
 			}
 		},
@@ -129,9 +131,9 @@ func (f *Fleet) budgetHandler() cache.ResourceEventHandler {
 }
 
 // activateMatching does nothing without waiters. The selection can arrive before the scheduler has a queue.
-func (f *Fleet) activateMatching(match func(*Waiter) bool) {
-	if pods := f.waiting.matching(match); len(pods) > 0 {
-		f.activate(pods)
+func (c *Cache) activateMatching(match func(*Waiter) bool) {
+	if pods := c.waiting.matching(match); len(pods) > 0 {
+		c.activate(pods)
 	}
 }
 
@@ -147,7 +149,7 @@ func (l *waitList) matching(match func(*Waiter) bool) map[string]*corev1.Pod {
 	return pods
 }
 
-// collect adds to woken all of a group's pods, or else those nominated to the node. It returns the group's size.
+// collect adds to woken all of a group's pods if all is set, and else those nominated to the node. It returns the group's size.
 func (l *waitList) collect(group *waitGroup, all bool, node string, woken map[string]*corev1.Pod) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -171,7 +173,7 @@ func (l *waitList) add(w *Waiter) *waitGroup {
 	}
 	group := l.groups[key]
 	if group == nil {
-		group = &waitGroup{key: key, shape: w.Shape, pods: map[types.UID]*Waiter{}}
+		group = &waitGroup{key: key, request: w.Request, pods: map[types.UID]*Waiter{}}
 		l.groups[key] = group
 	}
 	group.pods[w.Pod.UID], l.byPod[w.Pod.UID] = w, group
@@ -204,14 +206,14 @@ func (l *waitList) size() int {
 
 // sweep drops the refusals of groups that have emptied. A node that never
 // changes again, such as one that was deleted, would keep them for ever.
-func (f *Fleet) sweep() {
-	for _, name := range f.nodes.names() {
-		n := f.lock(name)
+func (c *Cache) sweep() {
+	for _, name := range c.nodes.names() {
+		n := c.lock(name)
 		maps.DeleteFunc(n.refused, func(group *waitGroup, _ Refusal) bool {
-			f.waiting.mu.Lock()
-			defer f.waiting.mu.Unlock()
+			c.waiting.mu.Lock()
+			defer c.waiting.mu.Unlock()
 			return len(group.pods) == 0
 		})
-		f.unlock(n)
+		c.unlock(n)
 	}
 }

@@ -15,22 +15,22 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// errDeposed keeps a former leader from leading again, or from releasing its successor's lease.
+// errLeaseLost keeps a former leader from leading again, or from releasing its successor's lease.
 // Its reservations were made without the successor's pods, so it has to exit.
-var errDeposed = errors.New("another replica has taken over the lease")
+var errLeaseLost = errors.New("another replica has taken over the lease")
 
 // Guard follows the renewals of a lease. Until it watches an election, it allows everything.
 //
-// A renewal vouches for one renew deadline from the moment at which it was sent. No
-// other replica takes over for a whole lease duration from a later moment, and the
-// difference is the margin in which the API server finishes or drops our last calls.
+// A renewal proves that the lease holds for one renew deadline from the moment at which it
+// was sent. No other replica takes over for a whole lease duration from a later moment, and
+// the difference is the margin in which the API server finishes or drops our last calls.
 type Guard struct {
 	term time.Duration
 
 	mu sync.Mutex
-	// until is the end of the time that the last renewal vouches for.
-	until        time.Time
-	led, deposed bool
+	// until is when the last renewal stops proving that the lease holds.
+	until     time.Time
+	led, lost bool
 	// calls counts the calls of Do that are under way.
 	calls int
 	// changed is closed at the next change. It is nil while nobody waits.
@@ -106,10 +106,10 @@ func (g *Guard) change(edit func()) {
 	}
 }
 
-func (g *Guard) isDeposed() bool {
+func (g *Guard) isLost() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.deposed
+	return g.lost
 }
 
 // guardedLock tells a guard what the elector reads and writes.
@@ -121,7 +121,7 @@ type guardedLock struct {
 func (l guardedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	if g := l.guard; err == nil && record.HolderIdentity != l.Identity() {
-		g.change(func() { g.until, g.deposed = time.Time{}, g.led })
+		g.change(func() { g.until, g.lost = time.Time{}, g.led })
 	}
 	return record, raw, err
 }
@@ -140,8 +140,8 @@ func (l guardedLock) Update(ctx context.Context, record resourcelock.LeaderElect
 
 func (l guardedLock) renew(write func() error) error {
 	g := l.guard
-	if g.isDeposed() {
-		return errDeposed
+	if g.isLost() {
+		return errLeaseLost
 	}
 	sent := time.Now()
 	err := write()
@@ -157,8 +157,8 @@ func (l guardedLock) renew(write func() error) error {
 // release waits for the calls under way, because a standby takes a released lease at once.
 func (l guardedLock) release(ctx context.Context, write func() error) error {
 	g := l.guard
-	if g.isDeposed() {
-		return errDeposed
+	if g.isLost() {
+		return errLeaseLost
 	}
 	g.change(func() { g.until = time.Time{} })
 	if err := g.when(ctx, func() bool { return g.calls == 0 }, func() {}); err != nil {

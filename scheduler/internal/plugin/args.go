@@ -9,10 +9,9 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"sigs.k8s.io/yaml"
-)
 
-// defaultWeight lets a packing strategy outweigh the stock scores, which spread.
-const defaultWeight = 3
+	"github.com/nearside-operator/nearside/internal/wellknown"
+)
 
 // args is the plugin's entry in pluginConfig.
 type args struct {
@@ -52,8 +51,7 @@ func parseArgs(raw runtime.Object) (*args, error) {
 	return a, nil
 }
 
-// CompleteProfile gives the plugin its default weight, and turns off the stock
-// plugins that it wraps. They would run first, and bind in any order.
+// CompleteProfile gives the plugin its default weight, and turns off the stock plugins that it wraps.
 func CompleteProfile(profile *configv1.KubeSchedulerProfile) {
 	if profile.Plugins == nil {
 		return
@@ -64,9 +62,9 @@ func CompleteProfile(profile *configv1.KubeSchedulerProfile) {
 		return
 	}
 	if set.Enabled[i].Weight == nil {
-		set.Enabled[i].Weight = new(int32(defaultWeight))
+		set.Enabled[i].Weight = new(int32(wellknown.SchedulerPluginWeight))
 	}
-	for _, wrapped := range []string{names.DefaultPreemption, names.DefaultBinder} {
+	for _, wrapped := range wellknown.WrappedPlugins {
 		if !slices.ContainsFunc(set.Disabled, func(p configv1.Plugin) bool { return p.Name == wrapped }) {
 			set.Disabled = append(set.Disabled, configv1.Plugin{Name: wrapped})
 		}

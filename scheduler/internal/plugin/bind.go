@@ -19,7 +19,7 @@ const bindAttempts = 5
 
 // Reserve charges the pod to the node's ledger.
 func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	p.fleet.StopWaiting(pod.UID)
+	p.cache.StopWaiting(pod.UID)
 	c := cycleOf(state)
 	if c == nil {
 		return nil
@@ -29,16 +29,16 @@ func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Po
 		return fwk.AsStatus(err)
 	}
 	if c.fromDRA(info) > 0 {
-		p.warnOfDRA(pod, c.shape)
+		p.warnOfDRA(pod, c.Shape)
 	}
 	verdicts.WithLabelValues(numa.Fits.Label()).Inc()
-	p.fleet.Reserve(node, ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.shapeOn(info)})
+	p.cache.Reserve(node, ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.requestOn(info).Shape})
 	return nil
 }
 
 // Unreserve gives the room back.
 func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
-	p.fleet.Unreserve(pod.UID)
+	p.cache.Unreserve(pod.UID)
 }
 
 // Bind binds the pod in its turn, if it still fits.
@@ -56,7 +56,7 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 
 func (p *Plugin) bindInTurn(ctx context.Context, c *cycle, pod *corev1.Pod, node string) *fwk.Status {
 	start := time.Now()
-	fits, err := p.fleet.BeginBind(ctx, node, pod.UID, c.asksForAlignment)
+	fits, err := p.cache.BeginBind(ctx, node, pod.UID, c.AsksForAlignment)
 	bindWait.Observe(time.Since(start).Seconds())
 	switch {
 	case err != nil:
@@ -67,7 +67,7 @@ func (p *Plugin) bindInTurn(ctx context.Context, c *cycle, pod *corev1.Pod, node
 	if err := p.bind(ctx, pod, node); err != nil && !p.wasStored(ctx, pod, node) {
 		return fwk.AsStatus(err)
 	}
-	p.fleet.EndBind(node, pod.UID)
+	p.cache.EndBind(node, pod.UID)
 	return nil
 }
 

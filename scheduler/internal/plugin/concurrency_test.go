@@ -38,10 +38,10 @@ var _ = It("fills each zone exactly while binds, pod events, reports, the select
 	r.watch(running)
 
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(r.plugin.fleet)
+	registry.MustRegister(r.plugin.cache)
 	for _, disturb := range []func(i int){
-		func(i int) { Expect(r.plugin.fleet.SetReport(s.reports[i%nodes])).To(Succeed()) },
-		func(i int) { r.plugin.fleet.Select([]ledger.Selection{{}, ledger.EveryNode()}[i%2]) },
+		func(i int) { r.plugin.cache.SetReport(s.reports[i%nodes].Node, ledger.NewReport(s.reports[i%nodes])) },
+		func(i int) { r.plugin.cache.Select([]ledger.Selection{{}, ledger.EveryNode()}[i%2]) },
 		func(int) { Expect(registry.Gather()).NotTo(BeEmpty()) },
 	} {
 		background.Go(func() {
@@ -77,12 +77,12 @@ var _ = It("fills each zone exactly while binds, pod events, reports, the select
 			Expect(pods.Delete(ctx, name, metav1.DeleteOptions{})).To(Succeed())
 		}
 		for _, report := range s.reports {
-			Eventually(r.plugin.fleet.Holders).WithArguments(report.Node).WithTimeout(time.Minute).Should(BeEmpty())
+			Eventually(r.plugin.cache.Holders).WithArguments(report.Node).WithTimeout(time.Minute).Should(BeEmpty())
 		}
 	}
 }, SpecTimeout(3*time.Minute))
 
-// watch feeds the fleet from the fake client. A stand-in for an API server without CRDs answers for custom resources.
+// watch feeds the cache from the fake client. A stand-in for an API server without CRDs answers for custom resources.
 func (r *rig) watch(ctx context.Context) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	DeferCleanup(server.Close)
@@ -98,9 +98,9 @@ func (r *rig) watch(ctx context.Context) {
 		}
 		return err
 	}
-	Expect(r.plugin.fleet.Watch(ctx, r.informers, &rest.Config{Host: server.URL})).To(Succeed())
+	Expect(r.plugin.cache.Watch(ctx, r.informers, &rest.Config{Host: server.URL})).To(Succeed())
 	r.informers.Start(ctx.Done())
-	Expect(r.plugin.fleet.CatchUp(ctx)).To(Succeed())
+	Expect(r.plugin.cache.CatchUp(ctx)).To(Succeed())
 }
 
 // reserve runs a scheduling cycle, with the nodes filtered and scored in parallel. It returns no node if the pod waits.

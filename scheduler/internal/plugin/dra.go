@@ -5,6 +5,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -33,13 +34,13 @@ func (c *cycle) fromDRA(node fwk.NodeInfo) (count int) {
 	return count
 }
 
-// shapeOn is the pod as the node's kubelet sees it. The kubelet skips what DRA serves,
+// requestOn is the pod as the node's kubelet sees it. The kubelet skips what DRA serves,
 // even while it still remembers a device plugin that has gone.
-func (c *cycle) shapeOn(node fwk.NodeInfo) *numa.Pod {
+func (c *cycle) requestOn(node fwk.NodeInfo) *ledger.Request {
 	if c.withoutDRA != nil && c.fromDRA(node) == len(c.classResources) {
 		return c.withoutDRA
 	}
-	return c.shape
+	return &c.Request
 }
 
 func (p *Plugin) warnOfDRA(pod *corev1.Pod, shape *numa.Pod) {

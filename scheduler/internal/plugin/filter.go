@@ -18,20 +18,18 @@ const cycleKey fwk.StateKey = Name
 
 // cycle is the plugin's part of one attempt to place a pod.
 type cycle struct {
-	fleet            *cache.Fleet
-	shape            *numa.Pod
-	extended         []corev1.ResourceName
-	kind             cache.Kind
-	asksForAlignment bool
-	// classResources are those that DRA can serve. If there are any, withoutDRA is the shape that lacks them.
+	ledger.Request
+	cache *cache.Cache
+	key   cache.ShapeKey
+	// classResources are those that DRA can serve. If there are any, withoutDRA is the request that lacks them.
 	classResources []corev1.ResourceName
-	withoutDRA     *numa.Pod
+	withoutDRA     *ledger.Request
 	// now, clock and selection are read in this order, before any node is.
 	now       time.Time
 	clock     uint64
 	selection *ledger.Selection
 
-	// The rest is set on copies, which each try one node with other pods than it has.
+	// The rest is set on clones, each of which tries one node with victims removed or nominated pods added.
 	evicting bool
 	evicted  []types.UID
 	nominees []*numa.Pod
@@ -51,60 +49,59 @@ func cycleOf(state fwk.CycleState) *cycle {
 	return c
 }
 
-// obstacle is a reason to pass a node over. The scheduler counts nodes by the
-// text of the reason, so that has no names or numbers in it.
-type obstacle struct {
-	label, text string
-	// evictable is set when the departure of other pods can remove the obstacle.
-	evictable bool
-}
-
-var (
-	standingTexts = [...]string{
-		cache.NoExporter:   "node(s) are in a NUMA node group but have no topology exporter",
-		cache.Paused:       "node(s) are in a NUMA node group whose reports are paused",
-		cache.Unreported:   "node(s) have not reported their NUMA topology yet",
-		cache.ExporterDown: "node(s) have no ready topology exporter",
-		cache.Unreadable:   "node(s) have an unreadable NUMA report",
-		cache.Stale:        "node(s) have a stale NUMA report",
-	}
-	notOurs          = obstacle{cache.NoExporter.String(), "node(s) are in no NUMA node group", false}
-	deviceUnreported = obstacle{"device_unreported", "node(s) have not reported where their devices are yet", false}
-	roomPromised     = obstacle{"nominated", "node(s) keep their NUMA zones for a nominated pod", true}
+// The scheduler counts nodes by the text of their status, so these have no names or numbers in them.
+const (
+	notOurs          = "node(s) are in no NUMA node group"
+	deviceUnreported = "node(s) have not reported where their devices are yet"
+	keptForNominee   = "node(s) keep their NUMA zones for a nominated pod"
 )
 
-func causeObstacle(cause numa.Cause) obstacle {
-	return obstacle{cause.Label(), "node(s) cannot align the pod: " + cause.String(), !cause.Permanent()}
+var standingTexts = [ledger.Standings]string{
+	ledger.NoExporter:   "node(s) are in a NUMA node group but have no topology exporter",
+	ledger.Paused:       "node(s) are in a NUMA node group whose reports are paused",
+	ledger.Pending:      "node(s) have not reported their NUMA topology yet",
+	ledger.ExporterDown: "node(s) have no ready topology exporter",
+	ledger.Unreadable:   "node(s) have an unreadable NUMA report",
+	ledger.Stale:        "node(s) have a stale NUMA report",
 }
 
-func (o obstacle) status() *fwk.Status {
-	if o.evictable {
-		return fwk.NewStatus(fwk.Unschedulable, o.text)
+// refusalStatus gives the code Unschedulable only if the departure of other pods could let the pod in.
+func refusalStatus(j ledger.Judgement) *fwk.Status {
+	switch j.Obstacle {
+	case ledger.NotOurs:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notOurs)
+	case ledger.ReportUnusable:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, standingTexts[j.Standing])
+	case ledger.DeviceUnreported:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, deviceUnreported)
 	}
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, o.text)
+	code := fwk.Unschedulable
+	if j.Fit.Cause.Permanent() {
+		code = fwk.UnschedulableAndUnresolvable
+	}
+	return fwk.NewStatus(code, "node(s) cannot align the pod: "+j.Fit.Cause.String())
 }
 
 // PreFilter reads the pod once for all nodes.
 func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	shape := numa.NewPod(pod)
-	if shape.Indifferent() {
+	request := ledger.NewRequest(pod)
+	if request.Shape.Indifferent() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {
-		p.warnOfDRA(pod, shape)
+		p.warnOfDRA(pod, request.Shape)
 	}
 	now := time.Now()
-	if signature := shape.Signature(); signature != p.lastSignature || p.lastKind.Ended(now) {
-		p.lastKind, p.lastSignature = cache.NewKind(now), signature
+	if signature := request.Shape.Signature(); signature != p.lastSignature || p.lastKey.Expired(now) {
+		p.lastKey, p.lastSignature = cache.NewShapeKey(now), signature
 	}
-	p.fleet.Expect(nodes)
+	p.cache.IndexSnapshot(nodes)
 	c := &cycle{
-		fleet: p.fleet, shape: shape, kind: p.lastKind, extended: shape.Extended(),
-		asksForAlignment: ledger.AsksForAlignment(pod, shape), classResources: p.classResources(pod),
-		now: now, clock: p.fleet.Clock(), selection: p.fleet.Selection(),
+		Request: request, cache: p.cache, key: p.lastKey, classResources: p.classResources(pod),
+		now: now, clock: p.cache.Clock(), selection: p.cache.Selection(),
 	}
 	if len(c.classResources) > 0 {
-		c.withoutDRA = cache.ShapeWithout(pod, c.classResources)
+		c.withoutDRA = new(ledger.NewRequest(pod, c.classResources...))
 	}
 	state.Write(cycleKey, c)
 	return nil, nil
@@ -113,7 +110,7 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 // PreFilterExtensions implements fwk.PreFilterPlugin.
 func (p *Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
-// AddPod is called for a nominated pod, and for a victim that is spared after all.
+// AddPod is called for a nominated pod, and for a possible victim that is put back.
 func (*Plugin) AddPod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, added fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
 	c, pod := cycleOf(state), added.GetPod()
 	if i := slices.Index(c.evicted, pod.UID); i >= 0 {
@@ -137,61 +134,29 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, 
 	if c == nil {
 		return nil
 	}
-	if o, blocked := p.obstacleAt(c, node); blocked {
-		return o.status()
+	ref := p.cache.Find(node.Node())
+	if _, fits := ref.CachedScore(c.key); fits && !c.evicting && len(c.nominees) == 0 {
+		return nil
+	}
+	view, request := ref.View(), c.requestOn(node)
+	if c.evicting && len(c.evicted) > 0 {
+		view = p.cache.ViewWithout(node.Node().Name, c.evicted)
+	}
+	j := view.Judge(request, node.Node(), c.selection, c.now)
+	if j.Obstacle != ledger.NoObstacle {
+		return refusalStatus(j)
+	}
+	if len(c.nominees) > 0 && j.States != nil && j.States.Holds(request.Shape) && !p.leavesRoom(c, request.Shape, node.Node().Name, j.States) {
+		return fwk.NewStatus(fwk.Unschedulable, keptForNominee)
 	}
 	return nil
 }
 
-func (p *Plugin) obstacleAt(c *cycle, node fwk.NodeInfo) (obstacle, bool) {
-	found := p.fleet.Find(node.Node())
-	_, fits := found.Recall(c.kind)
-	if fits && !c.evicting && len(c.extended)+len(c.nominees) == 0 {
-		return obstacle{}, false
-	}
-	name, view, shape := node.Node().Name, found.View(), c.shapeOn(node)
-	if !c.selection.Ours(node.Node(), view.Known()) {
-		return notOurs, c.asksForAlignment
-	}
-	if standing := view.Standing(c.now); standing != cache.Usable {
-		return obstacle{label: standing.String(), text: standingTexts[standing]}, true
-	}
-	states := view.StateFor(shape)
-	if c.evicting && len(c.evicted) > 0 {
-		states = p.fleet.Suppose(name, c.evicted)
-	}
-	if states == nil {
-		return causeObstacle(numa.CauseUncertain), true
-	}
-	if c.awaitsDevices(states, node) {
-		return deviceUnreported, true
-	}
-	if !fits || c.evicting {
-		if cause := states.Check(shape).Cause; cause != numa.Fits {
-			return causeObstacle(cause), true
-		}
-	}
-	if len(c.nominees) > 0 && states.Holds(shape) && !p.leavesRoom(c, shape, name, states) {
-		return roomPromised, true
-	}
-	return obstacle{}, false
-}
-
-// awaitsDevices reports whether the Node offers a resource of the pod's that the report has yet to hear of.
-func (c *cycle) awaitsDevices(states *numa.Node, node fwk.NodeInfo) bool {
-	for _, resource := range c.extended {
-		if !states.Knows(resource) && node.GetAllocatable().GetScalarResources()[resource] > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// leavesRoom reports whether the node's nominees still fit if the pod goes
-// first. The pod meets their victims; they come once those have left.
+// leavesRoom reports whether the node's nominated pods still fit if the pod goes first.
+// The pod is admitted while their victims are terminating, and they come after those have left.
 func (p *Plugin) leavesRoom(c *cycle, shape *numa.Pod, node string, states *numa.Node) bool {
 	uid := types.UID("candidate")
-	states = states.Admit(uid, shape).Release(p.fleet.Terminating(node)...)
+	states = states.Admit(uid, shape).Release(p.cache.Terminating(node)...)
 	for _, nominee := range c.nominees {
 		if states.Check(nominee).Cause != numa.Fits {
 			return false

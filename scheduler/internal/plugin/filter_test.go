@@ -19,7 +19,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
-	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
 var _ = Describe("Filter", func() {
@@ -34,7 +33,7 @@ var _ = Describe("Filter", func() {
 	DescribeTable("on a node with neither a report nor an exporter",
 		func(ctx SpecContext, selection ledger.Selection, routed bool, want string) {
 			r := (&scene{unreported: []*corev1.Node{nodeOf(ledgertest.Machine("node", zone{CPUs: 8}))}}).rig(ctx, Default)
-			r.plugin.fleet.Select(selection)
+			r.plugin.cache.Select(selection)
 			pod := ledgertest.Pod("p", zone{CPUs: 4})
 			if routed {
 				pod.Annotations = map[string]string{wellknown.RoutedAnnotation: "true"}
@@ -61,7 +60,7 @@ var _ = Describe("Filter", func() {
 			return r.plugin.PreScore(ctx, r.begin(ctx, Default, pod), pod, r.nodes).IsSkip()
 		}
 		Expect(skips(web)).To(BeFalse())
-		r.plugin.fleet.Select(ledger.Selection{})
+		r.plugin.cache.Select(ledger.Selection{})
 		Expect(skips(web)).To(BeTrue())
 		Expect(skips(pinned)).To(BeFalse())
 	})
@@ -73,7 +72,7 @@ var _ = Describe("Filter", func() {
 		state := r.begin(ctx, Default, pod)
 		c := cycleOf(state)
 		c.classResources = []corev1.ResourceName{ledgertest.GPU}
-		c.withoutDRA = cache.ShapeWithout(pod, c.classResources)
+		c.withoutDRA = new(ledger.NewRequest(pod, c.classResources...))
 		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0]).IsRejected()).To(BeTrue(), "while the Node offers the resource itself")
 		delete(r.nodes[0].GetAllocatable().GetScalarResources(), ledgertest.GPU)
 		Expect(r.plugin.Filter(ctx, state, pod, r.nodes[0])).To(BeNil())
@@ -94,7 +93,7 @@ var _ = Describe("Filter", func() {
 
 	It("waits for a report of a device that the Node already offers", func(ctx SpecContext) {
 		status := sceneOf(zone{CPUs: 8}).rig(ctx, Default).filter(ctx, ledgertest.Pod("p", zone{CPUs: 1, GPUs: 1}))
-		Expect(status.Message()).To(Equal(deviceUnreported.text))
+		Expect(status.Message()).To(Equal(deviceUnreported))
 	})
 
 	DescribeTable("keeps a nominated pod's room",
@@ -103,7 +102,7 @@ var _ = Describe("Filter", func() {
 			s.nominated = []*corev1.Pod{ranked("nominee", 10, zone{CPUs: 8})}
 			Expect(s.rig(ctx, Default).filter(ctx, ranked("p", int32(priority), zone{CPUs: 4})).Message()).To(Equal(want))
 		},
-		Entry("from a pod that would take it", 3, 0, roomPromised.text),
+		Entry("from a pod that would take it", 3, 0, keptForNominee),
 		Entry("but lets one in beside it", 4, 0, ""),
 		Entry("but not from one of higher priority", 3, 11, ""),
 	)

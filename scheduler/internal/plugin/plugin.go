@@ -16,24 +16,24 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
-	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
 // Name is the plugin's name in a scheduler configuration.
-const Name = "Nearside"
+const Name = wellknown.SchedulerPlugin
 
 // Plugin serves one profile.
 type Plugin struct {
 	handle fwk.Handle
-	fleet  *cache.Fleet
+	cache  *cache.Cache
 	lease  *lease.Guard
 	scorer scorer
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
-	// lastKind and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
-	lastKind      cache.Kind
+	// lastKey and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
+	lastKey       cache.ShapeKey
 	lastSignature string
 
 	// post sends a binding to the API server.
@@ -59,7 +59,7 @@ func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, r
 	if err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
-	p := &Plugin{handle: handle, fleet: replica.fleet, lease: &replica.Lease, evicts: a.PreemptionMode == "Enabled"}
+	p := &Plugin{handle: handle, cache: replica.cache, lease: &replica.Lease, evicts: a.PreemptionMode == "Enabled"}
 	if p.scorer, err = newScorer(a.ScoringStrategy.Type, a.ScoringStrategy.Resources); err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
@@ -92,10 +92,10 @@ func (*Plugin) Name() string { return Name }
 
 // SignPod lets the scheduler batch like pods, which it does only if every plugin signs.
 func (*Plugin) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	shape := numa.NewPod(pod)
+	request := ledger.NewRequest(pod)
 	return []fwk.SignFragment{
-		{Key: "nearside.dev/shape", Value: shape.Signature()},
-		{Key: "nearside.dev/asks-for-alignment", Value: ledger.AsksForAlignment(pod, shape)},
+		{Key: "nearside.dev/shape", Value: request.Shape.Signature()},
+		{Key: "nearside.dev/asks-for-alignment", Value: request.AsksForAlignment},
 	}, nil
 }
 
@@ -104,8 +104,8 @@ func (p *Plugin) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Status {
 	return p.preemption.PreEnqueue(ctx, pod)
 }
 
-// EventsToRegister names only what the fleet cannot see. It activates pods itself
-// when a node changes; an event for reports would bring a second cache of them.
+// EventsToRegister names only what the cache cannot see. The cache activates pods itself when
+// a report changes, because an event for reports would make the scheduler keep a second copy of them.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable}},
@@ -119,7 +119,7 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 func (p *Plugin) afterRelabelling(_ klog.Logger, _ *corev1.Pod, oldNode, newNode any) (fwk.QueueingHint, error) {
 	before, isNode := oldNode.(*corev1.Node)
 	after, isStill := newNode.(*corev1.Node)
-	if selection := p.fleet.Selection(); isNode && isStill && selection.Selects(before) == selection.Selects(after) {
+	if selection := p.cache.Selection(); isNode && isStill && selection.Selects(before) == selection.Selects(after) {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil
@@ -127,7 +127,7 @@ func (p *Plugin) afterRelabelling(_ klog.Logger, _ *corev1.Pod, oldNode, newNode
 
 // afterDeparture requeues a pod that may now preempt, or that was kept out of the room of a nominated pod.
 func (p *Plugin) afterDeparture(_ klog.Logger, pod *corev1.Pod, departed, _ any) (fwk.QueueingHint, error) {
-	if other, ok := departed.(*corev1.Pod); !ok || other.Spec.NodeName == "" || p.fleet.MayPreempt(pod.UID) {
+	if other, ok := departed.(*corev1.Pod); !ok || other.Spec.NodeName == "" || p.cache.MayPreempt(pod.UID) {
 		return fwk.Queue, nil
 	}
 	return fwk.QueueSkip, nil

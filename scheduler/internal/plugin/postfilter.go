@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
@@ -22,21 +22,23 @@ import (
 const maxDetail = 400
 
 // PostFilter explains why the pod waits, preempts if that helps, and arranges for the pod to be woken.
-func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod,
+	statuses fwk.NodeToStatusReader,
+) (*fwk.PostFilterResult, *fwk.Status) {
 	c := cycleOf(state)
 	if c == nil {
-		p.fleet.StopWaiting(pod.UID)
+		p.cache.StopWaiting(pod.UID)
 		return p.preemption.PostFilter(ctx, state, pod, statuses)
 	}
 	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
 	if err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	s := p.survey(c, pod, nodes, statuses)
+	s := p.summarize(c, pod, nodes, statuses)
 	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
 
 	waiter := &cache.Waiter{
-		Pod: pod, Shape: c.shape, AsksForAlignment: c.asksForAlignment,
+		Pod: pod, Request: c.Request,
 		MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName,
 	}
 	if result != nil && result.Mode() == fwk.ModeOverride {
@@ -46,9 +48,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		s.refusals = append(s.refusals, cache.Refusal{Node: waiter.Nominated})
 	}
 	if len(s.refusals) > 0 || waiter.MayPreempt {
-		p.fleet.Wait(waiter, s.refusals, c.clock)
+		p.cache.Wait(waiter, s.refusals, c.clock)
 	} else {
-		p.fleet.StopWaiting(pod.UID)
+		p.cache.StopWaiting(pod.UID)
 	}
 
 	if s.closest.label != "" {
@@ -60,41 +62,46 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	return result, status
 }
 
-// survey is what the nodes' answers to one pod add up to.
-type survey struct {
+// summary is what the nodes' answers to one pod add up to.
+type summary struct {
 	refusals []cache.Refusal
-	closest  nearMiss
+	closest  nodeAnswer
 	// preemptible are the nodes that have pods of lower priority, and might take the pod without them.
 	preemptible []fwk.NodeInfo
 }
 
-// nearMiss is one node's refusal in detail.
-type nearMiss struct {
-	node, label string
-	// distance is the verdict's shortfall. Nodes that could not be judged come after all others.
+// nodeAnswer is one node's refusal in detail.
+type nodeAnswer struct {
+	node  fwk.NodeInfo
+	label string
+	// distance is the verdict's shortfall, from 0 to 1, or one of the constants below.
 	distance float64
-	standing cache.Standing
+	standing ledger.Standing
+	view     *ledger.View
 	verdict  numa.Verdict
-	// pods are the node's, some of which the verdict may name.
-	pods  []fwk.PodInfo
-	scope numa.Scope
-	err   error
 }
 
-func (m nearMiss) String() string {
+// A node that could not be judged is further from fitting than any that could.
+const distanceExplained, distanceUnexplained = 2, 3
+
+func (a nodeAnswer) closerThan(other nodeAnswer) bool {
+	return other.node == nil || cmp.Or(cmp.Compare(a.distance, other.distance), cmp.Compare(a.node.Node().Name, other.node.Node().Name)) < 0
+}
+
+func (a nodeAnswer) String() string {
 	switch {
-	case m.err != nil:
-		return "Cannot read the " + text.Cut(m.err.Error(), maxDetail) + "."
-	case m.verdict.Cause != numa.Fits:
+	case a.standing == ledger.Unreadable:
+		return "Cannot read the " + text.Cut(a.view.Err.Error(), maxDetail) + "."
+	case a.verdict.Cause != numa.Fits:
 		// Users' scripts look for "cannot align pod" or "cannot align container", by the node's scope.
 		return fmt.Sprintf("Closest is %s: %s. Its kubelet cannot align %s resources.",
-			m.node, text.Cut(m.verdict.Describe(m.nameOf), maxDetail), cmp.Or(m.scope, numa.ScopeContainer))
+			a.node.Node().Name, text.Cut(a.verdict.Describe(a.nameOf), maxDetail), cmp.Or(a.view.Report.Scope, numa.ScopeContainer))
 	}
 	return ""
 }
 
-func (m nearMiss) nameOf(uid types.UID) string {
-	for _, info := range m.pods {
+func (a nodeAnswer) nameOf(uid types.UID) string {
+	for _, info := range a.node.GetPods() {
 		if pod := info.GetPod(); pod.UID == uid {
 			return pod.Namespace + "/" + pod.Name
 		}
@@ -102,8 +109,8 @@ func (m nearMiss) nameOf(uid types.UID) string {
 	return string(uid)
 }
 
-func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) survey {
-	s := survey{closest: nearMiss{distance: math.Inf(1)}}
+func (p *Plugin) summarize(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) summary {
+	var s summary
 	for _, node := range nodes {
 		name := node.Node().Name
 		status := statuses.Get(name)
@@ -115,45 +122,36 @@ func (p *Plugin) survey(c *cycle, pod *corev1.Pod, nodes []fwk.NodeInfo, statuse
 		if !refused && !preemptible {
 			continue
 		}
-		miss, judged := p.examine(c, node)
+		answer, judged := p.examine(c, node)
 		if refused || !judged {
-			// The fleet judges a waiter by its whole shape, so it cannot tell when a pod with DRA devices fits.
+			// The cache judges a waiter by its whole shape, so it cannot tell when a pod with DRA devices fits.
 			provisional := !judged || c.withoutDRA != nil
-			s.refusals = append(s.refusals, cache.Refusal{Node: name, Provisional: provisional, Standing: miss.standing})
+			s.refusals = append(s.refusals, cache.Refusal{Node: name, Provisional: provisional, Standing: answer.standing})
 		}
-		if refused && (miss.distance < s.closest.distance || (miss.distance == s.closest.distance && name < s.closest.node)) {
-			s.closest = miss
+		if refused && answer.closerThan(s.closest) {
+			s.closest = answer
 		}
 	}
 	return s
 }
 
-// examine also reports whether the node's report was enough to judge the pod by.
-func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (miss nearMiss, judged bool) {
-	miss = nearMiss{node: node.Node().Name, pods: node.GetPods(), distance: 3}
-	view, shape := p.fleet.View(miss.node), c.shapeOn(node)
-	states := view.StateFor(shape)
-	miss.standing, miss.scope = view.Standing(c.now), view.Scope
+// examine also reports whether enough was known of the node to judge the pod.
+func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (answer nodeAnswer, judged bool) {
+	view, request := p.cache.View(node.Node().Name), c.requestOn(node)
+	j := view.Judge(request, node.Node(), c.selection, c.now)
+	answer = nodeAnswer{node: node, label: j.Label(), distance: distanceUnexplained, standing: j.Standing, view: view}
 	switch {
-	case !c.selection.Ours(node.Node(), view.Known()):
-		miss.label, judged = notOurs.label, !c.asksForAlignment
-	case miss.standing == cache.Unreadable:
-		miss.label, miss.err, miss.distance = miss.standing.String(), view.Err, 2
-	case miss.standing != cache.Usable:
-		miss.label = miss.standing.String()
-	case states == nil:
-		miss.verdict = numa.Verdict{Fit: numa.Fit{Cause: numa.CauseUncertain}, Doubt: p.fleet.Doubt(miss.node)}
-		miss.label, miss.distance = numa.CauseUncertain.Label(), 2
-	case c.awaitsDevices(states, node):
-		miss.label = deviceUnreported.label
-	default:
-		miss.verdict = states.Judge(shape)
-		miss.label, miss.distance, judged = miss.verdict.Cause.Label(), miss.verdict.Shortfall(), true
-		if miss.verdict.Cause == numa.Fits { // as it stands; so the room is another pod's
-			miss.label, miss.distance = roomPromised.label, 1
-		}
+	case j.Standing == ledger.Unreadable:
+		answer.distance = distanceExplained
+	case j.Obstacle == ledger.TooManyStates:
+		answer.verdict, answer.distance = numa.Verdict{Fit: j.Fit, Doubt: p.cache.Doubt(node.Node().Name)}, distanceExplained
+	case j.Obstacle == ledger.KubeletRefuses:
+		answer.verdict = j.States.Judge(request.Shape)
+		answer.distance = answer.verdict.Shortfall()
+	case j.Obstacle == ledger.NoObstacle: // the pod fits by itself, so the room is kept for another
+		answer.label, answer.distance = "nominated", 1
 	}
-	return miss, judged
+	return answer, j.Obstacle == ledger.NoObstacle || j.Obstacle == ledger.KubeletRefuses
 }
 
 func outranksAny(pod *corev1.Pod, node fwk.NodeInfo) bool {

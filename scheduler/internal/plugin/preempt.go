@@ -40,7 +40,7 @@ func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.
 		}
 		return result, status
 	}
-	if node := p.roomOnItsWay(ctx, state, pod, statuses, preemptible); node != "" {
+	if node := p.nodeBeingFreed(ctx, state, pod, statuses, preemptible); node != "" {
 		return framework.NewPostFilterResultWithNominatedNode(node),
 			fwk.NewStatus(fwk.Unschedulable, "preemption: waiting for pods to leave "+node+".")
 	}
@@ -75,9 +75,9 @@ func (p *Plugin) evictionWouldHelp(ctx context.Context, state fwk.CycleState, po
 	return len(candidates) > 0
 }
 
-// roomOnItsWay returns a node that takes the pod once the pods that are already
-// leaving have left. Without it, a pod could evict twice for one need.
-func (p *Plugin) roomOnItsWay(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
+// nodeBeingFreed returns a node that takes the pod once the pods that are already
+// leaving have left. Without this check, a pod could preempt twice for the same room.
+func (p *Plugin) nodeBeingFreed(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
 	preemptible []fwk.NodeInfo,
 ) string {
 	nominated := pod.Status.NominatedNodeName
@@ -92,7 +92,8 @@ func (p *Plugin) roomOnItsWay(ctx context.Context, state fwk.CycleState, pod *co
 			continue
 		}
 		if terminating, gone := p.departures(pod, node); len(terminating)+len(gone) > 0 {
-			if t := p.newTrial(ctx, state.Clone(), pod, node.Snapshot()); t.fits(nil) {
+			t := p.newTrial(ctx, state.Clone(), pod, node.Snapshot())
+			if t.fits(nil) {
 				found = name
 			}
 		}
@@ -103,7 +104,7 @@ func (p *Plugin) roomOnItsWay(ctx context.Context, state fwk.CycleState, pod *co
 // departures returns the node's terminating pods that the pod outranks, and
 // the pods that have left the scheduler's cache but not yet the ledger.
 func (p *Plugin) departures(pod *corev1.Pod, node fwk.NodeInfo) (terminating []fwk.PodInfo, gone []types.UID) {
-	gone = p.fleet.Holders(node.Node().Name)
+	gone = p.cache.Holders(node.Node().Name)
 	for _, info := range node.GetPods() {
 		other := info.GetPod()
 		gone = slices.DeleteFunc(gone, func(uid types.UID) bool { return uid == other.UID })
@@ -123,7 +124,7 @@ func (z zonePreemption) SelectVictimsOnNode(ctx context.Context, state fwk.Cycle
 	}
 	t := z.plugin.newTrial(ctx, state, pod, node)
 	t.budgets = budgets
-	t.consider(all)
+	t.addCandidates(all)
 	victims := t.bestVictims()
 	switch {
 	case t.err != nil:

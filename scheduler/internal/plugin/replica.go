@@ -22,8 +22,8 @@ type Replica struct {
 	// Lease must allow each bind and each eviction.
 	Lease lease.Guard
 
-	// fleet is nil until a profile has the plugin.
-	fleet *cache.Fleet
+	// cache is nil until a profile has the plugin.
+	cache *cache.Cache
 }
 
 // Register adds our plugins to the scheduler's registry.
@@ -35,21 +35,21 @@ func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.
 	if r.Namespace == "" {
 		return nil, errors.New("the environment has no NAMESPACE; set it to the namespace of the topology exporters")
 	}
-	if r.fleet == nil {
+	if r.cache == nil {
 		activate := func(pods map[string]*corev1.Pod) { handle.Activate(klog.FromContext(ctx), pods) }
-		r.fleet = cache.New(r.Namespace, handle.ClientSet(), activate)
-		if err := r.fleet.Watch(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
+		r.cache = cache.New(r.Namespace, handle.ClientSet(), activate)
+		if err := r.cache.Watch(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
 			return nil, err
 		}
-		legacyregistry.RawMustRegister(r.fleet, verdicts, boundPods, bindWait)
+		legacyregistry.RawMustRegister(r.cache, verdicts, boundPods, bindWait)
 	}
 	return newPlugin(ctx, rawArgs, handle, r)
 }
 
 // AwaitTurn blocks until the replica knows that it leads, and has seen what earlier leaders bound.
 func (r *Replica) AwaitTurn(ctx context.Context) error {
-	if r.fleet != nil {
-		if err := r.fleet.CatchUp(ctx); err != nil {
+	if r.cache != nil {
+		if err := r.cache.CatchUp(ctx); err != nil {
 			return err
 		}
 	}

@@ -67,28 +67,30 @@ func (c *cycle) rated(nodes []fwk.NodeInfo) bool {
 	if c == nil {
 		return false
 	}
-	return c.shape.WantsExclusiveCPUs() || len(c.extended) > 0 || !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
-		return !c.selection.Ours(node.Node(), c.fleet.Find(node.Node()).View().Known())
+	return c.Shape.WantsExclusiveCPUs() || len(c.Devices) > 0 || !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
+		return !c.selection.Ours(node.Node(), c.cache.Find(node.Node()).View().Known())
 	})
 }
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
 func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	c, found := cycleOf(state), p.fleet.Find(node.Node())
+	c, ref := cycleOf(state), p.cache.Find(node.Node())
 	if c == nil {
 		return 0, nil
 	}
-	if score, known := found.Recall(c.kind); known {
+	if score, known := ref.CachedScore(c.key); known {
 		return int64(score), nil
 	}
-	view := found.View()
+	view := ref.View()
 	if view.State == nil {
 		return 0, nil
 	}
-	rating, fits := p.scorer.rate(view.State, view.Resources, c.shapeOn(node))
+	rating, fits := p.scorer.rate(view.State, view.Report.Resources, c.requestOn(node).Shape)
 	score := uint8(float64(fwk.MaxScore) * rating)
-	if fits && c.withoutDRA == nil {
-		found.Remember(view, c.kind, score)
+	// With DRA or a device that the report lacks, the verdict also depends on the Node, which can change unnoticed.
+	unreported := slices.ContainsFunc(c.Devices, func(name corev1.ResourceName) bool { return !view.State.Knows(name) })
+	if fits && c.withoutDRA == nil && !unreported {
+		ref.StoreScore(view, c.key, score)
 	}
 	return int64(score), nil
 }
@@ -102,7 +104,8 @@ func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa
 		return 0, fit.Cause == numa.Fits
 	}
 	rating = s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones())}, s.weights)
-	if rating = min(max(rating, 0), 1); !fit.Aligned {
+	rating = min(max(rating, 0), 1)
+	if !fit.Aligned {
 		return alignedFloor * rating, true
 	}
 	return alignedFloor + (1-alignedFloor)*rating, true
@@ -143,24 +146,34 @@ func mostAllocated(p placement, weights []resourceWeight) float64 {
 	return 0.75*p.meanUsed(weights, p.node.Zones()) + 0.25*p.meanUsed(weights, p.zones)
 }
 
+// balance is the least and the most that any of several resources is used.
+type balance struct{ least, most float64 }
+
+func newBalance() balance { return balance{least: 1} }
+
+func (b *balance) add(u usage) { b.least, b.most = min(b.least, u.used()), max(b.most, u.used()) }
+
+// evenness is 1 if all are used to equal shares.
+func (b *balance) evenness() float64 { return 1 - max(b.most-b.least, 0) }
+
 // balancedAllocation prefers zones whose resources would be used to equal shares.
 func balancedAllocation(p placement, weights []resourceWeight) float64 {
-	least, most := 1.0, 0.0
+	shares := newBalance()
 	for _, w := range weights {
 		if u := p.usage(w.Name, p.zones); u.allocatable > 0 {
-			least, most = min(least, u.used()), max(most, u.used())
+			shares.add(u)
 		}
 	}
-	return 1 - max(most-least, 0)
+	return shares.evenness()
 }
 
 // leastStranded keeps zones whole: it prefers the tightest fit of all that the pod
 // asks for, and a zone that is already in use. Devices are of no use without the
-// zone's CPUs, so it has the two run out together, and keeps a pod away from free
-// devices that it would not use.
+// zone's CPUs, so it prefers zones where the two run out together, and keeps a pod
+// away from free devices that it would not use.
 func leastStranded(p placement, weights []resourceWeight) float64 {
 	var inUse, tightness, asked, idle float64
-	least, most := 1.0, 0.0
+	shares := newBalance()
 	for _, resource := range p.resources {
 		u := p.usage(resource, p.zones)
 		if u.allocatable == 0 {
@@ -174,21 +187,20 @@ func leastStranded(p placement, weights []resourceWeight) float64 {
 		case u.demand > 0:
 			tightness, asked = tightness+u.used(), asked+1
 			if countable {
-				least, most = min(least, u.used()), max(most, u.used())
+				shares.add(u)
 			}
-		case isGuarded(resource, weights):
+		case isKeptFree(resource, weights):
 			idle = max(idle, u.free/u.allocatable)
 		}
 	}
 	if asked == 0 {
 		return 1
 	}
-	evenness := 1 - max(most-least, 0)
-	return (0.6*tightness/asked + 0.15*inUse + 0.25*evenness) * (1 - 0.8*idle)
+	return (0.6*tightness/asked + 0.15*inUse + 0.25*shares.evenness()) * (1 - 0.8*idle)
 }
 
-// isGuarded reports whether the resource is a device that the strategy names, or any device if it names none.
-func isGuarded(resource corev1.ResourceName, weights []resourceWeight) bool {
+// isKeptFree reports whether the resource is a device that the strategy names, or any device if it names none.
+func isKeptFree(resource corev1.ResourceName, weights []resourceWeight) bool {
 	namesDevices := false
 	for _, w := range weights {
 		if w.Name == resource {

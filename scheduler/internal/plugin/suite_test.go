@@ -86,7 +86,9 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 	nodes := cache.New("nearside", client, func(map[string]*corev1.Pod) {})
 	var objects []*corev1.Node
 	for _, report := range s.reports {
-		g.Expect(nodes.SetReport(report)).To(Succeed())
+		compiled := ledger.NewReport(report)
+		g.Expect(compiled.Err).NotTo(HaveOccurred())
+		nodes.SetReport(report.Node, compiled)
 		objects = append(objects, nodeOf(report))
 	}
 	for _, pod := range s.running {
@@ -98,7 +100,7 @@ func (s *scene) rig(ctx context.Context, g Gomega) *rig {
 		nominator.pods = append(nominator.pods, &framework.PodInfo{Pod: pod})
 	}
 	factory := func(ctx context.Context, args runtime.Object, handle fwk.Handle) (_ fwk.Plugin, err error) {
-		r.plugin, err = newPlugin(ctx, args, handle, &Replica{fleet: nodes})
+		r.plugin, err = newPlugin(ctx, args, handle, &Replica{cache: nodes})
 		return r.plugin, err
 	}
 	snapshot := stockcache.NewSnapshot(s.running, objects)

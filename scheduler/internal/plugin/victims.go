@@ -21,7 +21,7 @@ const maxSubsets = 256
 // candidate is a pod that could be evicted.
 type candidate struct {
 	preemption.Victim
-	// zones is where its going frees something that the preemptor needs, and
+	// zones is where its eviction frees something that the preemptor needs, and
 	// gain is how much, summed over resources as shares of that need.
 	zones numa.Mask
 	gain  float64
@@ -59,18 +59,18 @@ func (p *Plugin) newTrial(ctx context.Context, state fwk.CycleState, pod *corev1
 	return t
 }
 
-func (t *trial) consider(all []*preemption.DomainVictim) {
+func (t *trial) addCandidates(all []*preemption.DomainVictim) {
 	c := cycleOf(t.state)
 	name := t.node.Node().Name
-	before, resources := t.plugin.fleet.Suppose(name, c.evicted), t.plugin.fleet.View(name).Resources
+	view := t.plugin.cache.ViewWithout(name, c.evicted)
 	for _, victim := range all {
 		pod := victim.Pods()[0].GetPod()
 		if victim.IsGroup() || pod.DeletionTimestamp != nil || podinfo.IsMirror(pod) || !outranks(t.pod, pod) {
 			continue
 		}
 		next := &candidate{Victim: victim}
-		if before != nil {
-			next.measure(before, before.Release(pod.UID), resources, c.shape)
+		if view.State != nil {
+			next.measure(view.State, view.State.Release(pod.UID), view.Report.Resources, c.Shape)
 		}
 		t.candidates = append(t.candidates, next)
 	}
@@ -93,11 +93,11 @@ func (c *candidate) measure(before, after *numa.Node, resources []corev1.Resourc
 	}
 }
 
-// bestVictims returns the best set that it finds, or nil. It frees the whole
-// node and then each zone alone, since sparing pods by importance can spare one
-// in the zone that was cheapest to clear; then it looks for a smaller set.
+// bestVictims returns the best set that it finds, or nil. It starts from all candidates, and then from
+// those of each zone alone, since reprieving pods by importance can keep one in the zone that was cheapest
+// to clear. Last, it looks for a smaller set.
 func (t *trial) bestVictims() victims {
-	best := t.trim(t.candidates)
+	best := t.reprieve(t.candidates)
 	var zones numa.Mask
 	for _, c := range t.candidates {
 		zones |= c.zones
@@ -107,7 +107,7 @@ func (t *trial) bestVictims() victims {
 		if len(local) == len(t.candidates) {
 			continue
 		}
-		if found := t.trim(local); found.cheaperThan(best) {
+		if found := t.reprieve(local); found.cheaperThan(best) {
 			best = found
 		}
 	}
@@ -117,9 +117,9 @@ func (t *trial) bestVictims() victims {
 	return best
 }
 
-// trim spares as many of the pods as it can, those under a spent budget first.
+// reprieve takes as many pods out of the set as it can, first those that a disruption budget protects.
 // It returns nil if evicting them all would not help.
-func (t *trial) trim(start victims) victims {
+func (t *trial) reprieve(start victims) victims {
 	if !t.fits(start) {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (t *trial) trim(start victims) victims {
 	return evicted
 }
 
-// shrink tries small sets in turn. Trimming is exact for one resource, but not for several.
+// shrink tries small sets in turn. Reprieving is exact for one resource, but not for several.
 func (t *trial) shrink(best victims) victims {
 	pool := slices.DeleteFunc(slices.Clone(t.candidates), func(c *candidate) bool {
 		return len(best) > 0 && c.Priority() > best[0].Priority()
@@ -146,7 +146,8 @@ func (t *trial) shrink(best victims) victims {
 	var extend func(chosen, from victims, size int)
 	extend = func(chosen, from victims, size int) {
 		if len(chosen) == size {
-			if tries++; chosen.cheaperThan(best) && len(t.protected(chosen)) == 0 && t.fits(chosen) {
+			tries++
+			if chosen.cheaperThan(best) && len(t.protected(chosen)) == 0 && t.fits(chosen) {
 				best = chosen
 			}
 			return
@@ -162,7 +163,7 @@ func (t *trial) shrink(best victims) victims {
 	return best
 }
 
-// protected returns the pods that the budgets do not stretch to, when the least important go first.
+// protected returns the pods whose eviction would break a disruption budget, if the least important go first.
 func (t *trial) protected(set victims) victims {
 	if len(t.budgets) == 0 {
 		return nil

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -26,9 +26,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
-func TestFleet(t *testing.T) {
+func TestCache(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Fleet")
+	RunSpecs(t, "Cache")
 }
 
 type zone = ledgertest.Zone
@@ -49,96 +49,96 @@ func exporter(change func(*corev1.Pod)) *corev1.Pod {
 	return pod
 }
 
-var _ = Describe("A fleet", func() {
+var _ = Describe("The cache", func() {
 	var (
-		f         *Fleet
+		c         *Cache
 		pods      podHandler
 		activated []string
 	)
 	report := func(ours bool) {
-		p := newPublished(ledgertest.Machine("n", zone{CPUs: 8}, zone{CPUs: 4}), nil)
-		p.ours = ours
-		f.publish("n", p)
+		r := ledger.NewReport(ledgertest.Machine("n", zone{CPUs: 8}, zone{CPUs: 4}))
+		r.NeedsExporter = ours
+		c.SetReport("n", r)
 	}
 	woken := func() (names []string) {
-		for f.dirty.Len() > 0 {
-			name, _ := f.dirty.Get()
-			f.wake(name)
-			f.dirty.Done(name)
+		for c.dirty.Len() > 0 {
+			name, _ := c.dirty.Get()
+			c.wake(name)
+			c.dirty.Done(name)
 		}
 		names, activated = activated, nil
 		return names
 	}
 	wait := func(name string, cpus int, refusal Refusal, since uint64) {
 		pod := ledgertest.Pod(name, zone{CPUs: cpus})
-		f.Wait(&Waiter{Pod: pod, Shape: numa.NewPod(pod)}, []Refusal{refusal}, since)
+		c.Wait(&Waiter{Pod: pod, Request: ledger.Request{Shape: numa.NewPod(pod)}}, []Refusal{refusal}, since)
 	}
 	BeforeEach(func() {
 		activated = nil
-		f = New("nearside", nil, func(pods map[string]*corev1.Pod) {
+		c = New("nearside", nil, func(pods map[string]*corev1.Pod) {
 			for _, pod := range pods {
 				activated = append(activated, pod.Name)
 			}
 		})
-		pods = podHandler{f}
+		pods = podHandler{c}
 	})
 
 	DescribeTable("trusts our report by its exporter",
-		func(change func(*corev1.Pod), want Standing) {
+		func(change func(*corev1.Pod), want ledger.Standing) {
 			report(true)
 			pods.OnAdd(exporter(change), true)
-			Expect(f.View("n").Standing(time.Now())).To(Equal(want))
+			Expect(c.View("n").Standing(time.Now())).To(Equal(want))
 		},
-		Entry("ready", func(*corev1.Pod) {}, Usable),
-		Entry("not ready", func(p *corev1.Pod) { p.Status.Conditions[0].Status = "False" }, ExporterDown),
-		Entry("with a gate that the kubelet has not seen close", func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" }, ExporterDown),
-		Entry("paused", func(p *corev1.Pod) { p.Labels["nearside.dev/paused"] = "true" }, Paused),
-		Entry("in another namespace", func(p *corev1.Pod) { p.Namespace = "default" }, ExporterDown),
+		Entry("ready", func(*corev1.Pod) {}, ledger.Usable),
+		Entry("not ready", func(p *corev1.Pod) { p.Status.Conditions[0].Status = "False" }, ledger.ExporterDown),
+		Entry("with a gate that the kubelet has not seen close", func(p *corev1.Pod) { p.Status.Conditions[1].Status = "False" }, ledger.ExporterDown),
+		Entry("paused", func(p *corev1.Pod) { p.Labels["nearside.dev/paused"] = "true" }, ledger.Paused),
+		Entry("in another namespace", func(p *corev1.Pod) { p.Namespace = "default" }, ledger.ExporterDown),
 	)
 
-	It("finds a node by its Node, whether or not that was expected, as nodes come and go", func() {
+	It("finds a node by its Node, whether or not that is indexed, as nodes come and go", func() {
 		object, info := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, framework.NewNodeInfo()
 		info.SetNode(object)
-		expect := func(want Standing) {
+		expect := func(want ledger.Standing) {
 			GinkgoHelper()
 			for range 4 {
-				Expect(f.Find(object).View().Standing(time.Now())).To(Equal(want))
-				Expect(f.Find(object.DeepCopy()).View()).To(BeIdenticalTo(f.View("n")))
-				f.Expect([]fwk.NodeInfo{info})
+				Expect(c.Find(object).View().Standing(time.Now())).To(Equal(want))
+				Expect(c.Find(object.DeepCopy()).View()).To(BeIdenticalTo(c.View("n")))
+				c.IndexSnapshot([]fwk.NodeInfo{info})
 			}
-			Expect(f.nodes.byObject.Load()).To(HaveValue(HaveLen(1)))
+			Expect(c.nodes.byObject.Load()).To(HaveValue(HaveLen(1)))
 		}
 		for range 2 {
-			expect(NoExporter)
+			expect(ledger.NoExporter)
 			report(false)
-			expect(Usable)
-			f.publish("n", nil)
+			expect(ledger.Usable)
+			c.SetReport("n", nil)
 		}
 	})
 
 	It("calls a report stale once a bound pod has gone unreported for too long", func() {
 		report(false)
 		pods.OnAdd(bound("a", 2), false)
-		Expect(f.View("n").Standing(time.Now())).To(Equal(Usable))
-		Expect(f.View("n").Standing(time.Now().Add(2 * StaleAfter))).To(Equal(Stale))
+		Expect(c.View("n").Standing(time.Now())).To(Equal(ledger.Usable))
+		Expect(c.View("n").Standing(time.Now().Add(2 * ledger.StaleAfter))).To(Equal(ledger.Stale))
 	})
 
 	DescribeTable("recalls a score",
 		func(age time.Duration, between, after func(), want bool) {
 			report(false)
 			pods.OnAdd(bound("a", 2), false)
-			ref, kind := f.Find(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}), NewKind(time.Now().Add(age))
+			ref, key := c.Find(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}), NewShapeKey(time.Now().Add(age))
 			view := ref.View()
 			between()
-			ref.Remember(view, kind, 7)
+			ref.StoreScore(view, key, 7)
 			after()
-			score, fits := ref.Recall(kind)
+			score, fits := ref.CachedScore(key)
 			Expect(fits && score == 7).To(Equal(want))
 		},
 		Entry("of a node that has not changed", time.Duration(0), func() {}, func() {}, true),
 		Entry("but not after a change", time.Duration(0), func() {}, func() { report(false) }, false),
 		Entry("nor if the change came while it was scored", time.Duration(0), func() { report(false) }, func() {}, false),
-		Entry("nor if the report is about to go stale", StaleAfter-time.Second, func() {}, func() {}, false),
+		Entry("nor if the report is about to go stale", ledger.StaleAfter-time.Second, func() {}, func() {}, false),
 	)
 
 	It("releases a pod that was re-created while the watch was down", func() {
@@ -147,22 +147,22 @@ var _ = Describe("A fleet", func() {
 		again.UID = "again"
 		pods.OnAdd(old, false)
 		pods.OnUpdate(old, again)
-		Expect(f.Holders("n")).To(ConsistOf(again.UID))
+		Expect(c.Holders("n")).To(ConsistOf(again.UID))
 	})
 
 	It("drops the reservation of a pod whose binding it never saw", func() {
 		report(false)
 		pod := ledgertest.Pod("a", zone{CPUs: 2})
-		f.Reserve("n", ledger.Pod{UID: pod.UID, Shape: numa.NewPod(pod)})
-		pods.OnDelete(cache.DeletedFinalStateUnknown{Obj: pod})
-		Expect(f.Holders("n")).To(BeEmpty())
+		c.Reserve("n", ledger.Pod{UID: pod.UID, Shape: numa.NewPod(pod)})
+		pods.OnDelete(toolscache.DeletedFinalStateUnknown{Obj: pod})
+		Expect(c.Holders("n")).To(BeEmpty())
 	})
 
 	It("wakes only the pods that a change lets in, and each once", func() {
 		report(false)
 		pods.OnAdd(bound("a", 8), false)
-		wait("fits", 8, Refusal{Node: "n"}, f.Clock())
-		wait("too-big", 9, Refusal{Node: "n"}, f.Clock())
+		wait("fits", 8, Refusal{Node: "n"}, c.Clock())
+		wait("too-big", 9, Refusal{Node: "n"}, c.Clock())
 		report(false)
 		Expect(woken()).To(BeEmpty())
 		pods.OnDelete(bound("a", 8))
@@ -172,48 +172,48 @@ var _ = Describe("A fleet", func() {
 	})
 
 	It("wakes a pod for a change that came during its attempt", func() {
-		since := f.Clock()
+		since := c.Clock()
 		report(false)
 		wait("p", 9, Refusal{Node: "n", Provisional: true}, since)
 		Expect(woken()).To(ConsistOf("p"))
 	})
 
 	It("wakes a pod whose reason to wait has changed", func() {
-		wait("p", 1, Refusal{Node: "n", Provisional: true, Standing: NoExporter}, f.Clock())
+		wait("p", 1, Refusal{Node: "n", Provisional: true, Standing: ledger.NoExporter}, c.Clock())
 		pods.OnAdd(exporter(func(*corev1.Pod) {}), false)
 		Expect(woken()).To(ConsistOf("p"))
 	})
 
 	Context("with a node that no group selects", func() {
-		closed := Refusal{Node: "n", Provisional: true, Standing: NoExporter}
+		closed := Refusal{Node: "n", Provisional: true, Standing: ledger.NoExporter}
 		BeforeEach(func() {
-			nodes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+			nodes := toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)
 			Expect(nodes.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}})).To(Succeed())
-			f.nodeLister = corelisters.NewNodeLister(nodes)
+			c.nodeLister = corelisters.NewNodeLister(nodes)
 			pods.OnAdd(bound("a", 1), false)
 		})
 
 		It("wakes waiting pods when the selection changes", func() {
-			wait("p", 1, closed, f.Clock())
+			wait("p", 1, closed, c.Clock())
 			Expect(woken()).To(BeEmpty())
-			f.Select(ledger.Selection{})
+			c.Select(ledger.Selection{})
 			Expect(woken()).To(ConsistOf("p"))
 		})
 
 		It("wakes a pod that may go there if the selection changed during its attempt", func() {
-			since, pinned := f.Clock(), ledgertest.Pod("pinned", zone{CPUs: 1})
-			f.Select(ledger.Selection{})
+			since, pinned := c.Clock(), ledgertest.Pod("pinned", zone{CPUs: 1})
+			c.Select(ledger.Selection{})
 			wait("routed", 1, closed, since)
-			f.Wait(&Waiter{Pod: pinned, Shape: numa.NewPod(pinned), AsksForAlignment: true}, []Refusal{closed}, since)
+			c.Wait(&Waiter{Pod: pinned, Request: ledger.NewRequest(pinned)}, []Refusal{closed}, since)
 			Expect(woken()).To(ConsistOf("routed"))
 		})
 
 		It("withdraws a bind if the node has become ours since", func(ctx SpecContext) {
-			f.Select(ledger.Selection{})
-			Expect(f.BeginBind(ctx, "n", "p", false)).To(BeTrue())
-			Expect(f.BeginBind(ctx, "n", "p", true)).To(BeFalse())
+			c.Select(ledger.Selection{})
+			Expect(c.BeginBind(ctx, "n", "p", false)).To(BeTrue())
+			Expect(c.BeginBind(ctx, "n", "p", true)).To(BeFalse())
 			pods.OnAdd(exporter(func(*corev1.Pod) {}), false)
-			Expect(f.BeginBind(ctx, "n", "p", false)).To(BeFalse())
+			Expect(c.BeginBind(ctx, "n", "p", false)).To(BeFalse())
 		})
 	})
 
@@ -225,12 +225,12 @@ var _ = Describe("A fleet", func() {
 	It("keeps nothing of a node that is gone", func() {
 		report(false)
 		pods.OnAdd(bound("a", 8), false)
-		wait("p", 9, Refusal{Node: "n"}, f.Clock())
-		f.publish("n", nil)
+		wait("p", 9, Refusal{Node: "n"}, c.Clock())
+		c.SetReport("n", nil)
 		pods.OnDelete(bound("a", 8))
-		f.StopWaiting("p")
-		f.sweep()
-		Expect(f.nodes.get("n")).To(BeNil())
+		c.StopWaiting("p")
+		c.sweep()
+		Expect(c.nodes.get("n")).To(BeNil())
 	})
 })
 
@@ -252,8 +252,8 @@ var _ = Describe("Reading reports", func() {
 			list, err := decodeList(json.NewDecoder(strings.NewReader(text)))
 			Expect(err).NotTo(HaveOccurred())
 			Expect(list.ResourceVersion).To(Equal("7"))
-			Expect(list.Items[0].Object.(*published).err).To(MatchError(ContainSubstring(`"bad"`)))
-			Expect(list.Items[1].Object.(*published).err).NotTo(HaveOccurred())
+			Expect(list.Items[0].Object.(*reportObject).report.Err).To(MatchError(ContainSubstring(`"bad"`)))
+			Expect(list.Items[1].Object.(*reportObject).report.Err).NotTo(HaveOccurred())
 		},
 		Entry("a quantity that does not parse", cpus("many")),
 		Entry("a quantity that would take minutes to parse", cpus("1e-999999999")),
@@ -287,7 +287,7 @@ func BenchmarkReport(b *testing.B) {
 	b.ReportAllocs()
 	b.SetBytes(int64(len(event)))
 	for b.Loop() {
-		if _, object, err := newEventDecoder(io.NopCloser(bytes.NewReader(event))).Decode(); err != nil || object.(*published).err != nil {
+		if _, object, err := newEventDecoder(io.NopCloser(bytes.NewReader(event))).Decode(); err != nil || object.(*reportObject).report.Err != nil {
 			b.Fatal(err, object)
 		}
 	}

@@ -1,4 +1,4 @@
-package advisor
+package placement
 
 import (
 	"slices"
@@ -11,10 +11,10 @@ import (
 
 // spread is a topology spread constraint that must hold, with the pods that it counts.
 type spread struct {
-	key        string
-	selector   labels.Selector
-	minDomains int
-	// slack is how far above the emptiest domain the pod's own may be before it comes.
+	key, namespace string
+	selector       labels.Selector
+	minDomains     int
+	// slack is how many more pods than the emptiest one a domain may have, and still take the pod.
 	slack    int
 	eligible map[string]bool
 
@@ -24,17 +24,17 @@ type spread struct {
 	least  int
 }
 
-func (c *Cluster) newSpreads(q *query) []*spread {
-	constraints := slices.DeleteFunc(slices.Clone(q.pod.Spec.TopologySpreadConstraints), func(t corev1.TopologySpreadConstraint) bool {
+func (c *Cluster) newSpreads(q *Query) []*spread {
+	constraints := slices.DeleteFunc(slices.Clone(q.Pod.Spec.TopologySpreadConstraints), func(t corev1.TopologySpreadConstraint) bool {
 		return t.WhenUnsatisfiable != corev1.DoNotSchedule
 	})
 	var spreads []*spread
 	for _, t := range constraints {
 		s := &spread{
-			key: t.TopologyKey, selector: narrow(selectorOf(t.LabelSelector), q.pod, t.MatchLabelKeys, selection.In),
+			key: t.TopologyKey, namespace: q.Pod.Namespace, selector: narrow(selectorOf(t.LabelSelector), q.Pod, t.MatchLabelKeys, selection.In),
 			minDomains: int(ptr.Deref(t.MinDomains, 1)), slack: int(t.MaxSkew), eligible: map[string]bool{}, counts: map[string]int{},
 		}
-		if s.selector.Matches(labels.Set(q.pod.Labels)) {
+		if s.selector.Matches(labels.Set(q.Pod.Labels)) {
 			s.slack--
 		}
 		for _, n := range c.Nodes {
@@ -48,17 +48,22 @@ func (c *Cluster) newSpreads(q *query) []*spread {
 	return spreads
 }
 
-func (q *query) spreadsOver(node *corev1.Node, t *corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) bool {
+func (q *Query) spreadsOver(node *corev1.Node, t *corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) bool {
 	const honor, ignore = corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore
 	unlabelled := func(t corev1.TopologySpreadConstraint) bool { return !labels.Set(node.Labels).Has(t.TopologyKey) }
 	return !slices.ContainsFunc(all, unlabelled) &&
-		(ptr.Deref(t.NodeAffinityPolicy, honor) == ignore || q.selects(node)) &&
-		(ptr.Deref(t.NodeTaintsPolicy, ignore) == ignore || q.untolerated(node.Spec.Taints) == nil)
+		(ptr.Deref(t.NodeAffinityPolicy, honor) == ignore || q.Selects(node)) &&
+		(ptr.Deref(t.NodeTaintsPolicy, ignore) == ignore || q.Untolerated(node.Spec.Taints...) == nil)
+}
+
+// matches follows the scheduler, for which an empty selector counts no pod.
+func (s *spread) matches(pod *corev1.Pod) bool {
+	return pod.Namespace == s.namespace && pod.DeletionTimestamp == nil && !s.selector.Empty() && s.selector.Matches(labels.Set(pod.Labels))
 }
 
 // count takes a delta of 1 or -1.
 func (s *spread) count(node *corev1.Node, pod *corev1.Pod, delta int) {
-	if !s.eligible[node.Name] || s.selector.Empty() || !s.selector.Matches(labels.Set(pod.Labels)) {
+	if !s.eligible[node.Name] || !s.matches(pod) {
 		return
 	}
 	domain := node.Labels[s.key]

@@ -1,6 +1,7 @@
-package advisor
+package placement
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,44 +10,60 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
-// movable is a pod that may be evicted.
-type movable struct {
-	pod *corev1.Pod
-	// budget is nil if none covers the pod.
-	budget *policyv1.PodDisruptionBudget
-	// query is that of the pod's replacement. It is made when first needed.
-	query *query
-	// havens are some of the other nodes that have room for it now, and all of them if there are few.
-	havens []*Node
+// BelongsToNode reports whether the pod would come straight back if it were evicted.
+func BelongsToNode(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return podinfo.IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
 }
 
-// budgets are a namespace's disruption budgets, with their selectors parsed.
-type budgets map[string][]budget
+// Evictable lists the pods that do not belong to the node, those with the least CPU first.
+func (n *Node) Evictable() []*corev1.Pod {
+	pods := slices.DeleteFunc(slices.Clone(n.Pods), BelongsToNode)
+	cpus := make(map[*corev1.Pod]int64, len(pods))
+	for _, pod := range pods {
+		cpus[pod] = RequestsOf(pod)[corev1.ResourceCPU]
+	}
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(cpus[a], cpus[b]) })
+	return pods
+}
 
-type budget struct {
+// movable is a pod that a plan may evict.
+type movable struct {
+	pod, replacement *corev1.Pod
+	// budget is nil if none covers the pod.
+	budget *policyv1.PodDisruptionBudget
+	// replicas is the replacement. It is set when first needed.
+	replicas Replicas
+}
+
+// disruptionBudgets are by namespace, with their selectors parsed.
+type disruptionBudgets map[string][]disruptionBudget
+
+type disruptionBudget struct {
 	*policyv1.PodDisruptionBudget
 	selector labels.Selector
 }
 
-func (c *Cluster) budgets() budgets {
-	all := budgets{}
-	for i := range c.Snapshot.Budgets {
-		b := &c.Snapshot.Budgets[i]
-		all[b.Namespace] = append(all[b.Namespace], budget{b, selectorOf(b.Spec.Selector)})
+func indexDisruptionBudgets(budgets []policyv1.PodDisruptionBudget) disruptionBudgets {
+	all := disruptionBudgets{}
+	for i := range budgets {
+		b := &budgets[i]
+		all[b.Namespace] = append(all[b.Namespace], disruptionBudget{b, selectorOf(b.Spec.Selector)})
 	}
 	return all
 }
 
 // newMovable says why not, if the pod must stay.
-func (c *Cluster) newMovable(pod *corev1.Pod, budgets budgets) (m *movable, whyNot string) {
-	if whyNot = c.whyFixed(pod); whyNot != "" {
+func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disruptionBudgets) (m *movable, whyNot string) {
+	replacement, whyNot := options.Replace(pod)
+	whyNot = cmp.Or(c.whyFixed(pod), whyNot)
+	if whyNot != "" {
 		return nil, whyNot
 	}
-	m = &movable{pod: pod}
+	m = &movable{pod: pod, replacement: replacement}
 	for _, b := range budgets[pod.Namespace] {
 		if !b.selector.Matches(labels.Set(pod.Labels)) {
 			continue
@@ -63,8 +80,6 @@ func (c *Cluster) newMovable(pod *corev1.Pod, budgets budgets) (m *movable, whyN
 func (c *Cluster) whyFixed(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOf(pod)
 	switch {
-	case belongsToNode(pod):
-		return "part of its node"
 	case owner == nil:
 		return "no controller"
 	case owner.Kind == "Job":
@@ -73,10 +88,8 @@ func (c *Cluster) whyFixed(pod *corev1.Pod) string {
 		return "annotated against eviction"
 	case len(pod.Spec.ResourceClaims) > 0, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
 		return "claims that cannot be checked"
-	case !c.routed(pod) && (schedulerOf(pod) != corev1.DefaultSchedulerName || !numa.NewPod(pod).Indifferent()):
-		return "another scheduler"
-	case c.Snapshot.Lacks(snapshot.ResourceBudgets):
-		return "disruption budgets cannot be read"
+	case tolerates(pod, &Cordon):
+		return "tolerates a cordon"
 	}
 	return ""
 }
@@ -89,11 +102,12 @@ func (c *Cluster) canFollow(pod *corev1.Pod, volume *corev1.Volume) bool {
 	return volume.Ephemeral == nil
 }
 
-// withinBudgets reports whether all of the pods may be down at once.
-func withinBudgets(set []*movable) bool {
+// withinDisruptionBudgets reports whether all of the pods may be down at once.
+func withinDisruptionBudgets(set []*movable) bool {
 	evicted := map[*policyv1.PodDisruptionBudget]int32{}
 	for _, m := range set {
-		if evicted[m.budget]++; m.budget != nil && evicted[m.budget] > m.budget.Status.DisruptionsAllowed {
+		evicted[m.budget]++
+		if m.budget != nil && evicted[m.budget] > m.budget.Status.DisruptionsAllowed {
 			return false
 		}
 	}

@@ -1,0 +1,65 @@
+package placement
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Amounts are in the scheduler's units: thousandths of a CPU, and whole ones of all else.
+type Amounts map[corev1.ResourceName]int64
+
+// maxAmount is more than any node has, and small enough to be added up over a node's pods.
+const maxAmount = 1 << 52
+
+func amountsOf(list corev1.ResourceList) Amounts {
+	a := make(Amounts, len(list)+1)
+	for name, quantity := range list {
+		a[name] = AmountOf(name, quantity)
+	}
+	return a
+}
+
+// AmountOf converts a quantity to the scheduler's units.
+func AmountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	if quantity.AsApproximateFloat64()*float64(Unit(name)) >= maxAmount {
+		return maxAmount
+	}
+	if name == corev1.ResourceCPU {
+		return quantity.MilliValue()
+	}
+	return quantity.Value()
+}
+
+// Unit is the amount that the model counts as 1.
+func Unit(name corev1.ResourceName) int64 {
+	if name == corev1.ResourceCPU {
+		return 1000
+	}
+	return 1
+}
+
+// IsBytes reports whether the resource is counted in bytes.
+func IsBytes(name corev1.ResourceName) bool {
+	return numa.IsMemory(name) || name == corev1.ResourceEphemeralStorage
+}
+
+func (a Amounts) add(other Amounts, times int64) {
+	for name, amount := range other {
+		a[name] += times * amount
+	}
+}
+
+// RequestsOf is what the scheduler charges a node for the pod, its place among the node's pods included.
+func RequestsOf(pod *corev1.Pod) Amounts {
+	a := amountsOf(quantitiesOf(pod))
+	a[corev1.ResourcePods] = 1
+	return a
+}
+
+// quantitiesOf counts a pod that is being resized as the scheduler does, with the larger of its old and new requests.
+func quantitiesOf(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+}

@@ -1,0 +1,244 @@
+package placement
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+)
+
+// Question asks whether a set of pods fits. Its answer holds while no other pod comes or goes.
+type Question struct {
+	Pods []Replicas
+	// Gone are pods of the cluster's nodes that leave before the first of Pods comes.
+	Gone []*corev1.Pod
+	// Budget limits the search. Nil allows none.
+	Budget *Budget
+	// Gradual has each pod started and reported before the next comes. Where a
+	// node could be in many states, one is followed, so the answer is an estimate.
+	Gradual bool
+	// Progress, if not nil, is told the number of pods placed so far by [Cluster.InOrder].
+	Progress func(placed int)
+}
+
+// Replicas are the pods of one template.
+type Replicas struct {
+	Query *Query
+	Count int
+	// OnePerNode is for the pods of a DaemonSet.
+	OnePerNode bool
+
+	// rival marks pods that take room, but need not fit. cordoned is a node that is closed to the pods.
+	rival    bool
+	cordoned string
+	// noRoom caches, by position, which of the cluster's own nodes refuse the pods.
+	noRoom []bool
+}
+
+// Budget is how often searches may try a pod on a node. Several questions can share one.
+type Budget struct {
+	Trials int
+	// Progress, if not nil, is told the number of trials now and then.
+	Progress func(trials int)
+	spent    int
+}
+
+// Exhausted reports whether a search has wanted more trials than there were.
+func (b *Budget) Exhausted() bool { return b.spent > b.Trials }
+
+// spend counts a trial, and reports whether it is allowed.
+func (b *Budget) spend() bool {
+	const reportEvery = 1 << 12
+	b.spent++
+	if b.Progress != nil && b.spent%reportEvery == 0 {
+		b.Progress(b.spent)
+	}
+	return !b.Exhausted()
+}
+
+func unlimited() *Budget { return &Budget{Trials: math.MaxInt} }
+
+// Placement is one pod on a node.
+type Placement struct {
+	Query *Query
+	Node  string
+	Zones numa.Mask
+}
+
+// Answer is the answer to a [Question].
+type Answer struct {
+	Fits bool
+	// CutShort is set when the budget ran out first. Fits is then false, though the pods may fit.
+	CutShort bool
+	// Sampled is set when a Gradual question followed only one of a kubelet's possible choices.
+	Sampled bool
+	// Placed are pods in the order in which they come, and Failed is the first that finds no node after them.
+	Placed []Placement
+	Failed *Query
+
+	cluster *Cluster
+	gone    []*corev1.Pod
+	nodes   []*Node
+}
+
+// Next tries one more pod on every node, after those of Placed.
+func (a *Answer) Next(q *Query) []Trial {
+	a.count(q.peers, 1)
+	defer a.count(q.peers, -1)
+	return q.TryAll(a.nodes)
+}
+
+// Why gives the answer of the node that comes closest to taking Failed, which must be set. There must be a node.
+func (a *Answer) Why() Trial { return slices.MinFunc(a.Next(a.Failed), Closer) }
+
+// count tells a pod's peers of the pods that have gone and come. A delta of -1 takes that back.
+func (a *Answer) count(p *peers, delta int) {
+	for _, pod := range a.gone {
+		p.count(a.cluster.Node(pod.Spec.NodeName).Object, -delta, pod)
+	}
+	for _, placed := range a.Placed {
+		p.count(a.cluster.Node(placed.Node).Object, delta, placed.Query.Pod)
+	}
+}
+
+// search places pods on copies of the nodes. It changes its queries' peers until [search.finish].
+type search struct {
+	Answer
+	// pods count those that are still to be placed.
+	pods    []*Replicas
+	peers   []*peers
+	budget  *Budget
+	gradual bool
+}
+
+func (c *Cluster) newSearch(question Question) *search {
+	s := &search{Answer: Answer{cluster: c, gone: question.Gone, nodes: slices.Clone(c.Nodes)}, budget: question.Budget, gradual: question.Gradual}
+	if s.budget == nil {
+		s.budget = &Budget{}
+	}
+	if s.gradual {
+		for i, n := range s.nodes {
+			s.nodes[i] = n.Sampled()
+		}
+	}
+	gone := map[int][]*corev1.Pod{}
+	for _, pod := range question.Gone {
+		i := c.Node(pod.Spec.NodeName).index
+		gone[i] = append(gone[i], pod)
+	}
+	for i, pods := range gone {
+		s.nodes[i] = s.nodes[i].Without(pods...)
+	}
+	for _, r := range question.Pods {
+		s.add(r)
+	}
+	return s
+}
+
+func (s *search) add(r Replicas) {
+	if r.noRoom == nil {
+		r.noRoom = make([]bool, len(s.nodes))
+	}
+	s.pods = append(s.pods, &r)
+	if p := r.Query.peers; !slices.Contains(s.peers, p) {
+		s.peers = append(s.peers, p)
+		s.count(p, 1)
+	}
+}
+
+// finish takes the pod that found no node, or nil.
+func (s *search) finish(failed *Query) *Answer {
+	for _, p := range s.peers {
+		s.count(p, -1)
+	}
+	if s.budget.Exhausted() {
+		s.CutShort = true
+	} else {
+		s.Fits, s.Failed = failed == nil, failed
+	}
+	return &s.Answer
+}
+
+// left counts the pods that are still to be placed.
+func (s *search) left() (count int) {
+	for _, r := range s.pods {
+		count += r.Count
+	}
+	return count
+}
+
+// room checks all but pod affinity and spread. The result has no cause if the node was not tried.
+func (s *search) room(r *Replicas, i int) Result {
+	n := s.nodes[i]
+	if n.Name == r.cordoned || r.OnePerNode && slices.Contains(n.Pods, r.Query.Pod) || !s.budget.spend() {
+		return Result{}
+	}
+	return r.Query.check(n, nil)
+}
+
+// fits reports whether the i-th node is sure to take one of the replicas, and in which zones.
+func (s *search) fits(r *Replicas, i int) (numa.Mask, bool) {
+	unchanged := s.nodes[i] == s.cluster.Nodes[i]
+	if unchanged && r.noRoom[i] {
+		return 0, false
+	}
+	result := s.room(r, i)
+	if unchanged && !result.Fits() && result.Cause != "" {
+		r.noRoom[i] = true
+	}
+	return result.Zones, result.Fits() && r.Query.peers.allow(s.nodes[i].Object)
+}
+
+// mayHaveRoom is also true where the verdict depends on the kubelet's state: a report could tell the scheduler which it is.
+func (s *search) mayHaveRoom(r *Replicas, i int) (numa.Mask, bool) {
+	result := s.room(r, i)
+	undecided := result.Cause == Cause(numa.CauseUncertain.Label()) || result.Stage == StageZones && r.Query.Verdict(s.nodes[i]).Varies
+	return result.Zones, result.Fits() || undecided
+}
+
+// place puts one of the replicas on the i-th node.
+func (s *search) place(r *Replicas, i int, zones numa.Mask) (undo func()) {
+	before, q := s.nodes[i], r.Query
+	s.nodes[i] = before.with(q, types.UID("placed-"+strconv.Itoa(len(s.Placed))))
+	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
+		view.State = s.asReported(view.State)
+	}
+	count := func(delta int) {
+		r.Count -= delta
+		for _, p := range s.peers {
+			p.count(before.Object, delta, q.Pod)
+		}
+	}
+	count(1)
+	s.Placed = append(s.Placed, Placement{q, before.Name, zones})
+	return func() {
+		count(-1)
+		s.nodes[i], s.Placed = before, s.Placed[:len(s.Placed)-1]
+	}
+}
+
+// asReported does what the node's next reports would: init containers end, and the possible states grow few again.
+func (s *search) asReported(state *numa.Node) *numa.Node {
+	state = state.Started()
+	if state.States() > numa.MaxStates/8 || state.Overflowed() || state.Estimated() {
+		s.Sampled = true
+		return state.Example()
+	}
+	return state
+}
+
+// local reports whether each pod that is still to be placed can close only its own node to the replicas.
+func (s *search) local(r *Replicas) bool {
+	return !slices.ContainsFunc(s.pods, func(other *Replicas) bool {
+		return other.Count > 0 && r.Query.peers.closesOtherNodes(other.Query.Pod)
+	})
+}
+
+// dependent reports whether a pod on one node can open another node to one of the pods.
+func (s *search) dependent() bool {
+	return slices.ContainsFunc(s.pods, func(r *Replicas) bool { return !r.rival && r.Query.peers.needsOthers() })
+}
