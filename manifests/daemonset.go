@@ -117,10 +117,6 @@ func setRefresh(exporter *corev1.Container, config v1.NodeGroupConfig) {
 		period = max(period, time.Minute) // only a safety net
 	}
 	exporter.Args = append(exporter.Args, "--sleep-interval="+max(period, 0).String())
-	if config.InfoRefreshMode != v1.InfoRefreshPeriodic {
-		exporter.Args = append(exporter.Args, "--notify-file=/host-run-rte/notify")
-		exporter.VolumeMounts = append(exporter.VolumeMounts, corev1.VolumeMount{Name: "host-run-rte", MountPath: "/host-run-rte"})
-	}
 }
 
 func setFingerprinting(exporter *corev1.Container, mode v1.PodsFingerprinting) {

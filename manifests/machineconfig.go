@@ -36,6 +36,8 @@ func MachineConfig(instance string, pool *mcov1.MachineConfigPool) (*mcov1.Machi
 	}, err
 }
 
+// policyInstaller must stay the same from release to release, even in rules that we no longer need,
+// or SELinuxPolicyCurrent would ask users for a reboot.
 func policyInstaller() ignition.Config {
 	const unit = "rte-selinux-policy-install.service"
 	source := "data:text/plain;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(read("rte.cil"))

@@ -48,8 +48,8 @@ var _ = Describe("the exporter's pod", func() {
 		Entry("the old switch, off", v1.NodeGroup{DisablePodsFingerprinting: new(false)}, "--pods-fingerprint-method=all"),
 		Entry("the old switch, outranked", v1.NodeGroup{DisablePodsFingerprinting: new(true), Config: &v1.NodeGroupConfig{PodsFingerprinting: "Enabled"}}, "--pods-fingerprint=true"),
 		Entry("no polling", configured(v1.NodeGroupConfig{InfoRefreshPeriod: &metav1.Duration{}}), "--sleep-interval=0s"),
-		Entry("events, on the host's notify file", configured(v1.NodeGroupConfig{InfoRefreshMode: "Events"}), "--notify-file=/host-run-rte/notify", "--sleep-interval=1m0s"),
-		Entry("events and polling", configured(v1.NodeGroupConfig{InfoRefreshMode: "PeriodicAndEvents"}), "--notify-file=/host-run-rte/notify", "--sleep-interval=10s"),
+		Entry("events, with a slow timer", configured(v1.NodeGroupConfig{InfoRefreshMode: "Events"}), "--sleep-interval=1m0s"),
+		Entry("events and polling", configured(v1.NodeGroupConfig{InfoRefreshMode: "PeriodicAndEvents"}), "--sleep-interval=10s"),
 		Entry("a pause", configured(v1.NodeGroupConfig{InfoRefreshPause: "Enabled"}), "--no-publish"),
 		Entry("a self-signed kubelet", v1.NodeGroup{Kubelet: &v1.KubeletAccess{InsecureSkipTLSVerify: true}}, "--kubelet-insecure-tls"),
 	)

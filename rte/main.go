@@ -55,8 +55,6 @@ func export(ctx context.Context, args []string) error {
 	var options exporter.Options
 	flags := newFlags(name)
 	options.Bind(flags)
-	configDir := flags.String("daemon-config-dir", "/etc/rte/daemon", "directory with flag values in config.yaml and config.yaml.d")
-	dump := flags.String("dump-config", "", "write the options to a file, standard output (-) or the log (.log), or print them and exit (.andexit)")
 	showVersion := flags.Bool("version", false, "print the version and exit")
 	if err := parse(flags, args); err != nil {
 		return err
@@ -65,28 +63,11 @@ func export(ctx context.Context, args []string) error {
 		_, err := fmt.Println(name, version.Version)
 		return err
 	}
-	if err := options.Complete(flags, *configDir, os.Getenv); err != nil {
-		return err
-	}
-	config := exporter.DumpConfig(flags, "daemon-config-dir", "dump-config", "version")
-	if err := dumpConfig(*dump, config); err != nil || *dump == ".andexit" {
+	if err := options.Complete(flags, os.Getenv); err != nil {
 		return err
 	}
 	klog.FromContext(ctx).Info("Starting", "version", version.Version, "node", options.Node)
 	return exporter.Run(ctx, &options)
-}
-
-func dumpConfig(to, config string) (err error) {
-	switch to {
-	case "":
-	case "-", ".andexit":
-		_, err = fmt.Print(config)
-	case ".log":
-		klog.Background().Info("Options", "config", config)
-	default:
-		err = os.WriteFile(to, []byte(config), 0o600)
-	}
-	return err
 }
 
 func mirror(ctx context.Context, args []string) error {

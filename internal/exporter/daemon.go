@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -105,45 +104,7 @@ func (d *daemon) watchHost(ctx context.Context) {
 	if o.StateDir != "" {
 		files[filepath.Join(o.StateDir, mirrorFile)] = d.rescan
 	}
-	if o.NotifyFile != "" {
-		if err := ensureNotifyFile(o.NotifyFile); err != nil {
-			d.log.Error(err, "Ignoring --notify-file; changes are reported without it")
-		} else {
-			files[o.NotifyFile] = throttle(ctx, o.MaxEventsPerSecond, d.rescan)
-		}
-	}
 	watchFiles(ctx, files)
-}
-
-func ensureNotifyFile(path string) error {
-	info, err := os.Lstat(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return os.WriteFile(path, nil, 0o600)
-	}
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > 0) {
-		return fmt.Errorf("%s is not an empty regular file", path)
-	}
-	return err
-}
-
-// throttle returns a signal that passes on to another at a limited rate. It delays, and never drops, the last raise.
-func throttle(ctx context.Context, perSecond int, to signal) signal {
-	if perSecond == 0 {
-		return to
-	}
-	limited := newSignal()
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-limited:
-				to.raise()
-				guard.Sleep(ctx, time.Second/time.Duration(perSecond))
-			}
-		}
-	}()
-	return limited
 }
 
 func (d *daemon) run(ctx context.Context) error {

@@ -53,25 +53,6 @@ func writeAtomically(path string, content []byte) error {
 	return os.Rename(temporary, path)
 }
 
-// filesUnder lists the files below dir that have the extension, in lexical order.
-func filesUnder(dir, extension string) (paths []string, err error) {
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && path != dir && entry.Name()[0] == '.':
-			return fs.SkipDir // a ConfigMap volume has every file a second time in there
-		case !entry.IsDir() && filepath.Ext(path) == extension:
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return paths, err
-}
-
 // signal wakes one goroutine. Any number of raises before it looks count as one.
 type signal chan struct{}
 

@@ -36,8 +36,6 @@ type Options struct {
 	Policy, Scope                             string
 
 	SleepInterval      time.Duration
-	NotifyFile         string
-	MaxEventsPerSecond int
 
 	Fingerprint, ExcludeTerminalPods                   bool
 	FingerprintMethod, FingerprintFile, WatchNamespace string
@@ -77,8 +75,6 @@ func (o *Options) Bind(f *flag.FlagSet) {
 	f.StringVar(&o.Scope, "topology-manager-scope", "", "scope to publish if the kubelet's own cannot be read")
 
 	f.DurationVar(&o.SleepInterval, "sleep-interval", time.Minute, "period of the scan that backs up the watches; 0 for none")
-	f.StringVar(&o.NotifyFile, "notify-file", "", "empty file that asks for a scan when touched")
-	f.IntVar(&o.MaxEventsPerSecond, "max-events-per-second", 1, "most scans a second for --notify-file; 0 for no limit")
 
 	f.BoolVar(&o.Fingerprint, "pods-fingerprint", true, "publish the pod fingerprint")
 	f.StringVar(&o.FingerprintMethod, "pods-fingerprint-method", podfingerprint.MethodWithExclusiveResources, "pods in the fingerprint: all or with-exclusive-resources")
@@ -95,8 +91,6 @@ func (o *Options) Bind(f *flag.FlagSet) {
 	f.IntVar(&o.PatchResync, "patch-resync", 10, "send the whole object after this many patches; 0 for never")
 	f.BoolVar(&o.Debug, "debug", false, "log each new report")
 
-	f.Bool("refresh-node-resources", false, "no effect: capacity is always current")
-	f.String("reference-container", "", "no effect: every supported kubelet lists only exclusive CPUs")
 	o.Metrics.bind(f)
 }
 
@@ -113,22 +107,17 @@ func (o *MetricsOptions) bind(f *flag.FlagSet) {
 	f.BoolVar(&o.Authorize, "metrics-authorize", false, "require a bearer token that may get /metrics")
 }
 
-// Complete fills in what the parsed flags leave open, first from the files in
-// configDir and then from the environment, and checks the result.
-func (o *Options) Complete(f *flag.FlagSet, configDir string, getenv func(string) string) error {
-	values, err := readDaemonConfig(f, configDir)
-	if err != nil {
-		return err
-	}
-	for name, variable := range map[string]string{"hostname": "NODE_NAME", "metrics-port": "METRICS_PORT"} {
-		if _, set := values[name]; !set && getenv(variable) != "" {
-			values[name] = setting{value: getenv(variable), origin: "$" + variable}
+// Complete fills in from the environment what the parsed flags leave open, and checks the result.
+func (o *Options) Complete(f *flag.FlagSet, getenv func(string) string) error {
+	variables := map[string]string{"hostname": "NODE_NAME", "metrics-port": "METRICS_PORT"}
+	f.Visit(func(given *flag.Flag) { delete(variables, given.Name) })
+	for name, variable := range variables {
+		value := getenv(variable)
+		if value == "" {
+			continue
 		}
-	}
-	f.Visit(func(given *flag.Flag) { delete(values, given.Name) })
-	for name, s := range values {
-		if err := f.Set(name, s.value); err != nil {
-			return fmt.Errorf("%s: %q is not a value for --%s", s.origin, s.value, name)
+		if err := f.Set(name, value); err != nil {
+			return fmt.Errorf("$%s: %q is not a value for --%s", variable, value, name)
 		}
 	}
 
@@ -153,7 +142,6 @@ func (o *Options) validate() error {
 	require(o.Node != "", "the node's name is not known; pass --hostname or set NODE_NAME")
 	require(!strings.Contains(o.socketPath(), "://"), "--podresources-socket must be a path or a unix:// URL")
 	require(o.SleepInterval >= 0, "--sleep-interval must not be negative")
-	require(o.MaxEventsPerSecond >= 0, "--max-events-per-second must not be negative")
 	require(o.PatchResync >= 0, "--patch-resync must not be negative")
 	require(o.Metrics.Port > 0 && o.Metrics.Port < 1<<16, "--metrics-port must be from 1 to 65535")
 	require(o.Metrics.Mode != metricsHTTP || !o.Metrics.Authorize && !o.Metrics.WantClientAuth,

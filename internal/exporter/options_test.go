@@ -30,44 +30,23 @@ func put(dir, name, content string) string {
 }
 
 var _ = Describe("The options", func() {
-	var dir string
 	var env map[string]string
-	var flags *flag.FlagSet
 	parse := func(args ...string) (*Options, error) {
 		o := &Options{}
-		flags = flag.NewFlagSet("", flag.ContinueOnError)
+		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		o.Bind(flags)
 		Expect(flags.Parse(args)).To(Succeed())
-		if err := o.Complete(flags, dir, func(name string) string { return env[name] }); err != nil {
+		if err := o.Complete(flags, func(name string) string { return env[name] }); err != nil {
 			return nil, err
 		}
 		return o, nil
 	}
-	BeforeEach(func() { dir, env = GinkgoT().TempDir(), map[string]string{"NODE_NAME": "a.example"} })
+	BeforeEach(func() { env = map[string]string{"NODE_NAME": "a.example"} })
 
-	It("take a flag over a drop-in, over the daemon file, over the environment", func() {
+	It("take a flag over the environment", func() {
 		env["METRICS_PORT"] = "1"
-		Expect(parse()).To(HaveField("Metrics.Port", 1))
-		put(dir, "config.yaml", "\ufefftopologyExporter:\r\n  metricsPort: 2\r\n  sleepInterval: 5s\r\n")
-		Expect(parse()).To(HaveField("Metrics.Port", 2))
-		put(dir, "config.yaml.d/10.yaml", "metrics-port: 3")
-		Expect(parse()).To(And(HaveField("Metrics.Port", 3), HaveField("SleepInterval", 5*time.Second)))
+		Expect(parse()).To(And(HaveField("Node", "a.example"), HaveField("Metrics.Port", 1)))
 		Expect(parse("--metrics-port=4")).To(HaveField("Metrics.Port", 4))
-	})
-
-	It("have a flag for every key of a daemon file", func() {
-		Expect(parse()).Error().NotTo(HaveOccurred())
-		flags.Int("v", 0, "")
-		for key, name := range sectionKeys {
-			Expect(flags.Lookup(name)).NotTo(BeNil(), key)
-		}
-	})
-
-	It("read back what they dump", func() {
-		given, err := parse("--oneshot", "--sleep-interval=90s", "--pods-fingerprint=false", `--watch-namespace=a: "b`)
-		Expect(err).NotTo(HaveOccurred())
-		put(dir, "config.yaml", DumpConfig(flags))
-		Expect(parse()).To(Equal(given))
 	})
 
 	It("name the fingerprint records after the node", func() {
@@ -86,9 +65,9 @@ var _ = Describe("The options", func() {
 		Entry(nil, "use --metrics-mode=httptls", "--metrics-mode=http", "--metrics-authorize"),
 	)
 
-	It("name the file and the key of a bad value", func() {
-		put(dir, "config.yaml", "nrtUpdater: {oneShot: maybe}")
-		Expect(parse()).Error().To(MatchError(ContainSubstring(`config.yaml: nrtUpdater.oneShot: "maybe"`)))
+	It("name the variable that has a bad value", func() {
+		env["METRICS_PORT"] = "maybe"
+		Expect(parse()).Error().To(MatchError(ContainSubstring(`$METRICS_PORT: "maybe"`)))
 	})
 })
 

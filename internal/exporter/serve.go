@@ -94,6 +94,7 @@ func (o *MetricsOptions) path(name string) string {
 }
 
 // gate lets a request through if the API server knows its token and allows it to get /metrics.
+// The filter of controller-runtime does the same, but links much of the API server, which costs each node memory.
 type gate struct {
 	next     http.Handler
 	api      *clients

@@ -22,6 +22,7 @@ type object interface {
 }
 
 // watched is a reflector's store that keeps a T in place of each object of type O.
+// Informers would link every built-in API type and its client, which costs each node memory.
 type watched[O object, T any] struct {
 	trim func(O) *T
 	// changed is called after each change to a T, with nil for one that is absent.

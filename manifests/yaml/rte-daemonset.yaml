@@ -111,7 +111,6 @@ spec:
         - {name: kubelet-state, mountPath: /run/kubelet-state}
       volumes: # those that no container mounts are dropped
       - {name: host-sys, hostPath: {path: /sys, type: Directory}}
-      - {name: host-run-rte, hostPath: {path: /run/rte, type: DirectoryOrCreate}}
       - {name: host-device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
       - {name: host-default-pki, hostPath: {path: /var/lib/kubelet/pki, type: DirectoryOrCreate}}
       - {name: masks, emptyDir: {}}

@@ -74,11 +74,11 @@ const (
 	PodsFingerprintingExclusiveResources PodsFingerprinting = "EnabledExclusiveResources"
 )
 
-// InfoRefreshMode says what makes the exporter scan its node, besides the changes that it sees itself.
+// InfoRefreshMode says how much the exporter relies on its timer. It always scans at once after a change that it sees.
 // +kubebuilder:validation:Enum=Periodic;Events;PeriodicAndEvents
 type InfoRefreshMode string
 
-// A scan follows a timer, the notify file, or both.
+// Events slows the timer to at least a minute. The other two leave it as it is set.
 const (
 	InfoRefreshPeriodic          InfoRefreshMode = "Periodic"
 	InfoRefreshEvents            InfoRefreshMode = "Events"
@@ -92,7 +92,8 @@ type NodeGroupConfig struct {
 	// +optional
 	PodsFingerprinting PodsFingerprinting `json:"podsFingerprinting,omitempty"`
 
-	// InfoRefreshMode says what triggers a scan, besides a change of the node's pods. The default is Periodic.
+	// InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+	// The default is Periodic.
 	// +optional
 	InfoRefreshMode InfoRefreshMode `json:"infoRefreshMode,omitempty"`
 

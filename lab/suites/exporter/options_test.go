@@ -39,8 +39,10 @@ func (h *host) metrics() (string, error) {
 	return body, err
 }
 
-// shared is the host's path of a file that the exporter sees in /host-run-rte.
-func (h *host) shared(name string) string { return filepath.Join(h.Root, "run/rte", name) }
+const sharedDir = "/run/shared"
+
+// shared is the host's path of a file that the exporter sees in /shared.
+func (h *host) shared(name string) string { return filepath.Join(h.Root, sharedDir, name) }
 
 var _ = DescribeTable("A command that needs no cluster", func(ctx SpecContext, code int, output string, args ...string) {
 	command := exec.CommandContext(ctx, must(assets.Program(string(node.Exporter))), args...)
@@ -50,8 +52,6 @@ var _ = DescribeTable("A command that needs no cluster", func(ctx SpecContext, c
 	Expect(command.ProcessState.ExitCode()).To(Equal(code))
 },
 	Entry("prints the version", 0, `^resource-topology-exporter v\d`, "--version"),
-	Entry("prints the options", 0, `(?s)hostname: "worker-0".*metrics-port: "9000"`,
-		"--dump-config=.andexit", "--refresh-node-resources", "--reference-container=a/b/c"),
 	Entry("refuses a switch whose value stands apart", 1, `unexpected argument "false"`, "--pods-fingerprint", "false"),
 	Entry("refuses a mirror with nowhere to write", 1, "--state-dir", "mirror"),
 )
@@ -82,7 +82,7 @@ var _ = Describe("An option", func() {
 		ended := h.bestEffort("ended")
 		ended.Annotations = map[string]string{node.RunFor: "1ms"}
 		h.await(h.create(ended), corev1.PodSucceeded)
-		h.export(args("--pods-fingerprint-method=all", "--pods-fingerprint-status-file=/host-run-rte/records", option))
+		h.export(args("--pods-fingerprint-method=all", "--pods-fingerprint-status-file=/shared/records", option))
 		pods := []*corev1.Pod{h.create(h.bestEffort("idle"))}
 		if withEnded {
 			pods = append(pods, ended)
@@ -99,11 +99,10 @@ var _ = Describe("An option", func() {
 		Entry("--watch-namespace", "--watch-namespace=default", true, false),
 	)
 
-	It("--notify-file is created, and a touch finds a change that nothing else announces", func(ctx SpecContext) {
+	It("--expose-timing annotates a write with its cause and the time before it", func(ctx SpecContext) {
 		h := newHost(ctx).export(args("--expose-timing"))
-		h.expectNoWrite(func() { h.Kubelet.DisconnectPlugin(nic) })
-		Expect(os.Chtimes(h.shared("notify"), time.Now(), time.Now())).To(Succeed())
-		Eventually(h.available(nic)).Should(BeEmpty())
+		h.run(h.pod("a", "2"))
+		Eventually(h.report).Should(HaveField("Pods", HaveLen(1)))
 		Expect(must(h.object()).Annotations).To(And(
 			HaveKeyWithValue("k8stopoawareschedwg/rte-update", "reactive"),
 			HaveKeyWithValue("k8stopoawareschedwg/update-interval", "0s"),
@@ -147,7 +146,7 @@ var _ = Describe("An option", func() {
 		server, scraper := must(rig.Authority.Issue(pkix.Name{CommonName: "exporter"}, "exporter")), must(rig.Authority.Issue(pkix.Name{CommonName: "scraper"}))
 		Expect(os.MkdirAll(h.shared(""), 0o750)).To(Succeed())
 		Expect(os.WriteFile(h.shared("ca.crt"), rig.Authority.PEM, 0o600)).To(Succeed())
-		h.export(args("--metrics-certs-dir=/host-run-rte", "--metrics-port=2113", "--metrics-authorize=false",
+		h.export(args("--metrics-certs-dir=/shared", "--metrics-port=2113", "--metrics-authorize=false",
 			"--metrics-want-cli-auth", "--metrics-tls-min-version=VersionTLS13"))
 
 		good := &tls.Config{ServerName: "exporter", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{must(tls.X509KeyPair(scraper.Cert, scraper.Key))}}

@@ -104,7 +104,7 @@ func nics(zones ...int) (devices []managers.Device) {
 func (h *host) launch(e exporterbench.Exporter) *host {
 	GinkgoHelper()
 	var err error
-	e.Group.Config = &v1.NodeGroupConfig{InfoRefreshMode: v1.InfoRefreshEvents}
+	e.HostDir = sharedDir
 	e.Args = append([]string{"--sleep-interval=0", "-v=4"}, e.Args...)
 	h.exporter, err = rig.StartExporter(h.ctx, h.Name, e)
 	Expect(err).NotTo(HaveOccurred())

@@ -139,6 +139,8 @@ type Exporter struct {
 	Config string
 	// Args follow, and so override, the operator's.
 	Args []string
+	// HostDir, if set, is a directory of the node that the exporter sees as /shared.
+	HostDir string
 }
 
 // StartExporter creates the pod that the operator's DaemonSet would, in a pool of its own.
@@ -153,6 +155,11 @@ func (r *Rig) StartExporter(ctx context.Context, nodeName string, e Exporter) (*
 	pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Spec.RestartPolicy = Namespace, pool.Name, nodeName, corev1.RestartPolicyOnFailure
 	exporter := &pod.Spec.Containers[slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifests.ExporterContainer })]
 	exporter.Args = append(exporter.Args, e.Args...)
+	if e.HostDir != "" {
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: e.HostDir, Type: new(corev1.HostPathDirectoryOrCreate)}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "shared", VolumeSource: source})
+		exporter.VolumeMounts = append(exporter.VolumeMounts, corev1.VolumeMount{Name: "shared", MountPath: "/shared"})
+	}
 	if err := r.Client.Create(ctx, pool.Config); err != nil {
 		return nil, err
 	}
