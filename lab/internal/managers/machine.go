@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/nearside-operator/nearside/internal/machine"
 )
 
 // Machine is the hardware that a kubelet finds at start-up.
@@ -33,80 +35,22 @@ type Zone struct {
 }
 
 // Core is one physical core.
-type Core struct {
-	CPUs   []int
-	Socket int
-	// L3 identifies the core's last-level cache within the machine.
-	L3 int
-}
+type Core = machine.Core
 
 // Shape describes a machine whose zones are all alike.
-type Shape struct {
-	Zones int
-	// Sockets divides Zones. Zero means one socket per zone.
-	Sockets      int
-	CoresPerZone int
-	// ThreadsPerCore defaults to one.
-	ThreadsPerCore int
-	// CoresPerL3 is the size of a cache group. Zero means one cache per socket.
-	CoresPerL3 int
-	// Memory and HugePages are per zone.
-	Memory    int64
-	HugePages map[corev1.ResourceName]int64
-}
+type Shape machine.Shape
 
-// Distances as firmware commonly reports them.
-const (
-	distanceLocal      = 10
-	distanceSameSocket = 12
-	distanceRemote     = 21
-)
-
-// Machine lays the shape out. CPU IDs run through the first thread of every
-// core, zone by zone, and then through the second threads, as on x86 Linux.
+// Machine lays the shape out.
 func (s Shape) Machine() Machine {
 	var m Machine
 	for id := range s.Zones {
-		zone := Zone{ID: id, Memory: s.Memory, HugePages: s.HugePages}
-		for core := range s.CoresPerZone {
-			zone.Cores = append(zone.Cores, s.core(id, core))
-		}
-		for other := range s.Zones {
-			zone.Distances = append(zone.Distances, s.distance(id, other))
+		zone := Zone{ID: id, Cores: machine.Shape(s).Cores(id), Memory: s.Memory, HugePages: s.HugePages}
+		for _, distance := range machine.Shape(s).Distances(id) {
+			zone.Distances = append(zone.Distances, uint64(distance))
 		}
 		m.Zones = append(m.Zones, zone)
 	}
 	return m
-}
-
-func (s Shape) socket(zone int) int {
-	if s.Sockets == 0 {
-		return zone
-	}
-	return zone * s.Sockets / s.Zones
-}
-
-func (s Shape) core(zone, index int) Core {
-	core := Core{Socket: s.socket(zone), L3: s.socket(zone)}
-	if s.CoresPerL3 > 0 {
-		groupsPerZone := (s.CoresPerZone + s.CoresPerL3 - 1) / s.CoresPerL3
-		core.L3 = zone*groupsPerZone + index/s.CoresPerL3
-	}
-	for thread := range max(s.ThreadsPerCore, 1) {
-		core.CPUs = append(core.CPUs, (thread*s.Zones+zone)*s.CoresPerZone+index)
-	}
-	return core
-}
-
-func (s Shape) distance(from, to int) uint64 {
-	switch {
-	case from == to:
-		return distanceLocal
-	case s.socket(from) == s.socket(to):
-		return distanceSameSocket
-	default:
-		return distanceRemote
-	}
 }
 
 // CPUs lists the zone's logical CPUs.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	described "github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -59,26 +60,32 @@ func reservedMilliCPUs(k *infrav1.Kubelet) int64 {
 // topologyOf returns what the exporter would publish for such a machine while it is idle.
 func topologyOf(node, version string, s *infrav1.Shape) (*nrtv1alpha2.NodeResourceTopology, error) {
 	k := &s.Kubelet
-	report := &numa.Report{Node: node, Config: numa.Config{
-		Version: version, Source: "InMemoryMachine",
-		TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
-		TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
-		CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
-		ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
-	}}
-	var err error
-	if report.Reserved, err = numa.ParseCPUSet(k.ReservedSystemCPUs); err != nil {
-		return nil, fmt.Errorf("shape.kubelet.reservedSystemCPUs: %w", err)
+	n := described.Node{
+		Shape: described.Shape{
+			Zones: int(s.Zones), Sockets: int(s.Sockets), CoresPerZone: int(s.CoresPerZone), ThreadsPerCore: int(s.ThreadsPerCore),
+			CoresPerL3: int(s.CoresPerL3), Memory: s.MemoryPerZone.Bytes(), HugePages: map[corev1.ResourceName]int64{},
+		},
+		Kubelet: numa.Config{
+			Version: version, Source: "InMemoryMachine",
+			TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
+			TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
+			CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
+			ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
+		},
+		DevicesPerZone: map[corev1.ResourceName]int{}, ReservedMemory: map[int]int64{},
 	}
-	for id := range int(s.Zones) {
-		report.Zones = append(report.Zones, numa.Zone{ID: id, Distances: distancesOf(s, id), Cores: coresOf(s, id), Memory: memoryOf(s, id)})
+	for name, size := range s.HugepagesPerZone {
+		n.HugePages[name] = size.Bytes()
 	}
 	for name, count := range s.DevicesPerZone {
-		pool := numa.DevicePool{Resource: name}
-		for id := range int(s.Zones) {
-			pool.Groups = append(pool.Groups, numa.DeviceGroup{Zones: numa.MaskOf(id), Healthy: int(count)})
-		}
-		report.Devices = append(report.Devices, pool)
+		n.DevicesPerZone[name] = int(count)
+	}
+	for _, reserved := range k.ReservedMemory {
+		n.ReservedMemory[int(reserved.NUMANode)] += reserved.Limits.Memory.Bytes()
+	}
+	report, err := n.IdleReport(node)
+	if err != nil {
+		return nil, fmt.Errorf("shape.kubelet.%w", err)
 	}
 	return numa.Encode(report)
 }
@@ -89,59 +96,4 @@ func optionsOf(options map[string]infrav1.Option) map[string]string {
 		plain[name] = string(value)
 	}
 	return plain
-}
-
-func socketOf(s *infrav1.Shape, zone int) int {
-	return zone * int(cmp.Or(s.Sockets, s.Zones)) / int(s.Zones)
-}
-
-// distancesOf gives the figures that firmware commonly reports.
-func distancesOf(s *infrav1.Shape, zone int) []int {
-	const local, sameSocket, remote = 10, 12, 21
-	distances := make([]int, s.Zones)
-	for other := range distances {
-		if distances[other] = remote; socketOf(s, other) == socketOf(s, zone) {
-			distances[other] = sameSocket
-		}
-	}
-	distances[zone] = local
-	return distances
-}
-
-func coresOf(s *infrav1.Shape, zone int) []numa.CoreGroup {
-	cores := int(s.CoresPerZone)
-	perCache := cmp.Or(int(s.CoresPerL3), cores)
-	groups := make([]numa.CoreGroup, (cores+perCache-1)/perCache)
-	for core := range cores {
-		group := &groups[core/perCache]
-		// A kubelet sees only caches that are smaller than a zone, and otherwise goes by the socket.
-		if group.Socket, group.Cache = socketOf(s, zone), socketOf(s, zone); len(groups) > 1 {
-			group.Cache = zone*len(groups) + core/perCache
-		}
-		var threads []int
-		for thread := range int(max(s.ThreadsPerCore, 1)) {
-			threads = append(threads, (thread*int(s.Zones)+zone)*cores+core)
-		}
-		group.Cores = append(group.Cores, numa.CPUSetOf(threads...))
-	}
-	return groups
-}
-
-// memoryOf returns the memory manager's accounts, which only its static policy keeps.
-func memoryOf(s *infrav1.Shape, zone int) []numa.ZoneMemory {
-	if s.Kubelet.MemoryManagerPolicy != numa.MemoryPolicyStatic {
-		return nil
-	}
-	var accounts []numa.ZoneMemory
-	left := s.MemoryPerZone.Bytes()
-	for name, size := range s.HugepagesPerZone {
-		accounts = append(accounts, numa.ZoneMemory{Type: name, Capacity: size.Bytes(), Allocatable: size.Bytes(), Free: size.Bytes()})
-		left -= size.Bytes()
-	}
-	for _, reserved := range s.Kubelet.ReservedMemory {
-		if int(reserved.NUMANode) == zone {
-			left -= reserved.Limits.Memory.Bytes()
-		}
-	}
-	return append(accounts, numa.ZoneMemory{Type: corev1.ResourceMemory, Capacity: s.MemoryPerZone.Bytes(), Allocatable: left, Free: left})
 }
