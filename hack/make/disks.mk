@@ -8,7 +8,7 @@ manifests-disks: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) rbac:roleName=nearside-module-disks paths=./controllers/disks output:rbac:dir=config/modules/disks
 
 demo-disks: lab ## Fill a volume in a lab, and watch it grow and get a second disk.
-	go -C lab run -ldflags '-s -w' ./cmd/demo-disks
+	bin/lab demo disks
 
 bench-disks: bin/lab ## Count the module's requests for 5,000 claims on 500 nodes, at rest and beside hung kubelets.
 	cd lab && $(GOTEST) -run '^$$' -bench Fleet -benchtime 1x -timeout 20m ./suites/disks

@@ -29,7 +29,7 @@ cluster-api:
 	done
 
 demo-inmemory: lab cluster-api ## Have the real Cluster API bring up and upgrade a cluster that does not exist.
-	$(WITH_CLUSTER_API) go -C lab run -ldflags '-s -w' ./cmd/demo-inmemory
+	$(WITH_CLUSTER_API) bin/lab demo inmemory
 
 test-inmemory: lab cluster-api ## Take two clusters through their lives with Cluster API's own managers.
 	cd lab && $(WITH_CLUSTER_API) $(GOTEST) -count=1 -timeout 45m -v ./suites/inmemory -ginkgo.v -ginkgo.label-filter=managers

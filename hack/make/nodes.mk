@@ -8,7 +8,7 @@ manifests-nodes: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) rbac:roleName=nearside-module-nodes paths=./controllers/nodes output:rbac:dir=config/modules/nodes
 
 demo-nodes: lab ## Show a new node being labelled from a stand-in for EC2, and getting its exporter.
-	go -C lab run -ldflags '-s -w' ./cmd/demo-nodes
+	bin/lab demo nodes
 
 bench-nodes: bin/lab ## Count the EC2 calls with which 1,000 joining nodes are labelled.
 	KUBEBUILDER_ASSETS=$$(bin/lab assets) $(GOTEST) ./controllers/nodes -count=1 -run '^$$' -bench Join -benchtime 1x

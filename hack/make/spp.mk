@@ -8,4 +8,4 @@ manifests-spp: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) rbac:roleName=nearside-module-spp paths=./controllers/spp output:rbac:dir=config/modules/spp
 
 demo-spp: lab ## Place a DPDK switch in one NUMA zone of a lab, and re-patch it live.
-	go -C lab run -ldflags '-s -w' ./cmd/demo-spp
+	bin/lab demo spp

@@ -35,7 +35,7 @@ type Options struct {
 	KubeletInsecureTLS, KubeletConfigComplete bool
 	Policy, Scope                             string
 
-	SleepInterval      time.Duration
+	SleepInterval time.Duration
 
 	Fingerprint, ExcludeTerminalPods                   bool
 	FingerprintMethod, FingerprintFile, WatchNamespace string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -71,9 +72,14 @@ func (p *platformFlag) Set(name string) error {
 func newDemoCommand() *cobra.Command {
 	var platform cluster.Platform
 	cmd := &cobra.Command{
-		Use: "demo", Short: "Send one workload to the default scheduler and to Nearside's, and compare", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo.Run(cmd.Context(), platform, cmd.OutOrStdout())
+		Use: "demo [" + strings.Join(demo.Names, "|") + "]", ValidArgs: demo.Names, Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		Short: "Send one workload to the default scheduler and to Nearside's, and compare; or show a module",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name := append(args, demo.Names[0])[0]
+			if name != demo.Names[0] && cmd.Flags().Changed("platform") {
+				return fmt.Errorf("demo %s has a lab of its own; leave out --platform", name)
+			}
+			return demo.Run(cmd.Context(), name, platform)
 		},
 	}
 	addPlatformFlag(cmd, &platform)

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -31,7 +31,7 @@ type lightNode struct {
 	object *corev1.Node
 	inbox  []podEvent
 	// pods are those that the kubelet has admitted and not yet stopped.
-	pods map[types.UID]*observed.Pod
+	pods map[types.UID]*kubelet.Pod
 	// down is set while the kubelet is stopped.
 	down bool
 	reporter
@@ -47,7 +47,7 @@ type podEvent struct {
 }
 
 func (n *lightNode) start(ctx context.Context) (err error) {
-	n.pods = map[types.UID]*observed.Pod{}
+	n.pods = map[types.UID]*kubelet.Pod{}
 	if n.kubelet, err = managers.New(n.hardware, &n.group.Kubelet, filepath.Join(n.bed.Dir, "nodes", n.name)); err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (n *lightNode) run(pod *corev1.Pod) (managers.Verdict, error) {
 	}
 	started := *pod
 	started.Status.Phase = corev1.PodRunning
-	n.pods[pod.UID] = observed.NewPod(&started)
+	n.pods[pod.UID] = kubelet.NewPod(&started)
 	n.history.admitted(pod)
 	return verdict, n.kubelet.StartPod(pod.UID)
 }

@@ -17,7 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
@@ -48,8 +48,8 @@ func newNodeKind(group *fleet.Group, scratch string, stateFiles bool) (*nodeKind
 		return nil, err
 	}
 	var errs [3]error
-	kind.zones, errs[0] = observed.ReadMachine(os.DirFS(sysfs))
-	kind.config, errs[1] = observed.ParseConfig(config)
+	kind.zones, errs[0] = kubelet.ReadMachine(os.DirFS(sysfs))
+	kind.config, errs[1] = kubelet.ParseConfig(config)
 	kind.config.Version, errs[2] = assets.KubernetesVersion()
 	return kind, errors.Join(errs[:]...)
 }
@@ -100,7 +100,7 @@ func (n *lightNode) report() (_ *numa.Report, err error) {
 	if n.current != nil {
 		return n.current, nil
 	}
-	snapshot := observed.Snapshot{
+	snapshot := kubelet.Snapshot{
 		Node: n.name, Machine: n.zones, Config: n.config, Known: n.known, Pods: slices.Collect(maps.Values(n.pods)),
 		NodeCapacity: n.object.Status.Capacity, NodeAllocatable: n.object.Status.Allocatable,
 		List: n.kubelet.List(), Allocatable: n.kubelet.Allocatable(),
@@ -125,7 +125,7 @@ func (n *lightNode) report() (_ *numa.Report, err error) {
 	return report, nil
 }
 
-func (n *lightNode) readState() (*observed.State, error) {
+func (n *lightNode) readState() (*kubelet.State, error) {
 	var files [3][]byte
 	for i, name := range []string{managers.CPUStateFile, managers.MemoryStateFile, managers.DeviceStateFile} {
 		var err error
@@ -133,7 +133,7 @@ func (n *lightNode) readState() (*observed.State, error) {
 			return nil, err
 		}
 	}
-	return observed.ParseState(files[0], files[1], files[2])
+	return kubelet.ParseState(files[0], files[1], files[2])
 }
 
 func (n *lightNode) publish(ctx context.Context) (err error) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -24,8 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
@@ -73,13 +70,10 @@ func (m *Management) InstallCRDs(crds []*apiextensionsv1.CustomResourceDefinitio
 
 // Run runs a kubectl command line, whose words have no spaces, and returns what it printed.
 func (m *Management) Run(ctx context.Context, kubeconfig, input, line string) (string, error) {
-	words := strings.Fields(strings.Replace(line, "kubectl numa", "kubectl-numa", 1))
-	path, err := assets.Program(words[0])
+	cmd, err := m.Command(ctx, kubeconfig, input, line)
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(ctx, path, words[1:]...)
-	cmd.Env, cmd.Stdin = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + m.Dir}, strings.NewReader(input)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s: %w: %s", line, err, bytes.TrimSpace(output))
@@ -129,7 +123,7 @@ func (m *Management) Metrics(ctx context.Context) (map[string]float64, error) {
 	if err := m.Client.List(ctx, &pods, client.InNamespace(cluster.Namespace)); err != nil || len(pods.Items) != 1 {
 		return nil, errors.Join(err, fmt.Errorf("the manager has %d pods", len(pods.Items)))
 	}
-	code, body, err := exporterbench.Scrape(ctx, "https://"+net.JoinHostPort(pods.Items[0].Status.PodIP, "8080"), m.token)
+	code, body, err := cluster.Scrape(ctx, "https://"+net.JoinHostPort(pods.Items[0].Status.PodIP, "8080"), m.token)
 	if err != nil || code != http.StatusOK {
 		return nil, errors.Join(err, fmt.Errorf("the manager's metrics have status %d", code))
 	}

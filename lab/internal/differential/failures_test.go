@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubelet/config/v1beta1"
 
-	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/process"
@@ -91,7 +91,7 @@ func (r rig) start(t testingT) *history {
 	dir, err := os.MkdirTemp(process.ScratchParent(), "nearside-differential-")
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(os.RemoveAll(dir)).To(Succeed()) })
-	h := &history{dice: dice{rand.New(rand.NewPCG(0, 0))}, trimmed: map[types.UID]*observed.Pod{}, devices: r.devices}
+	h := &history{dice: dice{rand.New(rand.NewPCG(0, 0))}, trimmed: map[types.UID]*kubelet.Pod{}, devices: r.devices}
 	h.kubelet, err = managers.New(r.machine, r.config, filepath.Join(dir, "kubelet"))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(h.connect(dir)).To(Succeed())

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
@@ -25,7 +25,7 @@ type history struct {
 
 	zones   []numa.Zone
 	config  numa.Config
-	trimmed map[types.UID]*observed.Pod
+	trimmed map[types.UID]*kubelet.Pod
 	known   []numa.DevicePool
 
 	// replayed is an earlier report with the admissions and releases since then played on top.
@@ -34,7 +34,7 @@ type history struct {
 }
 
 func newHistory(seed, number uint64, dir string) (*history, error) {
-	h := &history{dice: dice{rand.New(rand.NewPCG(seed, number))}, trimmed: map[types.UID]*observed.Pod{}}
+	h := &history{dice: dice{rand.New(rand.NewPCG(seed, number))}, trimmed: map[types.UID]*kubelet.Pod{}}
 	machine := h.machine()
 	var err error
 	for try := 0; h.kubelet == nil; try++ {
@@ -63,14 +63,14 @@ func (h *history) connect(dir string) (err error) {
 	if err := h.kubelet.Machine().WriteSysfs(sysfs); err != nil {
 		return err
 	}
-	if h.zones, err = observed.ReadMachine(os.DirFS(sysfs)); err != nil {
+	if h.zones, err = kubelet.ReadMachine(os.DirFS(sysfs)); err != nil {
 		return err
 	}
 	configz, err := json.Marshal(h.kubelet.Config())
 	if err != nil {
 		return err
 	}
-	h.config, err = observed.ParseConfig(configz)
+	h.config, err = kubelet.ParseConfig(configz)
 	h.config.Version = managers.Version
 	return err
 }
@@ -156,7 +156,7 @@ func (h *history) start(pod *corev1.Pod) error {
 func (h *history) setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
 	inAPI := *pod
 	inAPI.Status.Phase, inAPI.Status.StartTime = phase, &pod.CreationTimestamp
-	h.trimmed[pod.UID] = observed.NewPod(&inAPI)
+	h.trimmed[pod.UID] = kubelet.NewPod(&inAPI)
 }
 
 func (h *history) end(index int) types.UID {

@@ -11,14 +11,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	observed "github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
 // views returns what the scheduler could believe of the node. The first is a fresh, exact report.
 func (h *history) views() ([]view, error) {
-	snapshot := observed.Snapshot{
+	snapshot := kubelet.Snapshot{
 		Node: "node", Machine: h.zones, Config: h.config, Known: h.known,
 		List: h.kubelet.List(), Allocatable: h.kubelet.Allocatable(),
 	}
@@ -117,7 +117,7 @@ func misplaced(zone numa.Zone, blocks []numa.Share, swept *numa.Node) bool {
 	return false
 }
 
-func look(kind viewKind, snapshot *observed.Snapshot) (view, error) {
+func look(kind viewKind, snapshot *kubelet.Snapshot) (view, error) {
 	report, err := snapshot.Report()
 	if err != nil {
 		return view{}, err
@@ -126,7 +126,7 @@ func look(kind viewKind, snapshot *observed.Snapshot) (view, error) {
 	return view{kind, node, report}, err
 }
 
-func (h *history) readState() (*observed.State, error) {
+func (h *history) readState() (*kubelet.State, error) {
 	var files [3][]byte
 	for i, name := range []string{managers.CPUStateFile, managers.MemoryStateFile, managers.DeviceStateFile} {
 		var err error
@@ -134,7 +134,7 @@ func (h *history) readState() (*observed.State, error) {
 			return nil, err
 		}
 	}
-	return observed.ParseState(files[0], files[1], files[2])
+	return kubelet.ParseState(files[0], files[1], files[2])
 }
 
 func describe(exact, judged *numa.Report) string {

@@ -1,7 +1,6 @@
 package managers_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -170,7 +169,7 @@ var _ = Describe("a kubelet with two zones of 8 CPUs", func() {
 	})
 
 	It("serves the pod-resources API", func(ctx SpecContext) {
-		stop, err := k.Serve(func(context.Context) error { return nil })
+		stop, err := k.Serve()
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(stop)
 		connection, err := grpc.NewClient("unix://"+filepath.Join(k.Dir(), managers.PodResourcesSocket), grpc.WithTransportCredentials(insecure.NewCredentials()))

@@ -50,9 +50,8 @@ func (k *Kubelet) podResources() (server api.PodResourcesListerServer, done func
 }
 
 // Serve offers the pod-resources API on PodResourcesSocket, under the kubelet's
-// rate limit, until stop is called. If before is not nil, it runs ahead of each
-// call and can stall or fail it.
-func (k *Kubelet) Serve(before func(context.Context) error) (stop func(), err error) {
+// rate limit, until stop is called.
+func (k *Kubelet) Serve() (stop func(), err error) {
 	socket := filepath.Join(k.dir, PodResourcesSocket)
 	if err := os.MkdirAll(filepath.Dir(socket), 0o750); err != nil {
 		return nil, err
@@ -61,17 +60,7 @@ func (k *Kubelet) Serve(before func(context.Context) error) (stop func(), err er
 	if err != nil {
 		return nil, err
 	}
-	options := []grpc.ServerOption{kubeletgrpc.WithRateLimiter(quietCtx, "podresources", podresources.DefaultQPS, podresources.DefaultBurstTokens)}
-	if before != nil {
-		options = append(options, grpc.ChainUnaryInterceptor(
-			func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-				if err := before(ctx); err != nil {
-					return nil, err
-				}
-				return next(ctx, request)
-			}))
-	}
-	server := grpc.NewServer(options...)
+	server := grpc.NewServer(kubeletgrpc.WithRateLimiter(quietCtx, "podresources", podresources.DefaultQPS, podresources.DefaultBurstTokens))
 	api.RegisterPodResourcesListerServer(server, service{kubelet: k})
 	served := make(chan struct{})
 	go func() {

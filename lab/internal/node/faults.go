@@ -13,10 +13,6 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
-// HoldReports stalls every pod-resources call until release is called, so the
-// exporter learns nothing new. Admission goes on.
-func (n *Node) HoldReports() (release func()) { return n.reports.shut() }
-
 // Kill sends SIGKILL to the node's containers of a program, which then restart.
 // It returns how many it killed.
 func (n *Node) Kill(program Program) int {

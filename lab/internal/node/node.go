@@ -58,10 +58,10 @@ type Node struct {
 	// object is the Node as last read or written.
 	object atomic.Pointer[corev1.Node]
 
-	// up is shut while the kubelet is stopped, and reports while its replies are held back.
-	up, reports gate
-	programs    map[Program]*gate
-	standIn     atomic.Pointer[StandIn]
+	// up is shut while the kubelet is stopped.
+	up       gate
+	programs map[Program]*gate
+	standIn  atomic.Pointer[StandIn]
 
 	// lifecycle makes starts and stops serial, and guards the three functions below.
 	lifecycle   sync.Mutex

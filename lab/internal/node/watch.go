@@ -20,7 +20,7 @@ import (
 
 // startKubelet starts what runs for as long as the kubelet does. The caller holds n.lifecycle.
 func (n *Node) startKubelet(ctx context.Context) error {
-	stopServing, err := n.Kubelet.Serve(n.reports.wait)
+	stopServing, err := n.Kubelet.Serve()
 	if err != nil {
 		return err
 	}

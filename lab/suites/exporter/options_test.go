@@ -19,6 +19,7 @@ import (
 
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -35,7 +36,7 @@ func (h *host) metrics() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, body, err := exporterbench.Scrape(h.ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
+	_, body, err := cluster.Scrape(h.ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
 	return body, err
 }
 
@@ -136,7 +137,7 @@ var _ = Describe("An option", func() {
 		for token, want := range map[string]int{
 			"": http.StatusUnauthorized, "expired": http.StatusUnauthorized, must(rig.Token(ctx, "nobody")): http.StatusForbidden,
 		} {
-			code, _, err := exporterbench.Scrape(ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
+			code, _, err := cluster.Scrape(ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
 			Expect(code, err).To(Equal(want))
 		}
 	})

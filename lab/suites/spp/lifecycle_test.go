@@ -18,7 +18,6 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
-	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -39,7 +38,7 @@ func (p panel) scraper(ctx context.Context) func() string {
 	token := must(lab.Clientset.CoreV1().ServiceAccounts(p.Namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
 	manager := must(lab.Clientset.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "control-plane=controller-manager"})).Items[0]
 	return func() string {
-		_, body, err := exporterbench.Scrape(ctx, "https://"+manager.Status.PodIP+":8080", token.Status.Token)
+		_, body, err := cluster.Scrape(ctx, "https://"+manager.Status.PodIP+":8080", token.Status.Token)
 		Expect(err).NotTo(HaveOccurred())
 		return body
 	}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -126,7 +127,7 @@ func (b *bench) scrape(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	code, _, err := Scrape(ctx, "https://"+b.exporter.Status.PodIP+":2112", token)
+	code, _, err := cluster.Scrape(ctx, "https://"+b.exporter.Status.PodIP+":2112", token)
 	if err == nil && code != http.StatusOK {
 		err = fmt.Errorf("the exporter answers a scrape with status %d", code)
 	}

@@ -2,9 +2,6 @@ package exporterbench
 
 import (
 	"context"
-	"crypto/tls"
-	"io"
-	"net/http"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,23 +37,4 @@ func (r *Rig) Token(ctx context.Context, name string) (string, error) {
 	request := &authenticationv1.TokenRequest{}
 	err := r.Client.SubResource("token").Create(ctx, account, request)
 	return request.Status.Token, err
-}
-
-// Scrape gets the metrics of one of the rig's exporters, whose certificate is self-signed.
-func Scrape(ctx context.Context, origin, token string) (code int, body string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin+"/metrics", nil)
-	if err != nil {
-		return 0, "", err
-	}
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return 0, "", err
-	}
-	defer func() { _ = response.Body.Close() }()
-	content, err := io.ReadAll(response.Body)
-	return response.StatusCode, string(content), err
 }

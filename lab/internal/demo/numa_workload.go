@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-//go:embed workload.yaml
+//go:embed numa.yaml
 var workloadFile []byte
 
 func workload() (kinds []appsv1.Deployment, err error) {
@@ -30,7 +30,7 @@ type tally struct {
 var inDefault = client.InNamespace(metav1.NamespaceDefault)
 
 // send creates the pods, each kind in a burst once the kind before has been dealt with.
-func (d *demo) send(ctx context.Context, scheduler string) (tally, error) {
+func (d *numaDemo) send(ctx context.Context, scheduler string) (tally, error) {
 	for _, kind := range d.workload {
 		for i := range *kind.Spec.Replicas {
 			pod := &corev1.Pod{Spec: *kind.Spec.Template.Spec.DeepCopy()}
@@ -47,7 +47,7 @@ func (d *demo) send(ctx context.Context, scheduler string) (tally, error) {
 }
 
 // settle waits until each pod runs, was refused, or waits and would be refused by every kubelet.
-func (d *demo) settle(ctx context.Context) (t tally, err error) {
+func (d *numaDemo) settle(ctx context.Context) (t tally, err error) {
 	err = d.lab.Await(ctx, "the pods to settle", func(ctx context.Context) (err error) {
 		if t, err = d.count(ctx); err != nil {
 			return err
@@ -62,7 +62,7 @@ func (d *demo) settle(ctx context.Context) (t tally, err error) {
 	return t, err
 }
 
-func (d *demo) count(ctx context.Context) (t tally, err error) {
+func (d *numaDemo) count(ctx context.Context) (t tally, err error) {
 	var pods corev1.PodList
 	if err := d.lab.Client.List(ctx, &pods, inDefault); err != nil {
 		return t, err
@@ -90,7 +90,7 @@ func whyWaiting(pod *corev1.Pod) string {
 }
 
 // clear deletes the workload and waits until it is gone.
-func (d *demo) clear(ctx context.Context) error {
+func (d *numaDemo) clear(ctx context.Context) error {
 	if err := d.lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, inDefault); err != nil {
 		return err
 	}

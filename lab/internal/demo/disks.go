@@ -1,5 +1,4 @@
-// Command demo-disks shows a volume growing, and then getting a second disk, in a lab.
-package main
+package demo
 
 import (
 	"context"
@@ -15,24 +14,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
-	"github.com/nearside-operator/nearside/lab/internal/show"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
-//go:embed workload.yaml
-var workload string
+//go:embed disks.yaml
+var disksWorkload string
 
-func main() { show.Main("demo-disks", run) }
-
-type demo struct {
+type disksDemo struct {
 	*cluster.Lab
 	storage *storage.StandIn
 }
 
-func run(ctx context.Context) (err error) {
-	show.Heading("A lab: a real control plane and the real manager, with stand-ins for the storage and its kubelet")
+// runDisks shows a volume growing, and then getting a second disk, in a lab.
+func runDisks(ctx context.Context) (err error) {
+	heading("A lab: a real control plane and the real manager, with stand-ins for the storage and its kubelet")
 	groups, err := fleet.Default()
 	if err != nil {
 		return err
@@ -48,29 +46,23 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer binder.Kill()
-	d := &demo{Lab: lab}
+	d := &disksDemo{Lab: lab}
 	if d.storage, err = storage.Start(ctx, lab.ControlPlane); err != nil {
 		return err
 	}
 	defer d.storage.Stop()
-	for _, step := range []func(context.Context) error{d.enable, d.deploy, d.fill, d.restart} {
-		if err := step(ctx); err != nil {
-			return lab.WithLogs(ctx, err)
-		}
-	}
-	return nil
+	return play(ctx, lab, d.enable, d.deploy, d.fill, d.restart)
 }
 
-func (d *demo) show(ctx context.Context, input, line string) error {
-	return show.Command(ctx, d.ControlPlane, input, line)
+func (d *disksDemo) show(ctx context.Context, input string, lines ...string) error {
+	return show(ctx, d.Lab, d.Kubeconfig, input, lines...)
 }
 
-func (d *demo) enable(ctx context.Context) error {
-	show.Heading("Turn the module on, and have it measure every second")
-	if err := errors.Join(
-		d.show(ctx, "", "kubectl numa enable disks"),
-		d.show(ctx, "", "kubectl -n nearside set env deployment/numaresources-controller-manager DISKS_INTERVAL=1s"),
-		d.show(ctx, "", "kubectl -n nearside rollout status deployment/numaresources-controller-manager")); err != nil {
+func (d *disksDemo) enable(ctx context.Context) error {
+	heading("Turn the module on, and have it measure every second")
+	const manager = "deployment/" + wellknown.ManagerName
+	if err := d.show(ctx, "", "kubectl numa enable disks",
+		"kubectl -n nearside set env "+manager+" DISKS_INTERVAL=1s", "kubectl -n nearside rollout status "+manager); err != nil {
 		return err
 	}
 	return d.Await(ctx, "the module's webhook", func(ctx context.Context) error {
@@ -84,20 +76,20 @@ func (d *demo) enable(ctx context.Context) error {
 	})
 }
 
-func (d *demo) deploy(ctx context.Context) error {
-	show.Heading("A DiskConfig, and a StatefulSet that declares no volume")
+func (d *disksDemo) deploy(ctx context.Context) error {
+	heading("A DiskConfig, and a StatefulSet that declares no volume")
 	// The node comes only now: it runs nothing, so the manager must not land on it.
 	_, err := d.storage.AddNode(ctx, "storage-0", map[string]string{"disks": "yes"})
 	if err := errors.Join(err, d.Client.Create(ctx, storage.Class("standard"))); err != nil {
 		return err
 	}
-	fmt.Println(workload)
-	return d.show(ctx, workload, "kubectl apply -f -")
+	fmt.Println(disksWorkload)
+	return d.show(ctx, disksWorkload, "kubectl apply -f -")
 }
 
 // fill writes to the first disk, a step each second, until there is a second one.
-func (d *demo) fill(ctx context.Context) error {
-	show.Heading("The pod writes")
+func (d *disksDemo) fill(ctx context.Context) error {
+	heading("The pod writes")
 	capacities := map[string]bool{}
 	err := d.Await(ctx, "a second disk", func(ctx context.Context) error {
 		time.Sleep(time.Second)
@@ -114,10 +106,10 @@ func (d *demo) fill(ctx context.Context) error {
 	if err == nil && len(capacities) < 2 {
 		err = errors.New("the first disk never grew")
 	}
-	return errors.Join(err, d.show(ctx, "", "kubectl get diskconfigs"), d.show(ctx, "", "kubectl events --for pod/db-0"))
+	return errors.Join(err, d.show(ctx, "", "kubectl get diskconfigs", "kubectl events --for pod/db-0"))
 }
 
-func (d *demo) write(claim *corev1.PersistentVolumeClaim) {
+func (d *disksDemo) write(claim *corev1.PersistentVolumeClaim) {
 	const step = 70 << 20
 	d.storage.Change(claim, func(v *storage.Volume) {
 		v.Used = min(v.Used+step, storage.Space(claim))
@@ -126,8 +118,8 @@ func (d *demo) write(claim *corev1.PersistentVolumeClaim) {
 	})
 }
 
-func (d *demo) restart(ctx context.Context) error {
-	show.Heading("At its next start the pod has both disks")
+func (d *disksDemo) restart(ctx context.Context) error {
+	heading("At its next start the pod has both disks")
 	if err := d.show(ctx, "", "kubectl delete pod db-0"); err != nil {
 		return err
 	}

@@ -1,6 +1,4 @@
-// Command demo-nodes shows the nodes module in a lab: a new node is labelled from its
-// instance's tags, and so joins a node group and gets its exporter. EC2 is a stand-in.
-package main
+package demo
 
 import (
 	"context"
@@ -8,16 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module"
@@ -31,37 +25,27 @@ import (
 
 const (
 	clusterName = "demo.k8s.local"
-	manager     = "numaresources-controller-manager"
 	newcomer    = "i-0f3a9c2e71b5d8064"
 )
 
-type demo struct {
+type nodesDemo struct {
 	lab     *cluster.Lab
 	group   fleet.Group
 	sandbox *cloudtest.Sandbox
 	ec2     *cloudtest.EC2
 }
 
-func main() {
-	klog.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "demo-nodes:", err)
-		os.Exit(1)
-	}
-}
-
-func run(ctx context.Context) (err error) {
+// runNodes shows the nodes module in a lab: a new node is labelled from its
+// instance's tags, and so joins a node group and gets its exporter. EC2 is a stand-in.
+func runNodes(ctx context.Context) (err error) {
 	groups, err := fleet.Default()
 	if err != nil {
 		return err
 	}
-	d := &demo{group: groups[0], ec2: cloudtest.NewEC2()}
+	d := &nodesDemo{group: groups[0], ec2: cloudtest.NewEC2()}
 	defer d.ec2.Close()
 	d.group.Count = 0
-	fmt.Printf("== A lab whose node group selects on %s, and has no node yet\n\n", d.role())
+	heading("A lab whose node group selects on %s, and has no node yet", d.role())
 	if d.lab, err = cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{d.group}, Log: os.Stdout}); err != nil {
 		return err
 	}
@@ -70,10 +54,8 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer d.sandbox.Close()
-	for _, step := range []func(context.Context) error{d.enable, d.join, d.awaitLabels, d.awaitExporter} {
-		if err := step(ctx); err != nil {
-			return fmt.Errorf("%w\n%s", err, d.lab.Logs())
-		}
+	if err := play(ctx, d.lab, d.enable, d.join, d.awaitLabels, d.awaitExporter); err != nil {
+		return err
 	}
 	if strays := d.sandbox.Calls(); len(strays) > 0 {
 		return fmt.Errorf("requests that were not for the stand-in: %v", strays)
@@ -81,12 +63,13 @@ func run(ctx context.Context) (err error) {
 	return nil
 }
 
-func (d *demo) role() string { return openshift.RoleLabelPrefix + d.group.PoolName() }
+func (d *nodesDemo) role() string { return openshift.RoleLabelPrefix + d.group.PoolName() }
 
-func (d *demo) enable(ctx context.Context) error {
+func (d *nodesDemo) enable(ctx context.Context) error {
 	nodes := module.Module{Name: "nodes"}
 	config, settings := "{cloud: aws, clusterName: "+clusterName+"}", fmt.Sprintf("{region: %s, endpoint: %q}", cloudtest.Region, d.ec2.URL)
-	fmt.Printf("\n== Turning the module on, with a stand-in for EC2\n\nconfig.yaml: %s\nsettings.yaml: %s\n", config, settings)
+	heading("Turning the module on, with a stand-in for EC2")
+	fmt.Printf("config.yaml: %s\nsettings.yaml: %s\n", config, settings)
 	var deployment appsv1.Deployment
 	if err := errors.Join(
 		d.lab.Client.Create(ctx, &corev1.ConfigMap{
@@ -94,9 +77,9 @@ func (d *demo) enable(ctx context.Context) error {
 		}),
 		d.lab.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: nodes.ClusterRoleBinding()}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: nodes.ClusterRole()},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: manager}},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: wellknown.ManagerName}},
 		}),
-		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: manager}, &deployment),
+		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: wellknown.ManagerName}, &deployment),
 	); err != nil {
 		return err
 	}
@@ -111,8 +94,8 @@ func (d *demo) enable(ctx context.Context) error {
 	return d.lab.Client.Patch(ctx, &deployment, client.MergeFrom(before))
 }
 
-func (d *demo) join(ctx context.Context) error {
-	fmt.Printf("\n== Instance %s starts, and its kubelet registers with no role\n\n", newcomer)
+func (d *nodesDemo) join(ctx context.Context) error {
+	heading("Instance %s starts, and its kubelet registers with no role", newcomer)
 	instance := cloudtest.NewEC2Instance(newcomer, clusterName).Labelled(d.role(), "").Labelled("example.com/rack", "r7").Labelled("example.com/owner", "Radio & Core")
 	d.ec2.Put(instance)
 	for _, tag := range instance.Tags {
@@ -127,8 +110,8 @@ func (d *demo) join(ctx context.Context) error {
 	return d.lab.Client.Patch(ctx, identified, client.MergeFrom(blank))
 }
 
-func (d *demo) awaitLabels(ctx context.Context) error {
-	fmt.Print("\n== The Node's events, once the restarted manager leads\n\n")
+func (d *nodesDemo) awaitLabels(ctx context.Context) error {
+	heading("The Node's events, once the restarted manager leads")
 	var events corev1.EventList
 	if err := d.lab.Await(ctx, "the node's labels", func(ctx context.Context) error {
 		if err := d.lab.Client.List(ctx, &events, client.MatchingFields{"involvedObject.name": newcomer}); err != nil {
@@ -147,8 +130,8 @@ func (d *demo) awaitLabels(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) awaitExporter(ctx context.Context) error {
-	fmt.Print("\n== The node has joined its group\n\n")
+func (d *nodesDemo) awaitExporter(ctx context.Context) error {
+	heading("The node has joined its group")
 	if err := d.lab.AwaitReports(ctx, newcomer); err != nil {
 		return err
 	}

@@ -16,14 +16,14 @@ import (
 )
 
 // rollOut applies the two custom resources and tells what follows.
-func (d *demo) rollOut(ctx context.Context) error {
-	d.heading("The administrator applies a NUMAResourcesOperator and a NUMAResourcesScheduler")
+func (d *numaDemo) rollOut(ctx context.Context) error {
+	heading("The administrator applies a NUMAResourcesOperator and a NUMAResourcesScheduler")
 	operator, pool := d.lab.OperatorResource(), ""
 	if d.platform == cluster.OpenShift {
 		group, policy := &operator.Spec.NodeGroups[0], nearsidev1.CustomSELinuxPolicy
 		group.Annotations, pool = map[string]string{policy.Key: policy.Value}, *group.PoolName
-		fmt.Fprintf(d.out, "Pool %s asks for the exporter's own SELinux policy, so it gets a MachineConfig.\n", pool)
-		fmt.Fprint(d.out, "A stand-in for the Machine Config Operator reboots its nodes one by one.\n\n")
+		fmt.Printf("Pool %s asks for the exporter's own SELinux policy, so it gets a MachineConfig.\n", pool)
+		fmt.Print("A stand-in for the Machine Config Operator reboots its nodes one by one.\n\n")
 	}
 	if err := errors.Join(d.lab.Client.Create(ctx, operator), d.lab.Client.Create(ctx, cluster.SchedulerResource())); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (d *demo) rollOut(ctx context.Context) error {
 	tell := func(subject, news string) {
 		if said[subject] != news {
 			said[subject] = news
-			fmt.Fprintf(d.out, "%-17s %s\n", subject, news)
+			fmt.Printf("%-17s %s\n", subject, news)
 		}
 	}
 	if err := d.lab.Await(ctx, "the operator", func(ctx context.Context) error { return d.follow(ctx, pool, tell) }); err != nil {
@@ -50,7 +50,7 @@ func (d *demo) rollOut(ctx context.Context) error {
 }
 
 // follow tells how the pool, if there is one, and the operator stand. It is an error until the operator is Available.
-func (d *demo) follow(ctx context.Context, poolName string, tell func(subject, news string)) error {
+func (d *numaDemo) follow(ctx context.Context, poolName string, tell func(subject, news string)) error {
 	var operator nearsidev1.NUMAResourcesOperator
 	if err := d.lab.Client.Get(ctx, client.ObjectKey{Name: nearsidev1.OperatorObjectName}, &operator); err != nil {
 		return err

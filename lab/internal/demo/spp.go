@@ -1,5 +1,4 @@
-// Command demo-spp shows a DPDK switch being placed in one NUMA zone and re-patched, in a lab.
-package main
+package demo
 
 import (
 	"context"
@@ -19,11 +18,10 @@ import (
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
-	"github.com/nearside-operator/nearside/lab/internal/show"
 	"github.com/nearside-operator/nearside/lab/internal/standin/patchpanel"
 )
 
-//go:embed switch.yaml
+//go:embed spp.yaml
 var declared string
 
 const (
@@ -31,34 +29,28 @@ const (
 	nfvPod    = "edge-nfv-1-pod"
 )
 
-func main() { show.Main("demo-spp", run) }
-
-type demo struct {
+type sppDemo struct {
 	*cluster.Lab
 	standIn *patchpanel.StandIn
 }
 
-func run(ctx context.Context) (err error) {
-	show.Heading("A lab: the real manager, exporter and kubelet managers, with stand-ins for SPP's programs")
-	d := &demo{}
+// runSPP shows a DPDK switch being placed in one NUMA zone and re-patched, in a lab.
+func runSPP(ctx context.Context) (err error) {
+	heading("A lab: the real manager, exporter and kubelet managers, with stand-ins for SPP's programs")
+	d := &sppDemo{}
 	if d.Lab, d.standIn, err = patchpanel.StartLab(ctx, 2, nil, os.Stdout); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Stop()) }()
-	for _, step := range []func(context.Context) error{d.occupy, d.place, d.repatch, d.restore} {
-		if err := step(ctx); err != nil {
-			return d.WithLogs(ctx, err)
-		}
-	}
-	return nil
+	return play(ctx, d.Lab, d.occupy, d.place, d.repatch, d.restore)
 }
 
-func (d *demo) kubectl(ctx context.Context, input, args string) error {
-	return show.Command(ctx, d.ControlPlane, input, "kubectl "+args)
+func (d *sppDemo) kubectl(ctx context.Context, input, args string) error {
+	return show(ctx, d.Lab, d.Kubeconfig, input, "kubectl "+args)
 }
 
-func (d *demo) occupy(ctx context.Context) error {
-	show.Heading("Other pods leave cnf-0 with room for the switch, but only across its two zones")
+func (d *sppDemo) occupy(ctx context.Context) error {
+	heading("Other pods leave cnf-0 with room for the switch, but only across its two zones")
 	limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("12"), corev1.ResourceMemory: resource.MustParse("1Gi")}
 	for _, name := range []string{"radio-0", "radio-1"} {
 		if err := d.Client.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.PodSpec{
@@ -70,8 +62,8 @@ func (d *demo) occupy(ctx context.Context) error {
 	return d.kubectl(ctx, "", "wait --for=condition=Ready pod/radio-0 pod/radio-1")
 }
 
-func (d *demo) place(ctx context.Context) error {
-	show.Heading("The switch goes where it fits in one zone")
+func (d *sppDemo) place(ctx context.Context) error {
+	heading("The switch goes where it fits in one zone")
 	fmt.Println(declared)
 	if err := d.kubectl(ctx, declared, "apply -f -"); err != nil {
 		return err
@@ -93,7 +85,7 @@ func (d *demo) place(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) awaitSwitch(ctx context.Context) (*v1.Spp, error) {
+func (d *sppDemo) awaitSwitch(ctx context.Context) (*v1.Spp, error) {
 	object := &v1.Spp{}
 	return object, d.Await(ctx, "the switch", func(ctx context.Context) error {
 		if err := d.Client.Get(ctx, types.NamespacedName{Namespace: namespace, Name: "edge"}, object); err != nil {
@@ -106,8 +98,8 @@ func (d *demo) awaitSwitch(ctx context.Context) (*v1.Spp, error) {
 	})
 }
 
-func (d *demo) repatch(ctx context.Context) error {
-	show.Heading("Send phy:1 to a new socket. The other patches carry on")
+func (d *sppDemo) repatch(ctx context.Context) error {
+	heading("Send phy:1 to a new socket. The other patches carry on")
 	nfv := d.standIn.Running(namespace, nfvPod).Process
 	before := len(nfv.Commands())
 	fmt.Println("Before:", strings.Join(nfv.Paths(), "  "))
@@ -124,8 +116,8 @@ func (d *demo) repatch(ctx context.Context) error {
 	return err
 }
 
-func (d *demo) restore(ctx context.Context) error {
-	show.Heading("Kill spp_nfv, which loses its ports and patches")
+func (d *sppDemo) restore(ctx context.Context) error {
+	heading("Kill spp_nfv, which loses its ports and patches")
 	old := d.standIn.Running(namespace, nfvPod)
 	paths := old.Process.Paths()
 	old.Kill()

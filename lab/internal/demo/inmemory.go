@@ -1,71 +1,47 @@
-// Command demo-inmemory shows the real Cluster API bringing up and upgrading a cluster that does not exist.
-package main
+package demo
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
-
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
 
-func main() {
-	klog.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "demo-inmemory:", err)
-		os.Exit(1)
-	}
-}
-
-type demo struct {
+type inMemoryDemo struct {
 	*clusterapi.Management
 	workload clusterapi.Workload
 	// phases has the phase in which each Machine was last seen.
 	phases map[string]string
 }
 
-func run(ctx context.Context) (err error) {
+// runInMemory shows the real Cluster API bringing up and upgrading a cluster that does not exist.
+func runInMemory(ctx context.Context) (err error) {
 	heading("A lab: a real control plane, Nearside with the inmemory module on, and Cluster API's three managers")
 	management, err := clusterapi.Start(ctx, os.Stdout)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, management.Stop()) }()
-	d := &demo{Management: management, phases: map[string]string{}}
-	for _, step := range []func(context.Context) error{d.StartManagers, d.AwaitProvider, d.create, d.look, d.upgrade} {
-		if err := step(ctx); err != nil {
-			return d.WithLogs(ctx, err)
-		}
-	}
-	return nil
+	d := &inMemoryDemo{Management: management, phases: map[string]string{}}
+	return play(ctx, d.Lab, d.StartManagers, d.AwaitProvider, d.create, d.look, d.upgrade)
 }
 
-func heading(text string) { fmt.Printf("\n== %s\n\n", text) }
-
-func (d *demo) create(ctx context.Context) error {
+func (d *inMemoryDemo) create(ctx context.Context) error {
 	heading("A cluster from a ClusterClass: three control-plane machines, and two workers with two NUMA zones each")
 	d.workload = clusterapi.Workload{Name: "rehearsal", FromClass: true, Version: clusterapi.OldVersion, ControlPlane: 3, Workers: 2}
 	return d.roll(ctx)
 }
 
-func (d *demo) look(ctx context.Context) error {
+func (d *inMemoryDemo) look(ctx context.Context) error {
 	heading("It has an API of its own, and can say how many pods of 10 pinned CPUs would fit")
-	return errors.Join(d.show(ctx, "", "kubectl get nodes"), d.show(ctx, "", "kubectl get pods -A"),
-		d.show(ctx, clusterapi.PinnedPod, "kubectl numa capacity -f -"))
+	return d.show(ctx, clusterapi.PinnedPod, "kubectl get nodes", "kubectl get pods -A", "kubectl numa capacity -f -")
 }
 
-func (d *demo) upgrade(ctx context.Context) error {
-	heading("An upgrade to " + clusterapi.NewVersion)
+func (d *inMemoryDemo) upgrade(ctx context.Context) error {
+	heading("An upgrade to %s", clusterapi.NewVersion)
 	d.workload.Version = clusterapi.NewVersion
 	if err := d.roll(ctx); err != nil {
 		return err
@@ -73,19 +49,17 @@ func (d *demo) upgrade(ctx context.Context) error {
 	return d.show(ctx, "", "kubectl get nodes")
 }
 
-// show prints a command line, and runs it against the workload cluster.
-func (d *demo) show(ctx context.Context, input, line string) error {
+// show prints command lines, and runs them against the workload cluster.
+func (d *inMemoryDemo) show(ctx context.Context, input string, lines ...string) error {
 	kubeconfig, err := d.WriteWorkloadKubeconfig(ctx, &d.workload)
 	if err != nil {
 		return err
 	}
-	output, err := d.Run(ctx, kubeconfig, input, line)
-	fmt.Printf("\n$ %s\n%s", line, output)
-	return err
+	return show(ctx, d.Lab, kubeconfig, input, lines...)
 }
 
 // roll applies the workload, and prints each change to its machines until it has settled.
-func (d *demo) roll(ctx context.Context) error {
+func (d *inMemoryDemo) roll(ctx context.Context) error {
 	if err := d.Apply(ctx, &d.workload); err != nil {
 		return err
 	}
