@@ -76,6 +76,7 @@ linters:
         - github.com/onsi/ginkgo/v2
         - github.com/onsi/gomega
         - github.com/onsi/gomega/gstruct
+        - github.com/nearside-operator/nearside/internal/testcluster/helpers
   exclusions:
     generated: lax
     presets:

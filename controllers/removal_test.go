@@ -14,15 +14,13 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // startGarbageCollector runs the real one, and no other controller.
 func startGarbageCollector() {
 	GinkgoHelper()
-	program := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager")
-	if _, err := os.Stat(program); err != nil {
-		Skip("KUBEBUILDER_ASSETS has no kube-controller-manager")
-	}
+	program := KubernetesProgram(GinkgoT(), "kube-controller-manager")
 	kubeconfig := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 	Expect(os.WriteFile(kubeconfig, cluster.KubeConfig, 0o600)).To(Succeed())
 	command := exec.Command(program, "--kubeconfig="+kubeconfig, "--controllers=garbage-collector-controller",

@@ -2,7 +2,6 @@ package controllers_test
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -60,12 +59,8 @@ func TestControllers(t *testing.T) {
 var _ = BeforeSuite(func() {
 	ctrl.SetLogger(GinkgoLogr)
 	klog.SetLogger(GinkgoLogr)
+	cluster = testcluster.Start(GinkgoT(), controllers.NewScheme())
 	var err error
-	if cluster, err = testcluster.Start(ctx, controllers.NewScheme()); errors.Is(err, testcluster.ErrNoAssets) {
-		Skip(err.Error())
-	}
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(cluster.Stop)
 	admin = cluster.Client
 	Expect(cluster.InstallOpenShiftAPIs()).To(Succeed())
 	_, err = envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{

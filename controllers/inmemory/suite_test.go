@@ -57,12 +57,7 @@ func TestInMemory(t *testing.T) {
 var _ = BeforeSuite(func(ctx SpecContext) {
 	scheme := runtime.NewScheme()
 	Expect(errors.Join(clientgoscheme.AddToScheme(scheme), Module.AddToScheme(scheme))).To(Succeed())
-	cluster, err := testcluster.Start(ctx, scheme)
-	if errors.Is(err, testcluster.ErrNoAssets) {
-		Skip(err.Error())
-	}
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(cluster.Stop)
+	cluster := testcluster.Start(GinkgoT(), scheme)
 	admin = cluster.Client
 	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
 	Expect(admin.Get(ctx, client.ObjectKey{Name: thisModule.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())

@@ -2,7 +2,6 @@ package nodes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -54,12 +53,8 @@ func TestNodes(t *testing.T) {
 func startCluster(t testing.TB) {
 	cloudtest.Confine(t)
 	g, ctx := NewWithT(t), t.Context()
-	cluster, err := testcluster.Start(ctx, scheme.Scheme)
-	if errors.Is(err, testcluster.ErrNoAssets) {
-		t.Skip(err)
-	}
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(cluster.Stop()).To(Succeed()) })
+	cluster := testcluster.Start(t, scheme.Scheme)
+	var err error
 	admin = cluster.Client
 	g.Expect(cluster.Install(ctx, "config/modules/nodes")).To(Succeed())
 	account := metav1.ObjectMeta{Namespace: env.Namespace, Name: "module-only"}

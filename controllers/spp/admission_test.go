@@ -1,7 +1,6 @@
 package spp
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -71,12 +70,7 @@ var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func(
 	BeforeAll(func(ctx SpecContext) {
 		scheme := runtime.NewScheme()
 		Expect(Module.AddToScheme(scheme)).To(Succeed())
-		cluster, err := testcluster.Start(ctx, scheme)
-		if errors.Is(err, testcluster.ErrNoAssets) {
-			Skip(err.Error())
-		}
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(cluster.Stop)
+		cluster := testcluster.Start(GinkgoT(), scheme)
 		Expect(cluster.Install(ctx, "config/modules/spp")).To(Succeed())
 		admin = cluster.Client
 	})

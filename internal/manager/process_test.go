@@ -80,12 +80,8 @@ var _ = Describe("the manager", Ordered, func() {
 	}
 
 	BeforeAll(func() {
+		cluster = testcluster.Start(GinkgoT(), controllers.NewScheme())
 		var err error
-		if cluster, err = testcluster.Start(ctx, controllers.NewScheme()); errors.Is(err, testcluster.ErrNoAssets) {
-			Skip(err.Error())
-		}
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(cluster.Stop)
 		config, err = cluster.As(ctx, testcluster.ManagerAccount, nil)
 		Expect(err).NotTo(HaveOccurred())
 		config.QPS = -1

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -22,6 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // Where config/default installs the manager, and as whom.
@@ -30,9 +31,6 @@ const (
 	ManagerAccount = "numaresources-controller-manager"
 )
 
-// ErrNoAssets means that there is no API server to start.
-var ErrNoAssets = errors.New("KUBEBUILDER_ASSETS does not name a folder with etcd and kube-apiserver; `make test` builds them")
-
 // Cluster is etcd and an API server with RBAC. No controller or kubelet runs.
 type Cluster struct {
 	*envtest.Environment
@@ -40,11 +38,23 @@ type Cluster struct {
 	Client client.Client
 }
 
-// Start starts a cluster and installs config/default.
-func Start(ctx context.Context, scheme *runtime.Scheme) (*Cluster, error) {
-	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-		return nil, ErrNoAssets
+// Start starts a cluster that lasts as long as the test, and installs config/default.
+func Start(t helpers.TestingT, scheme *runtime.Scheme) *Cluster {
+	t.Helper()
+	helpers.KubernetesProgram(t, "kube-apiserver")
+	c, err := start(context.Background(), scheme)
+	if err != nil {
+		t.Fatalf("starting an API server: %v", err)
 	}
+	t.Cleanup(func() {
+		if err := c.Stop(); err != nil {
+			t.Fatalf("stopping the API server: %v", err)
+		}
+	})
+	return c
+}
+
+func start(ctx context.Context, scheme *runtime.Scheme) (*Cluster, error) {
 	env := &envtest.Environment{Scheme: scheme, ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute}
 	// OpenShift turns this plugin on, and it asks for more rights.
 	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")

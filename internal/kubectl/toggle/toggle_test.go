@@ -2,7 +2,6 @@ package toggle_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 
@@ -32,12 +31,7 @@ var (
 
 func TestToggle(t *testing.T) {
 	g := NewWithT(t)
-	cluster, err := testcluster.Start(t.Context(), toggle.Scheme())
-	if errors.Is(err, testcluster.ErrNoAssets) && testing.Short() {
-		t.Skip(err)
-	}
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(cluster.Stop()).To(Succeed()) })
+	cluster := testcluster.Start(t, toggle.Scheme())
 	// OLM's CRD is real, but OLM does not run.
 	crds := []*apiextensionsv1.CustomResourceDefinition{olmcrds.Subscription()}
 	g.Expect(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: crds})).Error().NotTo(HaveOccurred())

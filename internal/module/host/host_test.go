@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -66,12 +65,8 @@ var _ = Describe("hosting a module", Ordered, func() {
 		ctrl.SetLogger(GinkgoLogr)
 		SetDefaultEventuallyTimeout(time.Minute)
 		SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+		cluster = testcluster.Start(GinkgoT(), clientgoscheme.Scheme)
 		var err error
-		if cluster, err = testcluster.Start(ctx, clientgoscheme.Scheme); errors.Is(err, testcluster.ErrNoAssets) {
-			Skip(err.Error())
-		}
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(cluster.Stop)
 		config, err = cluster.As(ctx, testcluster.ManagerAccount, nil)
 		Expect(err).NotTo(HaveOccurred())
 		config.QPS = -1

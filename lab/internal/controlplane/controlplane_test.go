@@ -13,11 +13,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 )
 
 func TestControlPlane(t *testing.T) {
+	NeedsKubernetes(t)
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Control plane")
 }

@@ -22,6 +22,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -41,6 +42,7 @@ var (
 )
 
 func TestExporter(t *testing.T) {
+	NeedsKubernetes(t)
 	RegisterFailHandler(Fail)
 	klog.SetLogger(logr.Discard())
 	SetDefaultEventuallyTimeout(time.Minute)

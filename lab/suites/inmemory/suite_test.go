@@ -7,9 +7,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 func TestInMemory(t *testing.T) {
+	NeedsKubernetes(t)
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(10 * time.Minute)
 	SetDefaultEventuallyPollingInterval(2 * time.Second)

@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 const guardedPod = `
@@ -31,10 +31,9 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}
 
 var _ = Describe("The real kubectl", func() {
 	var (
-		w    *workload
-		home string
+		w             *workload
+		home, program string
 	)
-	program := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl")
 	command := func(ctx context.Context, line string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, program, strings.Fields(line)...)
 		cmd.Env = []string{"HOME=" + home, "KUBECONFIG=" + filepath.Join(home, "config")}
@@ -48,9 +47,7 @@ var _ = Describe("The real kubectl", func() {
 		return string(output), err
 	}
 	BeforeEach(func(ctx SpecContext) {
-		if _, err := os.Stat(program); err != nil {
-			Skip("KUBEBUILDER_ASSETS has no kubectl")
-		}
+		program = KubernetesProgram(GinkgoT(), "kubectl")
 		w, home = serve(ctx, "a", nil, "one"), GinkgoT().TempDir()
 		Expect(clientcmd.WriteToFile(w.ca.Kubeconfig(w.address.String()), filepath.Join(home, "config"))).To(Succeed())
 	})
