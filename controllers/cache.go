@@ -35,7 +35,9 @@ func CacheOptions(namespace string, cluster platform.Cluster) cache.Options {
 		&rbacv1.ClusterRole{}:                       ours,
 		&rbacv1.ClusterRoleBinding{}:                ours,
 		rivalKind():                                 {Field: named(rivalLease), Namespaces: map[string]cache.Config{namespace: {}, rivalNamespace: {}}},
-		&discoveryv1.EndpointSlice{}:                {Field: named(apiServerEndpoints.Name), Namespaces: map[string]cache.Config{apiServerEndpoints.Namespace: {}}},
+		&discoveryv1.EndpointSlice{}: {
+			Field: named(apiServerEndpoints.Name), Namespaces: map[string]cache.Config{apiServerEndpoints.Namespace: {}},
+		},
 	}
 	if cluster.ValidatingPolicies {
 		by[&admissionv1.ValidatingAdmissionPolicy{}], by[&admissionv1.ValidatingAdmissionPolicyBinding{}] = ours, ours

@@ -53,7 +53,8 @@ func (l *layout) mayNeed(on platform.Platform, ds *appsv1.DaemonSet) bool {
 		return true
 	}
 	// Of the exporters on OpenShift, only those of a deleted MachineConfigPool are sure to be unwanted.
-	return metav1.HasAnnotation(ds.ObjectMeta, nodeSelectorAnnotation) || slices.ContainsFunc(l.mcps, func(mcp mcov1.MachineConfigPool) bool { return isOf(mcp.Name) })
+	return metav1.HasAnnotation(ds.ObjectMeta, nodeSelectorAnnotation) ||
+		slices.ContainsFunc(l.mcps, func(mcp mcov1.MachineConfigPool) bool { return isOf(mcp.Name) })
 }
 
 // hostsToKeep are the nodes, by host name, on which a retiring DaemonSet's exporters go on running

@@ -26,7 +26,7 @@ func reportKubelets(conditions *condition.Set, seen *observation) {
 		switch {
 		case r.Opaque:
 		case r.Config.Source != "configz" && r.Config.Source != "file":
-			unread.add(r.node.Name, "the exporter can read neither the kubelet's /configz nor its file; "+v1.ConditionPredictionExact+" gives the cause and the remedy")
+			unread.add(r.node.Name, "the exporter can read neither the kubelet's /configz nor its file; PredictionExact gives the cause and the remedy")
 		default:
 			checked++
 			if finding := m.mismatch(r.Config); finding != "" {

@@ -76,7 +76,8 @@ func (r *KubeletConfigReconciler) write(ctx context.Context, nro *v1.NUMAResourc
 		return err
 	}
 	if r.Recorder != nil && old.Data != nil && !maps.Equal(old.Data, config.Data) {
-		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "ExporterConfigChanged", "ConfigMap %s changed; the exporters of pool %s take it up", config.Name, p.name)
+		r.Recorder.Eventf(nro, corev1.EventTypeNormal, "ExporterConfigChanged",
+			"ConfigMap %s changed; the exporters of pool %s take it up", config.Name, p.name)
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func yieldToRival(ctx context.Context, cli client.Reader, own string) (time.Dura
 		}
 		if left := timeLeft(&lease.Spec); left > 0 {
 			return left, condition.Blocked(v1.ReasonAnotherOperator,
-				"numaresources-operator is still running (%.200s holds lease %s/%s), so Nearside changes nothing; delete its Subscription and ClusterServiceVersion",
+				"numaresources-operator is still running (%.200s holds lease %s/%s), so Nearside changes nothing; "+
+					"delete its Subscription and ClusterServiceVersion",
 				*lease.Spec.HolderIdentity, namespace, rivalLease)
 		}
 	}

@@ -33,7 +33,8 @@ func (r *NUMAResourcesOperatorReconciler) describePools(nro *v1.NUMAResourcesOpe
 			name := v1.NamespacedName{Namespace: ds.Namespace, Name: ds.Name}
 			status.DaemonSets = append(status.DaemonSets, name)
 			status.NodeGroups = append(status.NodeGroups, v1.NodeGroupStatus{DaemonSet: name, Config: rollout.group.EffectiveConfig(), PoolName: rollout.name})
-			status.RelatedObjects = append(status.RelatedObjects, v1.RelatedObject{Group: appsv1.GroupName, Resource: "daemonsets", Namespace: ds.Namespace, Name: ds.Name})
+			status.RelatedObjects = append(status.RelatedObjects,
+				v1.RelatedObject{Group: appsv1.GroupName, Resource: "daemonsets", Namespace: ds.Namespace, Name: ds.Name})
 		}
 	}
 	nro.Status = status

@@ -65,7 +65,7 @@ func (m Scheduler) Deployment(o SchedulerOptions) *appsv1.Deployment {
 	config := o.configMap()
 	template.Annotations[configHash], template.Annotations[schedulerConfigAnnotation] = hashOf(config), config.Data[schedulerConfigKey]
 
-	c := &template.Spec.Containers[0]
+	c := containerNamed(&template.Spec, "secondary-scheduler")
 	c.Args = append(c.Args, fmt.Sprintf("-v=%d", o.Spec.LogLevel.Verbosity()))
 	c.Args = append(c.Args, o.Cluster.TLS.Flags("--tls-")...)
 	if o.Cluster.Platform.IsOpenShiftFamily() {

@@ -173,7 +173,8 @@ func (d *daemon) scan(ctx context.Context, why wakeup) {
 	}
 
 	reading, err := d.scanner.scan(ctx, d.reading)
-	if d.scanErr = err; transient(err) {
+	d.scanErr = err
+	if transient(err) {
 		d.unsettledSince = cmp.Or(d.unsettledSince, d.lastScan)
 		return
 	}

@@ -77,7 +77,8 @@ func (o *Options) Bind(f *flag.FlagSet) {
 	f.DurationVar(&o.SleepInterval, "sleep-interval", time.Minute, "period of the scan that backs up the watches; 0 for none")
 
 	f.BoolVar(&o.Fingerprint, "pods-fingerprint", true, "publish the pod fingerprint")
-	f.StringVar(&o.FingerprintMethod, "pods-fingerprint-method", podfingerprint.MethodWithExclusiveResources, "pods in the fingerprint: all or with-exclusive-resources")
+	f.StringVar(&o.FingerprintMethod, "pods-fingerprint-method", podfingerprint.MethodWithExclusiveResources,
+		"pods in the fingerprint: all or with-exclusive-resources")
 	f.StringVar(&o.FingerprintFile, "pods-fingerprint-status-file", "", "file for the latest fingerprints (default: one in $PFP_STATUS_DUMP)")
 	f.BoolVar(&o.ExcludeTerminalPods, "exclude-terminal-pods", false, "leave ended pods that the kubelet still lists out of the fingerprint")
 	f.StringVar(&o.WatchNamespace, "watch-namespace", "", "count only this namespace's pods in the fingerprint and the standard zones")

@@ -50,7 +50,8 @@ func newPodResources(socket string, m *metrics) (*podResources, error) {
 func (p *podResources) follow(ctx context.Context, changed signal) {
 	for state := p.conn.GetState(); p.conn.WaitForStateChange(ctx, state); {
 		before := state
-		if state = p.conn.GetState(); before == connectivity.Ready || state == connectivity.Ready {
+		state = p.conn.GetState()
+		if before == connectivity.Ready || state == connectivity.Ready {
 			changed.raise()
 		}
 	}

@@ -85,7 +85,8 @@ func (w *watched[O, T]) set(name cache.ObjectName, value *T) {
 	if reflect.DeepEqual(before, value) {
 		return
 	}
-	if w.items[name] = value; value == nil {
+	w.items[name] = value
+	if value == nil {
 		delete(w.items, name)
 	}
 	w.changed(before, value)

@@ -83,7 +83,8 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 		}
 		return err
 	})
-	flags.IntVar(&s.webhookPort, "webhook-port", 10250, "`port` for the webhook of a module that has one; a private GKE cluster lets its API server reach only this and 443")
+	flags.IntVar(&s.webhookPort, "webhook-port", 10250,
+		"`port` for the webhook of a module that has one; a private GKE cluster lets its API server reach only this and 443")
 }
 
 func (s *settings) addOneShotFlags(flags *flag.FlagSet) {

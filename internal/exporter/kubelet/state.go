@@ -81,7 +81,8 @@ func (s *State) readCPU(content []byte) error {
 	if err := decodeState(content, &file); err != nil {
 		return err
 	}
-	if s.CPUPolicy = file.PolicyName; s.CPUPolicy == "" {
+	s.CPUPolicy = file.PolicyName
+	if s.CPUPolicy == "" {
 		return errNoPolicy
 	}
 	s.SharedCPUs = file.Shared
@@ -122,7 +123,8 @@ func (s *State) readMemory(content []byte) error {
 	if err := decodeState(content, &file); err != nil {
 		return err
 	}
-	if s.MemoryPolicy = file.PolicyName; s.MemoryPolicy == "" {
+	s.MemoryPolicy = file.PolicyName
+	if s.MemoryPolicy == "" {
 		return errNoPolicy
 	}
 	s.Memory = file.MachineState

@@ -100,7 +100,8 @@ type host struct {
 
 func (h *host) stayOff(context.Context) error {
 	h.notice.set(ReasonOff, fmt.Sprintf(
-		"module %s is off, so nothing acts on this object; run `kubectl numa enable %[1]s`, or bind ClusterRole %s to the manager and add %[1]s to its %[3]s variable",
+		"module %s is off, so nothing acts on this object; run `kubectl numa enable %[1]s`, "+
+			"or bind ClusterRole %s to the manager and add %[1]s to its %[3]s variable",
 		h.Name, h.ClusterRole(), module.EnvVar))
 	return nil
 }

@@ -110,7 +110,10 @@ func (u *up) placeKubeconfig(lab *cluster.Lab) (path string, remove func() error
 	if err := checkKubeconfig(path); err != nil {
 		return "", nil, err
 	}
-	if err := errors.Join(os.WriteFile(path, content, 0o600), os.Chmod(path, 0o600)); err != nil {
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		return "", nil, err
+	}
+	if err := os.Chmod(path, 0o600); err != nil {
 		return "", nil, err
 	}
 	remove, err = process.RemoveAtExit(path)

@@ -132,7 +132,10 @@ func (n *lightNode) loseKubelet(ctx context.Context) error {
 	guard.Sleep(ctx, outage/2)
 	err := n.setExporterReady(ctx, corev1.ConditionFalse)
 	guard.Sleep(ctx, outage/2)
-	return errors.Join(err, n.restartKubelet(ctx), n.setExporterReady(ctx, corev1.ConditionTrue))
+	if err := errors.Join(err, n.restartKubelet(ctx)); err != nil {
+		return err
+	}
+	return n.setExporterReady(ctx, corev1.ConditionTrue)
 }
 
 // loseDevices turns the last device of each plugin unhealthy for a while.

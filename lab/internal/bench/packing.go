@@ -116,7 +116,8 @@ func (b *bed) offer(ctx context.Context, pod podBuilder) (runs bool, err error) 
 	}
 	err = until(ctx, "a job to be placed", func() int {
 		stage := stageOf(b.census.get(pod.Name))
-		if runs = stage == running; runs || stage == waiting {
+		runs = stage == running
+		if runs || stage == waiting {
 			return 0
 		}
 		return 1

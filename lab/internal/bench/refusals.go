@@ -85,7 +85,8 @@ func (h *history) refused(pod *corev1.Pod, verdict managers.Verdict) {
 	cause := h.explain(numa.NewPod(pod))
 	h.refusals.mu.Lock()
 	defer h.refusals.mu.Unlock()
-	if h.refusals.byCause[cause]++; h.refusals.logf != nil {
+	h.refusals.byCause[cause]++
+	if h.refusals.logf != nil {
 		h.refusals.logf("%s refused %s (%s): %s", h.node, pod.Name, cause, verdict.Message)
 	}
 }

@@ -88,7 +88,8 @@ func (n *lightNode) setExporterReady(ctx context.Context, ready corev1.Condition
 
 // changed has a new report published. The caller holds the lock.
 func (n *lightNode) changed() {
-	if n.current = nil; !n.dirty {
+	n.current = nil
+	if !n.dirty {
 		n.dirty = true
 		n.bed.busy.Add(1)
 	}
@@ -140,7 +141,8 @@ func (n *lightNode) publish(ctx context.Context) (err error) {
 	var report *numa.Report
 	var due, garbled bool
 	n.locked(func() {
-		if due = n.dirty && !n.held && !n.down; due {
+		due = n.dirty && !n.held && !n.down
+		if due {
 			n.dirty, garbled = false, n.garbled
 			report, err = n.report()
 		}
@@ -169,7 +171,8 @@ func (n *lightNode) write(ctx context.Context, nrt *v1alpha2.NodeResourceTopolog
 	const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 	api := n.bed.Clientset.CoreV1().RESTClient()
 	request := api.Post().AbsPath(reportsPath)
-	if nrt.ResourceVersion = n.version; n.version != "" {
+	nrt.ResourceVersion = n.version
+	if n.version != "" {
 		request = api.Put().AbsPath(reportsPath, n.name)
 	}
 	body, err := json.Marshal(nrt)

@@ -179,7 +179,8 @@ func (s *scheduler) rest(ctx context.Context) (time.Duration, error) {
 		if err != nil || now-before <= 10*time.Millisecond {
 			return now, err
 		}
-		if before = now; !guard.Sleep(ctx, 300*time.Millisecond) {
+		before = now
+		if !guard.Sleep(ctx, 300*time.Millisecond) {
 			return 0, context.Cause(ctx)
 		}
 	}

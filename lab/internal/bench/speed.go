@@ -146,7 +146,10 @@ func (r *run) profile(ctx context.Context, s *scheduler, name string) <-chan err
 	}
 	go func() {
 		data, err := s.get(ctx, "/debug/pprof/profile?seconds=10")
-		done <- errors.Join(err, os.MkdirAll(r.Profiles, 0o755), os.WriteFile(filepath.Join(r.Profiles, name), data, 0o644))
+		if err = errors.Join(err, os.MkdirAll(r.Profiles, 0o755)); err == nil {
+			err = os.WriteFile(filepath.Join(r.Profiles, name), data, 0o644)
+		}
+		done <- err
 	}()
 	return done
 }

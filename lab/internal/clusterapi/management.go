@@ -109,10 +109,14 @@ func (m *Management) AwaitProvider(ctx context.Context) error {
 func (m *Management) allowMetrics(ctx context.Context) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "scraper"}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 3600))}}
-	err := errors.Join(m.Client.Create(ctx, account), m.Client.SubResource("token").Create(ctx, account, request), m.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
+	binding := &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: account.Name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "numaresources-metrics-reader"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
-	}))
+	}
+	if err := errors.Join(m.Client.Create(ctx, account), m.Client.Create(ctx, binding)); err != nil {
+		return err
+	}
+	err := m.Client.SubResource("token").Create(ctx, account, request)
 	m.token = request.Status.Token
 	return err
 }

@@ -47,7 +47,8 @@ func (m *Management) StartManagers(ctx context.Context) error {
 	var crds []*apiextensionsv1.CustomResourceDefinition
 	for _, dir := range managers {
 		read, err := readCRDs(filepath.Join(source, dir, "config", "crd", "bases"))
-		if crds = append(crds, read...); err != nil {
+		crds = append(crds, read...)
+		if err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,8 @@ func (f Fleet) Validate() error {
 	for i := range f {
 		group := &f[i]
 		err := group.Validate()
-		if nodes += group.Count; err == nil && nodes > MaxNodes {
+		nodes += group.Count
+		if err == nil && nodes > MaxNodes {
 			err = fmt.Errorf("count: brings the fleet to %d nodes, and a lab runs at most %d", nodes, MaxNodes)
 		}
 		if other := slices.IndexFunc(f[:i], func(g Group) bool { return g.Name == group.Name }); err == nil && other >= 0 {
@@ -142,7 +143,8 @@ func (g *Group) checkMemory() error {
 		if err != nil || !isPageSize(size.Value()) || corehelper.HugePageResourceName(*resource.NewQuantity(size.Value(), resource.BinarySI)) != name {
 			return fmt.Errorf("hugepagesPerZone: want a name such as hugepages-2Mi or hugepages-1Gi, found %.60q", name)
 		}
-		if left.Sub(amount); left.Sign() <= 0 {
+		left.Sub(amount)
+		if left.Sign() <= 0 {
 			return fmt.Errorf("hugepagesPerZone.%s: %s leaves nothing of memoryPerZone, which includes huge pages", name, &amount)
 		}
 		if amount.Sign() < 0 || amount.Value()%size.Value() != 0 {

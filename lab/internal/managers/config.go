@@ -172,7 +172,8 @@ func (s *settings) allocatable() corev1.ResourceList {
 	allocatable := s.capacity.DeepCopy()
 	take := func(name corev1.ResourceName, amount resource.Quantity) {
 		left := allocatable[name]
-		if left.Sub(amount); left.Sign() < 0 {
+		left.Sub(amount)
+		if left.Sign() < 0 {
 			left.Set(0)
 		}
 		allocatable[name] = left

@@ -85,5 +85,11 @@ func (n *Node) Reboot(ctx context.Context, config *v1beta1.KubeletConfiguration,
 	guard.Sleep(ctx, downtime)
 	refused, err := n.Kubelet.Reboot(config)
 	n.fail(refused)
-	return errors.Join(wentDown, err, n.writeConfig(), n.updateStatus(ctx, corev1.ConditionTrue), n.startKubelet(ctx))
+	if err := errors.Join(wentDown, err, n.writeConfig()); err != nil {
+		return err
+	}
+	if err := n.updateStatus(ctx, corev1.ConditionTrue); err != nil {
+		return err
+	}
+	return n.startKubelet(ctx)
 }

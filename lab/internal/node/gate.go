@@ -16,13 +16,15 @@ type gate struct {
 func (g *gate) shut() (release func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.keepers++; g.keepers == 1 {
+	g.keepers++
+	if g.keepers == 1 {
 		g.opened = make(chan struct{})
 	}
 	return sync.OnceFunc(func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.keepers--; g.keepers == 0 {
+		g.keepers--
+		if g.keepers == 0 {
 			close(g.opened)
 		}
 	})

@@ -43,7 +43,8 @@ func (c *container) startProbes(ctx context.Context, p life) (stop func()) {
 			}
 		})
 		for c.awaitSuccess(ctx, c.spec.ReadinessProbe) {
-			if setReady(true); !c.awaitFailure(ctx, c.spec.ReadinessProbe) {
+			setReady(true)
+			if !c.awaitFailure(ctx, c.spec.ReadinessProbe) {
 				return
 			}
 			setReady(false)
@@ -69,7 +70,8 @@ func (c *container) awaitFailure(ctx context.Context, probe *corev1.Probe) bool 
 	}
 	guard.Sleep(ctx, time.Duration(probe.InitialDelaySeconds)*time.Second)
 	for failures := int32(0); failures < probe.FailureThreshold && guard.Sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
-		if failures++; c.passes(ctx, probe) {
+		failures++
+		if c.passes(ctx, probe) {
 			failures = 0
 		}
 	}

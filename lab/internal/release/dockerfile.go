@@ -34,7 +34,8 @@ func parseLastStage(dockerfile string, given map[string]string) (*stage, error) 
 	}
 	lines, from := strings.Split(string(text), "\n"), -1
 	for i, line := range lines {
-		if lines[i] = strings.TrimSpace(line); strings.HasPrefix(lines[i], "FROM ") {
+		lines[i] = strings.TrimSpace(line)
+		if strings.HasPrefix(lines[i], "FROM ") {
 			from = i
 		}
 	}

@@ -64,7 +64,10 @@ func writeConfiguration(root string) error {
 			return err
 		}
 		data, err := guestFiles.ReadFile(path)
-		return errors.Join(err, writeFile(filepath.Join(root, strings.TrimPrefix(path, "guest/files")), []byte(fill.Replace(string(data)))))
+		if err != nil {
+			return err
+		}
+		return writeFile(filepath.Join(root, strings.TrimPrefix(path, "guest/files")), []byte(fill.Replace(string(data))))
 	})
 }
 
@@ -97,7 +100,10 @@ func (l *Lane) writeCredentials(root string) error {
 }
 
 func writeFile(path string, data []byte) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o700))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o700)
 }
 
 var kernelArguments = []string{

@@ -147,7 +147,8 @@ func (b *bench) rest(ctx context.Context) error {
 	}
 	time.Sleep(2*period + time.Second)
 	after, err := b.Writes(b.node.Name)
-	if b.writes = len(after) - len(before); err != nil {
+	b.writes = len(after) - len(before)
+	if err != nil {
 		return err
 	}
 	return b.scrape(ctx)

@@ -50,7 +50,8 @@ func (b *bench) fill(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("admitting pod %d: %w", i, err)
 		}
-		if pods, admitted[pod.UID] = append(pods, pod), at; len(pods)%burstSize == 0 {
+		pods, admitted[pod.UID] = append(pods, pod), at
+		if len(pods)%burstSize == 0 {
 			if err := b.collect(sightings, admitted); err != nil {
 				return err
 			}

@@ -74,7 +74,8 @@ func (s *StandIn) startUpdate(ctx context.Context, m *machine, target rendering)
 		err := s.update(ctx, m.node, target)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if m.updating = false; err != nil {
+		m.updating = false
+		if err != nil {
 			m.failed, m.fault = target.Name, err
 		} else {
 			m.current, m.failed = target.Name, ""
