@@ -100,8 +100,9 @@ spec:
                       description: Config tunes the group's exporter.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -552,8 +553,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -644,8 +646,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -948,8 +951,9 @@ spec:
                       description: Config tunes the group's exporter.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -1400,8 +1404,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -1492,8 +1497,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
