@@ -23,8 +23,8 @@ const (
 	kubeletCAName = "kubelet-serving-ca"
 )
 
-// kubeletAccess keeps the credentials for the kubelets fresh. Any node could replay the token that
-// it is shown, so that is not the manager's, but one that can only read statistics.
+// kubeletAccess keeps the credentials for the kubelets fresh. Any node could replay the token that it is
+// sent, so the token is not the manager's, but that of an account that can only read statistics.
 type kubeletAccess struct {
 	*installation
 	api      *rest.Config

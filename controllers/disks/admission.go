@@ -2,6 +2,7 @@ package disks
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
@@ -19,15 +22,32 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
-// podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
-type podAdmission struct {
+// webhooks is what the two admission handlers share.
+type webhooks struct {
 	*registry
 	conflicts *conflicts
+	decoder   admission.Decoder
 }
+
+func (w webhooks) serve(mgr ctrl.Manager) error {
+	profile, err := w.Cluster.TLS.Option()
+	if err != nil {
+		return err
+	}
+	server := webhook.NewServer(webhook.Options{Host: w.podIP.String(), Port: w.WebhookPort, TLSOpts: []func(*tls.Config){
+		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = w.certificates.serving, []string{"http/1.1"} },
+	}})
+	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{w}})
+	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{w}})
+	return mgr.Add(server)
+}
+
+// podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
+type podAdmission struct{ webhooks }
 
 func (a *podAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+	if err := a.decoder.Decode(request, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	// The cache may not yet have a DiskConfig that was applied together with the pod.
@@ -46,7 +66,7 @@ func (a *podAdmission) Handle(ctx context.Context, request admission.Request) ad
 	for _, config := range selecting {
 		more, err := a.inject(ctx, changed, config, string(request.UID))
 		if err != nil {
-			countError("Pod", "inject")
+			countError(a.live.Scheme(), &pod, "inject")
 			if !ptr.Deref(request.DryRun, false) {
 				a.conflicts.refused(selecting)
 			}
@@ -79,19 +99,16 @@ func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.D
 }
 
 // configAdmission refuses what the CRD's own rules cannot see.
-type configAdmission struct {
-	*registry
-	conflicts *conflicts
-}
+type configAdmission struct{ webhooks }
 
 func (a *configAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var config, old v1.DiskConfig
-	if err := json.Unmarshal(request.Object.Raw, &config); err != nil {
+	if err := a.decoder.Decode(request, &config); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	if err := check(ctx, a.live, &config, a.Namespace); err != nil {
 		// An object that was already at fault can still be edited and deleted.
-		wasAtFault := json.Unmarshal(request.OldObject.Raw, &old) == nil && check(ctx, a.live, &old, a.Namespace) != nil
+		wasAtFault := a.decoder.DecodeRaw(request.OldObject, &old) == nil && check(ctx, a.live, &old, a.Namespace) != nil
 		if wasAtFault || len(condition.Faults(err)) > 0 {
 			return admission.Allowed("").WithWarnings(err.Error())
 		}
@@ -106,7 +123,7 @@ func (a *configAdmission) Handle(ctx context.Context, request admission.Request)
 	}
 	if !ptr.Deref(request.DryRun, false) {
 		// After any other failure the reconciler tries again.
-		if err := a.expect(ctx, &config); errors.Is(err, errTooManySelectors) {
+		if err := a.coverAdmitted(ctx, &config); errors.Is(err, errTooManySelectors) {
 			return admission.Denied(err.Error())
 		}
 	}

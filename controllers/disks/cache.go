@@ -9,10 +9,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/ephemeral"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,7 +34,7 @@ const (
 	byUID    = "uid"
 )
 
-// All pods and claims are watched, since those that lack our labels matter too. Pods are cut down.
+// cacheOptions watches all pods and claims, since those that lack our labels matter too. Pods and Nodes are trimmed.
 func cacheOptions(namespace string) cache.Options {
 	return cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
 		&corev1.Pod{}:  {Transform: trim},
@@ -70,7 +72,8 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Ephemeral != nil {
-			volume.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: ephemeral.VolumeClaimName(pod, &volume)}}
+			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: ephemeral.VolumeClaimName(pod, &volume)}
+			volume.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: source}
 		}
 		if volume.PersistentVolumeClaim != nil || strings.HasPrefix(volume.Name, disks.NamePrefix) {
 			trimmed.Spec.Volumes = append(trimmed.Spec.Volumes, volume)
@@ -170,7 +173,24 @@ func isLive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !podi
 
 func isHolder(pod *corev1.Pod) bool { return pod.Labels[disks.HolderLabel] != "" }
 
-// inUse reports whether a pod's disks are worth measuring. A holder runs on when it is told to stop.
+// inUse reports whether a pod's disks are worth measuring. A terminating holder still has its disk mounted.
 func inUse(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodRunning && (pod.DeletionTimestamp == nil || isHolder(pod))
+}
+
+func request(namespace, name string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+// patchIfCurrent writes the difference unless the object has changed since it was read.
+func patchIfCurrent(ctx context.Context, writer client.Writer, before, after client.Object) error {
+	return writer.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// ignoreOutdated drops the errors that come from a cache that is behind. The watch then triggers another reconcile.
+func ignoreOutdated(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }

@@ -35,7 +35,7 @@ func (c *certificates) serving(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return nil, errors.New("the webhook has no certificate yet")
 }
 
-// renew takes the next step of a renewal, if one is due, and has publish tell the API servers whom to trust.
+// renew takes the next step of a renewal, if one is due, and has publish give the API servers the bundle to trust.
 func (c *certificates) renew(now time.Time, publish func(bundle []byte) error) error {
 	if c.next != nil && !c.nextSince.IsZero() && now.Sub(c.nextSince) > upkeepInterval {
 		c.current.Store(c.next)

@@ -36,12 +36,8 @@ type conflicts struct {
 	readings *readings
 
 	mu sync.Mutex
-	// overlaps has the pairs that have selected one refused pod, which leaves no other trace.
+	// overlaps has the pairs that both selected a refused pod. Such a pod is never stored, so nothing else shows the conflict.
 	overlaps map[[2]configVersion]time.Time
-}
-
-func newConflicts(cached client.Reader, readings *readings) *conflicts {
-	return &conflicts{cached: cached, readings: readings, overlaps: map[[2]configVersion]time.Time{}}
 }
 
 // refused notes that these DiskConfigs have all selected a pod that was refused.

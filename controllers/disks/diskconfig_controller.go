@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
@@ -42,20 +43,24 @@ type DiskConfigReconciler struct {
 	recorder      record.EventRecorder
 }
 
-// SetupWithManager registers the controller.
+// SetupWithManager registers the controller, and the server of the webhooks.
 func (r *DiskConfigReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	r.recorder = mgr.GetEventRecorderFor(deployer.FieldOwner) //nolint:staticcheck // condition.Set announces through this type
+	handlers := webhooks{registry: r.registry, conflicts: r.conflicts, decoder: admission.NewDecoder(r.Scheme)}
+	if err := handlers.serve(mgr); err != nil {
+		return err
+	}
 	return ctrl.NewControllerManagedBy(mgr).Named("diskconfig").
 		For(&v1.DiskConfig{}).
-		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.neighbours), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.configsInNamespace), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.configsOfClass)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(r.wakeConcerned)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.wakeConcerned)).
 		WatchesRawSource(r.readings).Complete(r)
 }
 
-// neighbours returns the DiskConfigs of an object's namespace, or all if it has none.
-func (r *DiskConfigReconciler) neighbours(ctx context.Context, object client.Object) (requests []ctrl.Request) {
+// configsInNamespace returns the DiskConfigs of an object's namespace, or all of them for a cluster-scoped object.
+func (r *DiskConfigReconciler) configsInNamespace(ctx context.Context, object client.Object) (requests []ctrl.Request) {
 	configs, _ := configsIn(ctx, r, object.GetNamespace()) // a synced cache cannot fail
 	for i := range configs {
 		requests = append(requests, request(configs[i].Namespace, configs[i].Name))
@@ -63,8 +68,8 @@ func (r *DiskConfigReconciler) neighbours(ctx context.Context, object client.Obj
 	return requests
 }
 
-// wakeConcerned has the DiskConfigs of a pod or a claim reconciled soon, so that many changes make one write.
-// It returns those whose first disk this is, because their podSelector stays open to edits until status counts it.
+// wakeConcerned queues the DiskConfigs of a pod or a claim with a delay, so that many changes make one write.
+// For a DiskConfig's first claim it returns a request at once, as podSelector can be edited until status counts a disk.
 func (r *DiskConfigReconciler) wakeConcerned(ctx context.Context, object client.Object) (urgent []ctrl.Request) {
 	configs, _ := configsIn(ctx, r, object.GetNamespace()) // a synced cache cannot fail
 	for i := range configs {
@@ -87,9 +92,9 @@ func (r *DiskConfigReconciler) wakeConcerned(ctx context.Context, object client.
 	return urgent
 }
 
-// configsOfClass returns all DiskConfigs, as any may have a claim of the class. The request for none releases the classes.
+// configsOfClass returns all DiskConfigs, as any may have a claim of the class. The empty request runs releaseClasses.
 func (r *DiskConfigReconciler) configsOfClass(ctx context.Context, class client.Object) []ctrl.Request {
-	return append(r.neighbours(ctx, class), ctrl.Request{})
+	return append(r.configsInNamespace(ctx, class), ctrl.Request{})
 }
 
 // Reconcile puts one DiskConfig into effect, or cleans up after it.
@@ -134,37 +139,6 @@ func (r *DiskConfigReconciler) converge(ctx context.Context, config *v1.DiskConf
 	return errors.Join(outcomes...)
 }
 
-// check returns what is wrong with a DiskConfig, for admission and for status.
-func check(ctx context.Context, classes client.Reader, config *v1.DiskConfig, operatorNamespace string) error {
-	if err := errors.Join(disks.CheckSelection(config, operatorNamespace), disks.CheckStep(&config.Spec.Policy)); err != nil {
-		return condition.Blocked(v1.ReasonInvalidSpec, "%v", err)
-	}
-	if disks.OnlyGrows(config) {
-		return nil
-	}
-	var class storagev1.StorageClass
-	if err := classes.Get(ctx, client.ObjectKey{Name: config.Spec.StorageClassName}, &class); apierrors.IsNotFound(err) {
-		return condition.Blocked(v1.ReasonClassMissing, "StorageClass %s does not exist; create it first, or name one from `kubectl get storageclasses`", config.Spec.StorageClassName)
-	} else if err != nil {
-		return err
-	}
-	if err := disks.CheckClass(config, &class); err != nil {
-		return condition.Blocked(v1.ReasonClassNotExpandable, "%v", err)
-	}
-	return nil
-}
-
-func checkMode(ctx context.Context, cached client.Reader, config *v1.DiskConfig) error {
-	claims, err := recordedClaims(ctx, cached, config, byConfig, config.Name)
-	if err != nil {
-		return err
-	}
-	if err := disks.CheckMode(config, claims); err != nil {
-		return condition.Blocked(v1.ReasonModeChanged, "%v", err)
-	}
-	return nil
-}
-
 // releaseClasses removes our finalizers from stored classes, since they would hang a deletion while the module is off.
 func (r *DiskConfigReconciler) releaseClasses(ctx context.Context) error {
 	var classes storagev1.StorageClassList
@@ -177,32 +151,4 @@ func (r *DiskConfigReconciler) releaseClasses(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskConfig, pods []corev1.Pod, outcome error) error {
-	all, err := r.disksOf(ctx, config)
-	if err != nil {
-		return err
-	}
-	before := config.DeepCopy()
-	conditions := condition.NewSet(before.Status.Conditions, config.Generation, v1.ConditionMeasured, v1.ConditionCanGrow)
-	bare := barePods(config, pods)
-	if !disks.OnlyGrows(config) {
-		markMounted(conditions, config, bare)
-		markSeparate(conditions, config, pods)
-	}
-	config.Status = summarize(all, conditions)
-	config.Status.Served = before.Status.Served || r.registry.serves(config)
-	config.Status.Conditions = conditions.Conclude(outcome)
-	if stored, err := conditions.Write(ctx, r.Client, r.recorder, before, config); !stored {
-		return err
-	}
-	r.warnBarePods(config, before.Status.Conditions, bare)
-	// The claims that a DiskConfig has before its first status are those of an earlier one.
-	if meta.FindStatusCondition(before.Status.Conditions, condition.Available) == nil {
-		for range all {
-			countOperation("reuse")
-		}
-	}
-	return nil
 }

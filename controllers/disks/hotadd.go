@@ -1,6 +1,7 @@
 package disks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +23,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/module/disks/hotmount"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -31,14 +32,14 @@ const hotAddRole = "nearside-module-disks-hot-add"
 
 // hotAdder mounts added claims into running pods. A request's name is the UID of such a pod.
 //
-// Each step leaves an object, from which the next follows, so it resumes after a crash:
+// Each step leaves an object from which the next follows, so that the work resumes after a crash:
 //
-//  1. a suspended unmount Job, which is the promise to clean up, and outlives the pod;
+//  1. a suspended unmount Job, which outlives the pod and so ensures the clean-up;
 //  2. a holder pod, for which the kubelet attaches, formats and mounts the claim;
 //  3. a mount Job, which binds that mount into the pod;
-//  4. a note on the holder of the node's boot in which it did so.
+//  4. an annotation on the holder, with the node's boot ID at the time of that mount.
 //
-// When the pod has ended, the unmount Job is let run, and then the holders go.
+// When the pod has ended, the unmount Job is resumed, and then the holders are deleted.
 type hotAdder struct {
 	*installation
 	cached   client.Client
@@ -49,30 +50,33 @@ type hotAdder struct {
 
 // startWhenAllowed starts the controllers of the hot add once the manager has their rights.
 func (h *hotAdder) startWhenAllowed(ctx context.Context, mgr ctrl.Manager) error {
-	// It asks at the start, for what an earlier run may have left, and then only while a DiskConfig waits.
-	if !h.hasRights(ctx) && wait.PollUntilContextCancel(ctx, h.interval, false, func(ctx context.Context) (bool, error) {
-		return len(h.wanting(ctx)) > 0 && h.hasRights(ctx), nil
-	}) != nil {
-		return nil // stopped
+	// An earlier run may have left Jobs, so the first check is unconditional. Later ones need a DiskConfig that waits.
+	allowed := h.hasRights(ctx)
+	for !allowed {
+		if !guard.Sleep(ctx, h.interval) {
+			return nil
+		}
+		allowed = len(h.hotAddConfigs(ctx)) > 0 && h.hasRights(ctx)
 	}
 	jobs := &JobReconciler{Client: h.cached, Scheme: mgr.GetScheme(), EventService: h.events, server: h.live, retryAfter: 2 * h.interval, successor: h.unmountJob}
-	err := ctrl.NewControllerManagedBy(mgr).Named("disks-hot-add").
+	if err := jobs.SetupWithManager(mgr); err != nil {
+		return err
+	}
+	h.allowed.Store(true)
+	for _, config := range h.hotAddConfigs(ctx) {
+		h.readings.wake(request(config.Namespace, config.Name))
+	}
+	return ctrl.NewControllerManagedBy(mgr).Named("disks-hot-add").
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(workloadOf)).
 		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(workloadOf)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(h.podsOfFamily)).
 		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(h.podsOfConfig), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(patiently()).Complete(h)
-	h.allowed.Store(true)
-	for _, config := range h.wanting(ctx) {
-		h.readings.wake(request(config.Namespace, config.Name))
-	}
-	return errors.Join(err, jobs.SetupWithManager(mgr))
+		WithOptions(retryEachMinute()).Complete(h)
 }
 
-func (h *hotAdder) wanting(ctx context.Context) []v1.DiskConfig {
-	var configs v1.DiskConfigList
-	_ = h.cached.List(ctx, &configs, client.UnsafeDisableDeepCopy) // a synced cache cannot fail
-	return slices.DeleteFunc(configs.Items, func(config v1.DiskConfig) bool { return !config.Spec.Policy.HotAdd })
+func (h *hotAdder) hotAddConfigs(ctx context.Context) []v1.DiskConfig {
+	configs, _ := configsIn(ctx, h.cached, "") // a synced cache cannot fail
+	return slices.DeleteFunc(configs, func(config v1.DiskConfig) bool { return !config.Spec.Policy.HotAdd })
 }
 
 func (h *hotAdder) hasRights(ctx context.Context) bool {
@@ -82,12 +86,9 @@ func (h *hotAdder) hasRights(ctx context.Context) bool {
 	return h.live.Create(ctx, review) == nil && review.Status.Allowed
 }
 
-// workloadOf leads from a holder, a Job or a prepared pod to that pod.
+// workloadOf maps a holder or a Job to the pod that it serves, and a pod that may have an anchor volume to itself.
 func workloadOf(_ context.Context, o client.Object) []ctrl.Request {
-	if uid := o.GetLabels()[disks.HolderLabel]; uid != "" {
-		return []ctrl.Request{request("", uid)}
-	}
-	if uid := o.GetLabels()[workloadLabel]; uid != "" {
+	if uid := cmp.Or(o.GetLabels()[disks.HolderLabel], o.GetLabels()[workloadLabel]); uid != "" {
 		return []ctrl.Request{request("", uid)}
 	}
 	if pod, ok := o.(*corev1.Pod); ok && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.DownwardAPI != nil }) {
@@ -122,19 +123,19 @@ func (h *hotAdder) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	var err error
 	switch {
 	case len(pods.Items) == 0 || podinfo.Ended(&pods.Items[0]):
-		busy, err = h.withdraw(ctx, types.UID(req.Name))
+		busy, err = h.unmountAdded(ctx, types.UID(req.Name))
 	case pods.Items[0].Status.Phase == corev1.PodRunning && pods.Items[0].DeletionTimestamp == nil:
-		busy, err = h.supply(ctx, &pods.Items[0])
+		busy, err = h.mountAdded(ctx, &pods.Items[0])
 	}
 	if err != nil || !busy {
 		return ctrl.Result{}, err
 	}
-	// Nothing else tells of the node's reboot or removal. At rest this reads only the cache.
+	// No watch shows a node's reboot or removal. While nothing changes, the requeue reads only the cache.
 	return ctrl.Result{RequeueAfter: h.interval}, nil
 }
 
-// supply takes the next step for each added claim that is not among the pod's own volumes.
-func (h *hotAdder) supply(ctx context.Context, pod *corev1.Pod) (busy bool, err error) {
+// mountAdded takes the next step for each added claim that is not among the pod's own volumes.
+func (h *hotAdder) mountAdded(ctx context.Context, pod *corev1.Pod) (busy bool, err error) {
 	for name, first := range families(pod) {
 		var config v1.DiskConfig
 		if h.cached.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &config) != nil || !disks.Anchored(pod, &config) || !disks.Mounts(pod, first) {
@@ -147,8 +148,8 @@ func (h *hotAdder) supply(ctx context.Context, pod *corev1.Pod) (busy bool, err 
 				continue
 			}
 			busy = true
-			if stepErr := ignoreOutdated(h.advance(ctx, pod, &config, claim)); stepErr != nil {
-				countError("Pod", hotmount.Mount)
+			if stepErr := ignoreOutdated(h.nextStep(ctx, pod, &config, claim)); stepErr != nil {
+				countError(h.live.Scheme(), pod, hotmount.Mount)
 				h.events.Warning(pod, claim, "DiskMountFailed", "Cannot mount claim %s in the running pod: %v", claim.Name, stepErr)
 				err = errors.Join(err, stepErr)
 			}
@@ -157,28 +158,28 @@ func (h *hotAdder) supply(ctx context.Context, pod *corev1.Pod) (busy bool, err 
 	return busy, err
 }
 
-func (h *hotAdder) advance(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim) error {
+func (h *hotAdder) nextStep(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim) error {
 	var holder corev1.Pod
 	err := h.cached.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: disks.HolderName(pod.UID, claim.Name)}, &holder)
 	missing := apierrors.IsNotFound(err)
 	if client.IgnoreNotFound(err) != nil || (missing && !config.Spec.Policy.HotAdd) {
 		return client.IgnoreNotFound(err)
 	}
-	if err := h.promiseUnmount(ctx, pod); err != nil {
+	if err := h.ensureUnmountJob(ctx, pod); err != nil {
 		return err
 	}
 	switch {
 	case missing:
 		return h.createHolder(ctx, pod, claim)
 	case podinfo.Ended(&holder):
-		return dismiss(ctx, h.cached, &holder) // and so make way for another
+		return deleteHolder(ctx, h.cached, &holder) // the next reconcile creates another
 	case holder.Status.Phase != corev1.PodRunning || holder.Spec.NodeName != pod.Spec.NodeName || claim.Spec.VolumeName == "":
 		return nil
 	}
 	return h.mount(ctx, pod, &holder, config, claim)
 }
 
-func (h *hotAdder) promiseUnmount(ctx context.Context, pod *corev1.Pod) error {
+func (h *hotAdder) ensureUnmountJob(ctx context.Context, pod *corev1.Pod) error {
 	for _, from := range []client.Reader{h.cached, h.live} {
 		if jobs, err := h.jobsOf(ctx, from, pod.UID); err != nil || slices.ContainsFunc(jobs, isUnmount) {
 			return err
@@ -202,7 +203,7 @@ func (h *hotAdder) createHolder(ctx context.Context, trimmed *corev1.Pod, claim 
 	return nil
 }
 
-// mount starts a Job unless one has succeeded since the node booted. The Job's name keeps it single.
+// mount creates a Job unless one has succeeded since the node booted. The Job's fixed name prevents a second one.
 func (h *hotAdder) mount(ctx context.Context, pod, holder *corev1.Pod, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim) error {
 	var node corev1.Node
 	if err := h.cached.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); err != nil {
@@ -217,7 +218,7 @@ func (h *hotAdder) mount(ctx context.Context, pod, holder *corev1.Pod, config *v
 	if done(holder) || h.cached.Get(ctx, client.ObjectKeyFromObject(job), &batchv1.Job{}) == nil {
 		return nil
 	}
-	// The Job may have just been cleaned up, and its note still be on the way.
+	// The Job may have just been cleaned up, and the holder's annotation not have reached the cache.
 	var current corev1.Pod
 	if err := h.live.Get(ctx, client.ObjectKeyFromObject(holder), &current); err != nil || done(&current) {
 		return err
@@ -231,8 +232,8 @@ func (h *hotAdder) jobsOf(ctx context.Context, from client.Reader, pod types.UID
 	return jobs.Items, err
 }
 
-// withdraw lets the unmount Job of a pod that has ended run, once no mount Job can undo its work.
-func (h *hotAdder) withdraw(ctx context.Context, pod types.UID) (busy bool, err error) {
+// unmountAdded resumes the unmount Job of a pod that has ended, once no mount Job can undo its work.
+func (h *hotAdder) unmountAdded(ctx context.Context, pod types.UID) (busy bool, err error) {
 	jobs, err := h.jobsOf(ctx, h.cached, pod)
 	if err != nil || len(jobs) == 0 {
 		return false, err
@@ -241,9 +242,10 @@ func (h *hotAdder) withdraw(ctx context.Context, pod types.UID) (busy bool, err 
 	if !nodeGone && !slices.ContainsFunc(jobs, func(job batchv1.Job) bool { return !isUnmount(job) || isSuspended(&job) }) {
 		return true, nil
 	}
-	// Taking a disk from a pod that still runs must not rest on a cache.
+	// The cache may be wrong that the pod has ended, and a running pod must never lose a disk.
 	var current corev1.Pod
-	if err := h.live.Get(ctx, client.ObjectKeyFromObject(workloadOfJob(&jobs[0])), &current); client.IgnoreNotFound(err) != nil || (current.UID == pod && !podinfo.Ended(&current)) {
+	err = h.live.Get(ctx, client.ObjectKeyFromObject(workloadOfJob(&jobs[0])), &current)
+	if client.IgnoreNotFound(err) != nil || (current.UID == pod && !podinfo.Ended(&current)) {
 		return true, err
 	}
 	if jobs, err = h.jobsOf(ctx, h.live, pod); err != nil {

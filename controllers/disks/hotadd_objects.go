@@ -37,7 +37,7 @@ const (
 	mounterAccount   = "nearside-disks-mounter"
 	jobPriorityClass = "system-node-critical"
 	podsDir          = "/host-pods"
-	// holderGraceSeconds lets a holder that is evicted wait for its pod. We cut it short.
+	// holderGraceSeconds lets an evicted holder wait for its pod. deleteHolder shortens it.
 	holderGraceSeconds = 24 * 60 * 60
 )
 
@@ -52,8 +52,8 @@ func (i *installation) stepContainer(operation string, step hotmount.Step) corev
 	}
 }
 
-// holder has a claim mounted on pod's node, with the ownership and SELinux label that pod would have
-// given it. It meets the restricted Pod Security standard, unless those do not.
+// holder returns a pod that mounts a claim on pod's node, with the ownership and SELinux label that pod would have
+// given it. It meets the restricted Pod Security standard, unless those two settings do not.
 func (i *installation) holder(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) *corev1.Pod {
 	container := i.stepContainer(hotmount.Hold, hotmount.Step{})
 	release := hotmount.ReleaseVolume(string(pod.UID))
@@ -77,7 +77,7 @@ func (i *installation) holder(pod *corev1.Pod, claim *corev1.PersistentVolumeCla
 				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 				FSGroup: theirs.FSGroup, FSGroupChangePolicy: theirs.FSGroupChangePolicy, SELinuxOptions: theirs.SELinuxOptions,
 			},
-			// The scheduler, unlike spec.nodeName, minds how many volumes the node can attach.
+			// The scheduler, unlike spec.nodeName, takes into account how many volumes the node can attach.
 			Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{
 					Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeName},
@@ -92,7 +92,8 @@ func (i *installation) holder(pod *corev1.Pod, claim *corev1.PersistentVolumeCla
 
 func (i *installation) mountJob(pod, holder *corev1.Pod, config *v1.DiskConfig, claim *corev1.PersistentVolumeClaim, boot string) *batchv1.Job {
 	at := disks.MountPath(config, disks.IndexOf(claim))
-	job := i.job(hotmount.Mount, pod, hotmount.Step{Holder: string(holder.UID), Volume: claim.Spec.VolumeName, Anchor: disks.AnchorName(config), Name: path.Base(at)})
+	step := hotmount.Step{Holder: string(holder.UID), Volume: claim.Spec.VolumeName, Anchor: disks.AnchorName(config), Name: path.Base(at)}
+	job := i.job(hotmount.Mount, pod, step)
 	job.Name, job.Spec.ActiveDeadlineSeconds = "disks-mount-"+string(holder.UID), new(int64(600))
 	job.Annotations[claimAnnotation], job.Annotations[pathAnnotation] = claim.Name, at
 	job.Annotations[holderAnnotation], job.Annotations[bootAnnotation] = string(holder.UID), boot
@@ -106,7 +107,7 @@ func (i *installation) unmountJob(pod *corev1.Pod) *batchv1.Job {
 	return job
 }
 
-// job runs a step as root on pod's node. Mounts reach the host only from a privileged container.
+// job returns a Job that runs a step as root on pod's node. Mounts reach the host only from a privileged container.
 func (i *installation) job(operation string, pod *corev1.Pod, step hotmount.Step) *batchv1.Job {
 	step.PodsDir, step.Pod = podsDir, string(pod.UID)
 	container := i.stepContainer(operation, step)
@@ -129,8 +130,8 @@ func (i *installation) job(operation string, pod *corev1.Pod, step hotmount.Step
 	}
 }
 
-// keepQuota lets the Jobs run on GKE, which admits their priority class only where a quota names it. It limits nothing.
-func (i *installation) keepQuota(ctx context.Context) error {
+// applyQuota lets the Jobs run on GKE, which admits their priority class only where a quota names it. It limits nothing.
+func (i *installation) applyQuota(ctx context.Context) error {
 	return i.install(ctx, &corev1.ResourceQuota{
 		ObjectMeta: metav1.ObjectMeta{Namespace: i.Namespace, Name: "nearside-disks-critical-pods"},
 		Spec: corev1.ResourceQuotaSpec{ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{{
@@ -143,10 +144,11 @@ func isUnmount(job batchv1.Job) bool { return job.Annotations[operationAnnotatio
 
 func isSuspended(job *batchv1.Job) bool { return ptr.Deref(job.Spec.Suspend, false) }
 
-// workloadOfJob has the identity and the node of the pod that a Job serves, which may be gone.
+// workloadOfJob returns the identity and the node of the pod that a Job serves, which may be gone.
 func workloadOfJob(job *batchv1.Job) *corev1.Pod {
+	uid := types.UID(job.Labels[workloadLabel])
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: job.Annotations[namespaceAnnotation], Name: job.Annotations[podAnnotation], UID: types.UID(job.Labels[workloadLabel])},
+		ObjectMeta: metav1.ObjectMeta{Namespace: job.Annotations[namespaceAnnotation], Name: job.Annotations[podAnnotation], UID: uid},
 		Spec:       corev1.PodSpec{NodeName: job.Spec.Template.Spec.NodeName},
 	}
 }

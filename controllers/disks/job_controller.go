@@ -1,6 +1,7 @@
 package disks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -36,12 +37,12 @@ type JobReconciler struct {
 
 // SetupWithManager registers the controller.
 func (r *JobReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	return ctrl.NewControllerManagedBy(mgr).Named("disks-job").For(&batchv1.Job{}).WithOptions(patiently()).Complete(r)
+	return ctrl.NewControllerManagedBy(mgr).Named("disks-job").For(&batchv1.Job{}).WithOptions(retryEachMinute()).Complete(r)
 }
 
 // Reconcile deals with a Job that has finished.
 func (r *JobReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	// From a cache, a Job that was just deleted could be reported twice.
+	// The read is uncached, since a Job that was just deleted would be reported twice.
 	var job batchv1.Job
 	if err := r.server.Get(ctx, req.NamespacedName, &job); err != nil || job.DeletionTimestamp != nil || job.Labels[workloadLabel] == "" {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -67,7 +68,8 @@ func claimOfJob(job *batchv1.Job) *corev1.PersistentVolumeClaim {
 func (r *JobReconciler) mounted(ctx context.Context, job *batchv1.Job) error {
 	pod, claim := workloadOfJob(job), claimOfJob(job)
 	var holder corev1.Pod
-	if err := r.server.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: disks.HolderName(pod.UID, claim.Name)}, &holder); client.IgnoreNotFound(err) != nil {
+	key := client.ObjectKey{Namespace: pod.Namespace, Name: disks.HolderName(pod.UID, claim.Name)}
+	if err := r.server.Get(ctx, key, &holder); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if before := holder.DeepCopy(); string(holder.UID) == job.Annotations[holderAnnotation] {
@@ -98,7 +100,7 @@ func (r *JobReconciler) failed(ctx context.Context, job *batchv1.Job, failure ba
 	if wait := time.Until(failure.LastTransitionTime.Add(r.retryAfter)); wait > 0 {
 		return ctrl.Result{RequeueAfter: wait}, nil
 	}
-	// A mount is started again because it is still wanted. An unmount may have no pod left to want it.
+	// hotAdder creates a mount Job again by itself. It cannot do so for an unmount, as the pod may be gone.
 	if isUnmount(*job) {
 		if err := r.Create(ctx, r.successor(workloadOfJob(job))); err != nil {
 			return ctrl.Result{}, err
@@ -110,16 +112,12 @@ func (r *JobReconciler) failed(ctx context.Context, job *batchv1.Job, failure ba
 func (r *JobReconciler) reportFailure(ctx context.Context, job *batchv1.Job, failure batchv1.JobCondition) {
 	cause := failure.Message
 	var pods corev1.PodList
-	// Without the step's own words, the Job's will do.
+	// If the pod's termination message cannot be read, the Job's message is used.
 	_ = r.server.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)})
-	for _, pod := range pods.Items {
-		for _, status := range pod.Status.ContainerStatuses {
-			if end := status.State.Terminated; end != nil && end.Message != "" {
-				cause = strings.TrimSpace(end.Message)
-			}
-		}
+	for i := range pods.Items {
+		cause = cmp.Or(strings.TrimSpace(terminationMessage(&pods.Items[i])), cause)
 	}
-	countError("Job", job.Annotations[operationAnnotation])
+	countError(r.Scheme, job, job.Annotations[operationAnnotation])
 	if isUnmount(*job) {
 		r.EventService.Warning(workloadOfJob(job), nil, "DiskUnmountFailed", "Job %s could not unmount the added disks, and will be run again: %s", job.Name, cause)
 		return
@@ -128,13 +126,22 @@ func (r *JobReconciler) reportFailure(ctx context.Context, job *batchv1.Job, fai
 	r.EventService.Warning(workloadOfJob(job), claim, "DiskMountFailed", "Job %s could not mount claim %s, and will be run again: %s", job.Name, claim.Name, cause)
 }
 
+func terminationMessage(pod *corev1.Pod) (message string) {
+	for _, status := range pod.Status.ContainerStatuses {
+		if end := status.State.Terminated; end != nil {
+			message = cmp.Or(end.Message, message)
+		}
+	}
+	return message
+}
+
 // cleanUpAfterPod removes the holders of a pod that has nothing mounted any more, and then its Job.
 func cleanUpAfterPod(ctx context.Context, server client.Client, job *batchv1.Job) error {
 	pod := workloadOfJob(job)
 	var holders corev1.PodList
 	err := server.List(ctx, &holders, client.InNamespace(pod.Namespace), client.MatchingLabels{disks.HolderLabel: string(pod.UID)})
 	for i := range holders.Items {
-		err = errors.Join(err, dismiss(ctx, server, &holders.Items[i]))
+		err = errors.Join(err, deleteHolder(ctx, server, &holders.Items[i]))
 	}
 	if err != nil {
 		return err
@@ -142,8 +149,8 @@ func cleanUpAfterPod(ctx context.Context, server client.Client, job *batchv1.Job
 	return deleteJob(ctx, server, job)
 }
 
-// dismiss deletes a holder without its long grace, unless that has begun, yet leaves it to the kubelet to say that it is gone.
-func dismiss(ctx context.Context, writer client.Writer, holder *corev1.Pod) error {
+// deleteHolder deletes a holder with a grace period of one second, unless its long one has begun. With none, the kubelet would not confirm its end.
+func deleteHolder(ctx context.Context, writer client.Writer, holder *corev1.Pod) error {
 	return ignoreOutdated(writer.Delete(ctx, holder, client.GracePeriodSeconds(1), client.Preconditions{UID: &holder.UID}))
 }
 

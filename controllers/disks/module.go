@@ -2,24 +2,23 @@
 // fill, and adds another when one can grow no more.
 //
 // The webhook only names a pod's claims. PVCReconciler creates them once the pod is stored, and
-// grows them. DiskConfigReconciler registers the webhook and writes status. NodeReconciler knows
-// where the kubelets are. JobReconciler ends the privileged steps of a hot add. An admission
+// grows them. DiskConfigReconciler registers the webhook and writes status. NodeReconciler reads
+// the kubelets' statistics. JobReconciler ends the privileged steps of a hot add. An admission
 // policy, which outlasts the module, refuses a selected pod that the webhook has missed.
 package disks
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"os"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module"
@@ -31,7 +30,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
-// The rights of ClusterRole nearside-module-disks. That to delete claims is never used; see forbidDeletion.
+// The rights of ClusterRole nearside-module-disks. The right to delete claims is never used; see forbidDeletion.
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
@@ -75,64 +74,79 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	if err != nil {
 		return err
 	}
-	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	live, err := uncachedClient(mgr, mgr.GetScheme())
 	if err != nil {
 		return err
 	}
 	cached, scheme := mgr.GetClient(), mgr.GetScheme()
-	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live, mgr.GetScheme())}
-	events, readings := newEventService(mgr), newReadings(s.interval/6)
+	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live, scheme)}
+	events, readings := EventService{mgr.GetEventRecorder("nearside.dev/disks")}, &readings{delay: s.interval / 6}
 	kubelets := volumestats.NewClient(s.insecureKubelets)
 	context.AfterFunc(ctx, guard.Func(ctx, kubelets.Close))
 
 	registry := newRegistry(own, cached)
 	access := &kubeletAccess{installation: own, api: mgr.GetConfig(), kubelets: kubelets}
 	hotAdd := &hotAdder{installation: own, cached: cached, events: events, readings: readings}
-	nodes := &NodeReconciler{Client: cached, Scheme: scheme}
+	nodes := &NodeReconciler{Client: cached, Scheme: scheme, kubelets: newPinner(own, kubelets)}
 	claims := &PVCReconciler{
 		Client: cached, Scheme: scheme, EventService: events, NodeCache: nodes,
-		kubelets: newPinner(own, kubelets), readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
+		readings: readings, interval: s.interval, hotAddAllowed: &hotAdd.allowed,
 	}
-	conflicts := newConflicts(cached, readings)
 	configs := &DiskConfigReconciler{
-		Client: cached, Scheme: scheme, registry: registry, readings: readings, conflicts: conflicts, events: events, hotAddAllowed: &hotAdd.allowed,
+		Client: cached, Scheme: scheme, registry: registry, readings: readings, events: events, hotAddAllowed: &hotAdd.allowed,
+		conflicts: &conflicts{cached: cached, readings: readings, overlaps: map[[2]configVersion]time.Time{}},
 	}
 
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	_, err = claims.SetupWithManager(mgr)
-	return errors.Join(err, nodes.SetupWithManager(mgr), configs.SetupWithManager(mgr), serveWebhooks(mgr, registry, conflicts),
-		mgr.Add(upkeep(own.forbidDeletion)),
-		mgr.Add(upkeep(registry.refresh)), mgr.Add(upkeep(access.refresh)), mgr.Add(upkeep(own.keepQuota)),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) })))
-}
-
-func serveWebhooks(mgr ctrl.Manager, r *registry, conflicts *conflicts) error {
-	profile, err := r.Cluster.TLS.Option()
+	stopMonitor, err := claims.SetupWithManager(mgr)
 	if err != nil {
 		return err
 	}
-	server := webhook.NewServer(webhook.Options{Host: r.podIP.String(), Port: r.WebhookPort, TLSOpts: []func(*tls.Config){
-		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = r.certificates.serving, []string{"http/1.1"} },
-	}})
-	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{registry: r, conflicts: conflicts}})
-	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{registry: r, conflicts: conflicts}})
-	return mgr.Add(server)
+	if err := nodes.SetupWithManager(mgr); err != nil {
+		return err
+	}
+	if err := configs.SetupWithManager(mgr); err != nil {
+		return err
+	}
+	for _, runnable := range []manager.RunnableFunc{
+		upkeep(own.forbidDeletion), upkeep(registry.refresh), upkeep(access.refresh), upkeep(own.applyQuota),
+		func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) },
+		func(ctx context.Context) error {
+			context.AfterFunc(ctx, guard.Func(ctx, func() { close(stopMonitor) }))
+			claims.MonitorVolumes()
+			return nil
+		},
+	} {
+		if err := mgr.Add(runnable); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// upkeep repeats a task. If it cannot be done even once, the module fails and says why.
+func uncachedClient(mgr ctrl.Manager, scheme *runtime.Scheme) (client.Client, error) {
+	return client.New(mgr.GetConfig(), client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+}
+
+// upkeep repeats a task. If the first run fails, the module fails and says why.
 func upkeep(task func(context.Context) error) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		if err := task(ctx); err != nil {
 			return err
 		}
-		_ = wait.PollUntilContextCancel(ctx, upkeepInterval, false, func(ctx context.Context) (bool, error) { // ends with ctx
+		for guard.Sleep(ctx, upkeepInterval) {
 			if err := task(ctx); err != nil && ctx.Err() == nil {
 				ctrl.LoggerFrom(ctx).Error(err, "Could not refresh the objects of the disks module")
 			}
-			return false, nil
-		})
+		}
 		return nil
 	}
+}
+
+// retryEachMinute suits work that a quota or a policy can refuse, since no watch says when that ends.
+func retryEachMinute() controller.Options {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, time.Minute)
+	return controller.Options{MaxConcurrentReconciles: 4, RateLimiter: limiter}
 }

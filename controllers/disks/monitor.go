@@ -3,17 +3,13 @@ package disks
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"hash/crc32"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,43 +19,48 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
-var errUnknownNode = errors.New("no Node has the pod's host address")
+type volumeSamples = map[volumestats.Volume]disks.Sample
 
-// mounted is a claim, and the pod through which it is measured.
-type mounted struct {
+// mountedClaim is a claim, and the pod through which it is measured.
+type mountedClaim struct {
 	pod     *corev1.Pod
 	claim   string
 	reading *reading
 }
 
-// MonitorVolumes measures and grows the mounted claims, pass after pass, until it is stopped.
-// A pass sends one request to each node that has such a claim, and waits for none of them.
+// MonitorVolumes measures and grows the mounted claims, until the channel of SetupWithManager stops it.
+// In each interval it sends one request to each node that has such a claim, and waits for none of them.
 func (r *PVCReconciler) MonitorVolumes() {
-	var visits sync.WaitGroup
-	defer visits.Wait()
-	// The first pass waits too, for the node table to fill.
-	_ = wait.PollUntilContextCancel(r.monitoring, r.interval, false, func(ctx context.Context) (bool, error) { // ends with the context
-		byAddress, err := r.survey(ctx)
+	defer diskStates.Reset()
+	var polls sync.WaitGroup
+	defer polls.Wait()
+	// One node's answer must not stop the module, so a panic in a poll is only logged.
+	ctx, cancel := context.WithCancel(guard.WithStop(context.Background(), func(error) {}))
+	defer cancel()
+	guard.Go(ctx, func() {
+		<-r.stop
+		cancel()
+	})
+	for guard.Sleep(ctx, r.interval) {
+		byAddress, err := r.mountedClaims(ctx)
 		if err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Could not list the mounted claims")
 		}
-		r.kubelets.keep(r.NodeCache.uids().Has)
 		hostnames := r.NodeCache.GetNodesByIP()
 		for address, claims := range byAddress {
-			if _, busy := r.InProgress.LoadOrStore(address, true); !busy {
-				// One node's answer must not stop the module, so a panic is only logged.
-				visits.Go(guard.Func(guard.WithStop(ctx, func(error) {}), func() {
-					defer r.InProgress.Delete(address)
-					r.visit(ctx, address, hostnames[address], claims)
-				}))
+			if _, busy := r.InProgress.LoadOrStore(address, true); busy {
+				continue
 			}
+			polls.Go(guard.Func(ctx, func() {
+				defer r.InProgress.Delete(address)
+				r.pollNode(ctx, address, hostnames[address], claims)
+			}))
 		}
-		return false, nil
-	})
+	}
 }
 
-// survey groups the claims to measure by the address of their node. A shared claim goes to its oldest pod.
-func (r *PVCReconciler) survey(ctx context.Context) (map[string][]mounted, error) {
+// mountedClaims groups the claims to measure by the address of their node. A shared claim goes to its oldest pod.
+func (r *PVCReconciler) mountedClaims(ctx context.Context) (map[string][]mountedClaim, error) {
 	all, err := podsWith(ctx, r, "", anyClaim)
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func (r *PVCReconciler) survey(ctx context.Context) (map[string][]mounted, error
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})
-	byAddress, current := map[string][]mounted{}, map[types.UID]*reading{}
+	byAddress, current := map[string][]mountedClaim{}, map[types.UID]*reading{}
 	for _, pod := range pods {
 		for _, name := range claimsOf(pod) {
 			config, claim := r.monitored(ctx, pod.Namespace, name)
@@ -81,11 +82,12 @@ func (r *PVCReconciler) survey(ctx context.Context) (map[string][]mounted, error
 				continue
 			}
 			key := request(config.Namespace, config.Name)
-			current[claim.UID] = r.readings.of(claim.UID)
-			if known := current[claim.UID]; known == nil || known.config != key {
-				current[claim.UID] = &reading{config: key}
+			known := r.readings.of(claim.UID)
+			if known == nil || known.config != key {
+				known = &reading{config: key}
 			}
-			byAddress[pod.Status.HostIP] = append(byAddress[pod.Status.HostIP], mounted{pod, name, current[claim.UID]})
+			current[claim.UID] = known
+			byAddress[pod.Status.HostIP] = append(byAddress[pod.Status.HostIP], mountedClaim{pod, name, known})
 		}
 	}
 	r.readings.replace(current)
@@ -106,30 +108,16 @@ func (r *PVCReconciler) monitored(ctx context.Context, namespace, name string) (
 	return config, claim
 }
 
-// visit asks one kubelet, and tends its claims.
-func (r *PVCReconciler) visit(ctx context.Context, address, hostname string, claims []mounted) {
-	// Each node has its own moment in the first half of a pass, so that the answers do not all come at once.
+// pollNode asks one kubelet for its samples, and syncs its claims.
+func (r *PVCReconciler) pollNode(ctx context.Context, address, hostname string, claims []mountedClaim) {
+	// Each node has its own moment in the first half of the interval, so that the answers do not all come at once.
 	if !guard.Sleep(ctx, r.interval/2048*time.Duration(crc32.ChecksumIEEE([]byte(address))%1024)) {
 		return
 	}
-	samples, failure := r.ask(ctx, claims[0].pod.Spec.NodeName, address, hostname)
+	samples, failure := r.NodeCache.readSamples(ctx, claims[0].pod.Spec.NodeName, address, hostname)
 	for _, m := range claims {
 		if ctx.Err() == nil {
-			r.tend(ctx, m, samples, failure)
+			r.syncClaim(ctx, m, samples, failure)
 		}
 	}
-}
-
-func (r *PVCReconciler) ask(ctx context.Context, node, address, hostname string) (samples map[volumestats.Volume]disks.Sample, err error) {
-	entry := r.NodeCache.entry(node)
-	if ip, invalid := netip.ParseAddr(address); invalid != nil || hostname == "" || entry.uid == "" {
-		err = errUnknownNode
-	} else {
-		samples, err = r.kubelets.read(ctx, entry, volumestats.Kubelet{Address: netip.AddrPortFrom(ip, entry.port), Hostname: hostname})
-	}
-	if err != nil {
-		countError("Node", "measure")
-		return nil, fmt.Errorf("the kubelet of %s: %w", node, err)
-	}
-	return samples, nil
 }

@@ -3,112 +3,102 @@ package disks
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/netip"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 )
 
-// nodeCache finds the kubelet of a pod from its status.hostIP.
+var errUnknownNode = errors.New("no Node has the pod's host address")
+
+// nodeCache reaches the kubelet of a pod from its status.hostIP.
 type nodeCache interface {
 	GetNodesByIP() map[string]string
-	entry(node string) nodeEntry
-	uids() sets.Set[types.UID]
+	readSamples(ctx context.Context, node, address, hostname string) (volumeSamples, error)
 }
 
-// NodeReconciler keeps the table that says where each kubelet listens.
+// NodeReconciler reads the kubelets' statistics, and keeps each node's pinned certificate for as long as the Node exists.
 type NodeReconciler struct {
 	client.Client
 	Scheme *runtime.Scheme
 
-	mu    sync.RWMutex
-	nodes map[string]nodeEntry
-}
-
-type nodeEntry struct {
-	name      string
-	uid       types.UID
-	addresses []string
-	hostname  string
-	port      uint16
-	created   time.Time
+	kubelets *pinner
 }
 
 // SetupWithManager registers the controller.
 func (r *NodeReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	r.nodes = map[string]nodeEntry{}
 	return ctrl.NewControllerManagedBy(mgr).Named("disks-node").For(&corev1.Node{}).Complete(r)
 }
 
-// Reconcile brings one node's entry up to date.
+// Reconcile drops the pinned certificate of a Node that was deleted or replaced.
 func (r *NodeReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var node corev1.Node
-	err := r.Get(ctx, req.NamespacedName, &node)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
-		delete(r.nodes, req.Name)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+	if err := r.Get(ctx, req.NamespacedName, &node); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
 	}
-	r.nodes[node.Name] = entryOf(&node)
+	r.kubelets.track(req.Name, node.UID)
 	return ctrl.Result{}, nil
 }
 
-func entryOf(node *corev1.Node) nodeEntry {
-	const usualPort = 10250
-	entry := nodeEntry{
-		name: node.Name, uid: node.UID, hostname: node.Name, created: node.CreationTimestamp.Time,
-		port: cmp.Or(uint16(node.Status.DaemonEndpoints.KubeletEndpoint.Port), usualPort),
-	}
-	byType := map[corev1.NodeAddressType][]string{}
-	for _, a := range node.Status.Addresses {
-		if _, err := netip.ParseAddr(a.Address); a.Type == corev1.NodeHostName {
-			entry.hostname = a.Address
-		} else if err == nil {
-			byType[a.Type] = append(byType[a.Type], a.Address)
-		}
-	}
-	// A kubelet gives its pods an external address only if it has no other.
-	if entry.addresses = byType[corev1.NodeInternalIP]; len(entry.addresses) == 0 {
-		entry.addresses = byType[corev1.NodeExternalIP]
-	}
-	return entry
-}
-
-// GetNodesByIP returns the host name of the node at each address. The map is the caller's.
-// An address that a replaced node has left behind goes to the newer node.
+// GetNodesByIP returns the host name of the node at each address. The caller may change the map.
+// If a replaced node and its successor have the same address, the newer node gets it.
 func (r *NodeReconciler) GetNodesByIP() map[string]string {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	hostnames, since := make(map[string]string, len(r.nodes)), map[string]time.Time{}
-	for _, entry := range r.nodes {
-		for _, address := range entry.addresses {
-			if !entry.created.Before(since[address]) {
-				hostnames[address], since[address] = entry.hostname, entry.created
+	// Only a cache that has not synced can block or fail. No address is known until it has.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	var nodes corev1.NodeList
+	_ = r.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	hostnames, since := map[string]string{}, map[string]time.Time{}
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		hostname, addresses := addressesOf(node)
+		for _, address := range addresses {
+			if created := node.CreationTimestamp.Time; !created.Before(since[address]) {
+				hostnames[address], since[address] = hostname, created
 			}
 		}
 	}
 	return hostnames
 }
 
-func (r *NodeReconciler) entry(node string) nodeEntry {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.nodes[node]
+// addressesOf returns a node's host name, and the addresses that its pods can have as status.hostIP.
+func addressesOf(node *corev1.Node) (hostname string, addresses []string) {
+	hostname = node.Name
+	byType := map[corev1.NodeAddressType][]string{}
+	for _, a := range node.Status.Addresses {
+		if a.Type == corev1.NodeHostName {
+			hostname = a.Address
+		} else if _, err := netip.ParseAddr(a.Address); err == nil {
+			byType[a.Type] = append(byType[a.Type], a.Address)
+		}
+	}
+	// A kubelet gives its pods an external address only if it has no other.
+	if internal := byType[corev1.NodeInternalIP]; len(internal) > 0 {
+		return hostname, internal
+	}
+	return hostname, byType[corev1.NodeExternalIP]
 }
 
-func (r *NodeReconciler) uids() sets.Set[types.UID] {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	uids := sets.New[types.UID]()
-	for _, entry := range r.nodes {
-		uids.Insert(entry.uid)
+// readSamples sends one request to the kubelet of a node.
+func (r *NodeReconciler) readSamples(ctx context.Context, name, address, hostname string) (samples volumeSamples, err error) {
+	const defaultPort = 10250
+	var node corev1.Node
+	if ip, invalid := netip.ParseAddr(address); invalid != nil || hostname == "" || r.Get(ctx, client.ObjectKey{Name: name}, &node) != nil {
+		err = errUnknownNode
+	} else {
+		port := cmp.Or(uint16(node.Status.DaemonEndpoints.KubeletEndpoint.Port), defaultPort)
+		samples, err = r.kubelets.read(ctx, &node, volumestats.Kubelet{Address: netip.AddrPortFrom(ip, port), Hostname: hostname})
 	}
-	return uids
+	if err != nil {
+		countError(r.Scheme, &node, "measure")
+		return nil, fmt.Errorf("the kubelet of %s: %w", name, err)
+	}
+	return samples, nil
 }

@@ -1,14 +1,15 @@
 package disks
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,11 +19,13 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/host"
 )
 
-// cleanUpInterval is how often a module that is off looks whether its policy can go.
+// cleanUpInterval is how often the core checks whether the policy of the disabled module can be deleted.
 const cleanUpInterval = 30 * time.Second
 
-// caretaker runs in the core's manager, and looks after what the module has registered with the API server.
-type caretaker struct {
+var errPolicyNeeded = errors.New("a DiskConfig still needs the admission policy")
+
+// policyKeeper runs in the core's manager. It maintains the module's admission objects, which outlast the module.
+type policyKeeper struct {
 	core    ctrl.Manager
 	live    client.Client
 	policy  *podPolicy
@@ -34,19 +37,19 @@ func setupCore(core ctrl.Manager, env host.Env, enabled bool) error {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return err
 	}
-	live, err := client.New(core.GetConfig(), client.Options{Scheme: scheme, Mapper: core.GetRESTMapper(), HTTPClient: core.GetHTTPClient()})
+	live, err := uncachedClient(core, scheme)
 	if err != nil {
 		return err
 	}
-	return core.Add(&caretaker{core: core, live: live, policy: newPodPolicy(live, env.Namespace), enabled: enabled})
+	return core.Add(&policyKeeper{core: core, live: live, policy: newPodPolicy(live, env.Namespace), enabled: enabled})
 }
 
-// NeedLeaderElection is false, since OLM deletes the policy's owner of the last release before this one leads.
-func (*caretaker) NeedLeaderElection() bool { return false }
+// NeedLeaderElection is false: in an upgrade, OLM deletes the policy's old owner before the new manager leads.
+func (*policyKeeper) NeedLeaderElection() bool { return false }
 
-// Start never fails, which would stop the core.
-func (c *caretaker) Start(ctx context.Context) error {
-	c.try(ctx, func() error { return c.renewOwners(ctx) })
+// Start only logs errors, since returning one would stop the core.
+func (c *policyKeeper) Start(ctx context.Context) error {
+	c.try(ctx, c.renewOwners)
 	if c.enabled {
 		return nil
 	}
@@ -55,47 +58,47 @@ func (c *caretaker) Start(ctx context.Context) error {
 		return nil
 	case <-c.core.Elected():
 	}
-	_ = wait.PollUntilContextCancel(ctx, cleanUpInterval, true, func(ctx context.Context) (done bool, _ error) { // ends with ctx
-		c.try(ctx, func() (err error) {
-			done, err = c.cleanUp(ctx)
-			return err
-		})
-		return done, nil
-	})
+	for !c.try(ctx, c.cleanUp) {
+		if !guard.Sleep(ctx, cleanUpInterval) {
+			break
+		}
+	}
 	return nil
 }
 
-func (c *caretaker) try(ctx context.Context, task func() error) {
-	if err := guard.Task(task)(); err != nil && ctx.Err() == nil {
+// try runs a task, logs its error or panic, and reports whether the task is done.
+func (c *policyKeeper) try(ctx context.Context, task func(context.Context) error) (done bool) {
+	err := guard.Task(func() error { return task(ctx) })()
+	if err != nil && !errors.Is(err, errPolicyNeeded) && ctx.Err() == nil {
 		c.core.GetLogger().Error(err, "Could not look after the webhooks and the admission policy of the disks module")
 	}
+	return err == nil
 }
 
-func (c *caretaker) renewOwners(ctx context.Context) error {
+func (c *policyKeeper) renewOwners(ctx context.Context) error {
 	if err := c.live.Get(ctx, client.ObjectKey{Name: webhookName}, &registrationv1.ValidatingAdmissionPolicy{}); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	return c.policy.apply(ctx)
 }
 
-// cleanUp removes the webhooks, which nothing answers, and keeps the policy while a served DiskConfig needs it.
-func (c *caretaker) cleanUp(ctx context.Context) (done bool, err error) {
+// cleanUp removes the webhooks, which no server answers, and the policy once no served DiskConfig needs it.
+func (c *policyKeeper) cleanUp(ctx context.Context) error {
 	if err := c.remove(ctx, &registrationv1.MutatingWebhookConfiguration{}, &registrationv1.ValidatingWebhookConfiguration{}); err != nil {
-		return false, err
+		return err
 	}
 	configs, err := configsIn(ctx, c.live, "")
-	if err != nil && !meta.IsNoMatchError(err) && client.IgnoreNotFound(err) != nil {
-		return false, err
+	if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+		return err
 	}
 	if slices.ContainsFunc(configs, func(config v1.DiskConfig) bool { return config.Status.Served }) {
-		return false, c.policy.apply(ctx)
+		return cmp.Or(c.policy.apply(ctx), errPolicyNeeded)
 	}
-	err = c.remove(ctx, &registrationv1.ValidatingAdmissionPolicyBinding{}, &registrationv1.ValidatingAdmissionPolicy{})
-	return err == nil, err
+	return c.remove(ctx, &registrationv1.ValidatingAdmissionPolicyBinding{}, &registrationv1.ValidatingAdmissionPolicy{})
 }
 
 // remove reads first, so that a module that was never on writes nothing.
-func (c *caretaker) remove(ctx context.Context, objects ...client.Object) error {
+func (c *policyKeeper) remove(ctx context.Context, objects ...client.Object) error {
 	for _, object := range objects {
 		err := c.live.Get(ctx, client.ObjectKey{Name: webhookName}, object)
 		if err == nil {

@@ -1,11 +1,11 @@
 package disks
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -37,9 +37,10 @@ const (
 
 // pin is what is known of one node's certificate.
 type pin struct {
+	node types.UID
 	// certificate is in DER.
 	certificate []byte
-	// failure is why the last fetch did not help. There is no other before retryAt.
+	// failure is why the last fetch did not help. No fetch is made before retryAt.
 	failure  error
 	failures int
 	retryAt  time.Time
@@ -53,25 +54,32 @@ type pinner struct {
 	slots    chan struct{}
 
 	mu sync.Mutex
-	// pins are by the node's UID, so that a replaced node does not inherit one.
-	pins map[types.UID]pin
+	// pins are by the node's name.
+	pins map[string]pin
 }
 
 func newPinner(own *installation, kubelets *volumestats.Client) *pinner {
-	return &pinner{installation: own, kubelets: kubelets, slots: make(chan struct{}, maxFetches), pins: map[types.UID]pin{}}
+	return &pinner{installation: own, kubelets: kubelets, slots: make(chan struct{}, maxFetches), pins: map[string]pin{}}
 }
 
-// keep forgets the pins of nodes that are gone.
-func (p *pinner) keep(exists func(types.UID) bool) {
+// track records which Node has a name, so that a replaced node inherits no pin. The UID is empty if none has.
+func (p *pinner) track(name string, node types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.pins, func(node types.UID, _ pin) bool { return !exists(node) })
+	if node == "" {
+		delete(p.pins, name)
+	} else if p.pins[name].node != node {
+		p.pins[name] = pin{node: node}
+	}
 }
 
-func (p *pinner) read(ctx context.Context, node nodeEntry, kubelet volumestats.Kubelet) (map[volumestats.Volume]disks.Sample, error) {
+func (p *pinner) read(ctx context.Context, node *corev1.Node, kubelet volumestats.Kubelet) (volumeSamples, error) {
 	p.mu.Lock()
-	known := p.pins[node.uid]
+	known := p.pins[node.Name]
 	p.mu.Unlock()
+	if known.node != node.UID { // the reconciler has yet to see this Node
+		return nil, disks.ErrNoSampleYet
+	}
 	kubelet.Pinned = known.certificate
 	samples, err := p.kubelets.Read(ctx, kubelet)
 	if !errors.Is(err, volumestats.ErrUntrusted) {
@@ -82,12 +90,12 @@ func (p *pinner) read(ctx context.Context, node nodeEntry, kubelet volumestats.K
 	}
 
 	var cause error
-	kubelet.Pinned, cause = p.fetch(ctx, node.name)
+	kubelet.Pinned, cause = p.fetch(ctx, node.Name)
 	if cause == nil {
 		samples, err = p.kubelets.Read(ctx, kubelet)
 		cause = errors.New("that file has another")
 	}
-	next := pin{certificate: kubelet.Pinned}
+	next := pin{node: node.UID, certificate: kubelet.Pinned}
 	if errors.Is(err, volumestats.ErrUntrusted) {
 		err = fmt.Errorf("%w, and cannot be confirmed from %s on the node: %w; set DISKS_KUBELET_CERT_FILE to the kubelet's certificate, "+
 			"or turn on serverTLSBootstrap in the kubelet, or put its authority in ConfigMap %s", err, p.kubeletCertFile, cause, kubeletCAName)
@@ -96,11 +104,13 @@ func (p *pinner) read(ctx context.Context, node nodeEntry, kubelet volumestats.K
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.pins[node.uid] = next
+	if p.pins[node.Name].node == node.UID {
+		p.pins[node.Name] = next
+	}
 	return samples, err
 }
 
-// fetch believes only a pod that it has created itself, whose status only the node's kubelet writes.
+// fetch reads a kubelet's certificate. It trusts only a pod that it has created, whose status only that kubelet can write.
 func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 	select {
 	case p.slots <- struct{}{}:
@@ -109,10 +119,10 @@ func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 		return nil, ctx.Err()
 	}
 	pod := p.certificatePod(node)
-	if err := p.createAfresh(ctx, pod); err != nil {
+	if err := p.createOrReplace(ctx, pod); err != nil {
 		return nil, fmt.Errorf("cannot create a pod to read that: %w", err)
 	}
-	defer p.discard(ctx, pod)
+	defer p.deletePod(ctx, pod)
 
 	var current corev1.Pod
 	err := wait.PollUntilContextTimeout(ctx, min(p.interval, 2*time.Second), fetchTimeout, false, func(ctx context.Context) (bool, error) {
@@ -123,12 +133,7 @@ func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 	if err != nil || current.UID != pod.UID {
 		return nil, fmt.Errorf("pod %s, which reads that, did not finish, as when the file is missing", pod.Name)
 	}
-	message := current.Status.Message
-	for _, status := range current.Status.ContainerStatuses {
-		if end := status.State.Terminated; end != nil && end.Message != "" {
-			message = end.Message
-		}
-	}
+	message := cmp.Or(terminationMessage(&current), current.Status.Message)
 	certificate := certs.Leaf([]byte(message))
 	if current.Status.Phase != corev1.PodSucceeded || certificate == nil {
 		return nil, fmt.Errorf("pod %s, which reads that, failed: %.200s", pod.Name, strings.TrimSpace(message))
@@ -136,8 +141,8 @@ func (p *pinner) fetch(ctx context.Context, node string) ([]byte, error) {
 	return certificate, nil
 }
 
-// createAfresh replaces a pod that an earlier run has left.
-func (p *pinner) createAfresh(ctx context.Context, pod *corev1.Pod) error {
+// createOrReplace creates a pod, in place of any that an earlier run has left.
+func (p *pinner) createOrReplace(ctx context.Context, pod *corev1.Pod) error {
 	if err := host.Own(ctx, p.live, thisModule, pod); err != nil {
 		return err
 	}
@@ -150,8 +155,8 @@ func (p *pinner) createAfresh(ctx context.Context, pod *corev1.Pod) error {
 	return p.live.Create(ctx, pod)
 }
 
-// discard also works while the module stops.
-func (p *pinner) discard(ctx context.Context, pod *corev1.Pod) {
+// deletePod deletes a certificate pod, even while the module stops.
+func (p *pinner) deletePod(ctx context.Context, pod *corev1.Pod) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	if err := ignoreOutdated(p.live.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})); err != nil {
@@ -159,7 +164,7 @@ func (p *pinner) discard(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-// certificatePod sees one file of its node, and has no token, capability or resource request.
+// certificatePod returns a pod that sees one file of its node, and has no token, capability or resource request.
 func (i *installation) certificatePod(node string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: i.Namespace, Name: fmt.Sprintf("disks-certificate-%.8x", sha256.Sum256([]byte(node)))},

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	bareRemedy = "copy out what was written at %s, which is lost with the container, and then delete the pod: its successor gets the disks"
+	missingDisksRemedy = "copy out what was written at %s, which is lost with the container, and then delete the pod: its successor gets the disks"
 	// maxWarnedPods bounds the events of one reconcile.
 	maxWarnedPods = 20
 )
@@ -32,40 +32,41 @@ func selectedPods(ctx context.Context, cached client.Reader, config *v1.DiskConf
 	return selected, err
 }
 
-// barePods returns those of config's pods that have none of its claims.
-func barePods(config *v1.DiskConfig, selected []corev1.Pod) (bare []*corev1.Pod) {
+// podsWithoutDisks returns those of config's pods that have none of its claims.
+func podsWithoutDisks(config *v1.DiskConfig, selected []corev1.Pod) (missing []*corev1.Pod) {
 	for i := range selected {
 		if !slices.ContainsFunc(claimsOf(&selected[i]), func(claim string) bool { return disks.NamesClaim(config, claim) }) {
-			bare = append(bare, &selected[i])
+			missing = append(missing, &selected[i])
 		}
 	}
-	return bare
+	return missing
 }
 
-func markMounted(conditions *condition.Set, config *v1.DiskConfig, bare []*corev1.Pod) {
-	if len(bare) == 0 {
+func markMounted(conditions *condition.Set, config *v1.DiskConfig, missing []*corev1.Pod) {
+	if len(missing) == 0 {
 		conditions.Mark(v1.ConditionDisksMounted, true, "")
 		return
 	}
-	names := make([]string, len(bare))
-	for i, pod := range bare {
+	names := make([]string, len(missing))
+	for i, pod := range missing {
 		names[i] = pod.Name
 	}
 	conditions.Warn(v1.ConditionDisksMounted, v1.ReasonPodsWithoutDisks, fmt.Sprintf(
-		"Pods that did not get their disks when they were created: %s. For each, "+bareRemedy, condition.Names(names), disks.MountPath(config, 0)))
+		"Pods that did not get their disks when they were created: %s. For each, "+missingDisksRemedy, condition.Names(names), disks.MountPath(config, 0)))
 }
 
-// warnBarePods tells the pods too, each time that the condition's news changes.
-func (r *DiskConfigReconciler) warnBarePods(config *v1.DiskConfig, previous []metav1.Condition, bare []*corev1.Pod) {
-	if len(bare) == 0 {
+// warnPods records an event on the pods too, each time that the condition's message changes.
+func (r *DiskConfigReconciler) warnPods(config *v1.DiskConfig, previous []metav1.Condition, missing []*corev1.Pod) {
+	if len(missing) == 0 {
 		return
 	}
 	old := meta.FindStatusCondition(previous, v1.ConditionDisksMounted)
 	if old != nil && old.Message == meta.FindStatusCondition(config.Status.Conditions, v1.ConditionDisksMounted).Message {
 		return
 	}
-	for _, pod := range bare[:min(len(bare), maxWarnedPods)] {
-		r.events.Warning(pod, nil, "DisksMissing", "DiskConfig %s selects this pod, which does not have its disks; "+bareRemedy, config.Name, disks.MountPath(config, 0))
+	for _, pod := range missing[:min(len(missing), maxWarnedPods)] {
+		r.events.Warning(pod, nil, "DisksMissing", "DiskConfig %s selects this pod, which does not have its disks; "+missingDisksRemedy,
+			config.Name, disks.MountPath(config, 0))
 	}
 }
 

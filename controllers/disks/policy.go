@@ -2,6 +2,7 @@ package disks
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -14,6 +15,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // The policy's expressions, in which object is a pod and params is each DiskConfig of its namespace.
@@ -52,10 +54,8 @@ func (p *podPolicy) apply(ctx context.Context) error {
 	}
 	meta := metav1.ObjectMeta{Name: webhookName, OwnerReferences: owners}
 	policy := &registrationv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: p.spec()}
-	binding := &registrationv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: registrationv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: webhookName, ValidationActions: []registrationv1.ValidationAction{registrationv1.Deny},
-		ParamRef: &registrationv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(registrationv1.AllowAction)},
-	}}
+	binding := denyingBinding(meta)
+	binding.Spec.ParamRef = &registrationv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(registrationv1.AllowAction)}
 	err = p.helper.Apply(ctx, nil, policy, binding)
 	p.applied = err == nil
 	return err
@@ -68,7 +68,7 @@ func (p *podPolicy) spec() registrationv1.ValidatingAdmissionPolicySpec {
 		ParamKind:     &registrationv1.ParamKind{APIVersion: v1.GroupVersion.String(), Kind: configKind},
 		MatchConstraints: &registrationv1.MatchResources{
 			MatchPolicy:    new(registrationv1.Equivalent),
-			ObjectSelector: butHolders(nil),
+			ObjectSelector: exceptHolders(nil),
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{p.namespace},
 			}}},
@@ -101,7 +101,8 @@ func (p *podPolicy) owners(ctx context.Context) ([]metav1.OwnerReference, error)
 		return nil, err
 	}
 	writesPolicy := func(rule rbacv1.PolicyRule) bool {
-		return slices.Contains(rule.Resources, "validatingadmissionpolicies") && slices.Contains(rule.ResourceNames, webhookName) && slices.Contains(rule.Verbs, "patch")
+		return slices.Contains(rule.Resources, "validatingadmissionpolicies") &&
+			slices.Contains(rule.ResourceNames, webhookName) && slices.Contains(rule.Verbs, "patch")
 	}
 	var owners []metav1.OwnerReference
 	for i := range roles.Items {
@@ -110,4 +111,33 @@ func (p *podPolicy) owners(ctx context.Context) ([]metav1.OwnerReference, error)
 		}
 	}
 	return owners, nil
+}
+
+const noDeleteName = "nearside-disks-no-delete"
+
+// forbidDeletion installs a policy that stops the manager from deleting any claim. The role has that verb only because
+// some clusters, such as OpenShift, require it of whoever removes an owner reference.
+func (i *installation) forbidDeletion(ctx context.Context) error {
+	meta := metav1.ObjectMeta{Name: noDeleteName}
+	manager := fmt.Sprintf("system:serviceaccount:%s:%s", i.Namespace, wellknown.ManagerName)
+	policy := &registrationv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: registrationv1.ValidatingAdmissionPolicySpec{
+		FailurePolicy: new(registrationv1.Fail),
+		MatchConstraints: &registrationv1.MatchResources{
+			MatchPolicy: new(registrationv1.Equivalent), NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
+			ResourceRules: []registrationv1.NamedRuleWithOperations{{
+				RuleWithOperations: rules(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), registrationv1.Delete)[0],
+			}},
+		},
+		Validations: []registrationv1.Validation{{
+			Expression: fmt.Sprintf("request.userInfo.username != %q", manager),
+			Message:    "Nearside never deletes a claim", Reason: new(metav1.StatusReasonForbidden),
+		}},
+	}}
+	return i.install(ctx, policy, denyingBinding(meta))
+}
+
+func denyingBinding(policy metav1.ObjectMeta) *registrationv1.ValidatingAdmissionPolicyBinding {
+	return &registrationv1.ValidatingAdmissionPolicyBinding{ObjectMeta: policy, Spec: registrationv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: policy.Name, ValidationActions: []registrationv1.ValidationAction{registrationv1.Deny},
+	}}
 }

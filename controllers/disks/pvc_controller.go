@@ -13,18 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
-	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -37,43 +33,20 @@ type PVCReconciler struct {
 	client.Client
 	Scheme *runtime.Scheme
 
-	kubelets      *pinner
 	readings      *readings
 	interval      time.Duration
 	hotAddAllowed *atomic.Bool
-	// monitoring ends when MonitorVolumes should.
-	monitoring context.Context
+	stop          chan bool
 }
 
-// SetupWithManager registers the controller, and has the manager run MonitorVolumes.
-// Closing the channel, or sending on it, stops the monitor early.
+// SetupWithManager registers the controller. Closing the channel, or sending on it, ends MonitorVolumes.
 func (r *PVCReconciler) SetupWithManager(mgr ctrl.Manager) (chan<- bool, error) {
-	stop := make(chan bool, 1)
-	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		var cancel context.CancelFunc
-		r.monitoring, cancel = context.WithCancel(ctx)
-		guard.Go(ctx, func() {
-			defer cancel()
-			select {
-			case <-stop:
-			case <-ctx.Done():
-			}
-		})
-		r.MonitorVolumes()
-		return nil
-	})); err != nil {
-		return nil, err
-	}
-	return stop, ctrl.NewControllerManagedBy(mgr).Named("disks-claim").
+	r.stop = make(chan bool, 1)
+	return r.stop, ctrl.NewControllerManagedBy(mgr).Named("disks-claim").
 		For(&corev1.PersistentVolumeClaim{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(claimsOfPod)).
 		Watches(&v1.DiskConfig{}, handler.EnqueueRequestsFromMapFunc(r.claimsOfConfig), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(patiently()).Complete(r)
-}
-
-// patiently suits work that a quota or a policy can refuse: it is tried again at least once a minute.
-func patiently() controller.Options {
-	return controller.Options{MaxConcurrentReconciles: 4, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, time.Minute)}
+		WithOptions(retryEachMinute()).Complete(r)
 }
 
 // families returns the first claims that the webhook gave a pod, by the name of their DiskConfig.
@@ -85,10 +58,6 @@ func families(pod client.Object) map[string]string {
 		}
 	}
 	return firsts
-}
-
-func request(namespace, name string) ctrl.Request {
-	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }
 
 func claimsOfPod(_ context.Context, object client.Object) (requests []ctrl.Request) {
@@ -116,7 +85,7 @@ func (r *PVCReconciler) claimsOfConfig(ctx context.Context, config client.Object
 	return requests
 }
 
-// Reconcile creates a claim that a pod waits for, or keeps the metadata of one that exists.
+// Reconcile creates a claim that a pod waits for, or updates the metadata of one that exists.
 func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	if !strings.HasPrefix(req.Name, disks.NamePrefix) {
 		return ctrl.Result{}, nil
@@ -124,15 +93,15 @@ func (r *PVCReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	var claim corev1.PersistentVolumeClaim
 	switch err := r.Get(ctx, req.NamespacedName, &claim); {
 	case apierrors.IsNotFound(err):
-		return r.provide(ctx, req.NamespacedName)
+		return r.createMissing(ctx, req.NamespacedName)
 	case err != nil:
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, r.mendFamily(ctx, claim.Namespace, disks.FamilyOf(&claim))
+	return ctrl.Result{}, r.syncFamily(ctx, claim.Namespace, disks.FamilyOf(&claim))
 }
 
-// provide creates a first claim if a pod that has yet to start was given it.
-func (r *PVCReconciler) provide(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
+// createMissing creates a first claim if a pod that has yet to start was given it.
+func (r *PVCReconciler) createMissing(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
 	pods, err := podsWith(ctx, r, key.Namespace, key.Name)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -163,26 +132,13 @@ func (r *PVCReconciler) createFirst(ctx context.Context, config *v1.DiskConfig, 
 		return ctrl.Result{RequeueAfter: max(r.interval, time.Second)}, errors.Join(condition.Faults(err)...)
 	}
 	switch err := r.Create(ctx, claim); {
-	case apierrors.IsAlreadyExists(err): // the watch brings it
+	case apierrors.IsAlreadyExists(err): // the cache is behind
 	case err != nil:
-		countError("PersistentVolumeClaim", "create")
+		countError(r.Scheme, claim, "create")
 		r.EventService.Warning(pod, nil, "ClaimRefused", refused, claim.Name, err)
 		return ctrl.Result{}, fmt.Errorf("creating the claim: %w", err)
 	default:
 		countOperation("create")
 	}
 	return ctrl.Result{}, nil
-}
-
-// patchIfCurrent writes the difference unless the object has changed since it was read.
-func patchIfCurrent(ctx context.Context, writer client.Writer, before, after client.Object) error {
-	return writer.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// ignoreOutdated drops the errors that come from a cache that is behind. The watch brings the news.
-func ignoreOutdated(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
 }

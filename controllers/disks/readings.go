@@ -52,10 +52,6 @@ type readings struct {
 	queue   workqueue.TypedRateLimitingInterface[ctrl.Request]
 }
 
-func newReadings(delay time.Duration) *readings {
-	return &readings{delay: delay, byClaim: map[types.UID]*reading{}}
-}
-
 // Start makes readings a source of the DiskConfig controller.
 func (r *readings) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 	r.mu.Lock()

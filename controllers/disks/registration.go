@@ -22,7 +22,7 @@ const (
 	webhookName = "nearside-disks"
 	podPath     = "/mutate-v1-pod"
 	configPath  = "/validate-discoblocks-ondat-io-v1-diskconfig"
-	// servingLabel has the UID of the manager's pod that bears it.
+	// servingLabel is on the leader's pod, and holds that pod's UID.
 	servingLabel = "nearside.dev/disks-webhook"
 )
 
@@ -32,7 +32,7 @@ type entry struct {
 	namespaces []string
 }
 
-// podWebhooks fail open, so that they hold nothing up once a DiskConfig is gone. Until then podPolicy refuses the pod.
+// podWebhooks fail open, so that they block no pod once a DiskConfig is gone. Until then podPolicy refuses a pod that they miss.
 func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *registrationv1.MutatingWebhookConfiguration {
 	configuration := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhookName}}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
@@ -43,7 +43,7 @@ func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *re
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(entries[key].namespaces)),
 			}}},
-			ObjectSelector: butHolders(entries[key].labels),
+			ObjectSelector: exceptHolders(entries[key].labels),
 			FailurePolicy:  new(registrationv1.Ignore), SideEffects: new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		})
@@ -51,8 +51,8 @@ func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *re
 	return configuration
 }
 
-// butHolders selects the pods that have these labels and hold no disk for another.
-func butHolders(labels map[string]string) *metav1.LabelSelector {
+// exceptHolders selects the pods that have these labels and hold no disk for another.
+func exceptHolders(labels map[string]string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{
 		MatchLabels:      labels,
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: disks.HolderLabel, Operator: metav1.LabelSelectorOpDoesNotExist}},

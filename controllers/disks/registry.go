@@ -25,22 +25,22 @@ const (
 	// The registration is one object, so it has a budget in bytes. That is some 400 different selectors.
 	registrationBudget = 1 << 20
 	entryCost          = 2500
-	// settleTime is for the API servers to see a new registration.
+	// settleTime is how long the API servers are given to see a new registration.
 	settleTime = 250 * time.Millisecond
 )
 
 var errTooManySelectors = condition.Blocked(v1.ReasonTooManySelectors,
 	"the cluster's DiskConfigs already have some 400 different podSelectors, which is the limit; use the same labels in many namespaces")
 
-// selection is the pods of one DiskConfig.
+// selection identifies the pods that one DiskConfig selects.
 type selection struct{ namespace, labels string }
 
 func selectionOf(config *v1.DiskConfig) selection {
 	return selection{config.Namespace, labels.Set(config.Spec.PodSelector).String()}
 }
 
-// expectation is a DiskConfig that was admitted, and may be about to be stored.
-type expectation struct {
+// admittedConfig is a DiskConfig that was admitted, and may be about to be stored.
+type admittedConfig struct {
 	config *v1.DiskConfig
 	until  time.Time
 }
@@ -53,14 +53,14 @@ type registry struct {
 
 	mu           sync.Mutex
 	certificates certificates
-	expected     map[selection]expectation
+	admitted     map[selection]admittedConfig
 	covered      sets.Set[selection]
-	// guarded says that the policy and the marks on stored DiskConfigs are in place.
+	// guarded says that the policy is applied, and that the stored DiskConfigs have status.served.
 	guarded bool
 }
 
 func newRegistry(own *installation, cached client.Reader) *registry {
-	r := &registry{installation: own, cached: cached, policy: newPodPolicy(own.live, own.Namespace), expected: map[selection]expectation{}}
+	r := &registry{installation: own, cached: cached, policy: newPodPolicy(own.live, own.Namespace), admitted: map[selection]admittedConfig{}}
 	r.certificates.host = webhookName + "." + own.Namespace + ".svc"
 	if own.podIP.IsLoopback() {
 		r.certificates.host = own.podIP.String()
@@ -73,7 +73,7 @@ func (r *registry) serves(config *v1.DiskConfig) bool {
 	return config.DeletionTimestamp == nil && !disks.OnlyGrows(config) && disks.CheckSelection(config, r.Namespace) == nil
 }
 
-// refresh repairs the policy and the registration, prunes that, and renews its certificate.
+// refresh applies the policy, the Service and the registration again, and renews the certificate.
 func (r *registry) refresh(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -92,15 +92,15 @@ func (r *registry) prune(ctx context.Context) error {
 func (r *registry) cover(ctx context.Context, config *v1.DiskConfig) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.expected, selectionOf(config))
+	delete(r.admitted, selectionOf(config))
 	_, err := r.include(ctx, config)
 	return err
 }
 
-// expect covers a DiskConfig before it is stored, so that a pod from the same file cannot slip past.
-func (r *registry) expect(ctx context.Context, config *v1.DiskConfig) error {
+// coverAdmitted covers a DiskConfig before it is stored, so that a pod from the same file cannot slip past.
+func (r *registry) coverAdmitted(ctx context.Context, config *v1.DiskConfig) error {
 	r.mu.Lock()
-	r.expected[selectionOf(config)] = expectation{config, time.Now().Add(upkeepInterval)}
+	r.admitted[selectionOf(config)] = admittedConfig{config, time.Now().Add(upkeepInterval)}
 	changed, err := r.include(ctx, config)
 	r.mu.Unlock()
 	if changed {
@@ -127,7 +127,7 @@ func (r *registry) publish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.guard(ctx, configs); err != nil {
+	if err := r.enforcePolicy(ctx, configs); err != nil {
 		return err
 	}
 	covered, entries := sets.New[selection](), map[string]*entry{}
@@ -157,8 +157,8 @@ func (r *registry) publish(ctx context.Context) error {
 	})
 }
 
-// guard has the policy refuse the bare pods of stored DiskConfigs, before a webhook that fails open is registered for them.
-func (r *registry) guard(ctx context.Context, configs []*v1.DiskConfig) error {
+// enforcePolicy has the policy refuse pods that lack the disks of stored DiskConfigs. It runs before a webhook that fails open is registered.
+func (r *registry) enforcePolicy(ctx context.Context, configs []*v1.DiskConfig) error {
 	if r.guarded {
 		return nil
 	}
@@ -181,21 +181,21 @@ func (r *registry) guard(ctx context.Context, configs []*v1.DiskConfig) error {
 
 // selecting lists the DiskConfigs that select pods. The oldest come first, and so keep their place.
 func (r *registry) selecting(ctx context.Context) ([]*v1.DiskConfig, error) {
-	var stored v1.DiskConfigList
-	if err := r.cached.List(ctx, &stored, client.UnsafeDisableDeepCopy); err != nil {
+	stored, err := configsIn(ctx, r.cached, "")
+	if err != nil {
 		return nil, err
 	}
 	var configs []*v1.DiskConfig
-	for i := range stored.Items {
-		if config := &stored.Items[i]; r.serves(config) {
+	for i := range stored {
+		if config := &stored[i]; r.serves(config) {
 			configs = append(configs, config)
 		}
 	}
 	slices.SortFunc(configs, func(a, b *v1.DiskConfig) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})
-	maps.DeleteFunc(r.expected, func(_ selection, e expectation) bool { return time.Now().After(e.until) })
-	for _, e := range r.expected {
+	maps.DeleteFunc(r.admitted, func(_ selection, e admittedConfig) bool { return time.Now().After(e.until) })
+	for _, e := range r.admitted {
 		configs = append(configs, e.config)
 	}
 	return configs, nil

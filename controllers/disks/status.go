@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
@@ -90,7 +91,7 @@ func (r *DiskConfigReconciler) finding(ctx context.Context, config *v1.DiskConfi
 		}
 		return v1.Disk{State: v1.DiskUnused, Message: message}, err
 	}
-	// After a restart, what was last said stands until the first pass.
+	// After a restart, the stored status is kept until the first poll.
 	if i := slices.IndexFunc(config.Status.Disks, func(d v1.Disk) bool { return d.Claim == claim.Name && d.UsedPercent != nil }); i >= 0 {
 		return config.Status.Disks[i], nil
 	}
@@ -117,12 +118,13 @@ func summarize(all []v1.Disk, conditions *condition.Set) v1.DiskConfigStatus {
 	return status
 }
 
-func warnOf(conditions *condition.Set, conditionType string, all []v1.Disk, amiss func(v1.DiskState) bool) {
+func warnOf(conditions *condition.Set, conditionType string, all []v1.Disk, matches func(v1.DiskState) bool) {
 	var reason v1.DiskState
 	var messages []string
 	for _, disk := range all {
-		if amiss(disk.State) {
-			reason, messages = cmp.Or(reason, disk.State), append(messages, "Claim "+disk.Claim+": "+disk.Message)
+		if matches(disk.State) {
+			reason = cmp.Or(reason, disk.State)
+			messages = append(messages, "Claim "+disk.Claim+": "+disk.Message)
 		}
 	}
 	if len(messages) == 0 {
@@ -141,4 +143,32 @@ func urgency(disk v1.Disk) int32 {
 		return 101 + fullness(disk)
 	}
 	return fullness(disk)
+}
+
+func (r *DiskConfigReconciler) writeStatus(ctx context.Context, config *v1.DiskConfig, pods []corev1.Pod, outcome error) error {
+	all, err := r.disksOf(ctx, config)
+	if err != nil {
+		return err
+	}
+	before := config.DeepCopy()
+	conditions := condition.NewSet(before.Status.Conditions, config.Generation, v1.ConditionMeasured, v1.ConditionCanGrow)
+	missing := podsWithoutDisks(config, pods)
+	if !disks.OnlyGrows(config) {
+		markMounted(conditions, config, missing)
+		markSeparate(conditions, config, pods)
+	}
+	config.Status = summarize(all, conditions)
+	config.Status.Served = before.Status.Served || r.registry.serves(config)
+	config.Status.Conditions = conditions.Conclude(outcome)
+	if stored, err := conditions.Write(ctx, r.Client, r.recorder, before, config); !stored {
+		return err
+	}
+	r.warnPods(config, before.Status.Conditions, missing)
+	// The claims that a DiskConfig has before its first status are those of an earlier one.
+	if meta.FindStatusCondition(before.Status.Conditions, condition.Available) == nil {
+		for range all {
+			countOperation("reuse")
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
@@ -96,10 +97,8 @@ func Inherits(config *v1.DiskConfig, pod *corev1.Pod, node *corev1.Node, sets []
 }
 
 func runsOn(pod *corev1.Pod, node *corev1.Node) bool {
-	barred := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, tolerates)
-	})
+	_, barred := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations,
+		func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, false)
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node) // an invalid term matches no node
 	return matches && !barred
 }

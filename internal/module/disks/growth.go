@@ -32,10 +32,10 @@ type Facts struct {
 	CanHotAdd bool
 	// PodCreated is when the pod that has the claim mounted was created.
 	PodCreated time.Time
-	// Trend holds the latest sample, unless Doubt says why there is none.
-	Trend *Trend
-	Doubt error
-	Now   time.Time
+	// Trend holds the latest sample, unless SampleErr says why there is none.
+	Trend     *Trend
+	SampleErr error
+	Now       time.Time
 }
 
 // Plan is where a disk stands, and what to do about it.
@@ -44,8 +44,8 @@ type Plan struct {
 	Message string
 	// GrowTo is the size to request, or 0. With state Recommended it is only advice.
 	GrowTo int64
-	// Levels says that it grows only to match its set.
-	Levels bool
+	// MatchesSet says that the claim grows only to match its set.
+	MatchesSet bool
 	// AddIndex is the index of the disk to add, or 0. With state Recommended it is only advice.
 	AddIndex int
 }
@@ -61,11 +61,11 @@ func Decide(f Facts) Plan {
 	if f.ClassFault != nil {
 		return Plan{State: v1.DiskNotExpandable, Message: f.ClassFault.Error()}
 	}
-	if errors.Is(f.Doubt, errCatchingUp) || errors.Is(f.Doubt, ErrNoSampleYet) {
-		return Plan{State: v1.DiskMeasuring, Message: f.Doubt.Error()}
+	if errors.Is(f.SampleErr, errCatchingUp) || errors.Is(f.SampleErr, ErrNoSampleYet) {
+		return Plan{State: v1.DiskMeasuring, Message: f.SampleErr.Error()}
 	}
-	if f.Doubt != nil {
-		return Plan{State: v1.DiskUnmeasured, Message: f.Doubt.Error()}
+	if f.SampleErr != nil {
+		return Plan{State: v1.DiskUnmeasured, Message: f.SampleErr.Error()}
 	}
 	return f.permit(f.measured())
 }
@@ -89,13 +89,13 @@ func (f *Facts) measured() Plan {
 	case capacity.Value() >= to:
 		return Plan{State: v1.DiskReady}
 	}
-	return Plan{State: v1.DiskResizing, GrowTo: to, Levels: !filling, Message: fmt.Sprintf("growing from %s to %s", capacity, new(Quantity(to)))}
+	return Plan{State: v1.DiskResizing, GrowTo: to, MatchesSet: !filling, Message: fmt.Sprintf("growing from %s to %s", capacity, new(Quantity(to)))}
 }
 
-// ErrNoSampleYet is the doubt about a volume that was mounted too recently to have been measured.
+// ErrNoSampleYet is the error for a volume that was mounted too recently to have been measured.
 var ErrNoSampleYet = errors.New("waiting for the kubelet's first sample")
 
-// NoSample is the doubt about a volume that its kubelet does not list.
+// NoSample returns the error for a volume that its kubelet does not list.
 func NoSample(mounted, now time.Time) error {
 	if now.Sub(mounted) < maxSampleAge {
 		return ErrNoSampleYet
@@ -119,12 +119,12 @@ func (f *Facts) ceiling() int64 {
 	return limit
 }
 
-// target is the real capacity and a step, or as many steps as last until the change after this one.
+// target is the capacity plus one step, or plus as many steps as keep the disk from filling before the next change is allowed.
 func (f *Facts) target() int64 {
 	policy, capacity := &f.Config.Spec.Policy, f.Claim.Status.Capacity.Storage().Value()
 	step, room := policy.ExtendCapacity.Value(), f.ceiling()-capacity
 	changes := append(changesOf(f.Claim), f.Now)
-	wait := later(f.nextChange(changes), paces[f.Provisioner].settled(changes)).Sub(f.Now)
+	wait := later(f.nextChange(changes), changeLimits[f.Provisioner].settled(changes)).Sub(f.Now)
 	toLast := float64(capacity) * (f.Trend.factorToLast(wait+sampleLag) - 1)
 	share := float64(capacity) * float64(policy.ExtendPercentage) / 100
 	steps := max(1, math.Ceil(max(toLast, share)/float64(step)))
@@ -141,7 +141,7 @@ func (f *Facts) nextChange(changes []time.Time) time.Time {
 	}
 	policy := &f.Config.Spec.Policy
 	next := changes[len(changes)-1].Add(policy.CoolDown.Duration)
-	if limit := int(ptr.Deref(policy.MaximumResizesPerDay, paces[f.Provisioner].perDay)); limit > 0 && len(changes) >= limit {
+	if limit := int(ptr.Deref(policy.MaximumResizesPerDay, changeLimits[f.Provisioner].perDay)); limit > 0 && len(changes) >= limit {
 		return later(next, changes[len(changes)-limit].Add(day))
 	}
 	return next
@@ -178,7 +178,8 @@ func (f *Facts) addDisk() Plan {
 		return Plan{State: v1.DiskAtMaximum, Message: fmt.Sprintf(
 			"it is filling, and its provider cannot grow it past %s while it is attached; stop the pod, and raise the claim's request past that", capacity)}
 	}
-	return Plan{State: v1.DiskAtMaximum, Message: fmt.Sprintf("it is filling, has %s, and policy.maximumCapacityOfDisk is %s; %s", capacity, policy.MaximumCapacityOfDisk, remedy)}
+	return Plan{State: v1.DiskAtMaximum,
+		Message: fmt.Sprintf("it is filling, has %s, and policy.maximumCapacityOfDisk is %s; %s", capacity, policy.MaximumCapacityOfDisk, remedy)}
 }
 
 // permit holds a change back until it is due, or turns it into advice.
@@ -196,14 +197,15 @@ func (f *Facts) permit(plan Plan) Plan {
 		return plan
 	}
 	if plan.AddIndex > 0 {
-		// The provider's limit is on changes to one disk, and this is none.
+		// The provider's limit is on changes to one disk, so it does not apply to adding one.
 		return f.after(lastChange(f.Claim).Add(policy.CoolDown.Duration), plan)
 	}
 	return f.after(f.nextChange(changesOf(f.Claim)), plan)
 }
 
 func (f *Facts) after(due time.Time, plan Plan) Plan {
-	if due = later(due, f.PodCreated.Add(f.Config.Spec.Policy.CoolDown.Duration)); f.Now.Before(due) {
+	due = later(due, f.PodCreated.Add(f.Config.Spec.Policy.CoolDown.Duration))
+	if f.Now.Before(due) {
 		return Plan{State: v1.DiskCoolingDown, Message: "it needs room, and may change at " + due.UTC().Format(time.RFC3339)}
 	}
 	return plan

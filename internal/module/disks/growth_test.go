@@ -118,7 +118,7 @@ var _ = Describe("Growth", func() {
 
 	It("follows its set, but not past the maximum", func() {
 		d.SetSize = 2000 * gibibyte
-		Expect(d.see(d.sample(gibibyte))).To(And(HaveField("GrowTo", BeEquivalentTo(1000*gibibyte)), HaveField("Levels", true)))
+		Expect(d.see(d.sample(gibibyte))).To(And(HaveField("GrowTo", BeEquivalentTo(1000*gibibyte)), HaveField("MatchesSet", true)))
 	})
 
 	It("stops an attached Azure disk at 4 TiB, and goes on once a person has taken it past", func() {

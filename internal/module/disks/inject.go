@@ -97,7 +97,8 @@ func mountIn(c *corev1.Container, wanted corev1.VolumeMount) error {
 	case at < 0:
 		c.VolumeMounts = append(c.VolumeMounts, wanted)
 	case c.VolumeMounts[at].Name != wanted.Name:
-		return fmt.Errorf("container %s already has volume %s at %s; move that, or choose another mountPointPattern", c.Name, c.VolumeMounts[at].Name, wanted.MountPath)
+		return fmt.Errorf("container %s already has volume %s at %s; move that, or choose another mountPointPattern",
+			c.Name, c.VolumeMounts[at].Name, wanted.MountPath)
 	}
 	return nil
 }

@@ -14,15 +14,15 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 )
 
-// pace is how often a provider lets one disk change.
-type pace struct {
+// changeLimit is the limit that a provider sets on changes to one disk.
+type changeLimit struct {
 	perDay int32
 	// settling is how long the provider may refuse the next change after it has reported one as done.
 	settling time.Duration
 }
 
 // settled is the latest that the provider may be done with these changes, each of which waits for the one before.
-func (p pace) settled(changes []time.Time) (done time.Time) {
+func (p changeLimit) settled(changes []time.Time) (done time.Time) {
 	for _, change := range changes {
 		done = later(done, change).Add(p.settling)
 	}
@@ -30,10 +30,10 @@ func (p pace) settled(changes []time.Time) (done time.Time) {
 }
 
 // ebs goes on optimizing a volume for up to six hours after its driver has reported the new size.
-var ebs = pace{perDay: 4, settling: 6 * time.Hour}
+var ebs = changeLimit{perDay: 4, settling: 6 * time.Hour}
 
-// paces are by provisioner.
-var paces = map[string]pace{"ebs.csi.aws.com": ebs, "ebs.csi.eks.amazonaws.com": ebs, "kubernetes.io/aws-ebs": ebs}
+// changeLimits has the known limits, by provisioner.
+var changeLimits = map[string]changeLimit{"ebs.csi.aws.com": ebs, "ebs.csi.eks.amazonaws.com": ebs, "kubernetes.io/aws-ebs": ebs}
 
 // azureBoundary is the size that most Azure disks cannot pass while they are attached.
 const azureBoundary = 4 << 40

@@ -25,7 +25,7 @@ const (
 )
 
 const (
-	// replaced is the mode of a claim whose place another has taken, so that no pod gets it again.
+	// replaced is the mode of a claim that another has superseded. No pod gets it again.
 	replaced v1.AvailabilityMode = "Replaced"
 	// maxWorkloads bounds the list on a claim that each run of a CronJob shares.
 	maxWorkloads = 16

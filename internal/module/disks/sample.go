@@ -61,8 +61,8 @@ type Sample struct {
 // errCatchingUp means that the filesystem has not been measured since its claim grew.
 var errCatchingUp = errors.New("waiting for the filesystem to be measured at its new size")
 
-// doubt returns why a sample is unsound. No message changes while its cause lasts.
-func (s Sample) doubt(claim *corev1.PersistentVolumeClaim, now time.Time) error {
+// check returns why a sample is not valid. No message changes while its cause lasts.
+func (s Sample) check(claim *corev1.PersistentVolumeClaim, now time.Time) error {
 	capacity := claim.Status.Capacity.Storage().Value()
 	switch total := s.Bytes.total(); {
 	case now.Sub(s.Time).Abs() > maxSampleAge:
@@ -83,14 +83,14 @@ type Trend struct {
 	resized  time.Time
 }
 
-// Add takes in a sample that is sound. It returns why, if the sample must not be acted on.
+// Add records a valid sample. It returns an error if the sample must not be acted on.
 func (t *Trend) Add(claim *corev1.PersistentVolumeClaim, s Sample, now time.Time) error {
 	capacity := claim.Status.Capacity.Storage().Value()
 	if t.capacity != 0 && t.capacity != capacity {
 		t.resized = now
 	}
 	t.capacity = capacity
-	if err := s.doubt(claim, now); err != nil {
+	if err := s.check(claim, now); err != nil {
 		return err
 	}
 	if n := len(t.samples); n == 0 || s.Time.After(t.samples[n-1].Time) {

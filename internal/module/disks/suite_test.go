@@ -57,7 +57,7 @@ func (d *disk) sample(used int64) disks.Sample {
 
 // see decides on a sample, and makes the request that follows from it.
 func (d *disk) see(sample disks.Sample) disks.Plan {
-	d.Doubt = d.Trend.Add(d.Claim, sample, d.Now)
+	d.SampleErr = d.Trend.Add(d.Claim, sample, d.Now)
 	plan := disks.Decide(d.Facts)
 	if plan.GrowTo > 0 {
 		disks.Grow(d.Claim, plan.GrowTo, sample, d.Now)

@@ -18,7 +18,8 @@ const maxSelectorLabels = 16
 func CheckSelection(config *v1.DiskConfig, operatorNamespace string) error {
 	spec := field.NewPath("spec")
 	if OnlyGrows(config) {
-		return metavalidation.ValidateLabelSelector(config.Spec.ClaimSelector, metavalidation.LabelSelectorValidationOptions{}, spec.Child("claimSelector")).ToAggregate()
+		return metavalidation.ValidateLabelSelector(config.Spec.ClaimSelector,
+			metavalidation.LabelSelectorValidationOptions{}, spec.Child("claimSelector")).ToAggregate()
 	}
 	faults := metavalidation.ValidateLabelSelector(config.Spec.NodeSelector, metavalidation.LabelSelectorValidationOptions{}, spec.Child("nodeSelector"))
 	if n := len(config.Spec.PodSelector); n > maxSelectorLabels {
@@ -39,7 +40,8 @@ func CheckClass(config *v1.DiskConfig, class *storagev1.StorageClass) error {
 	if ptr.Deref(class.AllowVolumeExpansion, false) || policy.Pause || policy.RecommendOnly || maximum(policy) <= config.Spec.Capacity.Value() {
 		return nil
 	}
-	return fmt.Errorf("StorageClass %s does not allow disks to grow; set its allowVolumeExpansion, or set policy.maximumCapacityOfDisk to the capacity", class.Name)
+	return fmt.Errorf("StorageClass %s does not allow disks to grow; set its allowVolumeExpansion, or set policy.maximumCapacityOfDisk to the capacity",
+		class.Name)
 }
 
 // CheckStep returns an error for a step that the CRD refuses, but that Discoblocks may have stored.

@@ -71,7 +71,11 @@ func Run(args []string) error {
 	}
 	var s Step
 	flags := s.flags(args[0])
-	if err := errors.Join(flags.Parse(args[1:]), check(flags)); err != nil {
+	err := flags.Parse(args[1:])
+	if err == nil {
+		err = check(flags)
+	}
+	if err != nil {
 		return fmt.Errorf("disks %s: %w", args[0], err)
 	}
 	switch args[0] {

@@ -22,10 +22,11 @@ func ReleaseVolume(pod string) string { return "held-for-" + pod }
 // So a holder that is evicted keeps the disk attached for as long as the pod needs it.
 func hold(stop <-chan struct{}, dir string, period time.Duration) {
 	<-stop
-	for ; ; time.Sleep(period) {
+	for {
 		if _, err := os.Lstat(filepath.Join(dir, released)); err == nil {
 			return
 		}
+		time.Sleep(period)
 	}
 }
 

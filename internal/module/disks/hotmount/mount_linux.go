@@ -98,7 +98,7 @@ func unbind(anchorsPath string) error {
 		err = errors.Join(err, listErr)
 		for _, point := range points {
 			path := filepath.Join(anchorsPath, volume.Name(), point.Name())
-			// The first two say that it is no mount point, or no longer there.
+			// EINVAL means that the path is no mount point, and ENOENT that it is gone.
 			if e := unix.Unmount(path, unix.UMOUNT_NOFOLLOW); e != nil && !errors.Is(e, unix.EINVAL) && !errors.Is(e, unix.ENOENT) {
 				err = errors.Join(err, fmt.Errorf("unmounting %s: %w", point.Name(), e))
 			}
@@ -107,7 +107,7 @@ func unbind(anchorsPath string) error {
 	return err
 }
 
-// list takes a directory that the kubelet has removed for an empty one.
+// list reads a directory. One that the kubelet has removed counts as empty.
 func list(path string) ([]os.DirEntry, error) {
 	entries, err := os.ReadDir(path)
 	if errors.Is(err, fs.ErrNotExist) {

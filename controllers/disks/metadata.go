@@ -13,9 +13,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/disks"
 )
 
-// mendFamily brings the metadata of a family's claims up to date. The first claim comes last, and only if
+// syncFamily brings the metadata of a family's claims up to date. The first claim comes last, and only if
 // all went well: its finalizer may be all that keeps the garbage collector from the claims that it owns.
-func (r *PVCReconciler) mendFamily(ctx context.Context, namespace, first string) error {
+func (r *PVCReconciler) syncFamily(ctx context.Context, namespace, first string) error {
 	family, err := claimsBy(ctx, r, namespace, byFamily, first)
 	if err != nil {
 		return err
@@ -28,14 +28,14 @@ func (r *PVCReconciler) mendFamily(ctx context.Context, namespace, first string)
 		family[i], family[len(family)-1] = family[len(family)-1], family[i]
 	}
 	for i := range family {
-		if err := r.mend(ctx, &family[i], pods); err != nil {
+		if err := r.syncMetadata(ctx, &family[i], pods); err != nil {
 			return ignoreOutdated(err)
 		}
 	}
 	return nil
 }
 
-func (r *PVCReconciler) mend(ctx context.Context, before *corev1.PersistentVolumeClaim, pods []corev1.Pod) error {
+func (r *PVCReconciler) syncMetadata(ctx context.Context, before *corev1.PersistentVolumeClaim, pods []corev1.Pod) error {
 	claim := before.DeepCopy()
 	if disks.ConfigOf(claim) == "" {
 		adopt(claim, pods)

@@ -19,8 +19,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/disks/volumestats"
 )
 
-// tend takes in a claim's sample, does what that calls for, and reports what it found.
-func (r *PVCReconciler) tend(ctx context.Context, m mounted, samples map[volumestats.Volume]disks.Sample, failure error) {
+// syncClaim records a claim's sample, grows the claim or adds a disk if that is due, and reports the result.
+func (r *PVCReconciler) syncClaim(ctx context.Context, m mountedClaim, samples volumeSamples, failure error) {
 	m.reading.mu.Lock()
 	defer m.reading.mu.Unlock()
 	facts, err := r.observe(ctx, m)
@@ -32,21 +32,21 @@ func (r *PVCReconciler) tend(ctx context.Context, m mounted, samples map[volumes
 	}
 	switch sample, listed := samples[volumestats.Volume{Pod: m.pod.UID, Claim: m.claim}]; {
 	case failure != nil:
-		facts.Doubt = failure
+		facts.SampleErr = failure
 	case !listed:
-		facts.Doubt = disks.NoSample(ptr.Deref(m.pod.Status.StartTime, m.pod.CreationTimestamp).Time, facts.Now)
+		facts.SampleErr = disks.NoSample(ptr.Deref(m.pod.Status.StartTime, m.pod.CreationTimestamp).Time, facts.Now)
 	default:
-		facts.Doubt = facts.Trend.Add(facts.Claim, sample, facts.Now)
+		facts.SampleErr = facts.Trend.Add(facts.Claim, sample, facts.Now)
 	}
 	plan := disks.Decide(*facts)
 	if plan.State != v1.DiskRecommended && (plan.GrowTo > 0 || plan.AddIndex > 0) {
-		plan = r.attempt(ctx, m, facts, plan)
+		plan = r.applyPlan(ctx, m, facts, plan)
 	}
 	r.report(m, facts, plan)
 }
 
 // observe reads the cache afresh, since the kubelet may have been slow. It returns nil for a claim that is no longer monitored.
-func (r *PVCReconciler) observe(ctx context.Context, m mounted) (*disks.Facts, error) {
+func (r *PVCReconciler) observe(ctx context.Context, m mountedClaim) (*disks.Facts, error) {
 	config, claim := r.monitored(ctx, m.pod.Namespace, m.claim)
 	if claim == nil {
 		return nil, nil
@@ -78,8 +78,8 @@ func (r *PVCReconciler) observe(ctx context.Context, m mounted) (*disks.Facts, e
 	return facts, nil
 }
 
-// attempt carries out a plan. After each refusal in a row it waits twice as long, up to an hour.
-func (r *PVCReconciler) attempt(ctx context.Context, m mounted, facts *disks.Facts, plan disks.Plan) disks.Plan {
+// applyPlan carries out a plan. After each refusal in a row it waits twice as long, up to an hour.
+func (r *PVCReconciler) applyPlan(ctx context.Context, m mountedClaim, facts *disks.Facts, plan disks.Plan) disks.Plan {
 	state := m.reading
 	if !facts.Now.Before(state.retryAt) {
 		change := r.grow
@@ -87,7 +87,7 @@ func (r *PVCReconciler) attempt(ctx context.Context, m mounted, facts *disks.Fac
 			change = r.addDisk
 		}
 		err := change(ctx, m.pod, facts, plan)
-		if err == nil || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) { // the next pass sees the news
+		if err == nil || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) { // the next poll sees the change
 			state.refusals = 0
 			return plan
 		}
@@ -101,12 +101,12 @@ func (r *PVCReconciler) grow(ctx context.Context, pod *corev1.Pod, facts *disks.
 	claim, sample := facts.Claim.DeepCopy(), facts.Trend.Latest()
 	disks.Grow(claim, plan.GrowTo, sample, facts.Now)
 	if err := patchIfCurrent(ctx, r, facts.Claim, claim); err != nil {
-		countError("PersistentVolumeClaim", "resize")
+		countError(r.Scheme, claim, "resize")
 		return fmt.Errorf("cannot grow it: %w", err)
 	}
 	countOperation("resize")
 	cause := fmt.Sprintf("%d%% of its bytes and %d%% of its inodes are used", sample.Bytes.Percent(), sample.Inodes.Percent())
-	if plan.Levels {
+	if plan.MatchesSet {
 		cause = "another replica's disk has grown"
 	}
 	r.EventService.Normal(pod, claim, "DiskGrowing", "New capacity of %s: %s, since %s", claim.Name, claim.Spec.Resources.Requests.Storage(), cause)
@@ -120,7 +120,7 @@ func (r *PVCReconciler) addDisk(ctx context.Context, pod *corev1.Pod, facts *dis
 	}
 	claim := disks.AddedClaim(facts.Config, &first, plan.AddIndex, pod.Spec.NodeName)
 	if err := r.Create(ctx, claim); err != nil {
-		countError("PersistentVolumeClaim", "create")
+		countError(r.Scheme, claim, "create")
 		return fmt.Errorf("cannot add a disk: %w", err)
 	}
 	countOperation("create")
@@ -133,8 +133,8 @@ func (r *PVCReconciler) addDisk(ctx context.Context, pod *corev1.Pod, facts *dis
 	return nil
 }
 
-// report hands a finding to status, and tells the pod of one that needs a person.
-func (r *PVCReconciler) report(m mounted, facts *disks.Facts, plan disks.Plan) {
+// report passes a disk's state on to status, and records an event on the pod if a person must act.
+func (r *PVCReconciler) report(m mountedClaim, facts *disks.Facts, plan disks.Plan) {
 	disk := &v1.Disk{State: plan.State, Message: plan.Message}
 	if plan.State == v1.DiskRecommended && plan.GrowTo > 0 {
 		disk.RecommendedCapacity = new(disks.Quantity(plan.GrowTo))
