@@ -32,8 +32,10 @@ type portCollector struct {
 func (c *portCollector) set(key client.ObjectKey, status *sppctl.PrimaryStatus) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.switches[key] = status; status == nil {
+	if status == nil {
 		delete(c.switches, key)
+	} else {
+		c.switches[key] = status
 	}
 }
 

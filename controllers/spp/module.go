@@ -1,6 +1,6 @@
 // Package spp is the module that runs the DPDK switch that an Spp declares.
 //
-// Each reconcile is one pass that never waits: find a node, keep the Service and its policy, ask the
+// Each reconcile is one sync that never waits: find a node, keep the Service and its policy, ask the
 // processes how they are, remove the pods that must go, create the next one that may start, and write
 // status. Watches wake it for pods, and a timer for the processes, whose state no watch shows.
 package spp
@@ -63,7 +63,7 @@ var Module = host.Definition{
 // Command is `nearside spp`, the launcher in the pods of a switch with exclusive CPUs.
 func Command(args []string) error { return eal.Run(args) }
 
-// workers is how many switches can hang, each for a timeout at a time, before another has to wait.
+// workers is how many switches can hang at once before another has to wait.
 const workers = 64
 
 // Add registers a [ReconcileSpp] with the manager.
@@ -74,19 +74,19 @@ func Add(mgr manager.Manager, env host.Env) error {
 	}
 	const reporter = "nearside.dev/spp"
 	r := &ReconcileSpp{
-		client: mgr.GetClient(), server: mgr.GetAPIReader(), settings: s, memories: map[client.ObjectKey]*memory{},
+		client: mgr.GetClient(), server: mgr.GetAPIReader(), settings: s, histories: map[client.ObjectKey]*history{},
 		changes:  mgr.GetEventRecorder(reporter),
 		recorder: mgr.GetEventRecorderFor(reporter), //nolint:staticcheck // condition.Set announces through this type
 	}
-	// A pass greets the switch, drains and configures it, and sweeps.
-	timeout := host.ReconcileTimeout + (2*patienceInTimeouts+3)*s.timeout
+	// A sync probes ctl and the primary, drains, configures and sweeps, each within its own timeouts.
+	timeout := host.ReconcileTimeout + (2*timeoutsPerStep+3)*s.timeout
 	return ctrl.NewControllerManagedBy(mgr).Named("spp").
 		For(&v1.Spp{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).Owns(&corev1.Service{}).Owns(&networkingv1.NetworkPolicy{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: timeout}).Complete(r)
 }
 
-// Other pods are read from the server, a node at a time, and only to place a switch or a pod.
+// cacheOptions watches only the switches' objects. Other pods are read from the server, a node at a time, to place a switch or a pod.
 func cacheOptions() cache.Options {
 	labelled, _ := labels.NewRequirement(spp.SwitchLabel, selection.Exists, nil) // the key is valid
 	ours := labels.NewSelector().Add(*labelled)
@@ -116,9 +116,12 @@ func trimNode(object any) (any, error) {
 
 type settings struct {
 	spp.Settings
-	// interval is between two looks at a settled switch, and timeout bounds each call to spp-ctl.
+	// interval is the time between two syncs of a settled switch, and timeout bounds each call to spp-ctl.
 	interval, timeout time.Duration
 }
+
+// shortInterval is the time between two syncs of a switch that is progressing.
+func (s settings) shortInterval() time.Duration { return min(time.Second, s.interval) }
 
 func readSettings(getenv func(string) string, env host.Env) (settings, error) {
 	var faults []error

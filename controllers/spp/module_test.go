@@ -50,13 +50,13 @@ var _ = It("keeps the latest events", func() {
 })
 
 var _ = It("pauses longer after each failure, up to a limit, and not at all in other circumstances", func() {
-	m := &memory{setbacks: map[string]setback{}}
+	h := &history{backoffs: map[string]backoff{}}
 	for _, want := range []time.Duration{1, 2, 3, 3} {
-		m.fail("task", "these", errNotConverging, time.Hour, 3*time.Hour)
-		Expect(m.setbacks["task"].pause).To(Equal(want * time.Hour))
+		h.fail("task", "these", errNotConverging, time.Hour, 3*time.Hour)
+		Expect(h.backoffs["task"].pause).To(Equal(want * time.Hour))
 	}
-	Expect(m.resting("task", "these")).To(MatchError(errNotConverging))
-	Expect(m.resting("task", "others")).To(Succeed())
-	m.succeed("task")
-	Expect(m.resting("task", "these")).To(Succeed())
+	Expect(h.backingOff("task", "these")).To(MatchError(errNotConverging))
+	Expect(h.backingOff("task", "others")).To(Succeed())
+	h.succeed("task")
+	Expect(h.backingOff("task", "these")).To(Succeed())
 })

@@ -16,34 +16,34 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
-func (p *pass) keepNetwork(ctx context.Context) error {
-	policy := p.stack.NetworkPolicy()
-	if _, err := p.findOwn(ctx, policy.Name, &networkingv1.NetworkPolicy{}); err != nil {
+func (s *switchSync) applyNetwork(ctx context.Context) error {
+	policy := s.stack.NetworkPolicy()
+	if _, err := s.findOwn(ctx, policy.Name, &networkingv1.NetworkPolicy{}); err != nil {
 		return err
 	}
-	if err := p.memory.helper.Apply(ctx, p.object, policy); err != nil {
+	if err := s.history.helper.Apply(ctx, s.object, policy); err != nil {
 		return err
 	}
-	return p.keepService(ctx)
+	return s.applyService(ctx)
 }
 
-func (p *pass) keepService(ctx context.Context) error {
-	wanted, live := p.stack.Service(p.object.Status.ServiceVIP), &corev1.Service{}
+func (s *switchSync) applyService(ctx context.Context) error {
+	wanted, live := s.stack.Service(s.object.Status.ServiceVIP), &corev1.Service{}
 	renamed := func(old client.Object) bool {
-		return metav1.IsControlledBy(old, p.object) && old.GetName() != wanted.Name
+		return metav1.IsControlledBy(old, s.object) && old.GetName() != wanted.Name
 	}
-	if err := p.memory.helper.Prune(ctx, &corev1.ServiceList{}, renamed, client.InNamespace(p.object.Namespace)); err != nil {
+	if err := s.history.helper.Prune(ctx, &corev1.ServiceList{}, renamed, client.InNamespace(s.object.Namespace)); err != nil {
 		return err
 	}
-	found, err := p.findOwn(ctx, wanted.Name, live)
+	found, err := s.findOwn(ctx, wanted.Name, live)
 	if err == nil && !found {
-		live, err = p.CreateService(ctx, p.object, wanted)
+		live, err = s.CreateService(ctx, s.object, wanted)
 	}
 	if err != nil {
 		return err
 	}
-	p.object.Status.ServiceVIP = live.Spec.ClusterIP
-	return p.memory.helper.Apply(ctx, p.object, p.stack.Service(live.Spec.ClusterIP))
+	s.object.Status.ServiceVIP = live.Spec.ClusterIP
+	return s.history.helper.Apply(ctx, s.object, s.stack.Service(live.Spec.ClusterIP))
 }
 
 // CreateService creates a Service that the Spp controls. The processes have its address on their
@@ -64,26 +64,26 @@ func (r *ReconcileSpp) CreateService(ctx context.Context, owner *v1.Spp, service
 }
 
 // findOwn reads an object that the Spp should control. The cache has only labelled ones, and may lag.
-func (p *pass) findOwn(ctx context.Context, name string, into client.Object) (found bool, err error) {
-	key := client.ObjectKey{Namespace: p.object.Namespace, Name: name}
-	if err := p.client.Get(ctx, key, into); err == nil && metav1.IsControlledBy(into, p.object) {
+func (s *switchSync) findOwn(ctx context.Context, name string, into client.Object) (found bool, err error) {
+	key := client.ObjectKey{Namespace: s.object.Namespace, Name: name}
+	if err := s.client.Get(ctx, key, into); err == nil && metav1.IsControlledBy(into, s.object) {
 		return true, nil
 	}
-	if err := p.server.Get(ctx, key, into); err != nil {
+	if err := s.server.Get(ctx, key, into); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	return true, p.checkOwner(into)
+	return true, s.checkOwner(into)
 }
 
-func (p *pass) checkOwner(other client.Object) error {
-	if metav1.IsControlledBy(other, p.object) {
+func (s *switchSync) checkOwner(other client.Object) error {
+	if metav1.IsControlledBy(other, s.object) {
 		return nil
 	}
-	kind, err := p.client.GroupVersionKindFor(other)
+	kind, err := s.client.GroupVersionKindFor(other)
 	if err != nil {
 		return err
 	}
-	if other.GetLabels()[spp.SwitchLabel] == p.object.Name && metav1.GetControllerOf(other) != nil {
+	if other.GetLabels()[spp.SwitchLabel] == s.object.Name && metav1.GetControllerOf(other) != nil {
 		return condition.Waiting(v1.ReasonStarting, "%s %s of an earlier Spp of this name has yet to go", kind.Kind, other.GetName())
 	}
 	return condition.Blocked(v1.ReasonNameTaken, "%s %s exists and is not this Spp's; delete it, or choose another name", kind.Kind, other.GetName())

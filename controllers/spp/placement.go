@@ -26,32 +26,33 @@ import (
 // searchPauses is the longest pause between two searches for a node, in intervals.
 const searchPauses = 6
 
-// place sets p.node, unless there is none. A switch is wired to its node's NICs, so it stays through
+// place finds the switch's node, if any fits. A switch is wired to its node's NICs, so it stays through
 // a cordon or an outage. It moves only if the node is deleted, or is no longer selected and another fits.
-func (p *pass) place(ctx context.Context) (err error) {
-	status := &p.object.Status
-	if p.node, err = p.nodeCalled(ctx, status.Node); err != nil {
+func (s *switchSync) place(ctx context.Context) (err error) {
+	status := &s.object.Status
+	if s.node, err = s.nodeByHostname(ctx, status.Node); err != nil {
 		return err
 	}
-	if p.node == nil || !p.stack.Selects(p.node) {
-		// The alignment on a former node must not be kept if this pass ends early.
-		p.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, "", "")
-		err = p.search(ctx)
+	if s.node == nil || !s.stack.Selects(s.node) {
+		// The alignment on a former node must not be kept if this sync ends early.
+		s.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, "", "")
+		err = s.search(ctx)
 	}
-	if p.node == nil {
+	if s.node == nil {
 		status.Node, status.Zones = "", ""
 		_, reason, message := condition.Summarize(err)
-		p.conditions.Put(v1.ConditionPlaced, metav1.ConditionFalse, reason, message)
+		s.conditions.Put(v1.ConditionPlaced, metav1.ConditionFalse, reason, message)
 		return err
 	}
-	p.conditions.Mark(v1.ConditionPlaced, true, "on node "+status.Node)
-	if !spp.Ready(p.node) {
-		err = errors.Join(err, condition.Blocked(v1.ReasonNodeNotReady, "node %s is not ready; if it is lost for good, delete the Node, and the switch is placed again", status.Node))
+	s.conditions.Mark(v1.ConditionPlaced, true, "on node "+status.Node)
+	if !spp.Ready(s.node) {
+		err = errors.Join(err,
+			condition.Blocked(v1.ReasonNodeNotReady, "node %s is not ready; if it is lost for good, delete the Node, and the switch is placed again", status.Node))
 	}
 	return err
 }
 
-func (r *ReconcileSpp) nodeCalled(ctx context.Context, hostname string) (*corev1.Node, error) {
+func (r *ReconcileSpp) nodeByHostname(ctx context.Context, hostname string) (*corev1.Node, error) {
 	if hostname == "" {
 		return nil, nil
 	}
@@ -62,53 +63,53 @@ func (r *ReconcileSpp) nodeCalled(ctx context.Context, hostname string) (*corev1
 	return &nodes.Items[0], nil
 }
 
-func (p *pass) search(ctx context.Context) error {
+func (s *switchSync) search(ctx context.Context) error {
 	const task = "search"
-	if cause := p.memory.resting(task, ""); cause != nil {
+	if cause := s.history.backingOff(task, ""); cause != nil {
 		return cause
 	}
 	// A switch whose pods would be refused must not take a node, or leave a ctl behind.
-	err := p.rehearse(ctx)
+	err := s.dryRun(ctx)
 	if err == nil {
-		err = p.claimNode(ctx)
+		err = s.claimNode(ctx)
 	}
 	if err != nil {
-		p.memory.fail(task, "", err, min(hurry, p.settings.interval), searchPauses*p.settings.interval)
+		s.history.fail(task, "", err, s.settings.shortInterval(), searchPauses*s.settings.interval)
 		return err
 	}
-	p.memory.succeed(task)
-	p.announce(nil, "Placed", "Node "+p.object.Status.Node+" is chosen")
-	p.node, err = p.nodeCalled(ctx, p.object.Status.Node)
+	s.history.succeed(task)
+	s.announce(nil, "Placed", "Node "+s.object.Status.Node+" is chosen")
+	s.node, err = s.nodeByHostname(ctx, s.object.Status.Node)
 	return err
 }
 
-// rehearse sends the primary's pod through admission, and stores nothing.
-func (p *pass) rehearse(ctx context.Context) error {
-	pod := p.stack.Pod(p.stack.Processes[1], spp.Site{Hostname: "undecided"})
-	return explainRefusal(pod, client.IgnoreAlreadyExists(p.client.Create(ctx, pod, client.DryRunAll)))
+// dryRun sends the primary's pod through admission, and stores nothing.
+func (s *switchSync) dryRun(ctx context.Context) error {
+	pod := s.stack.Pod(s.stack.Processes[1], spp.Site{Hostname: "undecided"})
+	return explainRefusal(pod, client.IgnoreAlreadyExists(s.client.Create(ctx, pod, client.DryRunAll)))
 }
 
 // claimNode stores its choice before another switch can choose.
-func (p *pass) claimNode(ctx context.Context) error {
-	p.placing.Lock()
-	defer p.placing.Unlock()
-	fit, err := p.DetermineWorkerNode(ctx, p.stack)
+func (s *switchSync) claimNode(ctx context.Context) error {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	fit, err := s.DetermineWorkerNode(ctx, s.stack)
 	if err != nil {
 		return err
 	}
-	claimed := p.stored.DeepCopy()
+	claimed := s.stored.DeepCopy()
 	claimed.Status.Node, claimed.Status.Zones = fit.Hostname, fit.Zones.String()
-	// What held on a former node must not be read as holding on this one.
+	// The conditions from a former node must not be taken to describe this one.
 	interim := condition.NewSet(claimed.Status.Conditions, claimed.Generation)
 	claimed.Status.Conditions = interim.Conclude(condition.Waiting(v1.ReasonStarting, "node %s is chosen", fit.Hostname))
-	err = p.client.Status().Patch(ctx, claimed, client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{}))
+	err = s.client.Status().Patch(ctx, claimed, client.MergeFromWithOptions(s.stored, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
 		return condition.Waiting(v1.ReasonStarting, "the Spp changed while a node was chosen")
 	} else if err != nil {
 		return fmt.Errorf("storing the choice of node %s: %w", fit.Hostname, err)
 	}
-	p.stored, p.object.ResourceVersion = claimed, claimed.ResourceVersion
-	p.object.Status.Node, p.object.Status.Zones = claimed.Status.Node, claimed.Status.Zones
+	s.stored, s.object.ResourceVersion = claimed, claimed.ResourceVersion
+	s.object.Status.Node, s.object.Status.Zones = claimed.Status.Node, claimed.Status.Zones
 	return nil
 }
 
@@ -116,7 +117,10 @@ func (p *pass) claimNode(ctx context.Context) error {
 func (r *ReconcileSpp) DetermineWorkerNode(ctx context.Context, stack *spp.Stack) (spp.Fit, error) {
 	var nodes corev1.NodeList
 	taken, err := r.takenNodes(ctx, stack.Spp)
-	if err := errors.Join(err, r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)); err != nil {
+	if err == nil {
+		err = r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	}
+	if err != nil {
 		return spp.Fit{}, fmt.Errorf("listing the free nodes: %w", err)
 	}
 	slices.SortFunc(nodes.Items, func(a, b corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -140,7 +144,7 @@ func (r *ReconcileSpp) DetermineWorkerNode(ctx context.Context, stack *spp.Stack
 	return slices.MinFunc(fits, spp.Fit.Compare), nil
 }
 
-// takenNodes has the nodes of the other switches, and those where pods of a former one still hold the NICs.
+// takenNodes returns the nodes of the other switches, and those where pods of a former one still hold the NICs.
 func (r *ReconcileSpp) takenNodes(ctx context.Context, object *v1.Spp) (map[string]bool, error) {
 	var switches v1.SppList
 	var pods corev1.PodList
@@ -182,39 +186,4 @@ func (r *ReconcileSpp) topologyOf(ctx context.Context, node *corev1.Node) (*numa
 		return nil, err
 	}
 	return topology, nil
-}
-
-// locate sets status.zones and the Aligned condition.
-func (p *pass) locate(ctx context.Context) error {
-	status := &p.object.Status
-	topology, err := p.topologyOf(ctx, p.node)
-	if err != nil {
-		return fmt.Errorf("reading the report of node %s: %w", p.node.Name, err)
-	}
-	unknown := func(why string) error {
-		p.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, v1.ReasonNodeTotals, fmt.Sprintf("node %s %s", status.Node, why))
-		return nil
-	}
-	if topology == nil {
-		status.Zones = ""
-		return unknown("has no NodeResourceTopology, so only its totals were checked; cover it with a NUMAResourcesOperator")
-	}
-	report, err := topology.Report()
-	if err != nil || report.Foreign {
-		return unknown("has a NodeResourceTopology that does not say which CPUs are where; cover it with Nearside's exporter")
-	}
-	var foreseen numa.Mask
-	_ = foreseen.UnmarshalText([]byte(status.Zones)) // what cannot be read foresees nothing
-	zones, fault := p.stack.Locate(report, p.pods, foreseen)
-	switch status.Zones = zones.String(); {
-	case fault != "":
-		p.conditions.Warn(v1.ConditionAligned, v1.ReasonLcoresUnusable, fault)
-	case zones.Width() > 1:
-		p.conditions.Warn(v1.ConditionAligned, v1.ReasonSeveralZones, fmt.Sprintf("the switch spans zones %s, so packets may cross between them", zones))
-	case zones.Width() == 1:
-		p.conditions.Mark(v1.ConditionAligned, true, "in zone "+status.Zones)
-	default:
-		return unknown("has not reported the switch's pods yet")
-	}
-	return nil
 }

@@ -40,13 +40,14 @@ func (r *ReconcileSpp) CreatePod(ctx context.Context, owner *v1.Spp, pod *corev1
 	return pod, nil
 }
 
-// DeletePod deletes a pod, but never a later one of the same name, and returns it as terminating.
+// DeletePod deletes a pod, but never a later one of the same name, and returns a terminating copy.
 func (r *ReconcileSpp) DeletePod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	if err := r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return nil, fmt.Errorf("deleting pod %s: %w", pod.Name, err)
 	}
-	pod.DeletionTimestamp = new(metav1.Now())
-	return pod, nil
+	terminating := pod.DeepCopy()
+	terminating.DeletionTimestamp = new(metav1.Now())
+	return terminating, nil
 }
 
 func explainRefusal(pod *corev1.Pod, err error) error {
@@ -62,49 +63,49 @@ func explainRefusal(pod *corev1.Pod, err error) error {
 	return fmt.Errorf("creating pod %s: %w", pod.Name, err)
 }
 
-// findPods sets p.pods.
-func (p *pass) findPods(ctx context.Context) error {
+// findPods reads the pods that the Spp controls.
+func (s *switchSync) findPods(ctx context.Context) error {
 	// A node without our condition was chosen by networking-spp, whose pods have no label.
-	if status := &p.object.Status; status.Node != "" && !meta.IsStatusConditionTrue(status.Conditions, v1.ConditionPlaced) {
-		return p.adoptPods(ctx)
+	if status := &s.object.Status; status.Node != "" && !meta.IsStatusConditionTrue(status.Conditions, v1.ConditionPlaced) {
+		return s.adoptPods(ctx)
 	}
-	return p.listPods(ctx, p.client)
+	return s.listPods(ctx, s.client)
 }
 
-func (p *pass) listPods(ctx context.Context, from client.Reader) error {
+func (s *switchSync) listPods(ctx context.Context, from client.Reader) error {
 	var list corev1.PodList
-	if err := from.List(ctx, &list, client.InNamespace(p.object.Namespace)); err != nil {
+	if err := from.List(ctx, &list, client.InNamespace(s.object.Namespace)); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	deleted := sets.New[types.UID]()
-	p.pods = nil
+	s.pods = nil
 	for i := range list.Items {
-		if pod := &list.Items[i]; metav1.IsControlledBy(pod, p.object) {
-			if pod.DeletionTimestamp == nil && p.memory.deleted.Has(pod.UID) {
+		if pod := &list.Items[i]; metav1.IsControlledBy(pod, s.object) {
+			if pod.DeletionTimestamp == nil && s.history.deleted.Has(pod.UID) {
 				pod.DeletionTimestamp = new(metav1.Now())
 				deleted.Insert(pod.UID)
 			}
-			p.pods = append(p.pods, pod)
+			s.pods = append(s.pods, pod)
 		}
 	}
-	p.memory.deleted = deleted
+	s.history.deleted = deleted
 	return nil
 }
 
 // adoptPods labels the Spp's pods that the cache cannot see.
-func (p *pass) adoptPods(ctx context.Context) error {
-	err := p.listPods(ctx, p.server)
-	for _, pod := range p.pods {
-		err = errors.Join(err, p.label(ctx, pod))
+func (s *switchSync) adoptPods(ctx context.Context) error {
+	err := s.listPods(ctx, s.server)
+	for _, pod := range s.pods {
+		err = errors.Join(err, s.label(ctx, pod))
 	}
 	return err
 }
 
-func (p *pass) label(ctx context.Context, pod *corev1.Pod) error {
-	if pod.Labels[spp.SwitchLabel] == p.object.Name {
+func (s *switchSync) label(ctx context.Context, pod *corev1.Pod) error {
+	if pod.Labels[spp.SwitchLabel] == s.object.Name {
 		return nil
 	}
 	labelled := pod.DeepCopy()
-	metav1.SetMetaDataLabel(&labelled.ObjectMeta, spp.SwitchLabel, p.object.Name)
-	return client.IgnoreNotFound(p.client.Patch(ctx, labelled, client.MergeFrom(pod)))
+	metav1.SetMetaDataLabel(&labelled.ObjectMeta, spp.SwitchLabel, s.object.Name)
+	return client.IgnoreNotFound(s.client.Patch(ctx, labelled, client.MergeFrom(pod)))
 }

@@ -19,7 +19,7 @@ import (
 )
 
 var _ = Describe("configuring", func() {
-	var p *pass
+	var s *switchSync
 	var processes map[spp.Role]*sppctltest.Process
 
 	// Every pod runs, and every secondary has connected to the stand-in.
@@ -33,45 +33,46 @@ var _ = Describe("configuring", func() {
 		running, stop := context.WithCancel(context.Background())
 		DeferCleanup(func() { stop() })
 		r := &ReconcileSpp{changes: &events.FakeRecorder{}, settings: settings{interval: time.Hour, timeout: time.Minute}}
-		p = &pass{ReconcileSpp: r, object: object, memory: &memory{setbacks: map[string]setback{}}, ctl: &sppctl.Client{Address: ctl.Address(), Timeout: time.Minute}}
+		s = &switchSync{ReconcileSpp: r, object: object, history: &history{backoffs: map[string]backoff{}}, ctl: &sppctl.Client{Address: ctl.Address(), Timeout: time.Minute}}
 		processes = map[spp.Role]*sppctltest.Process{}
 		for _, process := range stack.Processes {
-			m := &member{Process: process, pod: stack.Pod(process, spp.Site{}), current: true, ready: process.Secondary().ID == 0}
-			m.pod.UID = types.UID(m.PodName)
-			m.pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: m.pod.Spec.Containers[0].Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
-			if p.members = append(p.members, m); !m.ready {
-				processes[m.Role] = sppctltest.NewSecondary(m.Secondary(), 1, 3, 5)
-				go processes[m.Role].Run(running, func(ctx context.Context) (net.Conn, error) { return ctl.Dial(ctx, false) })
-				Eventually(p.ctl.Get, time.Minute).WithContext(ctx).WithArguments(m.Secondary()).ShouldNot(BeNil())
+			proc := &liveProcess{Process: process, pod: stack.Pod(process, spp.Site{}), current: true, ready: process.Secondary().ID == 0}
+			proc.pod.UID = types.UID(proc.PodName)
+			proc.pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: proc.pod.Spec.Containers[0].Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+			s.processes = append(s.processes, proc)
+			if !proc.ready {
+				processes[proc.Role] = sppctltest.NewSecondary(proc.Secondary(), 1, 3, 5)
+				go processes[proc.Role].Run(running, func(ctx context.Context) (net.Conn, error) { return ctl.Dial(ctx, false) })
+				Eventually(s.ctl.Get, time.Minute).WithContext(ctx).WithArguments(proc.Secondary()).ShouldNot(BeNil())
 			}
 		}
 	})
 
 	It("gets past a secondary that hangs, and names it", func(ctx SpecContext) {
 		defer processes[spp.Nfv].Hang()()
-		p.ctl.Timeout = 500 * time.Millisecond
+		s.ctl.Timeout = 500 * time.Millisecond
 		Eventually(func() []string {
-			p.configure(ctx)
-			_, reason, message := condition.Summarize(p.troubles())
+			s.configure(ctx)
+			_, reason, message := condition.Summarize(s.problems())
 			return []string{reason, message}
 		}, time.Minute).Should(Equal([]string{v1.ReasonNotAnswering, "nfv:1: no answer in time; see the log of pod edge-nfv-1-pod, and delete that pod to restart it"}))
 		Expect(processes[spp.Mirror].Paths()).To(HaveLen(2))
 	})
 
-	It("rests from a call that does not work, but not from repairing other damage", func(ctx SpecContext) {
+	It("backs off from a call that does not work, but not from repairing other damage", func(ctx SpecContext) {
 		vf := processes[spp.Vf]
 		vf.Fail("classifier_table add vlan")
-		p.configure(ctx)
-		Expect(p.troubles()).To(MatchError(ContainSubstring("vf:2 is not as declared: it would not add the entry for fa:16:3e:00:00:01 on ring:2")))
-		rest := p.memory.setbacks["configure vf:2"]
-		rest.until = rest.until.Add(time.Hour)
-		p.memory.setbacks["configure vf:2"] = rest
+		s.configure(ctx)
+		Expect(s.problems()).To(MatchError(ContainSubstring("vf:2 is not as declared: it would not add the entry for fa:16:3e:00:00:01 on ring:2")))
+		wait := s.history.backoffs["configure vf:2"]
+		wait.until = wait.until.Add(time.Hour)
+		s.history.backoffs["configure vf:2"] = wait
 		sent := vf.Commands()
-		p.configure(ctx)
+		s.configure(ctx)
 		Expect(vf.Commands()).To(Equal(sent))
 
 		vf.Forget()
-		p.configure(ctx)
+		s.configure(ctx)
 		Expect(vf.Paths()).To(HaveLen(1))
 	})
 })

@@ -20,40 +20,37 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
-// hurry is the pause between passes while a switch is on its way.
-const hurry = time.Second
-
 // ReconcileSpp keeps each switch as declared. An Spp has no finalizer, so it can be deleted while the
 // module is off; the garbage collector removes what it owns.
 type ReconcileSpp struct {
 	client   client.Client
 	server   client.Reader
 	settings settings
-	// recorder announces conditions. It lets only 25 events of an object through, too few for the changes.
+	// recorder announces conditions. It drops all but 25 events of an object, so changes has a recorder of its own.
 	recorder record.EventRecorder
 	changes  events.EventRecorder
 
 	// placing is held from reading which nodes are taken until the choice is stored.
 	placing sync.Mutex
 
-	mu       sync.Mutex
-	memories map[client.ObjectKey]*memory
+	mu        sync.Mutex
+	histories map[client.ObjectKey]*history
 }
 
-// pass is one reconcile of one switch.
-type pass struct {
+// switchSync is one reconcile of one switch.
+type switchSync struct {
 	*ReconcileSpp
 	// object has the status that is being built, and stored is what the server has.
 	object, stored *v1.Spp
 	stack          *spp.Stack
-	memory         *memory
+	history        *history
 	conditions     *condition.Set
 	waitingBefore  map[string]time.Time
 
 	node *corev1.Node
-	// pods are all that the Spp controls, and members its declared processes, in their order.
-	pods    []*corev1.Pod
-	members []*member
+	// pods are all that the Spp controls, and processes its declared processes, in their order.
+	pods      []*corev1.Pod
+	processes []*liveProcess
 	// ctl is nil unless spp-ctl answers.
 	ctl *sppctl.Client
 }
@@ -68,15 +65,15 @@ func (r *ReconcileSpp) Reconcile(ctx context.Context, request reconcile.Request)
 	} else if err != nil {
 		return r.retry(ctx, err), nil
 	}
-	p := &pass{
-		ReconcileSpp: r, object: object, stored: object.DeepCopy(), memory: r.recall(object),
+	s := &switchSync{
+		ReconcileSpp: r, object: object, stored: object.DeepCopy(), history: r.historyOf(object),
 		conditions: condition.NewSet(object.Status.Conditions, object.Generation, v1.ConditionPlaced, v1.ConditionAligned),
 	}
-	p.waitingBefore, p.memory.waiting = p.memory.waiting, map[string]time.Time{}
-	outcome := p.converge(ctx)
-	stored, err := p.writeStatus(ctx, outcome)
+	s.waitingBefore, s.history.waiting = s.history.waiting, map[string]time.Time{}
+	outcome := s.converge(ctx)
+	stored, err := s.writeStatus(ctx, outcome)
 	if !stored && err == nil {
-		return reconcile.Result{RequeueAfter: min(hurry, r.settings.interval)}, nil
+		return reconcile.Result{RequeueAfter: r.settings.shortInterval()}, nil
 	}
 	return r.retry(ctx, errors.Join(outcome, err)), nil
 }
@@ -88,34 +85,34 @@ func (r *ReconcileSpp) retry(ctx context.Context, outcome error) reconcile.Resul
 		log.FromContext(ctx).Error(err, "Could not reconcile a switch")
 	}
 	if state, _, _ := condition.Summarize(outcome); state == condition.Progressing {
-		return reconcile.Result{RequeueAfter: min(hurry, r.settings.interval)}
+		return reconcile.Result{RequeueAfter: r.settings.shortInterval()}
 	}
 	return reconcile.Result{RequeueAfter: r.settings.interval}
 }
 
-func (p *pass) converge(ctx context.Context) (err error) {
-	if p.stack, err = spp.NewStack(p.object, p.settings.Settings); err != nil {
+func (s *switchSync) converge(ctx context.Context) (err error) {
+	if s.stack, err = spp.NewStack(s.object, s.settings.Settings); err != nil {
 		return err
 	}
-	if err := p.findPods(ctx); err != nil {
+	if err := s.findPods(ctx); err != nil {
 		return err
 	}
-	placement := p.place(ctx)
-	if p.node == nil {
-		return errors.Join(placement, p.stack.Omitted)
+	placement := s.place(ctx)
+	if s.node == nil {
+		return errors.Join(placement, s.stack.Omitted)
 	}
-	// No pod starts before its port is guarded and its address is known.
-	if err := p.keepNetwork(ctx); err != nil {
+	// No pod starts before the NetworkPolicy exists and the Service's address is known.
+	if err := s.applyNetwork(ctx); err != nil {
 		return errors.Join(placement, err)
 	}
-	p.matchPods()
-	p.greet(ctx)
-	removal := p.removePods(ctx)
-	p.configure(ctx)
-	creation := p.createPod(ctx)
-	return errors.Join(placement, p.stack.Omitted, removal, creation, p.locate(ctx), p.troubles())
+	s.matchPods()
+	s.probe(ctx)
+	removal := s.removePods(ctx)
+	s.configure(ctx)
+	creation := s.createPod(ctx)
+	return errors.Join(placement, s.stack.Omitted, removal, creation, s.locate(ctx), s.problems())
 }
 
-func (p *pass) site() spp.Site {
-	return spp.Site{Hostname: p.object.Status.Node, VIP: p.object.Status.ServiceVIP}
+func (s *switchSync) site() spp.Site {
+	return spp.Site{Hostname: s.object.Status.Node, VIP: s.object.Status.ServiceVIP}
 }

@@ -20,7 +20,7 @@ const (
 	vhostClient  = "--vhost-client"
 	// baseAddress is where a primary maps its pages, so that secondaries find that range free.
 	baseAddress = "0x100000000"
-	// rings is also in the CRD's rule for ports.
+	// rings is the number of ring ports. The CRD's rule for ports has the same number.
 	rings = "10"
 )
 
@@ -96,7 +96,8 @@ type capture struct {
 func (s *Stack) captureOf(pcap *v1.Pcap) (*capture, error) {
 	root := s.settings.CaptureRoot
 	inside, onNode, _ := strings.Cut(pcap.OutDir, ":")
-	below, err := cmp.Or(onNode, path.Join(s.Namespace, s.Name)), error(nil)
+	below := cmp.Or(onNode, path.Join(s.Namespace, s.Name))
+	var err error
 	if path.IsAbs(below) {
 		below, err = filepath.Rel(root, below)
 	}

@@ -16,12 +16,12 @@ var ctlPorts = []corev1.ContainerPort{
 	{Name: "cli", ContainerPort: sppctl.APIPort, Protocol: corev1.ProtocolTCP},
 }
 
-func (s *Stack) makeCtl(pod *corev1.Pod) {
+func (s *Stack) makeCtl(pod *corev1.Pod, c *corev1.Container) {
 	pod.Labels[s.Name] = string(s.Spec.Ctl.Name)
-	c := &pod.Spec.Containers[0]
 	c.Ports, c.SecurityContext = append(c.Ports, ctlPorts...), unprivileged()
 	c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
-	c.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(sppctl.APIPort)}}, PeriodSeconds: 2}
+	apiPort := &corev1.TCPSocketAction{Port: intstr.FromInt32(sppctl.APIPort)}
+	c.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: apiPort}, PeriodSeconds: 2}
 }
 
 // Service leads the processes to spp-ctl. They take only an IPv4 address. An empty vip asks for any.

@@ -24,7 +24,7 @@ const (
 	entryAnnotation = "nearside.dev/spp-entry"
 	// DigestAnnotation holds what [Stack.Digest] was when the pod was made.
 	DigestAnnotation = "nearside.dev/spp-digest"
-	// PrimaryAnnotation is on a dependent pod, and holds the [Run] of the primary that it was made for.
+	// PrimaryAnnotation is on a dependent pod, and holds the [RunID] of the primary that it was made for.
 	PrimaryAnnotation = "nearside.dev/spp-primary"
 )
 
@@ -42,9 +42,9 @@ const (
 // Site is what a pod needs to know beyond the spec.
 type Site struct {
 	Hostname, VIP string
-	// PrimaryRun is that of the running primary.
+	// PrimaryRun is the [RunID] of the primary.
 	PrimaryRun string
-	// CPUStep is the threads of a core on a node that hands out only whole cores.
+	// CPUStep is the number of threads in a core, on a node that hands out only whole cores.
 	CPUStep int
 }
 
@@ -56,21 +56,12 @@ func IdentityOf(pod *corev1.Pod) Identity {
 // HostnameOf returns the hostname label of the node that a pod was made for.
 func HostnameOf(pod *corev1.Pod) string { return pod.Spec.NodeSelector[corev1.LabelHostname] }
 
-// ContainerStatus returns that of a pod's process, and not of a sidecar that a webhook added.
-func ContainerStatus(pod *corev1.Pod) corev1.ContainerStatus {
-	name := IdentityOf(pod).container()
+// RunID identifies one run of a pod's process, from start to exit. It is empty while none runs. Sidecars do not count.
+func RunID(pod *corev1.Pod) string {
 	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == name {
-			return status
+		if status.Name == IdentityOf(pod).container() && status.State.Running != nil {
+			return fmt.Sprint(pod.UID, "/", status.RestartCount)
 		}
-	}
-	return corev1.ContainerStatus{}
-}
-
-// Run identifies one life of a pod's process. It is empty while none runs.
-func Run(pod *corev1.Pod) string {
-	if status := ContainerStatus(pod); status.State.Running != nil {
-		return fmt.Sprint(pod.UID, "/", status.RestartCount)
 	}
 	return ""
 }
@@ -104,7 +95,7 @@ func (s *Stack) Digest(p *Process, site Site) string {
 func (s *Stack) pins(p *Process) bool { return s.Exclusive() && p.Role != Ctl }
 
 func (s *Stack) meta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels.Merge(labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy}, labels.Set{SwitchLabel: s.Name})}
+	return metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy, SwitchLabel: s.Name}}
 }
 
 // Pod returns the pod of a process.
@@ -112,24 +103,25 @@ func (s *Stack) Pod(p *Process, site Site) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: s.meta(p.PodName), Spec: corev1.PodSpec{
 		NodeSelector: map[string]string{corev1.LabelHostname: site.Hostname}, Tolerations: s.Spec.Tolerations,
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), TerminationGracePeriodSeconds: new(int64(graceSeconds)),
-		Containers: []corev1.Container{{
-			Name: p.container(), Image: p.image, Command: literal(p.command(site.VIP)),
-			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		}},
 	}}
+	c := &corev1.Container{
+		Name: p.container(), Image: p.image, Command: literal(p.command(site.VIP)),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
 	pod.Labels[RoleLabel] = string(p.Role)
 	pod.Annotations = map[string]string{entryAnnotation: p.Name, DigestAnnotation: s.Digest(p, site)}
 	if p.Dependent {
 		pod.Annotations[PrimaryAnnotation] = site.PrimaryRun
 	}
 	if p.Role == Ctl {
-		s.makeCtl(pod)
+		s.makeCtl(pod, c)
 	} else {
-		makeDPDK(pod, p)
+		makeDPDK(pod, c, p)
 	}
 	if s.pins(p) {
-		s.pin(pod, p, max(site.CPUStep, 1))
+		s.pin(pod, c, p, max(site.CPUStep, 1))
 	}
+	pod.Spec.Containers = []corev1.Container{*c}
 	return pod
 }
 
@@ -149,8 +141,7 @@ func unprivileged() *corev1.SecurityContext {
 	}
 }
 
-func makeDPDK(pod *corev1.Pod, p *Process) {
-	c := &pod.Spec.Containers[0]
+func makeDPDK(pod *corev1.Pod, c *corev1.Container, p *Process) {
 	c.SecurityContext, pod.Spec.HostPID = &corev1.SecurityContext{Privileged: new(true)}, !p.ownsMemory
 	c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi"), HugePages: *resource.NewQuantity(p.hugePages(), resource.BinarySI)}
 	c.Resources.Requests = c.Resources.Limits.DeepCopy()
@@ -163,7 +154,7 @@ func makeDPDK(pod *corev1.Pod, p *Process) {
 
 	share := func(name, path string, wanted bool) {
 		if wanted {
-			mount(pod, corev1.VolumeMount{Name: name, MountPath: path}, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
+			mount(pod, c, corev1.VolumeMount{Name: name, MountPath: path}, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
 		}
 	}
 	share("hugepages", hugePagesDir, true)
@@ -173,14 +164,14 @@ func makeDPDK(pod *corev1.Pod, p *Process) {
 	share("lib", "/lib/sys/systemd-coredump", p.Role == Vf || p.Role == Mirror)
 	if dirs := p.capture; dirs != nil {
 		// The kubelet keeps a subPath within its volume, whatever symbolic links it meets.
-		mount(pod, corev1.VolumeMount{Name: "outdir", MountPath: dirs.Inside, SubPath: dirs.Below},
+		mount(pod, c, corev1.VolumeMount{Name: "outdir", MountPath: dirs.Inside, SubPath: dirs.Below},
 			corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dirs.Root, Type: new(corev1.HostPathDirectoryOrCreate)}})
 	}
 }
 
-func mount(pod *corev1.Pod, at corev1.VolumeMount, source corev1.VolumeSource) {
+func mount(pod *corev1.Pod, c *corev1.Container, at corev1.VolumeMount, source corev1.VolumeSource) {
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: at.Name, VolumeSource: source})
-	pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts, at)
+	c.VolumeMounts = append(c.VolumeMounts, at)
 }
 
 // hugePages is the bytes of socket-mem in whole pages for each zone, and at least one page.
@@ -197,14 +188,13 @@ func roundUp[T int | int64](n, step T) T { return (n + step - 1) / step * step }
 
 // pin makes the pod Guaranteed, and starts its process through the launcher. The init container asks
 // for just what the process does, so that the kubelet passes it all on and holds nothing more.
-func (s *Stack) pin(pod *corev1.Pod, p *Process, step int) {
-	c := &pod.Spec.Containers[0]
+func (s *Stack) pin(pod *corev1.Pod, c *corev1.Container, p *Process, step int) {
 	launch := eal.Launch{CPUs: roundUp(p.lcores.Len(), step), Command: c.Command}
 	c.Command = launch.Wrapped()
 	c.Resources.Limits[corev1.ResourceCPU] = *resource.NewQuantity(int64(launch.CPUs), resource.DecimalSI)
 	c.Resources.Requests = c.Resources.Limits.DeepCopy()
 
-	mount(pod, corev1.VolumeMount{Name: launcher, MountPath: eal.LauncherDir, ReadOnly: true}, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	mount(pod, c, corev1.VolumeMount{Name: launcher, MountPath: eal.LauncherDir, ReadOnly: true}, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	pod.Spec.InitContainers = []corev1.Container{{
 		Name: launcher, Image: s.settings.Image.Name, ImagePullPolicy: s.settings.Image.PullPolicy, Command: eal.InstallCommand(),
 		Resources: *c.Resources.DeepCopy(), SecurityContext: unprivileged(), TerminationMessagePolicy: c.TerminationMessagePolicy,

@@ -66,8 +66,8 @@ func (i Identity) String() string {
 	return i.Role.Title()
 }
 
-// Rivals reports whether the two would take each other's place at spp-ctl, or are the same app.
-func (i Identity) Rivals(other Identity) bool {
+// Conflicts reports whether two processes have the same place at spp-ctl, or are the same app.
+func (i Identity) Conflicts(other Identity) bool {
 	if id := i.Secondary().ID; id != 0 {
 		return id == other.Secondary().ID
 	}
@@ -101,7 +101,7 @@ type Settings struct {
 	CaptureRoot string
 }
 
-// Stack is an Spp, read.
+// Stack is an Spp with its processes worked out.
 type Stack struct {
 	*v1.Spp
 	// Processes are in the order in which they start: ctl, the primary, and the rest.
@@ -142,7 +142,7 @@ func (s *Stack) add(who Identity, image v1.Image, options *v1.EAL) *Process {
 	if who.Role == App {
 		p.PodName = strings.TrimSuffix(p.PodName, "pod") + "-pod"
 	}
-	if i := slices.IndexFunc(s.Processes, func(other *Process) bool { return other.PodName == p.PodName || other.Rivals(who) }); i >= 0 {
+	if i := slices.IndexFunc(s.Processes, func(other *Process) bool { return other.PodName == p.PodName || other.Conflicts(who) }); i >= 0 {
 		s.fault(who.Name, "has the id or the pod name of %.70q; rename one", s.Processes[i].Name)
 	}
 	s.Processes = append(s.Processes, p)

@@ -10,8 +10,8 @@ import (
 )
 
 // Locate finds the zones of a placed switch in its node's report, and says what keeps its lcores or
-// its socket-mem from working there. Until the report has all of the pods, the zones include those foreseen.
-func (s *Stack) Locate(report *numa.Report, pods []*corev1.Pod, foreseen numa.Mask) (zones numa.Mask, fault string) {
+// its socket-mem from working there. Until the report has all of the pods, the zones include the predicted ones.
+func (s *Stack) Locate(report *numa.Report, pods []*corev1.Pod, predicted numa.Mask) (zones numa.Mask, fault string) {
 	if !s.Exclusive() {
 		return s.hostZones(report)
 	}
@@ -25,12 +25,12 @@ func (s *Stack) Locate(report *numa.Report, pods []*corev1.Pod, foreseen numa.Ma
 		}
 	}
 	if reported < len(s.Processes)-1 { // ctl holds nothing
-		zones |= foreseen
+		zones |= predicted
 	}
 	return zones, ""
 }
 
-// hostZones takes lcores for CPU ids, and socket-mem for zone ids. No kubelet checks either.
+// hostZones reads lcores as CPU ids, and the places in socket-mem as zone ids. No kubelet checks either.
 func (s *Stack) hostZones(report *numa.Report) (zones numa.Mask, fault string) {
 	var all, taken numa.CPUSet
 	for i := range report.Zones {
@@ -55,7 +55,8 @@ func (s *Stack) hostZones(report *numa.Report) (zones numa.Mask, fault string) {
 	primary := s.Processes[1]
 	for zone, megabytes := range primary.socketMem {
 		if need, free := inPages(megabytes), freePages(report, zone); need > free {
-			return 0, fmt.Sprintf("%s needs %s of %s in zone %d; free: %s", primary.Name, numa.FormatAmount(HugePages, need), HugePages, zone, numa.FormatAmount(HugePages, free))
+			return 0, fmt.Sprintf("%s needs %s of %s in zone %d; free: %s", primary.Name,
+				numa.FormatAmount(HugePages, need), HugePages, zone, numa.FormatAmount(HugePages, free))
 		} else if need > 0 {
 			zones |= numa.MaskOf(zone)
 		}

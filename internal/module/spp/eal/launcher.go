@@ -59,7 +59,8 @@ func ParseLaunch(args []string) (Launch, error) {
 // polling thread in the shared pool would starve its neighbours and drop packets.
 func (l Launch) Pinned(grant Grant) ([]string, error) {
 	if grant.CPUs.Len() != l.CPUs {
-		return nil, fmt.Errorf("the container asked for %d exclusive CPUs, but may run on %d (%s); set the kubelet's cpuManagerPolicy to static, or spec.pinning to Host",
+		return nil, fmt.Errorf("the container asked for %d exclusive CPUs, but may run on %d (%s); "+
+			"set the kubelet's cpuManagerPolicy to static, or spec.pinning to Host",
 			l.CPUs, grant.CPUs.Len(), grant.CPUs)
 	}
 	args, err := Pin(l.Command[1:], grant)

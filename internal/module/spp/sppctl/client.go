@@ -99,7 +99,7 @@ type PrimaryStatus struct {
 	RingPorts []Counters `json:"ring_ports"`
 }
 
-// Primary is the only test of the primary, as a dead one stays in the list of processes.
+// Primary reads the primary's status. No other call shows whether it runs, as a dead one stays in the list of processes.
 func (c Client) Primary(ctx context.Context) (*PrimaryStatus, error) {
 	status := &PrimaryStatus{}
 	if err := c.do(ctx, http.MethodGet, "/primary/status", nil, status); err != nil {

@@ -19,7 +19,7 @@ type Result struct {
 	Response *v1.Response
 	// Sent are the calls that were made, and Left those that the last state still needs.
 	Sent, Left []Call
-	// Refusal is the first that spp-ctl owned up to, in the last round.
+	// Refusal is the first refusal that spp-ctl reported in the last round.
 	Refusal error
 }
 

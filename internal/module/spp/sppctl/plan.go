@@ -41,7 +41,7 @@ func planNfv(have, want State) []Call {
 	return calls
 }
 
-// removable leaves out the ports that can be the primary's own devices, which every nfv lists.
+// removable is false for the ports that can be the primary's own devices, which every nfv lists.
 func removable(port string) bool {
 	return strings.HasPrefix(port, "ring:") || strings.HasPrefix(port, "vhost:")
 }
@@ -50,10 +50,10 @@ func removable(port string) bool {
 func planPatches(have, want []patch, surplusPorts []string) []Call {
 	var calls []Call
 	fresh := without(want, have)
-	stranded := func(old patch) bool {
+	needsReset := func(old patch) bool {
 		return !slices.Contains(surplusPorts, old.src) && !slices.ContainsFunc(want, func(p patch) bool { return p.src == old.src })
 	}
-	if slices.ContainsFunc(have, stranded) {
+	if slices.ContainsFunc(have, needsReset) {
 		// Paths that were carrying traffic come back first.
 		calls, fresh = []Call{resetPatches{}}, append(without(want, fresh), fresh...)
 	}

@@ -41,7 +41,8 @@ func (n *nfv) run(words []string) bool {
 		}
 		n.ports = append(n.ports, words[1])
 	case "del":
-		if n.forwarding = false; !has(words[1]) {
+		n.forwarding = false
+		if !has(words[1]) {
 			return false
 		}
 		n.ports = slices.DeleteFunc(n.ports, func(port string) bool { return port == words[1] })
