@@ -109,7 +109,7 @@ func (r *InMemoryClusterReconciler) provision(ctx context.Context, obj *infrav1.
 	return nil
 }
 
-// serve opens the port only once the cluster is whole. Cluster API would replace a machine whose Node it missed.
+// serve opens the port only once all machines are restored, since Cluster API would replace a machine whose Node is missing.
 func (r *InMemoryClusterReconciler) serve(ctx context.Context, obj *infrav1.InMemoryCluster, owner *clusterv1.Cluster) (address netip.AddrPort, err error) {
 	if err := r.reservePorts(ctx); err != nil {
 		return address, err

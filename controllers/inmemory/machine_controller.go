@@ -124,7 +124,8 @@ func (r *InMemoryMachineReconciler) converge(ctx context.Context, obj *infrav1.I
 		controllerutil.RemoveFinalizer(obj, infrav1.MachineFinalizer)
 		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonDeleting, "")
 	case owner == nil || cluster == nil:
-		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner, "no Machine of a Cluster owns the object; name it in a Machine's spec.infrastructureRef")
+		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner,
+			"no Machine of a Cluster owns the object; name it in a Machine's spec.infrastructureRef")
 	case obj.Status.StartedAt != nil || passesGates(obj, owner, cluster):
 		return r.provision(ctx, obj, owner, cluster)
 	}
@@ -149,32 +150,34 @@ func passesGates(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, cluster
 	return false
 }
 
-func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, cluster *clusterv1.Cluster) (time.Duration, error) {
+func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.InMemoryMachine,
+	owner *clusterv1.Machine, cluster *clusterv1.Cluster) (time.Duration, error) {
 	infrastructure := requestFor(cluster.Namespace, cluster.Spec.InfrastructureRef, inMemoryClusterKind)
 	if len(infrastructure) == 0 {
 		return 0, fmt.Errorf("the infrastructure of Cluster %s is not an InMemoryCluster; use that provider's machines", cluster.Name)
 	}
-	home := r.CloudManager.Cluster(infrastructure[0].NamespacedName)
-	if home == nil {
-		// After a restart the machine is as it was, and its cluster is about to be.
+	served := r.CloudManager.Cluster(infrastructure[0].NamespacedName)
+	if served == nil {
+		// After a restart the cluster is about to be restored, so a started machine keeps its conditions.
 		if obj.Status.StartedAt == nil {
-			mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForClusterInfrastructure, fmt.Sprintf("InMemoryCluster %s is not being served", infrastructure[0].Name))
+			mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForClusterInfrastructure,
+				fmt.Sprintf("InMemoryCluster %s is not being served", infrastructure[0].Name))
 		}
-		return soon, nil
+		return shortWait, nil
 	}
 	now := time.Now().Truncate(time.Microsecond)
 	if obj.Status.StartedAt == nil {
 		obj.Status.StartedAt = new(metav1.NewMicroTime(now))
 	}
-	p := assess(obj, owner, now)
+	p := progressOf(obj, owner, now)
 	// Each new API server reads the authorities afresh, so a rollout takes up new ones.
 	isNew := !meta.IsStatusConditionTrue(obj.Status.Conditions, infrav1.ConditionAPIServerProvisioned)
-	if p.machine.APIServer && (isNew || !r.APIServerMux.Trusts(home.Key)) {
-		if err := trust(ctx, r, r.APIServerMux, home.Key, cluster.Name); err != nil {
+	if p.machine.APIServer && (isNew || !r.APIServerMux.Trusts(served.Key)) {
+		if err := trust(ctx, r, r.APIServerMux, served.Key, cluster.Name); err != nil {
 			return 0, err
 		}
 	}
-	if err := r.CloudManager.RunMachine(home, p.machine); err != nil {
+	if err := r.CloudManager.RunMachine(served, p.machine); err != nil {
 		return 0, err
 	}
 	report(obj, p)

@@ -109,7 +109,7 @@ var _ = Describe("A machine's timers", func() {
 			run := func(pause func(wait time.Duration) time.Duration) time.Time {
 				obj := m.Infra.DeepCopy()
 				for now := begin; ; {
-					p := assess(obj, m.Owner, now)
+					p := progressOf(obj, m.Owner, now)
 					if report(obj, p); p.wait == 0 {
 						Expect(obj).To(beReady())
 						return now
@@ -129,8 +129,8 @@ var _ = Describe("A machine's timers", func() {
 
 	It("are over for a Node that Cluster API has seen", func() {
 		m := inmemorytest.NewCluster("team", "a").NewMachine("worker", false)
-		Expect(assess(m.Infra, m.Owner, time.Time{}).machine.Node).To(BeFalse())
+		Expect(progressOf(m.Infra, m.Owner, time.Time{}).machine.Node).To(BeFalse())
 		m.Owner.Status.NodeRef.Name = m.Infra.Name
-		Expect(assess(m.Infra, m.Owner, time.Time{}).machine.Node).To(BeTrue())
+		Expect(progressOf(m.Infra, m.Owner, time.Time{}).machine.Node).To(BeTrue())
 	})
 })

@@ -1,4 +1,4 @@
-// Package inmemory is the module that lets Cluster API make clusters out of nothing.
+// Package inmemory is the module that lets Cluster API make clusters that exist only in the manager's memory.
 //
 // InMemoryClusterReconciler gives each cluster a port, and brings it back after a restart.
 // InMemoryMachineReconciler runs a machine's timers, and tells the cloud how far it has come.
@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -69,14 +70,11 @@ func trim(obj any) (any, error) {
 	case *clusterv1.Machine:
 		obj.Status = clusterv1.MachineStatus{NodeRef: obj.Status.NodeRef}
 	}
-	if obj, ok := obj.(client.Object); ok {
-		obj.SetManagedFields(nil)
-	}
-	return obj, nil
+	return cache.TransformStripManagedFields()(obj)
 }
 
 type settings struct {
-	// host is the pod's own address. Only the leader has the clusters, which a Service would have to follow.
+	// host is the pod's own address. A Service is not used, as it would have to follow the leader, which alone has the clusters.
 	host        netip.Addr
 	ports       utilnet.PortRange
 	watchFilter string
@@ -92,7 +90,8 @@ func readSettings(getenv func(string) string) (s settings, err error) {
 	if err := s.ports.Set(cmp.Or(getenv("INMEMORY_PORTS"), "20000-29999")); err != nil || s.ports.Base < 1024 {
 		return s, wrong("INMEMORY_PORTS", "a range above 1023, such as 20000-29999")
 	}
-	if s.watchFilter = getenv("INMEMORY_WATCH_FILTER"); len(content.IsLabelValue(s.watchFilter)) > 0 {
+	s.watchFilter = getenv("INMEMORY_WATCH_FILTER")
+	if len(content.IsLabelValue(s.watchFilter)) > 0 {
 		return s, wrong("INMEMORY_WATCH_FILTER", "the value of a label")
 	}
 	return s, nil
@@ -112,9 +111,13 @@ func setup(ctx context.Context, mgr ctrl.Manager, _ host.Env) error {
 	cloudManager, mux := cloud.NewManager(), server.NewWorkloadClustersMux(s.host, s.ports)
 	clusters := &InMemoryClusterReconciler{Client: mgr.GetClient(), CloudManager: cloudManager, APIServerMux: mux, WatchFilterValue: s.watchFilter}
 	machines := &InMemoryMachineReconciler{Client: mgr.GetClient(), CloudManager: cloudManager, APIServerMux: mux, WatchFilterValue: s.watchFilter}
-	return errors.Join(
-		clusters.SetupWithManager(ctx, mgr, controllerOptions()), machines.SetupWithManager(ctx, mgr, controllerOptions()),
-		mgr.Add(manager.RunnableFunc(clusters.shutDownAtEnd)))
+	if err := clusters.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		return err
+	}
+	if err := machines.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(clusters.shutDownAtEnd))
 }
 
 // controllerOptions retry within half a minute, since no watch tells of a Secret that has come or a port that is free.

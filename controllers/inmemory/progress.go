@@ -32,8 +32,8 @@ type progress struct {
 	wait time.Duration
 }
 
-// assess is pure. The timers all count from status.startedAt, so a restart or a late reconcile does not move them.
-func assess(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, now time.Time) progress {
+// progressOf works out how far a machine has come. All timers count from status.startedAt, so a restart or a late reconcile does not move them.
+func progressOf(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, now time.Time) progress {
 	var p progress
 	step := func(part infrav1.Part, timer infrav1.PartBehaviour, after stage, afterReason string) stage {
 		s := stage{part: part, due: after.due.Add(startupTime(obj, part, timer.Provisioning))}
@@ -73,7 +73,7 @@ func assess(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, now time.Tim
 	return p
 }
 
-// hasStarted also believes Cluster API, which may have seen the Node before a crash kept us from writing so.
+// hasStarted also takes the Machine's nodeRef as proof, since a crash may have kept the condition from being written.
 func hasStarted(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, s stage) bool {
 	return meta.IsStatusConditionTrue(obj.Status.Conditions, s.condition()) ||
 		owner.Status.NodeRef.IsDefined() && (s.part == infrav1.PartVM || s.part == infrav1.PartNode)

@@ -28,8 +28,8 @@ const (
 	inMemoryMachineKind = "InMemoryMachine"
 )
 
-// soon is the wait for something that is under way in this process or its cache.
-const soon = time.Second
+// shortWait is the wait before another look at something that this process or its cache is about to finish.
+const shortWait = time.Second
 
 // conditioned is an InMemoryCluster or an InMemoryMachine.
 type conditioned interface {
@@ -68,10 +68,11 @@ func markPaused(obj conditioned, cluster *clusterv1.Cluster) bool {
 }
 
 // conclude writes what a reconcile has changed, and turns its outcome into a result.
-func conclude[T conditioned](ctx context.Context, c client.Client, before, after T, copyStatus func(to, from T), wait time.Duration, outcome error) (ctrl.Result, error) {
+func conclude[T conditioned](ctx context.Context, c client.Client, before, after T,
+	copyStatus func(to, from T), wait time.Duration, outcome error) (ctrl.Result, error) {
 	err := client.IgnoreNotFound(write(ctx, c, before, after, copyStatus))
 	if apierrors.IsConflict(err) {
-		wait, err = soon, nil
+		wait, err = shortWait, nil
 	}
 	if err := errors.Join(outcome, err); err != nil {
 		return ctrl.Result{}, err
@@ -145,7 +146,7 @@ func watchFilter(value string) predicate.Predicate {
 	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return passesFilter(obj, value) })
 }
 
-// clusterChanged passes the few changes to a Cluster that bear on us.
+// clusterChanged passes the few changes to a Cluster that matter to the reconcilers.
 var clusterChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*clusterv1.Cluster), e.ObjectNew.(*clusterv1.Cluster)
 	return ptr.Deref(was.Spec.Paused, false) != ptr.Deref(is.Spec.Paused, false) ||

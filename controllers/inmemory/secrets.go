@@ -20,7 +20,8 @@ func trust(ctx context.Context, c client.Reader, mux *server.WorkloadClustersMux
 		return err
 	}
 	if authorities.Cluster == nil {
-		return fmt.Errorf("no Secret %s-ca has a %s; a KubeadmControlPlane makes one, and other control planes must be given one", clusterName, corev1.TLSPrivateKeyKey)
+		return fmt.Errorf("no Secret %s-ca has a %s; a KubeadmControlPlane makes one, and other control planes must be given one",
+			clusterName, corev1.TLSPrivateKeyKey)
 	}
 	if authorities.Etcd, err = readAuthority(ctx, c, key.Namespace, clusterName+"-etcd"); err != nil {
 		return err

@@ -76,11 +76,11 @@ func (r *InMemoryClusterReconciler) restoreMachine(ctx context.Context, cluster 
 		return err
 	}
 	// At the zero time no timer has ended, so only what has been seen to start comes back.
-	if err := r.CloudManager.RunMachine(cluster, assess(obj, owner, time.Time{}).machine); err != nil {
-		// Its own reconcile reports this, and one machine must not keep the cluster away.
+	if err := r.CloudManager.RunMachine(cluster, progressOf(obj, owner, time.Time{}).machine); err != nil {
+		// The machine's own reconcile reports this, and one machine must not keep the cluster from being restored.
 		ctrl.LoggerFrom(ctx).Error(err, "Could not restore a machine", "InMemoryMachine", obj.Name)
 	}
-	// Its own reconcile may have let it go meanwhile, and will not come again.
+	// The machine's own reconcile may have handled its deletion meanwhile, and will not run again.
 	current, err := find[infrav1.InMemoryMachine](ctx, r, obj.Namespace, obj.Name)
 	if err == nil && (current == nil || current.DeletionTimestamp != nil && !meta.IsStatusConditionTrue(current.Status.Conditions, infrav1.ConditionPaused)) {
 		r.CloudManager.StopMachine(client.ObjectKeyFromObject(obj))

@@ -37,7 +37,8 @@ func templatePolicy() []client.Object {
 		APIGroups: []string{infrav1.GroupVersion.Group}, APIVersions: []string{"*"},
 		Resources: []string{"inmemoryclustertemplates", "inmemorymachinetemplates"},
 	}}
-	topologyDryRun := fmt.Sprintf("request.?dryRun.orValue(false) && has(object.metadata.annotations) && %q in object.metadata.annotations", clusterv1.TopologyDryRunAnnotation)
+	topologyDryRun := fmt.Sprintf("request.?dryRun.orValue(false) && has(object.metadata.annotations) && %q in object.metadata.annotations",
+		clusterv1.TopologyDryRunAnnotation)
 	return []client.Object{
 		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: updates}}},

@@ -39,8 +39,9 @@ type configSource struct {
 func (s *configSource) load(ctx context.Context) (*kops.Config, error) {
 	s.last = corev1.ConfigMap{}
 	if err := s.mgr.GetAPIReader().Get(ctx, s.key, &s.last); apierrors.IsNotFound(err) {
-		return nil, s.complain(ctx, fmt.Errorf("it has no configuration; run `kubectl create configmap -n %s %s --from-file=%s=FILE` with a kops-controller configuration file",
-			s.key.Namespace, s.key.Name, kops.ConfigFile))
+		return nil, s.reportInvalid(ctx,
+			fmt.Errorf("it has no configuration; run `kubectl create configmap -n %s %s --from-file=%s=FILE` with a kops-controller configuration file",
+				s.key.Namespace, s.key.Name, kops.ConfigFile))
 	} else if err != nil {
 		return nil, fmt.Errorf("reading ConfigMap %s: %w", s.key, err)
 	}
@@ -55,14 +56,14 @@ func (s *configSource) parse(ctx context.Context) (*kops.Config, error) {
 	}
 	config, err := kops.ParseConfig(files)
 	if err != nil {
-		return nil, s.complain(ctx, fmt.Errorf("ConfigMap %s: %w", s.key, err))
+		return nil, s.reportInvalid(ctx, fmt.Errorf("ConfigMap %s: %w", s.key, err))
 	}
 	return config, nil
 }
 
-// complain makes an error an event on the ConfigMap, and returns it. The manager's recorder will
-// not do, since that manager may never start. The event's name keeps retries from repeating it.
-func (s *configSource) complain(ctx context.Context, cause error) error {
+// reportInvalid records an error as an event on the ConfigMap, and returns it. It cannot use the manager's recorder,
+// since that manager may never start. The event's fixed name keeps retries from repeating it.
+func (s *configSource) reportInvalid(ctx context.Context, cause error) error {
 	now := metav1.Now()
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
@@ -86,28 +87,32 @@ func (s *configSource) watch(ctx context.Context, running *kops.Config) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.mgr.Add(configMaps), s.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+	if err := s.mgr.Add(configMaps); err != nil {
+		return err
+	}
+	return s.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if err := s.awaitChange(ctx, configMaps, running); ctx.Err() == nil {
 			return err
 		}
 		return nil
-	})))
+	}))
 }
 
-// awaitChange passes over an invalid edit, so that a slip does not leave new nodes without labels.
+// awaitChange ignores an invalid edit, so that a typo does not leave new nodes without labels.
 func (s *configSource) awaitChange(ctx context.Context, configMaps cache.Cache, running *kops.Config) error {
 	informer, err := configMaps.GetInformer(ctx, &corev1.ConfigMap{})
 	if err != nil {
 		return err
 	}
 	changed := make(chan struct{}, 1)
-	poke := func(any) {
+	notify := func(any) {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	}
-	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: poke, DeleteFunc: poke, UpdateFunc: func(_, obj any) { poke(obj) }}); err != nil {
+	handler := toolscache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }}
+	if _, err := informer.AddEventHandler(handler); err != nil {
 		return err
 	}
 	configMaps.WaitForCacheSync(ctx)

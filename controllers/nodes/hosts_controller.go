@@ -68,7 +68,7 @@ func (r *HostsReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl
 }
 
 func (r *HostsReconciler) converge(ctx context.Context, configMap *corev1.ConfigMap) error {
-	// One with our key alone would take the Corefile away from the running servers.
+	// The ConfigMap is never created: one with only our key would take the Corefile away from the running servers.
 	if err := r.base.client.Get(ctx, r.configMap, configMap); apierrors.IsNotFound(err) {
 		return condition.Blocked(ReasonWriteFailed, "ConfigMap %s does not exist; restore it with its Corefile, and the host names will follow", r.configMap)
 	} else if err != nil {
@@ -83,7 +83,8 @@ func (r *HostsReconciler) converge(ctx context.Context, configMap *corev1.Config
 		return nil
 	}
 	applied := corev1ac.ConfigMap(configMap.Name, configMap.Namespace).WithUID(configMap.UID).WithData(map[string]string{hostsKey: hosts})
-	if err := r.base.write(ctx, "the hosts file", func(ctx context.Context) error { return r.base.client.Apply(ctx, applied, client.ForceOwnership) }); err != nil {
+	apply := func(ctx context.Context) error { return r.base.client.Apply(ctx, applied, client.ForceOwnership) }
+	if err := r.base.write(ctx, "the hosts file", apply); err != nil {
 		return err
 	}
 	r.base.announce(ctx, configMap, ReasonHostsUpdated, fmt.Sprintf("key %s to %.1000q", hostsKey, hosts))

@@ -22,7 +22,7 @@ import (
 )
 
 // ipam copies an instance's ranges to its Node. The field can be written only once, so a range
-// is checked first, and any doubt means waiting.
+// is checked first, and nothing is written while a check fails.
 type ipam struct {
 	base
 	identifier Identifier
@@ -53,7 +53,7 @@ func newIPAM(mgr ctrl.Manager, identifier Identifier, options Options, remedy st
 	return &ipam{base: newBase(mgr, options), identifier: identifier, choose: choose, remedy: remedy, claims: map[string]claim{}}, nil
 }
 
-// watch feeds the claims. A controller's handlers see every Node before its first reconcile.
+// watch keeps the claims up to date. A controller's handlers see every Node before its first reconcile.
 func (p *ipam) watch(mgr ctrl.Manager, name string) *builder.Builder {
 	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	return watchNodes(mgr, name, func(_, _ *corev1.Node) bool { return false }).
@@ -101,11 +101,12 @@ func (p *ipam) podRanges(interfaces []Interface) ([]netip.Prefix, error) {
 			return nil, condition.Waiting(ReasonPodCIDRPending,
 				"interface %d of the instance has no %s range yet; if that lasts, %s, or set podInterface in settings.yaml", index, family, p.remedy)
 		}
-		var valid bool
-		if ranges[i], valid = parseRange(offered[0], family); !valid {
+		prefix, valid := parseRange(offered[0], family)
+		if !valid {
 			return nil, condition.Blocked(ReasonPodCIDRRefused,
 				"interface %d of the instance has %.100q, which is not a unicast %s range; replace it in the cloud", index, offered[0], family)
 		}
+		ranges[i] = prefix
 	}
 	return ranges, nil
 }

@@ -28,35 +28,35 @@ type labeller struct {
 	identifier Identifier
 	derive     func(context.Context, *Identity) (map[string]string, error)
 
-	mu      sync.Mutex
-	answers map[string]answer
+	mu     sync.Mutex
+	cached map[string]cachedLabels
 }
 
-// answer is the labels of one Node, kept so that repairing them needs no cloud call.
-// It is tied to the UID, so a Node that takes over a name or an instance is looked up afresh.
-type answer struct {
+// cachedLabels are the labels of one Node, kept so that repairing them needs no cloud call.
+// They are tied to the UID, so a Node that takes over a name or an instance is looked up afresh.
+type cachedLabels struct {
 	uid     types.UID
 	labels  map[string]string
 	expires time.Time
 }
 
 func newLabeller(mgr ctrl.Manager, identifier Identifier, options Options, derive func(context.Context, *Identity) (map[string]string, error)) *labeller {
-	return &labeller{base: newBase(mgr, options), identifier: identifier, derive: derive, answers: map[string]answer{}}
+	return &labeller{base: newBase(mgr, options), identifier: identifier, derive: derive, cached: map[string]cachedLabels{}}
 }
 
 func (l *labeller) converge(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
 	l.mu.Lock()
-	known := l.answers[node.Name]
+	known := l.cached[node.Name]
 	l.mu.Unlock()
 	if known.uid != node.UID || !time.Now().Before(known.expires) {
-		// All answers expire together, so that a refresh fills its batches.
-		known = answer{uid: node.UID, expires: time.Now().Truncate(l.RefreshPeriod).Add(l.RefreshPeriod)}
+		// All entries expire together, so that a refresh fills its batches.
+		known = cachedLabels{uid: node.UID, expires: time.Now().Truncate(l.RefreshPeriod).Add(l.RefreshPeriod)}
 		var err error
 		if known.labels, err = l.lookUp(ctx, node); err != nil {
 			return ctrl.Result{}, err
 		}
 		l.mu.Lock()
-		l.answers[node.Name] = known
+		l.cached[node.Name] = known
 		l.mu.Unlock()
 		// The look-up may have taken seconds.
 		if err := l.client.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.UID != known.uid {
@@ -70,7 +70,7 @@ func (l *labeller) converge(ctx context.Context, node *corev1.Node) (ctrl.Result
 func (l *labeller) forget(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.answers, name)
+	delete(l.cached, name)
 }
 
 func (l *labeller) lookUp(ctx context.Context, node *corev1.Node) (map[string]string, error) {
@@ -92,7 +92,8 @@ func (l *labeller) lookUp(ctx context.Context, node *corev1.Node) (map[string]st
 	}
 	if invalid := dropInvalid(labels); len(invalid) > 0 {
 		l.report(ctx, node, condition.Blocked(ReasonInvalidLabel,
-			"left out %s; correct the tag or group file: a label's name and value have at most 63 letters, digits, '-', '_' and '.', and begin and end with a letter or digit",
+			"left out %s; "+
+				"correct the tag or group file: a label's name and value have at most 63 letters, digits, '-', '_' and '.', and begin and end with a letter or digit",
 			condition.Names(invalid)))
 	}
 	return labels, nil

@@ -5,7 +5,9 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -60,7 +62,7 @@ func configure(_ host.Env, options *ctrl.Options) {
 	}
 }
 
-// reconciler is any of the five.
+// reconciler is any of the reconcilers of this package.
 type reconciler interface{ SetupWithManager(ctrl.Manager) error }
 
 func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
@@ -70,7 +72,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		return err
 	}
 	if err := addReconcilers(ctx, mgr, config); err != nil {
-		return source.complain(ctx, err)
+		return source.reportInvalid(ctx, err)
 	}
 	return source.watch(ctx, config)
 }
@@ -86,12 +88,13 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) 
 		ClusterName: config.ClusterName, DryRun: config.DryRun, RefreshPeriod: config.RefreshPeriod.Duration,
 		PodFamilies: config.PodFamilies, PodInterface: config.PodInterface,
 	}
-	add := func(r reconciler, failure error) {
+	// The reconcilers do not depend on each other, so the failures of all are reported.
+	var failures []error
+	add := func(r reconciler, err error) {
 		if err == nil {
-			if err = failure; err == nil {
-				err = r.SetupWithManager(mgr)
-			}
+			err = r.SetupWithManager(mgr)
 		}
+		failures = append(failures, err)
 	}
 	switch config.Labels {
 	case kops.FromCloud:
@@ -116,5 +119,14 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) 
 	if config.Hosts {
 		add(NewHostsReconciler(mgr, options, coreDNS))
 	}
-	return err
+	return errors.Join(failures...)
+}
+
+// trimNode keeps in the cache only what the reconcilers read.
+func trimNode(obj any) (any, error) {
+	if node, ok := obj.(*corev1.Node); ok {
+		node.Annotations, node.Status = nil, corev1.NodeStatus{}
+		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return !isOurApply(entry) })
+	}
+	return obj, nil
 }

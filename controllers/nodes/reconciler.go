@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -42,9 +40,9 @@ const (
 	// component is the source of events, and the field manager of every write.
 	component = "nearside-nodes"
 
-	// A worker mostly waits for a cloud call that it shares with many others.
+	// workers are many, since each mostly waits for a cloud call that it shares with many others.
 	workers = 1000
-	// maxWrites spares the API server as many at once.
+	// maxWrites bounds the concurrent writes, which would otherwise be as many as the workers.
 	maxWrites    = 16
 	writeTimeout = 30 * time.Second
 
@@ -97,7 +95,8 @@ func (b *base) write(ctx context.Context, what string, send func(context.Context
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if err := send(ctx); err != nil {
-		return condition.Blocked(ReasonWriteFailed, "the API server did not take %s: %.600s; if that lasts, check admission policies and ClusterRole nearside-module-nodes", what, err)
+		return condition.Blocked(ReasonWriteFailed,
+			"the API server did not take %s: %.600s; if that lasts, check admission policies and ClusterRole nearside-module-nodes", what, err)
 	}
 	return nil
 }
@@ -112,7 +111,7 @@ func (b *base) announce(ctx context.Context, obj client.Object, reason, change s
 	b.recorder.Event(obj, corev1.EventTypeNormal, reason, message)
 }
 
-// report makes an error an event. One that will pass by itself is no warning.
+// report records an error as an event. The event is a warning unless the error will pass by itself.
 func (b *base) report(ctx context.Context, obj client.Object, err error) {
 	state, reason, message := condition.Summarize(err)
 	eventType := corev1.EventTypeWarning
@@ -159,7 +158,7 @@ func (b *base) reconcileNode(ctx context.Context, req ctrl.Request, work nodeWor
 	return b.finish(ctx, req, node, result, err)
 }
 
-// watchNodes wakes a controller for a new, replaced or deleted Node, a new provider ID, or what differs names.
+// watchNodes wakes a controller for a new, replaced or deleted Node, a new provider ID, or a change for which differs is true.
 func watchNodes(mgr ctrl.Manager, name string, differs func(before, after *corev1.Node) bool) *builder.Builder {
 	return ctrl.NewControllerManagedBy(mgr).Named(name).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
@@ -170,12 +169,3 @@ func watchNodes(mgr ctrl.Manager, name string, differs func(before, after *corev
 }
 
 func labelsDiffer(before, after *corev1.Node) bool { return !maps.Equal(before.Labels, after.Labels) }
-
-// trimNode keeps in the cache only what the reconcilers read.
-func trimNode(obj any) (any, error) {
-	if node, ok := obj.(*corev1.Node); ok {
-		node.Annotations, node.Status = nil, corev1.NodeStatus{}
-		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return !isOurApply(entry) })
-	}
-	return obj, nil
-}

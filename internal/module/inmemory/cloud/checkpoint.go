@@ -27,7 +27,7 @@ const (
 // ErrTooLarge means that a cluster's state is past MaxCheckpointBytes.
 var ErrTooLarge = fmt.Errorf("what clients have written takes more than %d KiB when compressed", MaxCheckpointBytes>>10)
 
-// facts are what neither the store nor the machines' objects can tell again.
+// facts are the state that neither the store nor the machines' objects can restore.
 type facts struct {
 	// Installed is set once kubeadm's objects have been made.
 	Installed bool `json:"installed,omitempty"`

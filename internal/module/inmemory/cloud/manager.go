@@ -1,8 +1,10 @@
-// Package cloud is the machines and workload clusters that do not exist. Told how far a machine
-// has come, it keeps what a kubelet, kubeadm and etcd would have made of that.
+// Package cloud simulates machines and workload clusters. Given how far a machine has started,
+// it keeps the objects and the state that a kubelet, kubeadm and etcd would have made.
 package cloud
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -27,14 +29,14 @@ type Manager interface {
 
 // NewManager returns a manager without clusters.
 func NewManager() Manager {
-	return &manager{clusters: map[types.NamespacedName]*Cluster{}, homes: map[types.NamespacedName]*Cluster{}}
+	return &manager{clusters: map[types.NamespacedName]*Cluster{}, clusterOf: map[types.NamespacedName]*Cluster{}}
 }
 
 type manager struct {
 	mu       sync.RWMutex
 	clusters map[types.NamespacedName]*Cluster
-	// homes gives the cluster of each machine, whose object may be gone before we hear of it.
-	homes map[types.NamespacedName]*Cluster
+	// clusterOf gives the cluster of each machine, whose object may be gone before it is reconciled.
+	clusterOf map[types.NamespacedName]*Cluster
 }
 
 func (m *manager) Add(c *Cluster) {
@@ -52,11 +54,7 @@ func (m *manager) Cluster(key types.NamespacedName) *Cluster {
 func (m *manager) Clusters() []*Cluster {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	clusters := make([]*Cluster, 0, len(m.clusters))
-	for _, c := range m.clusters {
-		clusters = append(clusters, c)
-	}
-	return clusters
+	return slices.Collect(maps.Values(m.clusters))
 }
 
 func (m *manager) Remove(key types.NamespacedName) {
@@ -68,15 +66,15 @@ func (m *manager) Remove(key types.NamespacedName) {
 	}
 	delete(m.clusters, key)
 	for _, name := range c.Machines() {
-		delete(m.homes, types.NamespacedName{Namespace: key.Namespace, Name: name})
+		delete(m.clusterOf, types.NamespacedName{Namespace: key.Namespace, Name: name})
 	}
 }
 
 func (m *manager) RunMachine(c *Cluster, spec Machine) error {
 	key := types.NamespacedName{Namespace: c.Key.Namespace, Name: spec.Name}
 	m.mu.Lock()
-	former := m.homes[key]
-	m.homes[key] = c
+	former := m.clusterOf[key]
+	m.clusterOf[key] = c
 	m.mu.Unlock()
 	if former != nil && former != c {
 		former.stop(spec.Name)
@@ -86,8 +84,8 @@ func (m *manager) RunMachine(c *Cluster, spec Machine) error {
 
 func (m *manager) StopMachine(key types.NamespacedName) {
 	m.mu.Lock()
-	c := m.homes[key]
-	delete(m.homes, key)
+	c := m.clusterOf[key]
+	delete(m.clusterOf, key)
 	m.mu.Unlock()
 	if c != nil {
 		c.stop(key.Name)

@@ -114,7 +114,7 @@ const (
 )
 
 // Heartbeat brings the kubelets' heartbeats up to date in one kind. Callers do so before they read
-// it, which leaves a cluster that nobody looks at with nothing to do.
+// it, so a cluster that nobody reads needs no timer.
 func (c *Cluster) Heartbeat(kind *store.Kind, now time.Time) {
 	if kind != store.Nodes && kind != store.Leases {
 		return
@@ -144,7 +144,7 @@ func (c *Cluster) renewLease(node *corev1.Node, now time.Time) {
 	}
 	_, err := change(c.Store, store.KeyOf(lease), func(l *coordinationv1.Lease) { l.Spec = lease.Spec })
 	if apierrors.IsNotFound(err) {
-		_, _ = c.Store.Create(lease, store.Derived) // a full store misses the beat
+		_, _ = c.Store.Create(lease, store.Derived) // a full store skips this heartbeat
 	}
 }
 

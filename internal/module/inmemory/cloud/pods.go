@@ -124,7 +124,7 @@ func (c *Cluster) Evict(key store.Key, options metav1.DeleteOptions) error {
 	return err
 }
 
-// checkBudget takes the pods that a budget selects for all that there should be, as no controller says otherwise.
+// checkBudget takes the number of pods that a budget selects as the expected number, as no controller runs here.
 func (c *Cluster) checkBudget(budget *policyv1.PodDisruptionBudget, victim *corev1.Pod) error {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	if err != nil {

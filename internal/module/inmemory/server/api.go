@@ -85,8 +85,8 @@ func (r *request) serve(verb string) error {
 	if i < 0 {
 		return errNoPath
 	}
-	if needsName := r.subresource != "" || verb == "update" || verb == "patch"; !slices.Contains(resourcesOf(kind)[i].Verbs, verb) ||
-		needsName && !named || !needsName && verb == "create" && named {
+	needsName := r.subresource != "" || verb == "update" || verb == "patch"
+	if !slices.Contains(resourcesOf(kind)[i].Verbs, verb) || needsName && !named || !needsName && verb == "create" && named {
 		return apierrors.NewMethodNotSupported(kind.GroupResource(), verb)
 	}
 	r.cluster.Heartbeat(kind, time.Now())

@@ -80,7 +80,8 @@ func (e *endpoint) close() {
 
 // admit returns nil, and closes the connection, if the cluster has too many.
 func (e *endpoint) admit(c *conn) net.Conn {
-	if c.endpoint = e; e.connections.Add(1) > MaxConnections {
+	c.endpoint = e
+	if open := e.connections.Add(1); open > MaxConnections {
 		_ = c.Close()
 		return nil
 	}
@@ -118,7 +119,7 @@ func (e *endpoint) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	return e.issuer.config(c.member)
 }
 
-// ServeHTTP never lets a connection reach a server other than that whose authority has checked it.
+// ServeHTTP routes by the connection, so that a client reaches only the server whose authority has verified it.
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if connOf(r.Context()).member != "" {
 		e.etcd.ServeHTTP(w, r)

@@ -52,7 +52,8 @@ func reach(ctx context.Context) (*etcdCall, error) {
 	if i < 0 {
 		return nil, status.Errorf(codes.FailedPrecondition, "member %s has been removed from the cluster", c.member)
 	}
-	if call.self = call.Members[i]; call.self.Down {
+	call.self = call.Members[i]
+	if call.self.Down {
 		return nil, rpctypes.ErrGRPCStopped
 	}
 	if !guard.Sleep(ctx, call.self.Latency) {

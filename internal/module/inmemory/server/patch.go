@@ -81,7 +81,8 @@ var schemas = sync.OnceValue(func() managedfields.TypeConverter { return applyco
 
 func (r *request) fieldManager() (*managedfields.FieldManager, error) {
 	kind := r.key.Kind
-	return managedfields.NewDefaultFieldManager(schemas(), store.Scheme, store.Scheme, store.Scheme, kind.GroupVersionKind, kind.GroupVersion(), r.subresource, nil)
+	return managedfields.NewDefaultFieldManager(schemas(), store.Scheme, store.Scheme,
+		store.Scheme, kind.GroupVersionKind, kind.GroupVersion(), r.subresource, nil)
 }
 
 // track records who changed which fields, from an object's first apply on.

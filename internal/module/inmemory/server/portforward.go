@@ -56,7 +56,7 @@ func (r *request) portForward() error {
 		return apierrors.NewBadRequest("port-forward is served over " + spdy.HeaderSpdy31)
 	}
 	if _, err := httpstream.Handshake(r.Request, r.w, []string{portForwardProtocol}); err != nil {
-		return nil // it has answered
+		return nil // Handshake has answered the client
 	}
 	f := &forwarder{endpoint: r.endpoint, component: component, machine: pod.Spec.NodeName, upgraded: make(chan struct{}), pending: map[string]httpstream.Stream{}}
 	f.session = spdy.NewResponseUpgrader().UpgradeResponse(r.w, r.Request, func(stream httpstream.Stream, replied <-chan struct{}) error {
@@ -64,7 +64,7 @@ func (r *request) portForward() error {
 		return f.accept(r.Context(), stream, replied)
 	})
 	if f.session == nil {
-		return nil // likewise
+		return nil // the upgrader has answered the client
 	}
 	close(f.upgraded)
 	f.session.SetIdleTimeout(time.Hour)
@@ -141,7 +141,8 @@ type single struct {
 
 func (s *single) Accept() (net.Conn, error) {
 	c := s.conn
-	if s.conn = nil; c == nil {
+	s.conn = nil
+	if c == nil {
 		return nil, net.ErrClosed
 	}
 	return c, nil

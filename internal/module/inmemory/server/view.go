@@ -96,7 +96,8 @@ func (v view) table(objects []store.Object, position metav1.ListMeta) *metav1.Ta
 		for _, c := range cellsOf(obj) {
 			t.Rows[i].Cells = append(t.Rows[i].Cells, cmp.Or(c.value, "<none>"))
 		}
-		if t.Rows[i].Object.Object = metadataOf(obj); v.wholeRows {
+		t.Rows[i].Object.Object = metadataOf(obj)
+		if v.wholeRows {
 			t.Rows[i].Object.Object = obj
 		}
 	}

@@ -123,7 +123,7 @@ func partOf(obj Object, name string) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName(name)
 }
 
-// CopyStatus gives to the status of from. Both are of one kind.
+// CopyStatus copies the status of one object to another of the same kind.
 func CopyStatus(to, from Object) {
 	if status := partOf(to, "Status"); status.IsValid() {
 		status.Set(partOf(from, "Status"))

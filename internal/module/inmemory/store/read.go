@@ -142,7 +142,8 @@ func (w *Watcher) Next() ([]watch.Event, <-chan struct{}, error) {
 	}
 	var events []watch.Event
 	for _, c := range changes {
-		if w.version++; c.key.Kind != w.selection.Kind {
+		w.version++
+		if c.key.Kind != w.selection.Kind {
 			continue
 		}
 		switch was, is := w.selection.matches(c.before), w.selection.matches(c.after); {

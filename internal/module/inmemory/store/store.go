@@ -116,7 +116,8 @@ func (s *Store) commit(key Key, next entry, mode Mode) {
 func (s *Store) account(key Key, e entry, sign int) {
 	s.count += sign
 	s.bytes += sign * e.size
-	if s.population[key.Namespace] += sign; s.population[key.Namespace] == 0 {
+	s.population[key.Namespace] += sign
+	if s.population[key.Namespace] == 0 {
 		delete(s.population, key.Namespace)
 	}
 	for _, owner := range e.object.GetOwnerReferences() {

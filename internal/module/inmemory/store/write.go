@@ -173,7 +173,8 @@ func (s *Store) Delete(key Key, options metav1.DeleteOptions) (Object, error) {
 	switch {
 	case obj == nil:
 		return nil, key.notFound()
-	case wanted != nil && (wanted.UID != nil && *wanted.UID != obj.GetUID() || wanted.ResourceVersion != nil && *wanted.ResourceVersion != obj.GetResourceVersion()):
+	case wanted != nil &&
+		(wanted.UID != nil && *wanted.UID != obj.GetUID() || wanted.ResourceVersion != nil && *wanted.ResourceVersion != obj.GetResourceVersion()):
 		return nil, apierrors.NewConflict(key.Kind.GroupResource(), key.Name, errors.New("it does not meet the preconditions"))
 	case key.Kind == Namespaces && slices.Contains(SystemNamespaces, key.Name):
 		return nil, apierrors.NewForbidden(key.Kind.GroupResource(), key.Name, errors.New("the cluster needs this namespace"))

@@ -26,8 +26,6 @@ import (
 // AWS is the name of Amazon EC2 in a configuration.
 const AWS = "aws"
 
-func init() { openers[AWS] = openAWS }
-
 const (
 	awsLabelTag   = "k8s.io/cluster-autoscaler/node-template/label/"
 	awsClusterTag = "kubernetes.io/cluster/"
@@ -57,7 +55,8 @@ func openAWS(ctx context.Context, options Options) (Identifier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS settings: %w; outside EC2, %s", err, remedy)
 	}
-	if options.Region = settings.Region; options.Region == "" {
+	options.Region = settings.Region
+	if options.Region == "" {
 		return nil, errors.New("the AWS region is unknown; " + remedy)
 	}
 	c := &awsCloud{Options: options, caller: newCaller(options, classifyAWS)}
@@ -117,7 +116,8 @@ func (c *awsCloud) checkCluster(id string, tags map[string]string) error {
 		return condition.Blocked(ReasonRefused, "instance %s belongs to cluster %q, not to %s; delete the Node, or correct clusterName", id, owner, c.ClusterName)
 	default:
 		return condition.Blocked(ReasonRefused,
-			"instance %s lacks the tag %s; a new instance's tags can lag, otherwise add the tag, correct clusterName, or delete the Node", id, awsClusterTag+c.ClusterName)
+			"instance %s lacks the tag %s; "+
+				"a new instance's tags can lag, otherwise add the tag, correct clusterName, or delete the Node", id, awsClusterTag+c.ClusterName)
 	}
 }
 
@@ -149,7 +149,8 @@ func (c *awsCloud) describe(ctx context.Context, keys []string) (map[string]*ec2
 	keysOf, filter := map[string][]string{}, ec2types.Filter{Name: new("instance-id")}
 	for _, key := range keys {
 		id := path.Base(key)
-		keysOf[id], filter.Values = append(keysOf[id], key), append(filter.Values, id)
+		keysOf[id] = append(keysOf[id], key)
+		filter.Values = append(filter.Values, id)
 	}
 	found := map[string]*ec2types.Instance{}
 	return found, c.caller.list(ctx, "DescribeInstances", "ec2:DescribeInstances", func(ctx context.Context, token string) (string, error) {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A lone question waits minWindow for company. Each question of a round adds as much to the
+	// A single look-up waits minWindow for others to join it. Each look-up of a round adds as much to the
 	// next round's wait, so a steady stream of them shares few calls.
 	minWindow = 200 * time.Millisecond
 	maxWindow = 6 * time.Second
@@ -20,10 +20,10 @@ const (
 	splitWays = 8
 )
 
-// batcher lets concurrent questions share calls. A question joins only a call that has not
-// been sent, so no answer is older than its question. Calls do not wait for each other.
+// batcher lets concurrent look-ups share calls. A look-up joins only a call that has not
+// been sent, so no answer is older than its look-up. Calls do not wait for each other.
 type batcher[V any] struct {
-	// ctx bounds the calls, which outlive any one question.
+	// ctx bounds the calls, which outlive any one look-up.
 	ctx context.Context
 	// size is the most keys in one call.
 	size int
@@ -106,7 +106,7 @@ func (b *batcher[V]) dispatch() {
 	}
 	for _, all := range scopes {
 		for keys := range slices.Chunk(all, b.size) {
-			guard.Go(b.ctx, func() { b.isolate(round, keys, b.send(round, keys)) })
+			guard.Go(b.ctx, func() { b.retryInParts(round, keys, b.send(round, keys)) })
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (b *batcher[V]) dispatch() {
 // send answers the keys if the call succeeds.
 func (b *batcher[V]) send(round map[string]*answer[V], keys []string) error {
 	var values map[string]V
-	// A reply that makes the cloud's library panic fails only the questions of its call.
+	// A reply that makes the cloud's library panic fails only the look-ups of its call.
 	err := guard.Task(func() (err error) {
 		values, err = b.fetch(b.ctx, keys)
 		return err
@@ -123,8 +123,10 @@ func (b *batcher[V]) send(round map[string]*answer[V], keys []string) error {
 		return err
 	}
 	for _, key := range keys {
-		a, found := round[key], false
-		if a.value, found = values[key]; !found {
+		a := round[key]
+		if value, found := values[key]; found {
+			a.value = value
+		} else {
 			a.err = errMissing
 		}
 		close(a.done)
@@ -132,9 +134,9 @@ func (b *batcher[V]) send(round map[string]*answer[V], keys []string) error {
 	return nil
 }
 
-// isolate deals with the outcome of a call. One instance, or one zone in trouble, can stall a whole
+// retryInParts handles a failed call. One instance, or one zone in trouble, can stall a whole
 // batch, so it is tried in parts. If no part succeeds the cloud is down, and splitting stops.
-func (b *batcher[V]) isolate(round map[string]*answer[V], keys []string, err error) {
+func (b *batcher[V]) retryInParts(round map[string]*answer[V], keys []string, err error) {
 	if err == nil {
 		return
 	}
@@ -148,7 +150,7 @@ func (b *batcher[V]) isolate(round map[string]*answer[V], keys []string, err err
 		sent.Wait()
 		if slices.Contains(errs, nil) {
 			for i, part := range parts {
-				guard.Go(b.ctx, func() { b.isolate(round, part, errs[i]) })
+				guard.Go(b.ctx, func() { b.retryInParts(round, part, errs[i]) })
 			}
 			return
 		}

@@ -48,7 +48,7 @@ var (
 	errStalled = errors.New("the call failed")
 )
 
-// marked is an error that also counts as its mark.
+// marked is an error for which errors.Is also matches its mark.
 type marked struct {
 	error
 	mark error
@@ -70,7 +70,7 @@ func newCaller(options Options, classify func(error) outcome) *caller {
 	return &caller{limiter: rate.NewLimiter(rate.Limit(options.CallsPerSecond), burst), timeout: options.CallTimeout, classify: classify}
 }
 
-// call sends one request, and again if it is throttled. Permission is what a denial asks for.
+// call sends one request, and again if it is throttled. The message of a denial names the permission.
 func (c *caller) call(ctx context.Context, name, permission string, send func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
 		if err := c.limiter.Wait(ctx); err != nil {
@@ -110,11 +110,14 @@ func (c *caller) explain(name, permission string, result outcome, err error) err
 	case denied:
 		return condition.Blocked(ReasonDenied, "%s was denied: %.400s; check the manager's cloud credentials, and grant them %s", name, err, permission)
 	case throttled:
-		return condition.Blocked(ReasonThrottled, "the cloud is throttling %s; if that lasts, lower callsPerSecond in settings.yaml, or have the account's quota raised", name)
+		return condition.Blocked(ReasonThrottled,
+			"the cloud is throttling %s; if that lasts, lower callsPerSecond in settings.yaml, or have the account's quota raised", name)
 	case timedOut:
-		return marked{condition.Blocked(ReasonUnavailable, "%s had no answer in %s; check the manager's route to the cloud, or raise callTimeout in settings.yaml", name, c.timeout), errStalled}
+		return marked{condition.Blocked(ReasonUnavailable,
+			"%s had no answer in %s; check the manager's route to the cloud, or raise callTimeout in settings.yaml", name, c.timeout), errStalled}
 	default:
-		return marked{condition.Blocked(ReasonUnavailable, "%s failed: %.400s; if that lasts, check the endpoint and the manager's cloud credentials", name, err), errStalled}
+		return marked{condition.Blocked(ReasonUnavailable,
+			"%s failed: %.400s; if that lasts, check the endpoint and the manager's cloud credentials", name, err), errStalled}
 	}
 }
 

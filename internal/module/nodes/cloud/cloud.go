@@ -62,7 +62,7 @@ type Interface struct {
 	IPv4, IPv6 []string
 }
 
-// Options say where the cloud is and how hard to press it.
+// Options say where the cloud is and how often it may be called.
 type Options struct {
 	ClusterName string
 	// Region and Project are found by the vendor's library if they are empty.
@@ -76,8 +76,8 @@ type Options struct {
 	AnyNodeName bool
 }
 
-// openers has an entry for each cloud, which that cloud's file adds.
-var openers = map[string]func(context.Context, Options) (Identifier, error){}
+// openers has the constructor of each cloud.
+var openers = map[string]func(context.Context, Options) (Identifier, error){AWS: openAWS, GCE: openGCE}
 
 // Check returns an error unless the named cloud is supported.
 func Check(name string) error {
@@ -106,7 +106,8 @@ func (o Options) checkName(node *corev1.Node, instanceNames ...string) error {
 		return nil
 	}
 	return condition.Blocked(ReasonRefused,
-		"node %s is not named after instance %s, which its provider ID claims; register it under the instance's name, or set anyNodeName in settings.yaml if kubelets cannot choose their provider ID",
+		"node %s is not named after instance %s, which its provider ID claims; "+
+			"register it under the instance's name, or set anyNodeName in settings.yaml if kubelets cannot choose their provider ID",
 		node.Name, instanceNames[0])
 }
 

@@ -24,8 +24,6 @@ import (
 // GCE is the name of Google Compute Engine in a configuration.
 const GCE = "gce"
 
-func init() { openers[GCE] = openGCE }
-
 const (
 	gceClusterItem = "cluster-name"
 	gceGroupItem   = "kops-k8s-io-instance-group-name"
@@ -61,7 +59,8 @@ func openGCE(ctx context.Context, options Options) (Identifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Project = cmp.Or(options.Project, os.Getenv("GCP_PROJECT"), project); options.Project == "" {
+	options.Project = cmp.Or(options.Project, os.Getenv("GCP_PROJECT"), project)
+	if options.Project == "" {
 		return nil, errors.New("the Google Cloud project is unknown; set project in settings.yaml, or GCP_PROJECT in the manager's environment")
 	}
 	c := &gceCloud{Options: options, caller: newCaller(options, classifyGoogle)}
@@ -92,7 +91,8 @@ func (c *gceCloud) Identify(ctx context.Context, node *corev1.Node) (*Identity, 
 	}
 	if owner := gceItem(template.Metadata, gceClusterItem); owner != c.ClusterName && (owner != "" || len(identity.Labels) == 0) {
 		return nil, condition.Blocked(ReasonRefused,
-			"the template of instance %s has metadata %s=%q, so it is not of cluster %s; delete the Node, or correct clusterName", instance.Name, gceClusterItem, owner, c.ClusterName)
+			"the template of instance %s has metadata %s=%q, so it is not of cluster %s; "+
+				"delete the Node, or correct clusterName", instance.Name, gceClusterItem, owner, c.ClusterName)
 	}
 	if identity.Group != "" {
 		identity.Labels[GroupLabel] = identity.Group
@@ -110,7 +110,8 @@ func (c *gceCloud) instanceOf(ctx context.Context, node *corev1.Node) (*compute.
 	}
 	project, key := parts[1], parts[2]
 	if project != c.Project {
-		return nil, condition.Blocked(ReasonRefused, "instance %s is in project %.100q, not in %s; delete the Node, or correct project in settings.yaml", key, project, c.Project)
+		return nil, condition.Blocked(ReasonRefused,
+			"instance %s is in project %.100q, not in %s; delete the Node, or correct project in settings.yaml", key, project, c.Project)
 	}
 	instance, err := c.instances.get(ctx, key)
 	switch {
@@ -124,11 +125,12 @@ func (c *gceCloud) instanceOf(ctx context.Context, node *corev1.Node) (*compute.
 	return instance, c.checkName(node, instance.Name, instance.Hostname)
 }
 
-// templateOf takes the instance's word for its managed group only if that group lists it.
+// templateOf returns an instance's template. It trusts the group that the instance names only if that group lists the instance.
 func (c *gceCloud) templateOf(ctx context.Context, instance *compute.Instance) (*compute.InstanceProperties, error) {
 	group := gceCreatedBy.FindStringSubmatch(gceItem(instance.Metadata, "created-by"))
 	if group == nil {
-		return nil, condition.Blocked(ReasonNoGroup, "instance %s has no created-by metadata that names a managed instance group; replace it by one from a group", instance.Name)
+		return nil, condition.Blocked(ReasonNoGroup,
+			"instance %s has no created-by metadata that names a managed instance group; replace it by one from a group", instance.Name)
 	}
 	members, err := c.members.get(ctx, group[1])
 	if err != nil && !errors.Is(err, errMissing) {
@@ -136,15 +138,18 @@ func (c *gceCloud) templateOf(ctx context.Context, instance *compute.Instance) (
 	}
 	url, isMember := members[instance.Id]
 	if !isMember {
-		return nil, condition.Blocked(ReasonRefused, "instance %s claims to be of %s, which does not list it; if it is not new, replace it by one from a group", instance.Name, group[1])
+		return nil, condition.Blocked(ReasonRefused,
+			"instance %s claims to be of %s, which does not list it; if it is not new, replace it by one from a group", instance.Name, group[1])
 	}
 	name := gceTemplate.FindStringSubmatch(url)
 	if name == nil {
-		return nil, condition.Blocked(ReasonNoGroup, "%s has no template for instance %s; unless the instance is leaving the group, recreate it", group[1], instance.Name)
+		return nil, condition.Blocked(ReasonNoGroup,
+			"%s has no template for instance %s; unless the instance is leaving the group, recreate it", group[1], instance.Name)
 	}
 	template, err := c.templates.get(ctx, name[1])
 	if errors.Is(err, errMissing) {
-		return nil, condition.Blocked(ReasonNoGroup, "%s, from which instance %s was made, is gone; update the instance to its group's present template", name[1], instance.Name)
+		return nil, condition.Blocked(ReasonNoGroup,
+			"%s, from which instance %s was made, is gone; update the instance to its group's present template", name[1], instance.Name)
 	}
 	return template, err
 }
@@ -219,7 +224,8 @@ func (c *gceCloud) listInstances(ctx context.Context, keys []string) (map[string
 // listMembers returns each member's template by its numeric ID, which unlike a name is never reused.
 func (c *gceCloud) listMembers(ctx context.Context, group string) (map[uint64]string, error) {
 	members := map[uint64]string{}
-	return members, c.caller.list(ctx, "listManagedInstances", "compute.instanceGroupManagers.list and .get", func(ctx context.Context, token string) (string, error) {
+	const permission = "compute.instanceGroupManagers.list and .get"
+	return members, c.caller.list(ctx, "listManagedInstances", permission, func(ctx context.Context, token string) (string, error) {
 		page, next, err := c.pageOfMembers(ctx, group, token)
 		for _, member := range page {
 			members[member.Id] = cmp.Or(member.Version, &compute.ManagedInstanceVersion{}).InstanceTemplate

@@ -18,6 +18,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
@@ -132,7 +133,8 @@ func decode[T any](name string, content []byte, into *T) (json.RawMessage, error
 	err = json.Unmarshal(documents[0].JSON, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		want := map[reflect.Kind]string{reflect.Bool: "true or false without quotes", reflect.String: "text in quotes"}[mismatch.Type.Kind()]
-		err = fmt.Errorf("%s: %s: found a %s; write %s", name, cmp.Or(mismatch.Field, "top level"), strings.Replace(mismatch.Value, "array", "list", 1), cmp.Or(want, "a mapping"))
+		err = fmt.Errorf("%s: %s: found a %s; write %s", name, cmp.Or(mismatch.Field, "top level"),
+			strings.Replace(mismatch.Value, "array", "list", 1), cmp.Or(want, "a mapping"))
 	}
 	return documents[0].JSON, err
 }
@@ -185,7 +187,7 @@ func (c *Config) checkSources() error {
 }
 
 func (c *Config) checkSettings() error {
-	families := slices.Sorted(slices.Values(c.PodFamilies))
+	known := sets.New(c.PodFamilies...).Intersection(sets.New(corev1.IPv4Protocol, corev1.IPv6Protocol))
 	switch {
 	case c.RefreshPeriod.Duration < time.Second:
 		return fmt.Errorf("refreshPeriod: %s is too short; use 1s or more", c.RefreshPeriod.Duration)
@@ -195,7 +197,7 @@ func (c *Config) checkSettings() error {
 		return errors.New("callsPerSecond: use a number above 0 and up to 1000")
 	case c.PodInterface != nil && *c.PodInterface < 0:
 		return errors.New("podInterface: use the index of an interface, from 0")
-	case len(slices.Compact(families)) != len(c.PodFamilies) || slices.ContainsFunc(c.PodFamilies, func(f corev1.IPFamily) bool { return f != corev1.IPv4Protocol && f != corev1.IPv6Protocol }):
+	case known.Len() != len(c.PodFamilies):
 		return fmt.Errorf("podFamilies: found %v; list IPv6, IPv4 or both, each once", c.PodFamilies)
 	}
 	return cmp.Or(checkEndpoint("endpoint", c.Endpoint), checkEndpoint("storeEndpoint", c.StoreEndpoint))

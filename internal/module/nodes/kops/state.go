@@ -42,7 +42,7 @@ type State struct {
 	clusterName string
 
 	mu sync.Mutex
-	// parsed saves a thousand nodes from each parsing the same bytes.
+	// parsed caches each file, so that a thousand nodes do not each parse the same bytes.
 	parsed map[string]parsedFile
 }
 
@@ -82,7 +82,8 @@ func NewState(files Files, clusterName string) *State {
 func (s *State) Labels(ctx context.Context, name string) (map[string]string, error) {
 	if !groupName.MatchString(name) {
 		return nil, condition.Blocked(cloud.ReasonNoGroup,
-			"the cloud gives the instance the group name %.100q, which no file can have; set the tag %s on AWS, or the template's metadata kops-k8s-io-instance-group-name on GCE",
+			"the cloud gives the instance the group name %.100q, which no file can have; "+
+				"set the tag %s on AWS, or the template's metadata kops-k8s-io-instance-group-name on GCE",
 			name, cloud.GroupLabel)
 	}
 	var cluster, group *object
@@ -93,11 +94,13 @@ func (s *State) Labels(ctx context.Context, name string) (map[string]string, err
 		return nil, err
 	}
 	if owner := cluster.Metadata.Name; owner != "" && owner != s.clusterName {
-		return nil, condition.Blocked(cloud.ReasonBadFile, "%s is of cluster %.100q, not of %s; correct configBase or clusterName", s.files.URL(clusterFile), owner, s.clusterName)
+		return nil, condition.Blocked(cloud.ReasonBadFile, "%s is of cluster %.100q, not of %s; correct configBase or clusterName",
+			s.files.URL(clusterFile), owner, s.clusterName)
 	}
 	role, known := roleLabels(group.Spec.Role, cluster.hasOldRoles())
 	if !known {
-		return nil, condition.Blocked(cloud.ReasonBadFile, "%s has the role %.100q; set spec.role to Master, Node, APIServer or Bastion", s.files.URL(groupFolder+name), group.Spec.Role)
+		return nil, condition.Blocked(cloud.ReasonBadFile, "%s has the role %.100q; set spec.role to Master, Node, APIServer or Bastion",
+			s.files.URL(groupFolder+name), group.Spec.Role)
 	}
 	base := cluster.Spec.Kubelet
 	if isControlPlane(group.Spec.Role) {
