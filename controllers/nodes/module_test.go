@@ -38,7 +38,7 @@ var _ = Describe("The module", func() {
 		ec2 := newEC2()
 		module, settings := start(ctx, configFor(cloud.AWS, ec2.URL, "", "")), configMap(nil)
 		edit(ctx, settings, func(c *corev1.ConfigMap) { c.Data = configFor(cloud.AWS, ec2.URL, "", "dryRan: true") })
-		Eventually(eventsOf(ctx, settings)).Should(haveWarning(ReasonInvalidConfiguration, `unknown field "dryrun"`))
+		Eventually(eventsOf(ctx, settings)).Should(haveWarning(ReasonInvalidConfiguration, `unknown field "dryRan"`))
 		Eventually(labelsOf(ctx, launch(ctx, ec2, worker("i-1")))).Should(HaveKey(nodeRole))
 		Expect(module.ended).NotTo(Receive())
 
