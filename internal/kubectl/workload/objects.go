@@ -20,6 +20,9 @@ import (
 // maxTypeLength is above the length of any apiVersion and kind. It matters because a List repeats them in each item.
 const maxTypeLength = 400
 
+// maxObjects limits the objects of all documents. The Builder takes a kilobyte even for an item that is "{}".
+const maxObjects = 50_000
+
 // Object is an object of a manifest, which may be of any kind.
 type Object struct {
 	*unstructured.Unstructured
@@ -31,7 +34,7 @@ type Object struct {
 func Objects(documents []yamlfile.Document) ([]Object, error) {
 	var objects []Object
 	for _, document := range documents {
-		if err := checkDocument(document.JSON); err != nil {
+		if err := checkDocument(document.JSON, maxObjects-len(objects)); err != nil {
 			return nil, fmt.Errorf("%s: %w", document.Where, err)
 		}
 		infos, err := resource.NewLocalBuilder().Unstructured().Stream(bytes.NewReader(document.JSON), document.Where).Flatten().Do().Infos()
@@ -50,15 +53,20 @@ func Objects(documents []yamlfile.Document) ([]Object, error) {
 }
 
 // checkDocument applies the limits that need a document's own text, which the Builder does not keep.
-func checkDocument(document json.RawMessage) error {
-	var header metav1.TypeMeta
+func checkDocument(document json.RawMessage, objectsLeft int) error {
+	var header struct {
+		metav1.TypeMeta
+		Items []json.RawMessage `json:"items"`
+	}
 	switch {
 	case kjson.Unmarshal(document, &header) != nil:
 		return errors.New("not a Kubernetes object; it needs apiVersion and kind")
 	case header.Kind == "":
 		return errors.New("kind is missing; check its spelling")
 	case len(header.APIVersion)+len(header.Kind) > maxTypeLength:
-		return errNoKind(header)
+		return errNoKind(header.TypeMeta)
+	case max(len(header.Items), 1) > objectsLeft:
+		return fmt.Errorf("the manifests have more than %d objects; give fewer", maxObjects)
 	}
 	if typed, err := scheme.Scheme.New(header.GroupVersionKind()); err == nil {
 		return limits.CheckDecoding(document, typed)

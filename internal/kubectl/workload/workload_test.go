@@ -60,6 +60,16 @@ var _ = DescribeTable("finding the template",
 	Entry(nil, "argoproj.io/v1alpha1", "Rollout", "spec: {strategy: {}, template: $T}", 0),
 )
 
+var _ = DescribeTable("a manifest that kubectl reads as pods a and b",
+	func(text string) {
+		text = strings.NewReplacer("$POD", "apiVersion: v1, kind: Pod", "$SPEC", "spec: {containers: [{name: app}]}").Replace(text)
+		Expect(find(text)).To(HaveExactElements(HaveField("Name", "a"), HaveField("Name", "b")))
+	},
+	Entry("a List that overrides an anchor", "apiVersion: v1\nkind: List\nitems:\n- &a {$POD, metadata: {name: a}, $SPEC}\n- <<: *a\n  metadata: {name: b}\n"),
+	Entry("a PodList, whose items have no kind", "{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}, $SPEC}, {metadata: {name: b}, $SPEC}]}"),
+	Entry("a repeated key", "{$POD, metadata: {name: a}, $SPEC}\n---\n{$POD, metadata: {name: x, name: b}, $SPEC}"),
+)
+
 var _ = DescribeTable("refusing a manifest",
 	func(text, want string) {
 		Expect(find(text)).Error().To(MatchError(And(HavePrefix("f.yaml"), ContainSubstring(want))))
@@ -88,6 +98,9 @@ var _ = DescribeTable("refusing a manifest",
 	Entry(nil, "{apiversion: v1, kind: Pod}", "apiVersion is missing"),
 	Entry(nil, "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a}]}}", `Pod: metadata.name is ""`),
 	Entry(nil, "just text", "not a Kubernetes object"),
+	Entry("with a List in a List, as kubectl does", object("v1", "List", "items: ["+object("v1", "List", "items: []")+"]"), "is not a list"),
+	Entry("with too many objects", strings.Repeat(object("a.example/v1", "JobList", "items: ["+strings.Repeat("{},", 30_000)+"]")+"---\n", 2),
+		"document 2: the manifests have more than 50000 objects"),
 	Entry("with a hole in its List", "{apiVersion: v1, kind: List, items: [null]}", "has no kind"),
 	Entry("with a List of an endless kind", "items: [{}]\nkind: "+strings.Repeat("x", 1000)+"List", "there is no kind"),
 	Entry("with a fault in an item", "{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}, {}]}", "f.yaml, item 1: Pod a: the pod has no containers"),
