@@ -71,12 +71,12 @@ const (
 	KubeletRefuses
 )
 
-// Judgement is a node's answer to a pod, without the numbers.
+// Judgement is a node's answer to a pod, without the numbers. It is kept small, as the scheduler's filter gets one for every node.
 type Judgement struct {
 	Obstacle Obstacle
 	Standing Standing
-	// Fit is the model's answer.
-	Fit numa.Fit
+	// Cause is the model's answer.
+	Cause numa.Cause
 	// States are those by which the model judged the pod. They are nil if it was not asked.
 	States *numa.Node
 }
@@ -89,7 +89,7 @@ func (j Judgement) Label() string {
 	case DeviceUnreported:
 		return "device_unreported"
 	}
-	return j.Fit.Cause.Label()
+	return j.Cause.Label()
 }
 
 // Judge decides whether a pod may be bound to the node. It does not allocate for a pod of one container that may.
@@ -106,16 +106,15 @@ func (v *View) Judge(pod *Request, node *corev1.Node, selection *Selection, now 
 	}
 	if states == nil {
 		if v.Report.State.Holds(pod.Shape) {
-			return Judgement{Obstacle: TooManyStates, Fit: numa.Fit{Cause: numa.CauseUncertain}}
+			return Judgement{Obstacle: TooManyStates, Cause: numa.CauseUncertain}
 		}
 		states = v.Report.State // what the other pods hold does not matter to this one
 	}
-	if pod.UnreportedDevice(states, node) != "" {
+	if len(pod.Devices) > 0 && pod.UnreportedDevice(states, node) != "" {
 		return Judgement{Obstacle: DeviceUnreported}
 	}
-	fit := states.Check(pod.Shape)
-	if fit.Cause != numa.Fits {
-		return Judgement{Obstacle: KubeletRefuses, Fit: fit, States: states}
+	if cause := states.Check(pod.Shape).Cause; cause != numa.Fits {
+		return Judgement{Obstacle: KubeletRefuses, Cause: cause, States: states}
 	}
-	return Judgement{Fit: fit, States: states}
+	return Judgement{States: states}
 }

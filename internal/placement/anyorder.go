@@ -45,8 +45,8 @@ func (s *search) crowdOut(r *Replicas) bool {
 			if onlyOpen && !slices.Contains(open, i) {
 				continue
 			}
-			if zones, possible := s.mayHaveRoom(other, i); possible && (other.rival || other.Query.peers.allow(s.nodes[i].Object)) {
-				undo := s.place(other, i, zones)
+			if s.mayHaveRoom(other, i) && (other.rival || other.Query.peers.allow(s.nodes[i].Object)) {
+				undo := s.place(other, i)
 				if s.crowdOut(r) {
 					return true
 				}
@@ -60,7 +60,7 @@ func (s *search) crowdOut(r *Replicas) bool {
 // openTo returns the positions of up to limit nodes that take one more of r.
 func (s *search) openTo(r *Replicas, limit int) (open []int) {
 	for i := 0; i < len(s.nodes) && len(open) < limit; i++ {
-		if _, fits := s.fits(r, i); fits {
+		if s.fits(r, i) {
 			open = append(open, i)
 		}
 	}
@@ -88,9 +88,9 @@ func (s *search) podsToClose(r *Replicas, i, limit int) int {
 		if limit == 1 || other.Count == 0 {
 			continue
 		}
-		if _, possible := s.mayHaveRoom(other, i); possible {
-			undo := s.place(other, i, 0)
-			if _, fits := s.fits(r, i); fits {
+		if s.mayHaveRoom(other, i) {
+			undo := s.place(other, i)
+			if s.fits(r, i) {
 				limit = 1 + s.podsToClose(r, i, limit-1)
 			} else {
 				limit = 1

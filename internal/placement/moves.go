@@ -130,7 +130,7 @@ func (c *Cluster) tryMoves(wanted Replicas, home candidate, set []*movable, budg
 	defer s.finish(nil)
 	for i, r := range s.pods {
 		for _, to := range s.openTo(r, 1) {
-			s.place(r, to, 0)
+			s.place(r, to)
 			moves[i].To = c.Nodes[to].Name
 		}
 	}

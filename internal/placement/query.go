@@ -87,7 +87,7 @@ func (q *Query) CheckZones(n *Node) Result {
 	}
 	in := &q.cluster.input
 	j := n.View.Judge(&q.Request, n.Object, &in.Selection, in.Now)
-	result := Result{Stage: StageReport, Cause: Cause(j.Label()), Zones: j.Fit.Zones}
+	result := Result{Stage: StageReport, Cause: Cause(j.Label())}
 	switch j.Obstacle {
 	case ledger.NoObstacle:
 		result.Stage = StageFits

@@ -180,29 +180,33 @@ func (s *search) room(r *Replicas, i int) Result {
 	return r.Query.check(n, nil)
 }
 
-// fits reports whether the i-th node is sure to take one of the replicas, and in which zones.
-func (s *search) fits(r *Replicas, i int) (numa.Mask, bool) {
+// fits reports whether the i-th node is sure to take one of the replicas.
+func (s *search) fits(r *Replicas, i int) bool {
 	unchanged := s.nodes[i] == s.cluster.Nodes[i]
 	if unchanged && r.noRoom[i] {
-		return 0, false
+		return false
 	}
 	result := s.room(r, i)
 	if unchanged && !result.Fits() && result.Cause != "" {
 		r.noRoom[i] = true
 	}
-	return result.Zones, result.Fits() && r.Query.peers.allow(s.nodes[i].Object)
+	return result.Fits() && r.Query.peers.allow(s.nodes[i].Object)
 }
 
 // mayHaveRoom is also true where the verdict depends on the kubelet's state: a report could tell the scheduler which it is.
-func (s *search) mayHaveRoom(r *Replicas, i int) (numa.Mask, bool) {
+func (s *search) mayHaveRoom(r *Replicas, i int) bool {
 	result := s.room(r, i)
 	undecided := result.Cause == Cause(numa.CauseUncertain.Label()) || result.Stage == StageZones && r.Query.Verdict(s.nodes[i]).Varies
-	return result.Zones, result.Fits() || undecided
+	return result.Fits() || undecided
 }
 
 // place puts one of the replicas on the i-th node.
-func (s *search) place(r *Replicas, i int, zones numa.Mask) (undo func()) {
+func (s *search) place(r *Replicas, i int) (undo func()) {
 	before, q := s.nodes[i], r.Query
+	placed := Placement{Query: q, Node: before.Name}
+	if before.View.State != nil && !q.TotalsOnly {
+		placed.Zones = before.View.State.Check(q.Shape).Zones
+	}
 	s.nodes[i] = before.with(q, types.UID("placed-"+strconv.Itoa(len(s.Placed))))
 	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
 		view.State = s.asReported(view.State)
@@ -214,7 +218,7 @@ func (s *search) place(r *Replicas, i int, zones numa.Mask) (undo func()) {
 		}
 	}
 	count(1)
-	s.Placed = append(s.Placed, Placement{q, before.Name, zones})
+	s.Placed = append(s.Placed, placed)
 	return func() {
 		count(-1)
 		s.nodes[i], s.Placed = before, s.Placed[:len(s.Placed)-1]

@@ -43,9 +43,9 @@ func (s *search) offer(r *Replicas, i int) bool {
 	if cause, _ := r.Query.peers.check(s.nodes[i].Object); cause != Fits {
 		return cause != CauseAntiAffinity
 	}
-	zones, fits := s.fits(r, i)
+	fits := s.fits(r, i)
 	if fits {
-		s.place(r, i, zones)
+		s.place(r, i)
 	}
 	return fits
 }
@@ -94,11 +94,8 @@ func (s *search) arrange(from int, independent bool) bool {
 	}
 	for i := from; i < len(s.nodes); i++ {
 		for _, r := range s.pods {
-			if r.Count == 0 {
-				continue
-			}
-			if zones, fits := s.fits(r, i); fits {
-				undo := s.place(r, i, zones)
+			if r.Count > 0 && s.fits(r, i) {
+				undo := s.place(r, i)
 				if s.arrange(i, independent) {
 					return true
 				}

@@ -53,8 +53,6 @@ type Result struct {
 	Cause Cause
 	// About is the taint, resource or label at fault.
 	About string
-	// Zones is where a pod that fits would be aligned.
-	Zones numa.Mask
 }
 
 // Fits reports whether the node takes the pod.

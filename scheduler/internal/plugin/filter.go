@@ -76,10 +76,10 @@ func refusalStatus(j ledger.Judgement) *fwk.Status {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, deviceUnreported)
 	}
 	code := fwk.Unschedulable
-	if j.Fit.Cause.Permanent() {
+	if j.Cause.Permanent() {
 		code = fwk.UnschedulableAndUnresolvable
 	}
-	return fwk.NewStatus(code, "node(s) cannot align the pod: "+j.Fit.Cause.String())
+	return fwk.NewStatus(code, "node(s) cannot align the pod: "+j.Cause.String())
 }
 
 // PreFilter reads the pod once for all nodes.

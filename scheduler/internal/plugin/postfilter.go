@@ -144,7 +144,7 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (answer nodeAnswer, judged
 	case j.Standing == ledger.Unreadable:
 		answer.distance = distanceExplained
 	case j.Obstacle == ledger.TooManyStates:
-		answer.verdict, answer.distance = numa.Verdict{Fit: j.Fit, Doubt: p.cache.Doubt(node.Node().Name)}, distanceExplained
+		answer.verdict, answer.distance = numa.Verdict{Fit: numa.Fit{Cause: j.Cause}, Doubt: p.cache.Doubt(node.Node().Name)}, distanceExplained
 	case j.Obstacle == ledger.KubeletRefuses:
 		answer.verdict = j.States.Judge(request.Shape)
 		answer.distance = answer.verdict.Shortfall()
