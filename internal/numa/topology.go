@@ -66,7 +66,7 @@ type TopologyList struct {
 
 // DeepCopyObject implements [runtime.Object].
 func (l *TopologyList) DeepCopyObject() runtime.Object {
-	clone := &TopologyList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	clone := &TopologyList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		clone.Items = append(clone.Items, *l.Items[i].DeepCopy())
 	}

@@ -18,7 +18,10 @@ const SniffSize = 4096
 type Mode bool
 
 // Strict refuses that YAML, and AsKubectl lets it pass.
-const Strict, AsKubectl Mode = true, false
+const (
+	Strict    Mode = true
+	AsKubectl Mode = false
+)
 
 // CheckFile checks a YAML or JSON file in UTF-8, before kubectl's decoder gets it.
 func CheckFile(content []byte, mode Mode) error {
