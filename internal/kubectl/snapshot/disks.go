@@ -115,20 +115,6 @@ func held(names *[]string) func(json.RawMessage) (int, error) {
 	})
 }
 
-// each keeps only what note takes from the items.
-func each[T any](note func(*T)) func(json.RawMessage) (int, error) {
-	return func(items json.RawMessage) (int, error) {
-		var page []T
-		if err := json.Unmarshal(items, &page); err != nil {
-			return 0, err
-		}
-		for i := range page {
-			note(&page[i])
-		}
-		return len(page), nil
-	}
-}
-
 func fullName(object metav1.Object) string {
 	return strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
 }

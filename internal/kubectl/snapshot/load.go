@@ -107,18 +107,25 @@ func into[T any, P interface {
 	*T
 	metav1.Object
 }](list *[]T, strip func(P)) func(json.RawMessage) (int, error) {
+	return each(func(item *T) {
+		stripMeta(P(item))
+		if strip != nil {
+			strip(item)
+		}
+		*list = append(*list, *item)
+	})
+}
+
+// each keeps only what note takes from the items.
+func each[T any](note func(*T)) func(json.RawMessage) (int, error) {
 	return func(items json.RawMessage) (int, error) {
 		var page []T
 		if err := json.Unmarshal(items, &page); err != nil {
 			return 0, err
 		}
 		for i := range page {
-			stripMeta(P(&page[i]))
-			if strip != nil {
-				strip(&page[i])
-			}
+			note(&page[i])
 		}
-		*list = append(*list, page...)
 		return len(page), nil
 	}
 }
@@ -130,7 +137,7 @@ func (l *loader) sources() []source {
 		{api: "v1", resource: "nodes", required: true, keep: into(&s.Nodes, stripNode)},
 		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, stripPod),
 			consequence: "node totals leave out other namespaces' pods, pools are unknown, and every report is taken as current"},
-		{api: "v1", resource: ResourceNamespaces, keep: into(&s.Namespaces, nil), consequence: "routing by namespace label is unknown"},
+		{api: "v1", resource: "namespaces", keep: into(&s.Namespaces, nil), consequence: "routing by namespace label is unknown"},
 		{api: ours, resource: ResourceOperators, optional: true, keep: into(&s.Operators, nil), consequence: "node groups are unknown"},
 		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), consequence: "the scheduler is taken to have its default name"},
 		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil),
@@ -164,15 +171,10 @@ func (l *loader) readVersion(ctx context.Context) error {
 }
 
 func (l *loader) readTopologies(ctx context.Context) error {
-	keep := func(items json.RawMessage) (int, error) {
-		var page []numa.Topology
-		err := json.Unmarshal(items, &page)
-		for i := range page {
-			stripMeta(&page[i])
-			l.snapshot.AddTopology(&page[i])
-		}
-		return len(page), err
-	}
+	keep := each(func(topology *numa.Topology) {
+		stripMeta(topology)
+		l.snapshot.AddTopology(topology)
+	})
 	return l.read(ctx, source{api: v1alpha2.SchemeGroupVersion.String(), resource: ResourceTopologies, required: true, keep: keep,
 		consequence: "no node has a report; create a NUMAResourcesOperator"})
 }

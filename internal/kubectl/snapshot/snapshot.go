@@ -108,7 +108,6 @@ const (
 	ResourceTopologies     = "noderesourcetopologies"
 	ResourceOperators      = "numaresourcesoperators"
 	ResourceSchedulers     = "numaresourcesschedulers"
-	ResourceNamespaces     = "namespaces"
 	ResourceBudgets        = "poddisruptionbudgets"
 	ResourceRuntimeClasses = "runtimeclasses"
 )
@@ -139,10 +138,6 @@ func (s *Snapshot) Notes() []string {
 	return notes
 }
 
-func isExporter(pod *corev1.Pod) bool {
-	return pod.Labels[wellknown.ExporterLabel] == wellknown.Exporter
-}
-
 // SchedulerName is the name under which Nearside's scheduler takes pods.
 func (s *Snapshot) SchedulerName() string {
 	for i := range s.Schedulers {
@@ -166,7 +161,9 @@ func (s *Snapshot) installNamespace() string {
 		}
 	}
 	for i := range s.Pods {
-		if pod := &s.Pods[i]; pod.Spec.ServiceAccountName == wellknown.ManagerName || isExporter(pod) && pod.Labels[wellknown.PoolLabel] != "" {
+		pod := &s.Pods[i]
+		isExporter := pod.Labels[wellknown.ExporterLabel] == wellknown.Exporter && pod.Labels[wellknown.PoolLabel] != ""
+		if isExporter || pod.Spec.ServiceAccountName == wellknown.ManagerName {
 			return pod.Namespace
 		}
 	}

@@ -23,7 +23,7 @@ const (
 
 func supportSources(s *Support, namespace string) []source {
 	sources := []source{
-		{api: "apiextensions.k8s.io/v1", resource: "customresourcedefinitions", keep: s.keepOurCRDs},
+		{api: "apiextensions.k8s.io/v1", resource: "customresourcedefinitions", keep: each(s.noteCRD)},
 		{api: "config.openshift.io/v1", resource: "featuregates", optional: true, keep: into(&s.FeatureGates, nil)},
 		{api: machineConfigAPI, resource: "machineconfigs", optional: true, keep: into(&s.MachineConfigs, stripMachineConfig)},
 		{api: machineConfigAPI, resource: "kubeletconfigs", optional: true, keep: into(&s.KubeletConfigs, stripKubeletConfig)},
@@ -54,12 +54,11 @@ func supportSources(s *Support, namespace string) []source {
 	return sources
 }
 
-func (s *Support) keepOurCRDs(items json.RawMessage) (int, error) {
-	count, err := into(&s.CRDs, nil)(items)
-	s.CRDs = slices.DeleteFunc(s.CRDs, func(crd apiextensionsv1.CustomResourceDefinition) bool {
-		return crd.Spec.Group != "nodetopology.openshift.io" && crd.Spec.Group != "topology.node.k8s.io"
-	})
-	return count, err
+func (s *Support) noteCRD(crd *apiextensionsv1.CustomResourceDefinition) {
+	if crd.Spec.Group == "nodetopology.openshift.io" || crd.Spec.Group == "topology.node.k8s.io" {
+		stripMeta(crd)
+		s.CRDs = append(s.CRDs, *crd)
+	}
 }
 
 func stripTemplate(template *corev1.PodTemplateSpec) {
