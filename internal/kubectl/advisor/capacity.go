@@ -2,7 +2,6 @@ package advisor
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
@@ -29,10 +28,10 @@ func (c *Cluster) Capacity(s Subject, progress func(replicas int)) *answer.Capac
 		result.Replicas, result.Blockers = room, append(result.Blockers, why)
 	}
 	next, zonedByPool, totalsByPool := zoned.Next(q.Query), c.countByPool(zoned), c.countByPool(totals)
-	pools := byPool(next, func(t placement.Trial) string { return t.Node.Pool })
-	for _, name := range poolNames(pools) {
+	for _, pool := range byPool(next, func(t placement.Trial) string { return t.Node.Pool }) {
+		name := pool[0].Node.Pool
 		result.Pools = append(result.Pools, answer.PoolCapacity{
-			Name: name, Nodes: len(pools[name]), Replicas: zonedByPool[name], ByTotals: totalsByPool[name], Next: commonest(s, pools[name]),
+			Name: name, Nodes: len(pool), Replicas: zonedByPool[name], ByTotals: totalsByPool[name], Next: commonest(s, pool),
 		})
 	}
 	result.Notes = slices.Concat(result.Notes, c.caveats(s, q), c.rivals(s), c.capacityNotes(q, zoned, next))
@@ -116,19 +115,12 @@ func (c *Cluster) terminatingRoom(q query) (freed, kept int, sampled bool) {
 	return freed, kept, sampled
 }
 
-func byPool[T any](items []T, poolOf func(T) string) map[string][]T {
-	pools := map[string][]T{}
-	for _, item := range items {
-		pools[poolOf(item)] = append(pools[poolOf(item)], item)
+// byPool groups items in the order of their pools' names, and puts those that are in no pool last.
+func byPool[T any](items []T, poolOf func(T) string) [][]T {
+	pools := groupBy(items, poolOf)
+	slices.SortFunc(pools, func(a, b []T) int { return cmp.Compare(poolOf(a[0]), poolOf(b[0])) })
+	if len(pools) > 0 && poolOf(pools[0][0]) == "" {
+		return append(pools[1:], pools[0])
 	}
 	return pools
-}
-
-// poolNames puts the nodes that are in no pool last.
-func poolNames[T any](pools map[string][]T) []string {
-	names := slices.Sorted(maps.Keys(pools))
-	if len(names) > 0 && names[0] == "" {
-		return append(names[1:], "")
-	}
-	return names
 }

@@ -41,20 +41,14 @@ func (c *Cluster) waitingGroups() [][]*corev1.Pod {
 		owner types.UID
 		shape string
 	}
-	var groups [][]*corev1.Pod
-	index := map[groupKey]int{}
-	for _, pod := range c.Waiting {
+	groups := groupBy(c.Waiting, func(pod *corev1.Pod) groupKey {
 		key := groupKey{pod.UID, numa.NewPod(pod).Signature()}
 		// Each pod of a DaemonSet is tied to another node.
 		if owner := metav1.GetControllerOf(pod); owner != nil && !placement.BelongsToNode(pod) {
 			key.owner = owner.UID
 		}
-		i, seen := index[key]
-		if !seen {
-			i, index[key], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], pod)
-	}
+		return key
+	})
 	slices.SortStableFunc(groups, func(a, b []*corev1.Pod) int { return cmp.Compare(len(b), len(a)) })
 	return groups
 }

@@ -14,10 +14,10 @@ import (
 // Usage says what is used and free in each zone of the nodes.
 func (c *Cluster) Usage(nodes []*placement.Node) *answer.Usage {
 	usage := &answer.Usage{Header: c.Header("Usage"), Pools: []answer.PoolUsage{}}
-	pools, probes := byPool(nodes, func(n *placement.Node) string { return n.Pool }), probes{}
-	for _, name := range poolNames(pools) {
-		pool := answer.PoolUsage{Name: name}
-		for _, n := range pools[name] {
+	probes := probes{}
+	for _, members := range byPool(nodes, func(n *placement.Node) string { return n.Pool }) {
+		pool := answer.PoolUsage{Name: members[0].Pool}
+		for _, n := range members {
 			node := usageOf(n, probes)
 			pool.Nodes = append(pool.Nodes, node)
 			for _, total := range node.Totals {

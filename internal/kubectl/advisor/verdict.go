@@ -24,23 +24,31 @@ type likeness struct {
 
 // group gathers the nodes of one pool that give the same answer. The groups, and the nodes in each, come closest first.
 func group(trials []placement.Trial) [][]placement.Trial {
-	var groups [][]placement.Trial
-	index := map[likeness]int{}
-	for _, t := range trials {
+	groups := groupBy(trials, func(t placement.Trial) likeness {
 		fault := &t.Verdict.Fault
-		key := likeness{t.Node.Pool, t.Node.Ours, t.Result, t.Verdict.Zones, fault.Container, fault.Resource, fault.Width}
-		i, seen := index[key]
-		if !seen {
-			i, index[key], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], t)
-	}
+		return likeness{t.Node.Pool, t.Node.Ours, t.Result, t.Verdict.Zones, fault.Container, fault.Resource, fault.Width}
+	})
 	for _, group := range groups {
 		slices.SortFunc(group, func(a, b placement.Trial) int {
 			return cmp.Or(placement.Closer(a, b), cmp.Compare(a.Node.Name, b.Node.Name))
 		})
 	}
 	slices.SortStableFunc(groups, func(a, b []placement.Trial) int { return placement.Closer(a[0], b[0]) })
+	return groups
+}
+
+// groupBy keeps the items in order, and the groups in the order of their first items.
+func groupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		i, seen := index[key]
+		if !seen {
+			i, index[key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
 	return groups
 }
 
