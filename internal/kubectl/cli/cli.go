@@ -85,7 +85,9 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 		cmd.Flags().StringVar(&a.from, "from", "", "read this file from gather, or - for standard input, instead of the cluster")
 		root.AddCommand(cmd)
 	}
-	root.AddCommand(a.gather(), a.enable(), a.disable())
+	root.AddCommand(a.gather(),
+		a.moduleCommand("enable", "Turn a module on: bind its role, and add it to the manager's MODULES", true),
+		a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false))
 	a.completeFlags(root)
 	return root
 }
@@ -159,7 +161,7 @@ func (a *app) readSnapshot() (*snapshot.Snapshot, error) {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
 	defer file.Close()
-	return snapshot.Read(a.from, a.progress.reading(file, a.from))
+	return snapshot.Read(a.from, &progressReader{Reader: file, progress: a.progress, name: a.from})
 }
 
 // noArgs is cobra.NoArgs with a hint, for the commands whose file is given by a flag.

@@ -13,14 +13,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
-func (a *app) enable() *cobra.Command {
-	return a.moduleCommand("enable", "Turn a module on: bind its role, and add it to the manager's MODULES", true)
-}
-
-func (a *app) disable() *cobra.Command {
-	return a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false)
-}
-
 func (a *app) moduleCommand(verb, short string, on bool) *cobra.Command {
 	known := "this release's modules are " + strings.Join(a.Modules.Names(), ", ")
 	var dryRun string

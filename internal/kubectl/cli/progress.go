@@ -47,11 +47,7 @@ func (p *progress) clear() {
 	}
 }
 
-// reading shows how much of r has been read.
-func (p *progress) reading(r io.Reader, name string) io.Reader {
-	return &progressReader{Reader: r, progress: p, name: name}
-}
-
+// progressReader shows how much has been read.
 type progressReader struct {
 	io.Reader
 	progress *progress

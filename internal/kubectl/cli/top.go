@@ -102,8 +102,9 @@ func printPool(t *plainText, pool answer.PoolUsage, limit int) {
 	if len(shown) < len(nodes) {
 		t.linef("... and %s with no more stranded; --limit 0 lists all.", advisor.Count(len(nodes)-len(shown), "node"))
 	}
-	for _, trouble := range troublesOf(pool) {
-		t.linef("%s: %s", text.Some(trouble.Nodes, 3), trouble.Text)
+	troubles := troublesOf(pool)
+	for _, problem := range slices.Sorted(maps.Keys(troubles)) {
+		t.linef("%s: %s", text.Some(troubles[problem], 3), problem)
 	}
 }
 
@@ -124,13 +125,8 @@ func policiesOf(pool answer.PoolUsage) []string {
 	return slices.Sorted(maps.Keys(policies))
 }
 
-// trouble is something that is wrong with some nodes' reports.
-type trouble struct {
-	Text  string
-	Nodes []string
-}
-
-func troublesOf(pool answer.PoolUsage) []trouble {
+// troublesOf gives the names of the pool's nodes by what is wrong with their reports.
+func troublesOf(pool answer.PoolUsage) map[string][]string {
 	nodes := map[string][]string{}
 	for _, n := range pool.Nodes {
 		problem := n.Problem
@@ -141,11 +137,7 @@ func troublesOf(pool answer.PoolUsage) []trouble {
 			nodes[problem] = append(nodes[problem], n.Name)
 		}
 	}
-	var troubles []trouble
-	for _, problem := range slices.Sorted(maps.Keys(nodes)) {
-		troubles = append(troubles, trouble{problem, nodes[problem]})
-	}
-	return troubles
+	return nodes
 }
 
 // strandedShare is the stranded part of the node's first resource, which is its CPUs if it pins them.

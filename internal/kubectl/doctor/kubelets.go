@@ -37,33 +37,30 @@ func checkKubelets(e *exam) {
 	}
 }
 
-// settings says where a kubelet's settings are changed.
-type settings struct {
-	// pool is the MachineConfigPool or NodePool that manages the node. It is empty outside OpenShift.
-	pool string
-}
+// settings names the MachineConfigPool or NodePool in which a kubelet's settings are changed. It is empty outside OpenShift.
+type settings string
 
 // settingsOf goes by the node's real pool, which need not be the one that its group names.
 func (e *exam) settingsOf(n *placement.Node) settings {
 	if mcp := e.machinePools.Of(n.Object.Labels); mcp != nil {
-		return settings{"MachineConfigPool " + mcp.Name}
+		return settings("MachineConfigPool " + mcp.Name)
 	}
 	if name := n.Object.Labels[nodePoolLabel]; name != "" {
-		return settings{"NodePool " + name}
+		return settings("NodePool " + name)
 	}
-	return settings{}
+	return ""
 }
 
 func (s settings) String() string {
-	if s.pool == "" {
+	if s == "" {
 		return "the kubelet's configuration"
 	}
-	return "the KubeletConfig or PerformanceProfile of " + s.pool
+	return "the KubeletConfig or PerformanceProfile of " + string(s)
 }
 
 // changePolicy is the remedy for a manager that does not start with the state file of another policy.
 func (s settings) changePolicy(stateFile, setting string) string {
-	if s.pool == "" {
+	if s == "" {
 		return fmt.Sprintf("drain the node, delete the kubelet's %s file, and restart it with %s", stateFile, setting)
 	}
 	return fmt.Sprintf("set %s in %s, which restarts its nodes", setting, s)

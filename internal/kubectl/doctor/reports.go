@@ -62,7 +62,7 @@ func (e *exam) noExporterRemedy(n *placement.Node) string {
 	if e.groups.selects(n.Object) {
 		return "give the node's group tolerations for the node's taints, and see condition NodesCovered of the NUMAResourcesOperator"
 	}
-	if pool := e.settingsOf(n).pool; pool != "" {
+	if pool := string(e.settingsOf(n)); pool != "" {
 		return "to align pods there, add a node group for " + pool
 	}
 	return "to align pods there, put the node in a node group"

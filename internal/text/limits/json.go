@@ -147,9 +147,8 @@ func (s *scanner) takeValue(token []byte, of *shape, selfChecked bool) error {
 	case of != nil && of.amount && !selfChecked && string(token) != "null":
 		// Quantity.UnmarshalJSON trims the same, and resolves no escapes either.
 		text := bytes.TrimSpace(bytes.Trim(token, `"`))
-		if _, err := ParseAmount(string(text)); err != nil {
-			return s.locate(err)
-		}
+		_, err := ParseAmount(string(text))
+		return s.locate(err)
 	}
 	return nil
 }
@@ -167,15 +166,12 @@ func (s *scanner) checkResourceName(c *collection) error {
 	if !isPages {
 		return nil
 	}
-	if err := CheckAmount(size); err != nil {
-		return s.locate(err)
-	}
-	return nil
+	return s.locate(CheckAmount(size))
 }
 
-// locate puts the path of the current value before an error.
+// locate puts the path of the current value before an error, if there is one.
 func (s *scanner) locate(err error) error {
-	if len(s.open) == 0 {
+	if err == nil || len(s.open) == 0 {
 		return err
 	}
 	var path strings.Builder
