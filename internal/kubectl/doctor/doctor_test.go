@@ -111,6 +111,12 @@ var _ = Describe("the doctor", func() {
 		Expect(examine(build.Of(build.NewNode("well").Free(4, 4)), everything)).To(And(HaveField("Healthy", true), HaveField("Nodes", 1), HaveField("Findings", BeEmpty())))
 	})
 
+	It("does not say that an inexact report can only keep pods waiting", func() {
+		s := build.Of(kubelet(func(c *numa.Config) { c.Version = "v1.99.0" }))
+		Expect(examine(s, everything).Findings).To(ContainElement(And(finding(warning, "inexact"),
+			HaveField("Message", HavePrefix(`the report is inexact, so verdicts may differ from the kubelet's: kubelet "v1.99.0" is newer`)))))
+	})
+
 	It("is not content with as many reports as nodes", func() {
 		s := build.Of(sick())
 		s.Topologies[0].Name = "removed"

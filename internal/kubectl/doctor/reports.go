@@ -21,7 +21,7 @@ func checkReports(e *exam) {
 			continue
 		}
 		if n.Report.Inexact != "" {
-			e.onNode(n.Name, answer.Warning, "inexact", "the report is inexact, so pods may wait that would fit: "+n.Report.Inexact, inexactRemedy(n.Report))
+			e.onNode(n.Name, answer.Warning, "inexact", "the report is inexact, so verdicts may differ from the kubelet's: "+n.Report.Inexact, inexactRemedy(n.Report))
 		}
 		if n.Standing == ledger.Usable && !e.Lacks(snapshot.ResourcePods) && !inStep(n) {
 			e.onNode(n.Name, answer.Warning, "out_of_step", "the report covers other pods than the API server has on the node",
