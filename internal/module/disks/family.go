@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -171,18 +172,25 @@ func Retire(claim *corev1.PersistentVolumeClaim, config *v1.DiskConfig, claims [
 // CheckMode returns an error if config's recorded claims wait for pods of another mode, which would get empty disks.
 func CheckMode(config *v1.DiskConfig, claims []corev1.PersistentVolumeClaim) error {
 	var other *corev1.PersistentVolumeClaim
+	var newestOwn, newestOther time.Time
 	for i := range claims {
 		switch claim, mode := &claims[i], modeOf(&claims[i]); {
 		case claim.DeletionTimestamp != nil:
+		case mode == config.Spec.AvailabilityMode && mode == v1.ReadWriteOnce:
+			// Ended pods leave such claims behind, so they count only if no other mode has begun a family since.
+			newestOwn = later(newestOwn, claim.CreationTimestamp.Time)
 		case mode == config.Spec.AvailabilityMode:
 			return nil
 		case mode == v1.ReadWriteSame, mode == v1.ReadWriteDaemon, mode == v1.ReadWriteOrdinal:
 			if other == nil || claim.Name < other.Name {
 				other = claim
 			}
+			if FamilyOf(claim) == claim.Name {
+				newestOther = later(newestOther, claim.CreationTimestamp.Time)
+			}
 		}
 	}
-	if other == nil {
+	if other == nil || (!newestOwn.IsZero() && !newestOwn.Before(newestOther)) {
 		return nil
 	}
 	return fmt.Errorf("its claims, such as %s, were made in mode %s, so in mode %s pods would get other disks; "+
