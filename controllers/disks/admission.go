@@ -37,38 +37,36 @@ func (w webhooks) serve(mgr ctrl.Manager) error {
 	server := webhook.NewServer(webhook.Options{Host: w.podIP.String(), Port: w.WebhookPort, TLSOpts: []func(*tls.Config){
 		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = w.certificates.serving, []string{"http/1.1"} },
 	}})
-	server.Register(podPath, &webhook.Admission{Handler: &podAdmission{w}})
-	server.Register(configPath, &webhook.Admission{Handler: &configAdmission{w}})
+	server.Register(podPath, &webhook.Admission{Handler: admission.HandlerFunc(w.admitPod)})
+	server.Register(configPath, &webhook.Admission{Handler: admission.HandlerFunc(w.admitConfig)})
 	return mgr.Add(server)
 }
 
-// podAdmission puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
-type podAdmission struct{ webhooks }
-
-func (a *podAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
+// admitPod puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
+func (w webhooks) admitPod(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
-	if err := a.decoder.Decode(request, &pod); err != nil {
+	if err := w.decoder.Decode(request, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	// The cache may not yet have a DiskConfig that was applied together with the pod.
 	var configs v1.DiskConfigList
-	if err := a.live.List(ctx, &configs, client.InNamespace(request.Namespace)); err != nil {
+	if err := w.live.List(ctx, &configs, client.InNamespace(request.Namespace)); err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	var selecting []*v1.DiskConfig
 	for i := range configs.Items {
-		if config := &configs.Items[i]; disks.Selects(config, &pod) && a.serves(config) {
+		if config := &configs.Items[i]; disks.Selects(config, &pod) && w.serves(config) {
 			selecting = append(selecting, config)
 		}
 	}
 	changed := pod.DeepCopy()
 	var warnings []string
 	for _, config := range selecting {
-		more, err := a.inject(ctx, changed, config, string(request.UID))
+		more, err := w.inject(ctx, changed, config, string(request.UID))
 		if err != nil {
-			countError(a.live.Scheme(), &pod, "inject")
+			countError(w.live.Scheme(), &pod, "inject")
 			if !ptr.Deref(request.DryRun, false) {
-				a.conflicts.refused(selecting)
+				w.conflicts.refused(selecting)
 			}
 			return admission.Denied(fmt.Sprintf("DiskConfig %s: %v", config.Name, err))
 		}
@@ -83,12 +81,12 @@ func (a *podAdmission) Handle(ctx context.Context, request admission.Request) ad
 	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...)
 }
 
-func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, unique string) (warnings []string, err error) {
-	first, err := a.family(ctx, config, pod, unique)
+func (w webhooks) inject(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, unique string) (warnings []string, err error) {
+	first, err := w.family(ctx, config, pod, unique)
 	if err != nil {
 		return nil, err
 	}
-	added, surplus, err := addedClaims(ctx, a.cached, config.Namespace, first)
+	added, surplus, err := addedClaims(ctx, w.cached, config.Namespace, first)
 	if err != nil {
 		return nil, err
 	}
@@ -98,43 +96,41 @@ func (a *podAdmission) inject(ctx context.Context, pod *corev1.Pod, config *v1.D
 	return warnings, disks.Inject(pod, config, first, added)
 }
 
-// configAdmission refuses what the CRD's own rules cannot see.
-type configAdmission struct{ webhooks }
-
-func (a *configAdmission) Handle(ctx context.Context, request admission.Request) admission.Response {
+// admitConfig refuses what the CRD's own rules cannot see.
+func (w webhooks) admitConfig(ctx context.Context, request admission.Request) admission.Response {
 	var config, old v1.DiskConfig
-	if err := a.decoder.Decode(request, &config); err != nil {
+	if err := w.decoder.Decode(request, &config); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	if err := check(ctx, a.live, &config, a.Namespace); err != nil {
+	if err := check(ctx, w.live, &config, w.Namespace); err != nil {
 		// An object that was already at fault can still be edited and deleted.
-		wasAtFault := a.decoder.DecodeRaw(request.OldObject, &old) == nil && check(ctx, a.live, &old, a.Namespace) != nil
+		wasAtFault := w.decoder.DecodeRaw(request.OldObject, &old) == nil && check(ctx, w.live, &old, w.Namespace) != nil
 		if wasAtFault || len(condition.Faults(err)) > 0 {
 			return admission.Allowed("").WithWarnings(err.Error())
 		}
 		return admission.Denied(err.Error())
 	}
-	if !a.serves(&config) {
-		return admission.Allowed("").WithWarnings(a.warnings(ctx, &config)...)
+	if !w.serves(&config) {
+		return admission.Allowed("").WithWarnings(w.warnings(ctx, &config)...)
 	}
 	// After a failure to read, the reconciler and the pods' webhook still find the fault.
-	if err := checkMode(ctx, a.cached, &config); request.Operation == admissionv1.Create && err != nil && len(condition.Faults(err)) == 0 {
+	if err := checkMode(ctx, w.cached, &config); request.Operation == admissionv1.Create && err != nil && len(condition.Faults(err)) == 0 {
 		return admission.Denied(err.Error())
 	}
 	if !ptr.Deref(request.DryRun, false) {
 		// After any other failure the reconciler tries again.
-		if err := a.coverAdmitted(ctx, &config); errors.Is(err, errTooManySelectors) {
+		if err := w.coverAdmitted(ctx, &config); errors.Is(err, errTooManySelectors) {
 			return admission.Denied(err.Error())
 		}
 	}
-	return admission.Allowed("").WithWarnings(a.warnings(ctx, &config)...)
+	return admission.Allowed("").WithWarnings(w.warnings(ctx, &config)...)
 }
 
-func (a *configAdmission) warnings(ctx context.Context, config *v1.DiskConfig) (warnings []string) {
+func (w webhooks) warnings(ctx context.Context, config *v1.DiskConfig) (warnings []string) {
 	if spec := &config.Spec; spec.AvailabilityMode == v1.ReadWriteOnce && spec.Policy.MaximumNumberOfDisks > 1 && !spec.Policy.HotAdd {
 		warnings = append(warnings, "in mode ReadWriteOnce a pod's successor starts afresh, so no disk is added without policy.hotAdd")
 	}
-	if err := a.conflicts.check(ctx, config, nil); err != nil {
+	if err := w.conflicts.check(ctx, config, nil); err != nil {
 		warnings = append(warnings, strings.Split(err.Error(), "\n")...)
 	}
 	return warnings

@@ -13,12 +13,12 @@ import (
 )
 
 // family names the first claim of a new pod. A stored family that is the pod's comes before a new one.
-func (a *podAdmission) family(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod, unique string) (string, error) {
+func (w webhooks) family(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod, unique string) (string, error) {
 	fresh, err := disks.FamilyFor(config, pod, unique)
 	if err != nil || disks.Mounts(pod, fresh) {
 		return fresh, err
 	}
-	claims, err := recordedClaims(ctx, a.cached, config, byConfig, config.Name)
+	claims, err := recordedClaims(ctx, w.cached, config, byConfig, config.Name)
 	if err != nil {
 		return "", err
 	}
@@ -29,15 +29,15 @@ func (a *podAdmission) family(ctx context.Context, config *v1.DiskConfig, pod *c
 	case v1.ReadWriteSame:
 		return disks.SharedFamily(config, pod, claims)
 	case v1.ReadWriteDaemon:
-		return a.daemonFamily(ctx, config, pod, fresh)
+		return w.daemonFamily(ctx, config, pod, fresh)
 	}
 	return fresh, nil
 }
 
 // daemonFamily chooses between the DaemonSet's own family and a stored one that is named after the node alone.
-func (a *podAdmission) daemonFamily(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod, own string) (string, error) {
+func (w webhooks) daemonFamily(ctx context.Context, config *v1.DiskConfig, pod *corev1.Pod, own string) (string, error) {
 	ofNode := disks.NodeFamily(config, pod)
-	stored, err := recordedClaims(ctx, a.cached, config, byFamily, ofNode)
+	stored, err := recordedClaims(ctx, w.cached, config, byFamily, ofNode)
 	if err != nil || len(stored) == 0 {
 		return own, err
 	}
@@ -47,16 +47,16 @@ func (a *podAdmission) daemonFamily(ctx context.Context, config *v1.DiskConfig, 
 	if slices.Contains(workloads, disks.WorkloadOf(pod)) {
 		return ofNode, nil
 	}
-	owned, err := claimsBy(ctx, a.cached, config.Namespace, byFamily, own)
+	owned, err := claimsBy(ctx, w.cached, config.Namespace, byFamily, own)
 	if err != nil || len(workloads) > 0 || len(owned) > 0 {
 		return own, err
 	}
 	var node corev1.Node
-	if err := a.live.Get(ctx, client.ObjectKey{Name: disks.DaemonNode(pod)}, &node); err != nil {
+	if err := w.live.Get(ctx, client.ObjectKey{Name: disks.DaemonNode(pod)}, &node); err != nil {
 		return "", err
 	}
 	var sets appsv1.DaemonSetList
-	if err := a.live.List(ctx, &sets, client.InNamespace(config.Namespace)); err != nil {
+	if err := w.live.List(ctx, &sets, client.InNamespace(config.Namespace)); err != nil {
 		return "", err
 	}
 	if disks.Inherits(config, pod, &node, sets.Items) {

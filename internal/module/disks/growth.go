@@ -189,8 +189,7 @@ func (f *Facts) permit(plan Plan) Plan {
 	}
 	policy := &f.Config.Spec.Policy
 	if policy.RecommendOnly {
-		to := Quantity(plan.GrowTo)
-		plan.State, plan.Message = v1.DiskRecommended, fmt.Sprintf("it should grow to %s", &to)
+		plan.State, plan.Message = v1.DiskRecommended, fmt.Sprintf("it should grow to %s", new(Quantity(plan.GrowTo)))
 		if plan.AddIndex > 0 {
 			plan.Message = fmt.Sprintf("it can grow no more; disk %d should be added", plan.AddIndex)
 		}

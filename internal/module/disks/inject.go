@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -84,7 +83,7 @@ func mount(pod *corev1.Pod, volume corev1.Volume, wanted corev1.VolumeMount) err
 		}
 	}
 	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if c := &pod.Spec.InitContainers[i]; podinfo.IsSidecar(c) {
 			_ = mountIn(c, wanted) // a sidecar that has a volume of its own at the path keeps it
 		}
 	}

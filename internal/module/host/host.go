@@ -72,7 +72,7 @@ func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, e
 		if err := errors.Join(clientgoscheme.AddToScheme(scheme), d.AddToScheme(scheme)); err != nil {
 			return fmt.Errorf("module %s: %w", d.Name, err)
 		}
-		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: newNotice()}
+		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: make(chan struct{}, 1)}}
 		task := h.supervise
 		if !slices.Contains(enabled, d.Module) {
 			task = h.stayOff

@@ -39,8 +39,6 @@ type notice struct {
 	wake    chan struct{}
 }
 
-func newNotice() *notice { return &notice{wake: make(chan struct{}, 1)} }
-
 func (n *notice) set(reason, message string) (changed bool) {
 	next := metav1.Condition{Type: ConditionRunning, Status: metav1.ConditionFalse, Reason: reason, Message: message}
 	old := n.current.Swap(&next)

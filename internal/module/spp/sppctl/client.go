@@ -127,11 +127,6 @@ func (c Client) Send(ctx context.Context, s Secondary, call Call) error {
 	return c.do(ctx, method, s.path()+path, body, nil)
 }
 
-// Exit tells a secondary to end.
-func (c Client) Exit(ctx context.Context, s Secondary) error {
-	return c.do(ctx, http.MethodDelete, s.path(), nil, nil)
-}
-
 func (c Client) do(ctx context.Context, method, path string, body *requestBody, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()

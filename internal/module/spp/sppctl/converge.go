@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
@@ -57,5 +58,5 @@ func (c Client) Retire(ctx context.Context, s Secondary) error {
 	if _, err := c.Converge(ctx, s, response, State{}); err != nil {
 		return err
 	}
-	return c.Exit(ctx, s)
+	return c.do(ctx, http.MethodDelete, s.path(), nil, nil)
 }
