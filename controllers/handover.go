@@ -61,7 +61,18 @@ func (l *layout) mayNeed(on platform.Platform, ds *appsv1.DaemonSet) bool {
 // for now. Of the nodes of each pool that succeeds it, at most a quarter lack a ready exporter.
 func (seen *observation) hostsToKeep(old *appsv1.DaemonSet) sets.Set[string] {
 	allowed, keep := confinedTo(old), sets.New[string]()
+	isAllowed := func(host string) bool { return allowed == nil || allowed.Has(host) }
+	isOld := func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, old) }
 	for _, p := range seen.pools {
+		if seen.daemonSets[manifests.PoolObjectName(p.name)] == nil {
+			// The group's tolerations may be the reason that it has no DaemonSet, so they do not count yet.
+			for _, node := range p.nodes {
+				if host := node.Labels[corev1.LabelHostname]; isAllowed(host) && slices.ContainsFunc(seen.exporters[node.Name], isOld) {
+					keep.Insert(host)
+				}
+			}
+			continue
+		}
 		nodes := slices.DeleteFunc(p.toleratedNodes(), isDown)
 		var held []string
 		unavailable := 0
@@ -70,17 +81,14 @@ func (seen *observation) hostsToKeep(old *appsv1.DaemonSet) sets.Set[string] {
 			switch ready := slices.IndexFunc(exporters, isReady); {
 			case ready < 0:
 				unavailable++
-			case !metav1.IsControlledBy(exporters[ready], old):
-			case allowed == nil || allowed.Has(host):
+			case !isOld(exporters[ready]):
+			case isAllowed(host):
 				held = append(held, host)
 			default: // given up, and about to stop
 				unavailable++
 			}
 		}
 		release := max(0, (len(nodes)+3)/4-unavailable)
-		if seen.daemonSets[manifests.PoolObjectName(p.name)] == nil {
-			release = 0
-		}
 		keep.Insert(held[min(release, len(held)):]...)
 	}
 	return keep

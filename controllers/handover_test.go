@@ -55,6 +55,19 @@ var _ = Describe("an edit that gives a group's nodes to another DaemonSet", func
 		Eventually(presence(daemonSet("new"))).Should(BeFalse())
 	})
 
+	It("stops none on a tainted or rebooting node while the new DaemonSet is refused", func() {
+		edit(node("n0"), func(n *corev1.Node) {
+			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "gpu", Effect: corev1.TaintEffectNoSchedule})
+		})
+		setPodReady(old[1], corev1.ConditionFalse, time.Now())
+		m.rest()
+		mistyped := &v1.NodeGroupConfig{Tolerations: []corev1.Toleration{{Key: "g pu", Operator: "Exists"}}}
+		setGroups(v1.NodeGroup{Name: "new", NodeSelector: renamed.NodeSelector, Config: mistyped})
+		awaitDegraded(operator(), v1.ReasonInvalidNodeGroups)
+		m.rest()
+		Expect(nodesOf("old")()).To(HaveLen(5))
+	})
+
 	It("stops none if the edit is a typo", func() {
 		before := fetch(daemonSet("old"))
 		for _, typo := range []v1.NodeGroup{
