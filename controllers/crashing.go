@@ -66,7 +66,8 @@ func failureOf(c *corev1.ContainerStatus) string {
 	if c.Ready || last == nil || c.RestartCount == 0 {
 		return ""
 	}
-	crashed := last.ExitCode != 0 && last.FinishedAt.Sub(last.StartedAt.Time) < shortRun
+	// For a container that a reboot has removed, the kubelet makes up an exit status and gives no times.
+	crashed := last.Reason != "ContainerStatusUnknown" && last.ExitCode != 0 && last.FinishedAt.Sub(last.StartedAt.Time) < shortRun
 	if !crashed && waiting.Reason != "CrashLoopBackOff" {
 		return ""
 	}

@@ -62,6 +62,17 @@ var _ = Describe("a pool that was ready", func() {
 		awaitProgressing(operator(), v1.ReasonDaemonSetUpdating, "1 are ready")
 	})
 
+	It("stays Available when a reboot has removed an exporter's containers", func() {
+		before := m.rest()
+		editStatus(exporter, func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{
+				Name: "app", RestartCount: 1, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown", ExitCode: 137}},
+			}}
+		})
+		Expect(m.rest()).To(Equal(before))
+	})
+
 	It("is Degraded by an exporter that keeps crashing", func() {
 		editStatus(exporter, func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{
