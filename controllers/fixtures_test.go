@@ -17,6 +17,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -143,7 +144,7 @@ func exporterPod(node string) *corev1.Pod {
 func runExporter(pool, node string, since time.Time) *corev1.Pod {
 	GinkgoHelper()
 	p := exporterPod(node)
-	p.Name, p.Labels[manifests.PoolLabel] = pool+"-"+node, pool
+	p.Name, p.Labels[wellknown.PoolLabel] = pool+"-"+node, pool
 	p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(fetch(daemonSet(pool)), appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
 	create(p)
 	setPodReady(p, corev1.ConditionTrue, since)

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
@@ -140,10 +142,8 @@ func compareSettings(asked, running numa.Config) []setting {
 }
 
 func compareOptions(field string, asked, running map[string]string) []setting {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(asked)), maps.Keys(running))
-	slices.Sort(names)
 	var settings []setting
-	for _, name := range slices.Compact(names) {
+	for _, name := range sets.List(sets.KeySet(asked).Union(sets.KeySet(running))) {
 		settings = append(settings, setting{field + "." + name, asked[name], running[name]})
 	}
 	return settings

@@ -46,8 +46,6 @@ type NUMAResourcesSchedulerReconciler struct {
 	// AllowedDigests, unless empty, are the only images that spec.imageSpec may name.
 	AllowedDigests []string
 
-	// server reads past the cache. It is nil without a manager.
-	server client.Reader
 	helper *deployer.Helper
 }
 
@@ -58,7 +56,7 @@ func (r *NUMAResourcesSchedulerReconciler) Reconcile(ctx context.Context, req ct
 		return ctrl.Result{}, err
 	}
 	if r.helper == nil {
-		r.helper = deployer.NewHelper(r.Client, cmp.Or[client.Reader](r.server, r.Client), r.Scheme)
+		r.helper = deployer.NewHelper(r.Client, r.Client, r.Scheme)
 	}
 	return reconciliation{
 		client: r.Client, recorder: r.Recorder, namespace: r.Namespace, cluster: r.Cluster,
@@ -90,19 +88,19 @@ func (r *NUMAResourcesSchedulerReconciler) refusal(nrs *v1.NUMAResourcesSchedule
 }
 
 func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1.NUMAResourcesScheduler, conditions *condition.Set) error {
-	var nodes corev1.NodeList
-	if err := r.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing nodes: %w", err)
+	nodes, err := listNodes(ctx, r)
+	if err != nil {
+		return err
 	}
 	ports, err := apiServerPorts(ctx, r, r.Cluster)
 	if err != nil {
 		return err
 	}
-	replicas, replicasErr := r.replicas(nrs.Spec.Replicas, nodes.Items)
+	replicas, replicasErr := r.replicas(nrs.Spec.Replicas, nodes)
 	o := manifests.SchedulerOptions{
 		Namespace: r.Namespace, Cluster: r.Cluster, Image: r.Image, Spec: nrs.Spec,
 		Replicas: replicas, Guaranteed: v1.GuaranteedScheduler.On(nrs.Annotations), EgressPorts: ports,
-		SingleNode: len(nodes.Items) == 1 && countLabelled(nodes.Items, controlPlaneRole) == 1,
+		SingleNode: len(nodes) == 1 && countLabelled(nodes, controlPlaneRole) == 1,
 	}
 	deployment := r.SchedulerManifests.Deployment(o)
 	// The new pods must not start without their rights.
@@ -249,7 +247,7 @@ func awaitDeployment(d *appsv1.Deployment) error {
 
 // SetupWithManager registers the controller.
 func (r *NUMAResourcesSchedulerReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	r.server = mgr.GetAPIReader()
+	r.helper = deployer.NewHelper(r.Client, mgr.GetAPIReader(), r.Scheme)
 	kinds := append(workloadKinds(), &appsv1.Deployment{}, &apiextensionsv1.CustomResourceDefinition{}, &v1.NUMAResourcesOperator{})
 	if r.Cluster.MutatingPolicies {
 		kinds = append(kinds, &admissionv1.MutatingAdmissionPolicy{}, &admissionv1.MutatingAdmissionPolicyBinding{}, &resourcev1.DeviceClass{})

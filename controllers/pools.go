@@ -74,14 +74,13 @@ func (l *layout) mcpNamed(name string) *mcov1.MachineConfigPool {
 
 // observeLayout resolves the node groups to pools and nodes, and finds what configures each node.
 func observeLayout(ctx context.Context, cli client.Client, on platform.Platform, nro *v1.NUMAResourcesOperator) (*layout, error) {
-	var mcps []mcov1.MachineConfigPool
+	l := &layout{}
 	var err error
 	if on == platform.OpenShift {
-		if mcps, err = listMCPs(ctx, cli); err != nil {
+		if l.mcps, err = listMCPs(ctx, cli); err != nil {
 			return nil, err
 		}
 	}
-	l := &layout{mcps: mcps}
 	for i := range nro.Spec.NodeGroups {
 		pools, err := poolsOf(ctx, cli, on, &nro.Spec.NodeGroups[i])
 		if _, failed := errors.AsType[listError](err); failed {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -157,7 +158,7 @@ func (r *NUMAResourcesOperatorReconciler) withdrawReports(ctx context.Context, s
 }
 
 func publishes(exporter *corev1.Pod) bool {
-	return exporter.DeletionTimestamp == nil && exporter.Labels[manifests.PausedLabel] == ""
+	return exporter.DeletionTimestamp == nil && exporter.Labels[wellknown.PausedLabel] == ""
 }
 
 // withdrawAllReports cleans up after the resource. The garbage collector does the rest.

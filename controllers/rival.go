@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -29,13 +28,11 @@ const (
 
 func rivalKind() client.Object { return &coordinationv1.Lease{} }
 
-// rivalNamespaces are those in which its lease counts. Whoever can edit a namespace can write a Lease there.
-func rivalNamespaces(own string) []string { return slices.Compact([]string{own, rivalNamespace}) }
-
 // yieldToRival returns an error, and the time until its lease runs out, while the operator that
 // Nearside replaces is running. Both would write the same objects.
 func yieldToRival(ctx context.Context, cli client.Reader, own string) (time.Duration, error) {
-	for _, namespace := range rivalNamespaces(own) {
+	// The lease counts only in these two, since whoever can edit a namespace can write a Lease there.
+	for _, namespace := range []string{own, rivalNamespace} {
 		var lease coordinationv1.Lease
 		if err := cli.Get(ctx, client.ObjectKey{Namespace: namespace, Name: rivalLease}, &lease); client.IgnoreNotFound(err) != nil {
 			return 0, fmt.Errorf("reading lease %s/%s: %w", namespace, rivalLease, err)

@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -76,7 +77,7 @@ func (r *NUMAResourcesOperatorReconciler) exporterOptions(ctx context.Context, n
 		if err := r.Get(ctx, client.ObjectKey{Namespace: managedConfigNamespace, Name: kubeletCAName}, &authority); client.IgnoreNotFound(err) != nil {
 			return o, fmt.Errorf("reading the kubelets' certificate authority: %w", err)
 		}
-		o.KubeletCA = authority.Data[manifests.KubeletCAKey]
+		o.KubeletCA = authority.Data[wellknown.KubeletCAKey]
 	}
 	ports, err := apiServerPorts(ctx, r, r.Cluster)
 	if len(ports) > 0 {

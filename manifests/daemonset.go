@@ -17,11 +17,6 @@ import (
 )
 
 const (
-	// PoolLabel names the pool on its DaemonSet and that DaemonSet's pods.
-	PoolLabel = wellknown.PoolLabel
-	// PausedLabel marks an exporter pod that publishes nothing.
-	PausedLabel = wellknown.PausedLabel
-
 	// ExporterContainer is the first container of an exporter pod, and the only one with a token.
 	ExporterContainer = "resource-topology-exporter"
 	// MirrorContainer copies the kubelet's state files for it.
@@ -55,9 +50,9 @@ func PoolObjectName(pool string) string { return v1.OperatorObjectName + "-" + p
 func (m RTE) DaemonSet(o RTEOptions, pool Pool) *appsv1.DaemonSet {
 	ds := m.daemonSet.DeepCopy()
 	ds.Namespace, ds.Name = o.Namespace, PoolObjectName(pool.Name)
-	ds.Labels = map[string]string{PoolLabel: labelValue(pool.Name)}
+	ds.Labels = map[string]string{wellknown.PoolLabel: labelValue(pool.Name)}
 	template := &ds.Spec.Template
-	template.Labels[PoolLabel] = labelValue(pool.Name)
+	template.Labels[wellknown.PoolLabel] = labelValue(pool.Name)
 	template.Annotations[configHash] = hashOf(pool.Config)
 
 	config, access := pool.Group.EffectiveConfig(), pool.Group.EffectiveKubelet()
@@ -107,7 +102,7 @@ func configureExporter(template *corev1.PodTemplateSpec, o RTEOptions, config v1
 	setFingerprinting(exporter, config.PodsFingerprinting)
 	if config.InfoRefreshPause == v1.Enabled {
 		exporter.Args = append(exporter.Args, "--no-publish")
-		template.Labels[PausedLabel] = "true"
+		template.Labels[wellknown.PausedLabel] = "true"
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// KubeletCAKey is where a ConfigMap keeps the authority that signs the kubelets' certificates.
-const KubeletCAKey = wellknown.KubeletCAKey
-
 // RTE is the resource topology exporter.
 type RTE struct {
 	shared, guard, seLinuxGuard, constraints []client.Object
@@ -74,7 +71,7 @@ func (m RTE) Shared(o RTEOptions) []client.Object {
 	if o.KubeletCA != "" {
 		objects = append(objects, &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "rte-kubelet-serving-ca"},
-			Data:       map[string]string{KubeletCAKey: o.KubeletCA},
+			Data:       map[string]string{wellknown.KubeletCAKey: o.KubeletCA},
 		})
 	}
 	return objects

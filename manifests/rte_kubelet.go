@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // kubeletMount is where the mirror and the init container see the kubelet's root directory.
@@ -36,7 +37,7 @@ func connectToKubelet(pod *corev1.PodSpec, o RTEOptions, access v1.KubeletAccess
 	case access.InsecureSkipTLSVerify:
 		exporter.Args = append(exporter.Args, "--kubelet-insecure-tls")
 	case o.KubeletCA != "":
-		mountReadOnly(exporter, "kubelet-ca", "/etc/kubelet-ca", "--kubelet-ca-file=/etc/kubelet-ca/"+KubeletCAKey)
+		mountReadOnly(exporter, "kubelet-ca", "/etc/kubelet-ca", "--kubelet-ca-file=/etc/kubelet-ca/"+wellknown.KubeletCAKey)
 	}
 	if access.StateFiles == v1.Disabled {
 		pod.InitContainers, pod.Containers = nil, []corev1.Container{*exporter}

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -85,7 +86,7 @@ var _ = Describe("the exporter's pod", func() {
 
 	It("fits long pool names into a label, and keeps them apart", func() {
 		label := func(suffix string) string {
-			return exporterFor(platform.Cluster{}, strings.Repeat("p", 70)+suffix, v1.NodeGroup{}).Labels[manifests.PoolLabel]
+			return exporterFor(platform.Cluster{}, strings.Repeat("p", 70)+suffix, v1.NodeGroup{}).Labels[wellknown.PoolLabel]
 		}
 		Expect(label("a")).To(And(HaveLen(63), Not(Equal(label("b")))))
 	})

@@ -48,8 +48,12 @@ func Start(args []string) error {
 }
 
 func run(ctx context.Context, s *settings, connect func() (*rest.Config, error), out io.Writer) error {
-	if done, err := runOffline(s, out); done {
+	switch {
+	case s.showVersion:
+		_, err := fmt.Fprintln(out, "nearside", version.Version)
 		return err
+	case s.render.all, s.render.onlyCRD:
+		return render(s, out)
 	}
 	config, err := connect()
 	if err != nil {

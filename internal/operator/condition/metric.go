@@ -68,12 +68,6 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) { out <- c.description
 
 // Collect implements [prometheus.Collector].
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	for s, count := range c.counts() {
-		out <- prometheus.MustNewConstMetric(c.description, prometheus.GaugeValue, count, s.kind, s.conditionType, s.status, s.reason)
-	}
-}
-
-func (c *collector) counts() map[series]float64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	counts := map[series]float64{}
@@ -82,5 +76,7 @@ func (c *collector) counts() map[series]float64 {
 			counts[s]++
 		}
 	}
-	return counts
+	for s, count := range counts {
+		out <- prometheus.MustNewConstMetric(c.description, prometheus.GaugeValue, count, s.kind, s.conditionType, s.status, s.reason)
+	}
 }

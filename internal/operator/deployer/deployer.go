@@ -84,14 +84,12 @@ func (h *Helper) apply(ctx context.Context, owner, obj client.Object) error {
 		return err
 	}
 	digest := sha256.Sum256(encoded)
-	if live := h.unchanged(ctx, h.client, obj, digest); live != nil {
-		overwrite(obj, live)
-		return nil
-	}
-	// The cache may only be behind.
-	if live := h.unchanged(ctx, h.server, obj, digest); live != nil {
-		overwrite(obj, live)
-		return nil
+	// The server is asked too, since the cache may only be behind.
+	for _, reader := range []client.Reader{h.client, h.server} {
+		if live := h.unchanged(ctx, reader, obj, digest); live != nil {
+			overwrite(obj, live)
+			return nil
+		}
 	}
 	if err := h.takeOver(ctx, obj, intent); err != nil {
 		return err

@@ -79,16 +79,14 @@ func (d *Detector) Detect(ctx context.Context) (Cluster, error) {
 // Watch returns ErrChanged once the cluster differs from known, or nil when ctx ends.
 // It polls, because a server's version and APIs cannot be watched.
 func (d *Detector) Watch(ctx context.Context, known Cluster, interval time.Duration) error {
-	for {
-		if !guard.Sleep(ctx, interval) {
-			return nil
-		}
+	for guard.Sleep(ctx, interval) {
 		if now, err := d.Detect(ctx); err != nil {
 			log.FromContext(ctx).V(2).Info("Could not check the cluster for changes", "err", err)
 		} else if now != known {
 			return fmt.Errorf("%w: from %+v to %+v", ErrChanged, known, now)
 		}
 	}
+	return nil
 }
 
 func (d *Detector) platform(ctx context.Context, cluster *Cluster) error {

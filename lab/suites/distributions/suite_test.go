@@ -20,6 +20,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -72,7 +73,7 @@ func join(ctx context.Context, name, shape string, prepare ...func(*node.Node)) 
 	})
 	group := shapes[slices.IndexFunc(shapes, func(g fleet.Group) bool { return g.Name == shape })]
 	n := must(lab.AddNode(ctx, name, group, prepare...))
-	Eventually(exportersOn(ctx, name)).Should(ConsistOf(And(beReady(), HaveField("Labels", HaveKeyWithValue(manifests.PoolLabel, name)))))
+	Eventually(exportersOn(ctx, name)).Should(ConsistOf(And(beReady(), HaveField("Labels", HaveKeyWithValue(wellknown.PoolLabel, name)))))
 	return n
 }
 

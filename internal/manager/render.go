@@ -3,7 +3,6 @@ package manager
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 
 	"k8s.io/cli-runtime/pkg/printers"
@@ -12,23 +11,10 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
-	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
-// runOffline serves the flags that need no cluster. Done is false if none was given.
-func runOffline(s *settings, out io.Writer) (done bool, err error) {
-	switch {
-	case s.showVersion:
-		_, err = fmt.Fprintln(out, "nearside", version.Version)
-	case s.render.all, s.render.onlyCRD:
-		err = render(s, out)
-	default:
-		return false, nil
-	}
-	return true, err
-}
-
+// render prints what --render asks for. It needs no cluster.
 func render(s *settings, out io.Writer) error {
 	objects := []client.Object{manifests.LoadAPI().Definition()}
 	if !s.render.onlyCRD {
