@@ -59,6 +59,8 @@ func New(namespace string, client kubernetes.Interface, activate Activator) *Cac
 		client:       client,
 		activate:     activate,
 		nodeLister:   corelisters.NewNodeLister(toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)),
+		nodes:        index{nodes: map[string]*node{}},
+		waiting:      waitList{groups: map[groupKey]*waitGroup{}, byPod: map[types.UID]*waitGroup{}},
 		dirty:        workqueue.NewTyped[string](),
 		neverStarted: workqueue.NewTyped[podRef](),
 		refusals:     newRefusalCounter(),

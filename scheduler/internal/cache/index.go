@@ -66,9 +66,6 @@ func (x *index) names() []string {
 func (x *index) getOrAdd(name string) *node {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.nodes == nil {
-		x.nodes = map[string]*node{}
-	}
 	if x.nodes[name] == nil {
 		if len(x.spareMemos) == 0 {
 			x.spareMemos = make([]atomic.Uint64, 64)

@@ -32,42 +32,32 @@ func (c *Cache) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (c *Cache) Collect(out chan<- prometheus.Metric) {
 	c.refusals.Collect(out)
-	sums := c.sum()
-	for standing, count := range sums.nodes {
+	var standings [ledger.Standings]int
+	entries, stranded, now := 0, map[corev1.ResourceName]int64{}, time.Now()
+	nodes, _ := c.nodeLister.List(labels.Everything()) // a lister's List cannot fail
+	for _, object := range nodes {
+		view := c.View(object.Name)
+		standings[view.Standing(now)]++
+		c.read(object.Name, func(n *node) {
+			count, _ := n.ledger.Unreported()
+			entries += count
+		})
+		if view.State != nil {
+			for _, resource := range view.Report.Resources {
+				stranded[resource] += view.State.Stranded(resource)
+			}
+		}
+	}
+
+	for standing, count := range standings {
 		out <- prometheus.MustNewConstMetric(nodesDesc, prometheus.GaugeValue, float64(count), ledger.Standing(standing).String())
 	}
-	for resource, amount := range sums.stranded {
+	for resource, amount := range stranded {
 		// A report can name a resource in any way, and a label must be valid UTF-8.
 		if metric, err := prometheus.NewConstMetric(strandedDesc, prometheus.GaugeValue, float64(amount), string(resource)); err == nil {
 			out <- metric
 		}
 	}
-	out <- prometheus.MustNewConstMetric(ledgerDesc, prometheus.GaugeValue, float64(sums.entries))
+	out <- prometheus.MustNewConstMetric(ledgerDesc, prometheus.GaugeValue, float64(entries))
 	out <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(c.waiting.size()))
-}
-
-// totals are the figures of one scrape.
-type totals struct {
-	nodes    [ledger.Standings]int
-	entries  int
-	stranded map[corev1.ResourceName]int64
-}
-
-func (c *Cache) sum() totals {
-	sums, now := totals{stranded: map[corev1.ResourceName]int64{}}, time.Now()
-	nodes, _ := c.nodeLister.List(labels.Everything()) // a lister's List cannot fail
-	for _, object := range nodes {
-		view := c.View(object.Name)
-		sums.nodes[view.Standing(now)]++
-		c.read(object.Name, func(n *node) {
-			count, _ := n.ledger.Unreported()
-			sums.entries += count
-		})
-		if view.State != nil {
-			for _, resource := range view.Report.Resources {
-				sums.stranded[resource] += view.State.Stranded(resource)
-			}
-		}
-	}
-	return sums
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -44,20 +45,24 @@ func (c *Cache) watchSelection(ctx context.Context, client rest.Interface) error
 	source := newOptionalAPI(calls.ListWithContext, calls.WatchWithContext)
 	informer := toolscache.NewSharedInformer(source, &v1.NUMAResourcesOperator{}, 0)
 
-	changed := make(chan struct{}, 1)
-	signal := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
+	// The handlers and the first sync can coincide, and the later reading must be the one that stays.
+	var mu sync.Mutex
+	reselect := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		var selection ledger.Selection
+		if item, exists, _ := informer.GetStore().GetByKey(v1.OperatorObjectName); exists { // a store's GetByKey cannot fail
+			selection = ledger.NewSelection(item.(*v1.NUMAResourcesOperator).Status.SelectedNodes)
 		}
+		c.Select(selection)
 	}
 	_, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { signal() },
-		DeleteFunc: func(any) { signal() },
+		AddFunc:    func(any) { reselect() },
+		DeleteFunc: func(any) { reselect() },
 		UpdateFunc: func(old, operator any) {
 			before, after := old.(*v1.NUMAResourcesOperator), operator.(*v1.NUMAResourcesOperator)
 			if !equality.Semantic.DeepEqual(before.Status.SelectedNodes, after.Status.SelectedNodes) {
-				signal()
+				reselect()
 			}
 		},
 	})
@@ -65,24 +70,13 @@ func (c *Cache) watchSelection(ctx context.Context, client rest.Interface) error
 		return fmt.Errorf("watching the NUMAResourcesOperator: %w", err)
 	}
 	go informer.RunWithContext(ctx)
-	go c.followSelection(ctx, informer, changed)
+	go func() {
+		// An empty first list gives no event.
+		if toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			reselect()
+		}
+	}()
 	return nil
-}
-
-// followSelection reads the store and not the events, since an empty first list gives no event.
-func (c *Cache) followSelection(ctx context.Context, informer toolscache.SharedInformer, changed <-chan struct{}) {
-	toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
-	for ctx.Err() == nil {
-		var selection ledger.Selection
-		if item, exists, _ := informer.GetStore().GetByKey(v1.OperatorObjectName); exists { // a store's GetByKey cannot fail
-			selection = ledger.NewSelection(item.(*v1.NUMAResourcesOperator).Status.SelectedNodes)
-		}
-		c.Select(selection)
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // newCustomClient returns a client for our own API group. Custom resources have no protobuf encoding.

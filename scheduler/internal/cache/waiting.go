@@ -165,9 +165,6 @@ func (l *waitList) add(w *Waiter) *waitGroup {
 	key := groupKey{w.Shape.Signature(), w.AsksForAlignment}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.groups == nil {
-		l.groups, l.byPod = map[groupKey]*waitGroup{}, map[types.UID]*waitGroup{}
-	}
 	if old := l.byPod[w.Pod.UID]; old != nil && old.key != key {
 		l.lockedRemove(w.Pod.UID)
 	}
