@@ -43,9 +43,9 @@ func main() {
 func run(ctx context.Context, args []string) error {
 	switch {
 	case len(args) > 0 && args[0] == "mirror":
-		return mirror(ctx, args[1:])
+		return runSubcommand(ctx, args, &exporter.MirrorOptions{}, exporter.RunMirror)
 	case len(args) > 0 && args[0] == "prepare":
-		return prepare(ctx, args[1:])
+		return runSubcommand(ctx, args, &exporter.PrepareOptions{}, exporter.Prepare)
 	default:
 		return export(ctx, args)
 	}
@@ -70,34 +70,22 @@ func export(ctx context.Context, args []string) error {
 	return exporter.Run(ctx, &options)
 }
 
-func mirror(ctx context.Context, args []string) error {
-	var options exporter.MirrorOptions
-	if err := parseSubcommand("mirror", &options, args); err != nil {
-		return err
-	}
-	return exporter.RunMirror(ctx, &options)
-}
-
-func prepare(ctx context.Context, args []string) error {
-	var options exporter.PrepareOptions
-	if err := parseSubcommand("prepare", &options, args); err != nil {
-		return err
-	}
-	return exporter.Prepare(ctx, &options)
-}
-
 type subcommandOptions interface {
 	Bind(*flag.FlagSet)
 	Complete() error
 }
 
-func parseSubcommand(subcommand string, options subcommandOptions, args []string) error {
-	flags := newFlags(name + " " + subcommand)
+// runSubcommand takes the subcommand's name as the first of args.
+func runSubcommand[O subcommandOptions](ctx context.Context, args []string, options O, work func(context.Context, O) error) error {
+	flags := newFlags(name + " " + args[0])
 	options.Bind(flags)
-	if err := parse(flags, args); err != nil {
+	if err := parse(flags, args[1:]); err != nil {
 		return err
 	}
-	return options.Complete()
+	if err := options.Complete(); err != nil {
+		return err
+	}
+	return work(ctx, options)
 }
 
 // newFlags returns a set that has, of klog's flags, only -v.

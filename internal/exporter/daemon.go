@@ -100,11 +100,11 @@ func newDaemon(log klog.Logger, o *Options, api *clients) (*daemon, error) {
 func (d *daemon) watchHost(ctx context.Context) {
 	o := d.options
 	go d.scanner.kubelet.follow(ctx, d.rescan)
-	files := map[string]signal{o.ConfigFile: d.rescan}
+	files := []string{o.ConfigFile}
 	if o.StateDir != "" {
-		files[filepath.Join(o.StateDir, mirrorFile)] = d.rescan
+		files = append(files, filepath.Join(o.StateDir, mirrorFile))
 	}
-	watchFiles(ctx, files)
+	watchFiles(ctx, d.rescan, files)
 }
 
 func (d *daemon) run(ctx context.Context) error {
@@ -178,7 +178,8 @@ func (d *daemon) scan(ctx context.Context, why wakeup) {
 		d.unsettledSince = cmp.Or(d.unsettledSince, d.lastScan)
 		return
 	}
-	if d.unsettledSince = (time.Time{}); err != nil {
+	d.unsettledSince = time.Time{}
+	if err != nil {
 		return
 	}
 	d.metrics.took(operationScan, why.trigger, d.lastScan)

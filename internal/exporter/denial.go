@@ -19,29 +19,27 @@ type denial struct {
 	until time.Time
 }
 
-func (d *denial) due() bool { return !time.Now().Before(d.until) }
-
-// note takes the outcome of an attempt.
-func (d *denial) note(err error) {
-	if !errors.Is(err, fs.ErrPermission) {
-		*d = denial{}
-		return
+// try makes an attempt, unless the last one was denied too recently.
+func (d *denial) try(attempt func() error) error {
+	if time.Now().Before(d.until) {
+		return fs.ErrPermission
 	}
-	d.wait = min(max(2*d.wait, firstDenialWait), lastDenialWait)
-	d.until = time.Now().Add(d.wait)
+	err := attempt()
+	if errors.Is(err, fs.ErrPermission) {
+		d.wait = min(max(2*d.wait, firstDenialWait), lastDenialWait)
+		d.until = time.Now().Add(d.wait)
+	} else {
+		*d = denial{}
+	}
+	return err
 }
 
 // denials has a denial for each path.
 type denials map[string]denial
 
-// try makes an attempt, unless the last one on that path was denied too recently.
 func (all denials) try(path string, attempt func() error) error {
 	d := all[path]
-	if !d.due() {
-		return fs.ErrPermission
-	}
-	err := attempt()
-	d.note(err)
+	err := d.try(attempt)
 	all[path] = d
 	return err
 }

@@ -75,19 +75,20 @@ func (s signal) clear() {
 // fileWatch raises a signal when a file is written, replaced, created or
 // removed. It watches directories, since the kubelet replaces files by rename.
 type fileWatch struct {
-	signals map[string]signal
-	seen    map[string]fs.FileInfo
-	denied  denials
+	changed signal
+	// seen has each file's last state, which is nil if it was absent.
+	seen   map[string]fs.FileInfo
+	denied denials
 	// inotify is nil on a host that has run out of instances.
 	inotify *fsnotify.Watcher
 }
 
 // watchFiles starts to watch the files, which need not exist. An empty path is ignored.
-func watchFiles(ctx context.Context, signals map[string]signal) {
-	w := &fileWatch{signals: map[string]signal{}, seen: map[string]fs.FileInfo{}, denied: denials{}}
-	for path, s := range signals {
+func watchFiles(ctx context.Context, changed signal, paths []string) {
+	w := &fileWatch{changed: changed, seen: map[string]fs.FileInfo{}, denied: denials{}}
+	for _, path := range paths {
 		if path != "" {
-			w.signals[filepath.Clean(path)] = s
+			w.seen[filepath.Clean(path)] = nil
 		}
 	}
 	var err error
@@ -111,8 +112,8 @@ func (w *fileWatch) run(ctx context.Context, next <-chan time.Time) {
 			return
 		case event := <-events:
 			// Two quick writes can leave a file's size and time as they were.
-			if s, ok := w.signals[event.Name]; ok {
-				s.raise()
+			if _, watched := w.seen[event.Name]; watched {
+				w.changed.raise()
 			}
 		case err := <-overflows:
 			klog.FromContext(ctx).Error(err, "File events may have been lost; comparing the files instead")
@@ -126,11 +127,10 @@ func (w *fileWatch) run(ctx context.Context, next <-chan time.Time) {
 // also catches a swapped symbolic link. It returns when to look again unprompted.
 func (w *fileWatch) look() <-chan time.Time {
 	next := w.renew()
-	for path, s := range w.signals {
-		before := w.seen[path]
+	for path, before := range w.seen {
 		now := w.stat(path)
 		if !sameFile(before, now) {
-			s.raise()
+			w.changed.raise()
 		}
 		w.seen[path] = now
 	}
@@ -151,7 +151,7 @@ func (w *fileWatch) renew() (next <-chan time.Time) {
 		return time.After(filePollPeriod)
 	}
 	watched := w.inotify.WatchList()
-	for path := range w.signals {
+	for path := range w.seen {
 		dir := filepath.Dir(path)
 		if slices.Contains(watched, dir) {
 			continue

@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,11 +42,7 @@ func RunMirror(ctx context.Context, o *MirrorOptions) error {
 	mounts := newMounts(m.log, o)
 	changed := newSignal()
 	// Drop-ins matter only from the kubelet's next start, which makes its socket anew.
-	files := map[string]signal{}
-	for _, path := range slices.Concat(m.statePaths(), mounts.masked, []string{o.files.File, socketIn(o.KubeletRoot)}) {
-		files[path] = changed
-	}
-	watchFiles(ctx, files)
+	watchFiles(ctx, changed, slices.Concat(m.statePaths(), mounts.masked, []string{o.files.File, socketIn(o.KubeletRoot)}))
 	for {
 		changed.clear()
 		if err := mounts.check(); err != nil {
@@ -87,9 +84,12 @@ func (m *mirror) statePaths() []string {
 
 // copy writes the mirror's file if it would change, and returns when to try again.
 func (m *mirror) copy() (time.Duration, error) {
-	m.readConfig()
-	state, err := m.readStateUnlessDenied()
-	out := mirrored{State: state, Config: m.config}
+	_ = m.configDenied.try(m.readConfig) // the reading has the cause
+	out := mirrored{Config: m.config}
+	err := m.stateDenied.try(func() (err error) {
+		out.State, err = m.readState()
+		return err
+	})
 	switch {
 	case errors.Is(err, errChanging):
 		return mirrorDelay, nil
@@ -99,9 +99,7 @@ func (m *mirror) copy() (time.Duration, error) {
 		out.NoState = "reading the kubelet's state files is denied; " + deniedRemedy
 	default:
 		// A half-written file is soon whole; until then the last copy stands.
-		if m.failingSince.IsZero() {
-			m.failingSince = time.Now()
-		}
+		m.failingSince = cmp.Or(m.failingSince, time.Now())
 		if time.Since(m.failingSince) < patience {
 			return mirrorRetry, nil
 		}
@@ -119,25 +117,12 @@ func (m *mirror) copy() (time.Duration, error) {
 	return mirrorPeriod, writeAtomically(filepath.Join(m.StateDir, mirrorFile), content)
 }
 
-func (m *mirror) readConfig() {
-	if !m.configDenied.due() {
-		return
-	}
-	// The run is noted first, so that a reading is never older than the run that it names.
+func (m *mirror) readConfig() (err error) {
+	// The kubelet's start is read first, so that the configuration is never older than the start that it names.
 	start, _ := kubeletStart(socketIn(m.KubeletRoot))
-	config, err := m.files.read()
-	m.configDenied.note(err)
-	m.config = config
+	m.config, err = m.files.read()
 	m.config.KubeletStart = start
-}
-
-func (m *mirror) readStateUnlessDenied() (*kubelet.State, error) {
-	if !m.stateDenied.due() {
-		return nil, fs.ErrPermission
-	}
-	state, err := m.readState()
-	m.stateDenied.note(err)
-	return state, err
+	return err
 }
 
 var errChanging = errors.New("the state files are changing")

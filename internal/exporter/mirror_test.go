@@ -111,7 +111,7 @@ var _ = It("A denied watch is not renewed at once, and other paths still are", f
 	Expect(attempts).To(Equal(1 + 5))
 })
 
-var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, start func(context.Context, map[string]signal)) {
+var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, start func(context.Context, signal, []string)) {
 	// This is how a ConfigMap volume changes.
 	dir, changed := GinkgoT().TempDir(), newSignal()
 	swap := func(version string) {
@@ -122,7 +122,7 @@ var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, 
 	swap("..1")
 	path := filepath.Join(dir, "config.yaml")
 	Expect(os.Symlink("..data/config.yaml", path)).To(Succeed())
-	start(ctx, map[string]signal{path: changed})
+	start(ctx, changed, []string{path})
 	changed.clear()
 
 	put(dir, "unrelated", "")
@@ -131,8 +131,8 @@ var _ = DescribeTable("A watched file raises its signal", func(ctx SpecContext, 
 	Eventually(changed).Should(Receive())
 },
 	Entry("through inotify", watchFiles),
-	Entry("by polling, on a host that has no inotify instance left", func(ctx context.Context, signals map[string]signal) {
-		w := &fileWatch{signals: signals, seen: map[string]os.FileInfo{}, denied: denials{}}
+	Entry("by polling, on a host that has no inotify instance left", func(ctx context.Context, changed signal, paths []string) {
+		w := &fileWatch{changed: changed, seen: map[string]os.FileInfo{paths[0]: nil}, denied: denials{}}
 		go w.run(ctx, w.look())
 	}),
 )

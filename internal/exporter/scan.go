@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -234,10 +235,7 @@ func (s *scanner) followRestart(ctx context.Context) error {
 type doubts struct{ before, now map[string]time.Time }
 
 func (d *doubts) lasting(doubt string) bool {
-	since, ok := d.before[doubt]
-	if !ok {
-		since = time.Now()
-	}
+	since := cmp.Or(d.before[doubt], time.Now())
 	if d.now == nil {
 		d.now = map[string]time.Time{}
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -23,7 +21,7 @@ type settings struct {
 		NamePattern      string `json:"namePattern"`
 	} `json:"podExclude"`
 	// ResourceExclude is keyed by a node's name, or "*".
-	ResourceExclude map[string][]corev1.ResourceName `json:"resourceExclude"`
+	ResourceExclude map[string][]string `json:"resourceExclude"`
 
 	kubelet numa.Config
 }
@@ -76,8 +74,4 @@ func (s *settings) excludesPod(name types.NamespacedName) bool {
 		}
 	}
 	return false
-}
-
-func (s *settings) excludedResources(node string) []corev1.ResourceName {
-	return slices.Concat(s.ResourceExclude["*"], s.ResourceExclude[node])
 }

@@ -25,9 +25,7 @@ func (r *reading) filter(o *Options, settings *settings, snapshot *kubelet.Snaps
 			visible[pod.NamespacedName] = true
 		}
 	}
-	for _, resource := range settings.excludedResources(o.Node) {
-		r.hiddenResources = append(r.hiddenResources, string(resource))
-	}
+	r.hiddenResources = slices.Concat(settings.ResourceExclude["*"], settings.ResourceExclude[o.Node])
 	if !o.Fingerprint {
 		return
 	}

@@ -3,8 +3,10 @@ package exporter
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,11 +58,7 @@ func (w *watched[O, T]) run(ctx context.Context, client rest.Interface, resource
 func (w *watched[O, T]) list() []*T {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	all := make([]*T, 0, len(w.items))
-	for _, item := range w.items {
-		all = append(all, item)
-	}
-	return all
+	return slices.Collect(maps.Values(w.items))
 }
 
 func (w *watched[O, T]) get(namespace, name string) *T {

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -80,9 +82,7 @@ func (b *builder) pool(resource corev1.ResourceName) numa.DevicePool {
 	if capacity, ok := b.NodeCapacity[resource]; ok {
 		pool.Unlocated = missing.fit(max(int(capacity.Value())-healthy.total(), 0))
 	}
-	places := slices.AppendSeq(slices.Collect(maps.Keys(healthy)), maps.Keys(missing))
-	slices.Sort(places)
-	for _, zones := range slices.Compact(places) {
+	for _, zones := range sets.List(sets.KeySet(healthy).Union(sets.KeySet(missing))) {
 		pool.Groups = append(pool.Groups, numa.DeviceGroup{Zones: zones, Healthy: healthy[zones], Unhealthy: missing[zones]})
 	}
 	return pool

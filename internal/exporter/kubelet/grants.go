@@ -48,13 +48,10 @@ func listedDevices(entries []*podresourcesv1.ContainerDevices) Devices {
 
 // listedGrants has an entry for each container that the pod-resources API shows as holding something.
 func listedGrants(pod *podresourcesv1.PodResources) Grants {
-	var grants Grants
+	grants := Grants{}
 	add := func(name string, cpus []int64, memory []*podresourcesv1.ContainerMemory, devices Devices) {
 		if len(cpus)+len(memory)+len(devices) == 0 {
 			return
-		}
-		if grants == nil {
-			grants = Grants{}
 		}
 		grant := &Grant{CPUs: cpuSetOf(cpus), Devices: devices}
 		for _, block := range memory {
