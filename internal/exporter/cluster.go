@@ -74,7 +74,7 @@ func newClients(kubeconfig string) (*clients, error) {
 	return c, errors.Join(errs...)
 }
 
-// topology is lenient, so that the daemon can replace a report that others have damaged.
+// topology decodes leniently, so that the daemon can replace a report that others have damaged.
 type topology = numa.Topology
 
 // node is what the daemon keeps of its Node. A heartbeat changes none of it.

@@ -27,8 +27,8 @@ const (
 	configzTimeout    = 3 * time.Second
 	configzFirstRetry = 250 * time.Millisecond
 	configzLastRetry  = 5 * time.Minute
-	// configzPatience is how long a kubelet may take to answer before a less certain source is used.
-	configzPatience = 10 * time.Second
+	// configzGrace is how long a kubelet may take to answer before a less certain source is used.
+	configzGrace = 10 * time.Second
 )
 
 // The causes of a failure. They can end up in the report, so they must not vary from one try to the next.
@@ -69,7 +69,7 @@ type configzResult struct {
 	stop  context.CancelFunc
 }
 
-// outcome returns an error while no other source may stand in, since the kubelet is likely to answer soon.
+// outcome returns an error while no other source may be used yet, since the kubelet is likely to answer soon.
 func (r *configzResult) outcome() (configFile, error) {
 	answer := r.Load()
 	starting := errors.Is(answer.err, errUnreachable) || errors.Is(answer.err, errNoLogin)
@@ -78,7 +78,7 @@ func (r *configzResult) outcome() (configFile, error) {
 		return configFile{Values: &answer.config}, nil
 	case errors.Is(answer.err, errReplacing):
 		return configFile{}, errReplacing
-	case starting && time.Since(r.began) < configzPatience:
+	case starting && time.Since(r.began) < configzGrace:
 		return configFile{}, fmt.Errorf("%w: %w", kubelet.ErrUnsettled, answer.err)
 	default:
 		return configFile{Problem: answer.err.Error()}, nil
@@ -89,7 +89,7 @@ func (r *configzResult) outcome() (configFile, error) {
 func (c *configz) ask(ctx context.Context, kubeletStart time.Time, tried signal) *configzResult {
 	result := &configzResult{began: time.Now()}
 	ctx, result.stop = context.WithCancel(ctx)
-	// Only a run's first certificate can get the pod replaced, so a server that keeps changing it causes no loop.
+	// Only the first certificate after a kubelet's start can get the pod replaced, so a server that keeps changing it causes no loop.
 	var met, outdated bool
 	try := func() (final bool) {
 		answer := c.fetch(ctx)

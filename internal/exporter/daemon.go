@@ -26,7 +26,7 @@ const (
 	scanBurst = 3
 
 	firstRetry = 25 * time.Millisecond
-	// unsettledLimit is how long a node may go without a settled moment before that is a failure.
+	// unsettledLimit is how long a node may stay unsettled before the scan counts as failed.
 	unsettledLimit = 15 * time.Second
 )
 
@@ -47,8 +47,8 @@ type daemon struct {
 	scanErr        error
 	unsettledSince time.Time
 	lastScan       time.Time
-	// complaint is the last failure that was logged.
-	complaint string
+	// lastFailure is the last failure that was logged.
+	lastFailure string
 }
 
 // Run publishes the node's topology until ctx ends, or once with [Options.Oneshot].
@@ -164,7 +164,7 @@ func (d *daemon) scan(ctx context.Context, why wakeup) {
 	d.metrics.wakeupDelay.WithLabelValues(why.trigger).Set(milliseconds(why.slept))
 	d.lastScan = time.Now()
 	if d.reading == nil && !d.options.NoPublish {
-		// After a restart, the object still knows where the devices that have failed since are, and the kubelet's settings.
+		// After a restart, the published report gives the zones of devices that have failed since, and the kubelet's settings.
 		if published, err := d.publisher.current(ctx, false); err == nil {
 			if report := decodeOwn(published); report != nil {
 				d.scanner.known, d.scanner.earlier = report.Devices, report
@@ -211,18 +211,18 @@ func (d *daemon) write(ctx context.Context, why wakeup) error {
 	if d.options.PodReadiness {
 		err = cmp.Or(err, d.readiness.set(ctx, conditions...))
 	}
-	d.complain(err)
+	d.logFailure(err)
 	return err
 }
 
-// complain logs a failure once, however often it is retried.
-func (d *daemon) complain(err error) {
+// logFailure logs a failure once, however often it is retried.
+func (d *daemon) logFailure(err error) {
 	switch {
-	case err != nil && err.Error() != d.complaint:
-		d.complaint = err.Error()
+	case err != nil && err.Error() != d.lastFailure:
+		d.lastFailure = err.Error()
 		d.log.Error(err, "Cannot report; will try again")
-	case err == nil && d.complaint != "":
-		d.complaint = ""
+	case err == nil && d.lastFailure != "":
+		d.lastFailure = ""
 		d.log.Info("Reporting again")
 	}
 }

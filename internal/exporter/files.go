@@ -123,8 +123,8 @@ func (w *fileWatch) run(ctx context.Context, next <-chan time.Time) {
 	}
 }
 
-// look renews the watches and compares every file with its last sight, which
-// also catches a swapped symbolic link. It returns when to look again unprompted.
+// look renews the watches and compares every file with its last state, which
+// also catches a swapped symbolic link. It returns when to look again if no event comes.
 func (w *fileWatch) look() <-chan time.Time {
 	next := w.renew()
 	for path, before := range w.seen {

@@ -109,7 +109,7 @@ func isUnlinked(path string) bool {
 	return syscall.Stat(path, &stat) == nil && stat.Nlink == 0
 }
 
-// hasContent reads no file.
+// hasContent reports whether a file or directory is not empty. It opens no file, since that may be a secret.
 func hasContent(path string) bool {
 	info, err := os.Lstat(path)
 	if err != nil {

@@ -20,14 +20,14 @@ import (
 
 const (
 	mirrorFile = "kubelet.json"
-	// mirrorPeriod is the safety net under the file watches.
+	// mirrorPeriod is how often the files are read anyway, in case a watch misses a change.
 	mirrorPeriod = 10 * time.Second
-	// mirrorDelay lets the several writes of one admission pass as one.
+	// mirrorDelay lets the several writes of one admission cause one copy.
 	mirrorDelay = 5 * time.Millisecond
 	mirrorRetry = 50 * time.Millisecond
 )
 
-// mirrored is all that the mirror passes on. It is one file, so that the daemon sees one moment.
+// mirrored is all that the mirror passes on. It is one file, so that the daemon never reads parts of two copies.
 type mirrored struct {
 	State *kubelet.State `json:"state,omitempty"`
 	// NoState says why State is nil.
@@ -70,7 +70,7 @@ type mirror struct {
 	last         []byte
 
 	stateDenied, configDenied denial
-	// config is the last reading, which stands while another would be denied.
+	// config is the last reading, which is kept while reading is denied.
 	config configFile
 }
 
@@ -98,9 +98,9 @@ func (m *mirror) copy() (time.Duration, error) {
 	case errors.Is(err, fs.ErrPermission):
 		out.NoState = "reading the kubelet's state files is denied; " + deniedRemedy
 	default:
-		// A half-written file is soon whole; until then the last copy stands.
+		// The kubelet may be in the middle of a write, so the last copy is kept for a while.
 		m.failingSince = cmp.Or(m.failingSince, time.Now())
-		if time.Since(m.failingSince) < patience {
+		if time.Since(m.failingSince) < settleTime {
 			return mirrorRetry, nil
 		}
 		out.NoState = err.Error()
@@ -127,7 +127,7 @@ func (m *mirror) readConfig() (err error) {
 
 var errChanging = errors.New("the state files are changing")
 
-// readState reads the files twice. If both passes agree, there was a moment when all three were so.
+// readState reads the files twice. If both passes agree, all three had that content at the same moment.
 func (m *mirror) readState() (*kubelet.State, error) {
 	var passes [2][][]byte
 	for i := range passes {
@@ -145,7 +145,7 @@ func (m *mirror) readState() (*kubelet.State, error) {
 	return kubelet.ParseState(passes[0][0], passes[0][1], passes[0][2])
 }
 
-// readMirror never fails: what it cannot read, it explains.
+// readMirror returns no error. If it cannot read the mirror's file, the result gives the cause.
 func readMirror(stateDir string) (m mirrored, written bool) {
 	lacking := func(cause string) mirrored { return mirrored{NoState: cause, Config: configFile{Problem: cause}} }
 	if stateDir == "" {

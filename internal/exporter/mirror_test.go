@@ -53,7 +53,7 @@ var _ = Describe("The mirror", func() {
 		Expect(m.copy()).To(Equal(mirrorRetry))
 		Expect(copied().State.Pods).To(HaveLen(1))
 
-		m.failingSince = time.Now().Add(-patience)
+		m.failingSince = time.Now().Add(-settleTime)
 		Expect(m.copy()).To(Equal(mirrorPeriod))
 		Expect(copied()).To(And(HaveField("State", BeNil()), HaveField("NoState", ContainSubstring("cpu_manager_state is damaged"))))
 	})

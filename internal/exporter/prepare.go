@@ -45,7 +45,7 @@ func Prepare(ctx context.Context, o *PrepareOptions) error {
 }
 
 func (o *PrepareOptions) copyCertificates(log klog.Logger) pin {
-	// The run is noted first, so that a restart during the copy shows.
+	// The kubelet's start is read first, so that the daemon notices a restart during the copy.
 	start, _ := kubeletStart(socketIn(o.KubeletRoot))
 	p := pin{KubeletStart: start}
 	dirs := []string{filepath.Join(o.KubeletRoot, "pki")}

@@ -45,7 +45,7 @@ type publisher struct {
 	cache   *watched[*topology, topology]
 	metrics *metrics
 
-	// written stands in for the cached object while that is still at version replaced.
+	// written is the answer to the last write. It is used while the cache still has the version in replaced.
 	written  *topology
 	replaced string
 	// matched is the reading that the object is known to match at matchedVersion.
@@ -95,7 +95,7 @@ func (p *publisher) converge(ctx context.Context, r *reading, why wakeup, fresh 
 		return err
 	}
 	if p.sequence == 0 {
-		// Beyond any number that a deleted object can have had.
+		// The clock gives a number above any that a deleted object can have had.
 		p.sequence = time.Now().UnixMilli()
 	}
 

@@ -34,7 +34,7 @@ type readiness struct {
 	client rest.Interface
 	pods   *watched[*corev1.Pod, pod]
 
-	// written stands in for the cached conditions while the pod is still at version replaced.
+	// written are the conditions after the last write. They are used while the cached pod is still at the version in replaced.
 	written  []corev1.PodCondition
 	replaced string
 }

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// patience is how long sources may disagree before that is a fact and no longer a change in progress.
-	patience = 3 * time.Second
+	// settleTime is how long a disagreement between sources counts as a change in progress.
+	settleTime = 3 * time.Second
 
 	catchUps     = 6
 	catchUpDelay = 15 * time.Millisecond
@@ -48,7 +48,7 @@ type scanner struct {
 	earlier *numa.Report
 }
 
-// kubeletRun is what holds from one start of the kubelet to the next.
+// kubeletRun is what stays the same from one start of the kubelet to the next.
 type kubeletRun struct {
 	start   time.Time
 	machine []numa.Zone
@@ -59,7 +59,7 @@ type kubeletRun struct {
 
 func (r *kubeletRun) epoch() string { return r.start.UTC().Format(time.RFC3339Nano) }
 
-// see keeps the first sight of the file in this run that the kubelet can have read. It has not read any later one.
+// see keeps the first reading of the file that is older than the kubelet's start, since the kubelet ignores later edits.
 func (r *kubeletRun) see(file configFile) {
 	wasRead := func(f configFile) bool { return f.Values != nil && !f.Modified.After(r.start) }
 	if !wasRead(r.file) || wasRead(file) && !r.file.KubeletStart.Equal(r.start) {
@@ -77,14 +77,14 @@ type reading struct {
 	fingerprint     podfingerprint.Status
 }
 
-// equal passes over the fingerprint's pods, which come in any order. The report has their sum.
+// equal ignores the fingerprint's list of pods, which comes in any order. The report has the fingerprint itself.
 func (r *reading) equal(other *reading) bool {
 	return other != nil && r.nodeUID == other.nodeUID && reflect.DeepEqual(r.report, other.report) &&
 		maps.Equal(r.hiddenPods, other.hiddenPods) && slices.Equal(r.hiddenResources, other.hiddenResources)
 }
 
-// scan returns a reading that two passes agree on. With the state files, those
-// are the mirror's passes, which the report checks against the kubelet's reply.
+// scan returns a reading that two passes agree on. With the state files one pass is enough,
+// since the mirror has read them twice, and the report checks them against the kubelet's reply.
 func (s *scanner) scan(ctx context.Context, previous *reading) (*reading, error) {
 	defer s.doubts.forgetSettled()
 	first, fromFiles, err := s.pass(ctx)
@@ -148,7 +148,7 @@ func (s *scanner) pass(ctx context.Context) (r *reading, fromFiles bool, err err
 	return r, fromFiles, nil
 }
 
-// addNewPods leaves the snapshot's pods as they are: it must not learn of an end that its reply precedes.
+// addNewPods updates no pod that the snapshot has: one that ended after the kubelet's reply must still count as running.
 func (s *scanner) addNewPods(snapshot *kubelet.Snapshot) {
 	present := make(map[types.NamespacedName]bool, len(snapshot.Pods))
 	for _, p := range snapshot.Pods {
@@ -163,7 +163,7 @@ func (s *scanner) addNewPods(snapshot *kubelet.Snapshot) {
 
 func isEmpty(s string) bool { return s == "" }
 
-// readHost adds the machine, the state files and the configuration, and returns what is in doubt about the last.
+// readHost adds the machine, the state files and the configuration, and returns why the configuration may be wrong.
 func (s *scanner) readHost(ctx context.Context, snapshot *kubelet.Snapshot, settings *settings) (string, error) {
 	if err := s.followRestart(ctx); err != nil {
 		return "", err
@@ -172,19 +172,19 @@ func (s *scanner) readHost(ctx context.Context, snapshot *kubelet.Snapshot, sett
 	if !written && !s.doubts.lasting(mirror.NoState) {
 		return "", fmt.Errorf("%w: %s", kubelet.ErrUnsettled, mirror.NoState)
 	}
-	accounts, err := s.accounts(mirror.Config, settings)
+	all, err := s.gatherSources(mirror.Config, settings)
 	if err != nil {
 		return "", err
 	}
-	accounts.allocatable = snapshot.Allocatable
+	all.allocatable = snapshot.Allocatable
 	var doubt string
-	snapshot.Config, doubt = accounts.choose()
+	snapshot.Config, doubt = all.choose()
 	snapshot.Machine, snapshot.State, snapshot.NoState = s.run.machine, mirror.State, mirror.NoState
 	return doubt, nil
 }
 
-// accounts gathers what each source says of the kubelet's configuration.
-func (s *scanner) accounts(file configFile, settings *settings) (*sources, error) {
+// gatherSources collects what each source says of the kubelet's configuration.
+func (s *scanner) gatherSources(file configFile, settings *settings) (*sources, error) {
 	o := s.options
 	configz, err := s.run.configz.outcome()
 	if err != nil {
@@ -199,14 +199,14 @@ func (s *scanner) accounts(file configFile, settings *settings) (*sources, error
 		return nil, fmt.Errorf("%w: %s", kubelet.ErrUnsettled, behind)
 	}
 	s.run.see(file)
-	accounts := &sources{
+	all := &sources{
 		configz: configz, file: s.run.file, fileComplete: o.KubeletConfigComplete,
 		stated: o.stated(settings.kubelet), kubeletStart: s.run.start,
 	}
 	if s.earlier != nil && s.earlier.Epoch == s.run.epoch() {
-		accounts.earlier = s.earlier.Config
+		all.earlier = s.earlier.Config
 	}
-	return accounts, nil
+	return all, nil
 }
 
 // followRestart reads sysfs and /configz once for each start of the kubelet, which reads the machine only then.
@@ -240,7 +240,7 @@ func (d *doubts) lasting(doubt string) bool {
 		d.now = map[string]time.Time{}
 	}
 	d.now[doubt] = since
-	return time.Since(since) >= patience
+	return time.Since(since) >= settleTime
 }
 
 func (d *doubts) forgetSettled() { d.before, d.now = d.now, nil }

@@ -36,7 +36,7 @@ func serveMetrics(ctx context.Context, o *MetricsOptions, registry prometheus.Ga
 	if o.Mode == metricsDisabled {
 		return nil
 	}
-	// A compressor would be the largest thing in the heap.
+	// Compression is off, since its buffers would be the largest part of the heap.
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 	if o.Authorize {
 		handler = &gate{next: handler, api: api, verdicts: cache.NewLRUExpireCache(64), reviews: rate.NewLimiter(5, 10)}

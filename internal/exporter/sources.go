@@ -21,23 +21,23 @@ const (
 	sourceNone      = "none"
 )
 
-// sources are the accounts of the kubelet's configuration.
+// sources are the places from which the kubelet's configuration can be learned.
 type sources struct {
 	configz configFile
 	file    configFile
-	// fileComplete is the user's word that nothing overrides the file and its drop-ins.
+	// fileComplete says that, according to the user, nothing overrides the file and its drop-ins.
 	fileComplete bool
 	// stated is what the operator or the user says that the kubelet should run.
 	stated numa.Config
 	// earlier is what another exporter process has published in this run of the kubelet.
-	// It keeps the node open when a new pod, or an edit of the group, loses a source.
+	// It keeps the node schedulable when a new pod, or an edit of the group, loses a source.
 	earlier numa.Config
 
 	kubeletStart time.Time
 	allocatable  *podresourcesv1.AllocatableResourcesResponse
 }
 
-// choose returns the best account that the kubelet's behaviour bears out, and what is still in doubt about it.
+// choose returns the most reliable configuration that agrees with the kubelet's behaviour, and why it may be wrong.
 func (s *sources) choose() (config numa.Config, inexact string) {
 	if s.configz.Values != nil {
 		return from(sourceConfigz, *s.configz.Values), ""
@@ -111,7 +111,7 @@ func (s *sources) statedProblem() string {
 	return s.contradiction(s.stated.CPUPolicy, s.stated.MemoryPolicy)
 }
 
-// contradiction catches an account that the kubelet's flags override, or that the node does not run yet.
+// contradiction detects a configuration that the kubelet's flags override, or that the node does not run yet.
 func (s *sources) contradiction(cpu, memory string) string {
 	runningCPU, runningMemory := kubelet.RunningPolicies(s.allocatable)
 	var found []string

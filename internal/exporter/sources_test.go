@@ -82,6 +82,6 @@ var _ = It("No other source stands in for a kubelet that has only just failed to
 	result := &configzResult{began: time.Now()}
 	result.Store(&configzAnswer{err: errUnreachable})
 	Expect(result.outcome()).Error().To(MatchError(kubelet.ErrUnsettled))
-	result.began = result.began.Add(-configzPatience)
+	result.began = result.began.Add(-configzGrace)
 	Expect(result.outcome()).To(HaveField("Problem", errUnreachable.Error()))
 })

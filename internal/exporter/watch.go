@@ -77,7 +77,7 @@ func (w *watched[O, T]) convert(obj any) (*trimmed[T], error) {
 	return nil, fmt.Errorf("unexpected %T in a watch", obj)
 }
 
-// set needs the lock. A nil value removes the item.
+// set must be called with the lock held. A nil value removes the item.
 func (w *watched[O, T]) set(name cache.ObjectName, value *T) {
 	before := w.items[name]
 	if reflect.DeepEqual(before, value) {

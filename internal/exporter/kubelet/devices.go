@@ -12,10 +12,10 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
-// census counts devices by the zones that they are attached to.
-type census map[numa.Mask]int
+// deviceCounts counts devices by the zones that they are attached to.
+type deviceCounts map[numa.Mask]int
 
-func (c census) total() (n int) {
+func (c deviceCounts) total() (n int) {
 	for _, count := range c {
 		n += count
 	}
@@ -65,10 +65,10 @@ func (b *builder) known(resource corev1.ResourceName) *numa.DevicePool {
 	return nil
 }
 
-// pool counts one resource's devices. The kubelet lists the healthy ones; the
-// Node's capacity tells how many more there are, and earlier sightings where.
+// pool counts one resource's devices. The kubelet lists only the healthy ones. The Node's
+// capacity gives the number of the others, and earlier reports and pods' grants give their zones.
 func (b *builder) pool(resource corev1.ResourceName) numa.DevicePool {
-	healthy := census{}
+	healthy := deviceCounts{}
 	for _, zones := range b.healthy[resource] {
 		healthy[b.place(zones)]++
 	}
@@ -88,9 +88,9 @@ func (b *builder) pool(resource corev1.ResourceName) numa.DevicePool {
 	return pool
 }
 
-// fit makes c count n devices, and returns how many of them it cannot place.
-// With fewer than c had, some were removed, and nothing tells which.
-func (c census) fit(n int) (unlocated int) {
+// fit adjusts c to a total of n devices, and returns how many of them have no known zone.
+// If n is below c's total, devices were removed, and no source says from which zones.
+func (c deviceCounts) fit(n int) (unlocated int) {
 	if c.total() <= n {
 		return n - c.total()
 	}
@@ -105,7 +105,7 @@ func (c census) fit(n int) (unlocated int) {
 }
 
 // missing counts the devices that were reported before, or that a pod holds, and are not healthy now.
-func (b *builder) missing(resource corev1.ResourceName, healthy census) census {
+func (b *builder) missing(resource corev1.ResourceName, healthy deviceCounts) deviceCounts {
 	held := map[string]numa.Mask{}
 	for _, pod := range b.Pods {
 		grants := b.listed[pod.NamespacedName]
@@ -116,7 +116,7 @@ func (b *builder) missing(resource corev1.ResourceName, healthy census) census {
 			maps.Copy(held, grant.Devices[resource])
 		}
 	}
-	missing := census{}
+	missing := deviceCounts{}
 	for id, zones := range held {
 		if _, ok := b.healthy[resource][id]; !ok && b.place(zones) != 0 {
 			missing[b.place(zones)]++
@@ -135,7 +135,7 @@ func (b *builder) missing(resource corev1.ResourceName, healthy census) census {
 // unlistedHealthy counts healthy devices with a present but empty topology,
 // which the pod-resources API leaves out. The Node and the checkpoint count
 // them, but both go on counting a device for a while after it has failed.
-func (b *builder) unlistedHealthy(resource corev1.ResourceName, listed, missing census) int {
+func (b *builder) unlistedHealthy(resource corev1.ResourceName, listed, missing deviceCounts) int {
 	located := missing.total() - missing[0]
 	n := 0
 	if b.state != nil {
@@ -161,7 +161,7 @@ func (b *builder) place(zones numa.Mask) numa.Mask { return zones & b.zones() }
 func (b *builder) deviceShares(devices Devices, counted *Devices, withUnhealthy bool) []numa.Share {
 	var shares []numa.Share
 	for resource, ids := range devices {
-		groups := census{}
+		groups := deviceCounts{}
 		for id, zones := range ids {
 			if _, again := (*counted)[resource][id]; again {
 				continue

@@ -27,7 +27,7 @@ func (b *builder) addPods() map[types.UID]*numa.Pod {
 		b.report.Pods = append(b.report.Pods, b.holding(pod, grants, false))
 		shapes[pod.UID], live[pod.localUID] = pod.Shape, true
 	}
-	b.addStrangers(live)
+	b.addPodsNotInAPI(live)
 	if b.state != nil {
 		b.dropReturnedCPUs(live)
 		b.addEnded(live)
@@ -58,9 +58,9 @@ func (b *builder) admitted(pod *Pod, grants Grants) bool {
 		b.doubt("pod %s (%s) is being admitted", pod.NamespacedName, pod.UID)
 		return complete && len(grants) > 0
 	case pod.Terminating && !listed:
-		// It has stopped. Its entry, even if empty, keeps it from being taken for a new pod.
+		// The pod has stopped. It stays in the report, even with nothing held, so that the scheduler does not take it for a new pod.
 	case !listed && b.state == nil:
-		// However long this lasts, nothing tells what the pod holds.
+		// No source says what the pod holds, so the node stays unsettled however long this lasts.
 		b.unsettled = cmp.Or(b.unsettled, "the kubelet does not list its running pod "+pod.String())
 	case !listed || !complete:
 		b.doubt("pod %s (%s) holds less than it asks for", pod.NamespacedName, pod.UID)
@@ -68,9 +68,9 @@ func (b *builder) admitted(pod *Pod, grants Grants) bool {
 	return true
 }
 
-// addStrangers adds the pods that the kubelet lists and the API does not have.
+// addPodsNotInAPI adds the pods that the kubelet lists and the API does not have.
 // For a moment that is a new or a deleted pod; for longer, a static pod without a mirror.
-func (b *builder) addStrangers(live map[types.UID]bool) {
+func (b *builder) addPodsNotInAPI(live map[types.UID]bool) {
 	var names []types.NamespacedName
 	for name, grants := range b.listed {
 		if b.pods[name] == nil && len(grants) > 0 {
@@ -80,9 +80,9 @@ func (b *builder) addStrangers(live map[types.UID]bool) {
 	slices.SortFunc(names, func(x, y types.NamespacedName) int { return cmp.Compare(x.String(), y.String()) })
 	for _, name := range names {
 		b.doubt("the kubelet lists pod %s, which is not in the API", name)
-		uid, grants := standInUID(name), b.listed[name]
+		uid, grants := uidFromName(name), b.listed[name]
 		if b.state != nil {
-			if found := b.strangerUID(grants, live); found != "" {
+			if found := b.uidByGrants(grants, live); found != "" {
 				uid, grants = found, b.state.Pods[found]
 			}
 		}
@@ -91,8 +91,8 @@ func (b *builder) addStrangers(live map[types.UID]bool) {
 	}
 }
 
-// strangerUID finds a pod in the state files by what it holds.
-func (b *builder) strangerUID(listed Grants, taken map[types.UID]bool) (found types.UID) {
+// uidByGrants finds a pod in the state files by what it holds.
+func (b *builder) uidByGrants(listed Grants, taken map[types.UID]bool) (found types.UID) {
 	for uid, grants := range b.State.Pods {
 		if !taken[uid] && (found == "" || uid < found) && grants.covers(listed) {
 			found = uid
@@ -101,14 +101,14 @@ func (b *builder) strangerUID(listed Grants, taken map[types.UID]bool) (found ty
 	return found
 }
 
-// standInUID stands in for the UID of a pod that only the pod-resources API knows.
-func standInUID(name types.NamespacedName) types.UID {
+// uidFromName makes up a UID for a pod that only the pod-resources API knows.
+func uidFromName(name types.NamespacedName) types.UID {
 	sum := sha256.Sum256([]byte(name.String()))
 	return types.UID(hex.EncodeToString(sum[:16]))
 }
 
-// dropReturnedCPUs follows a fault of the CPU manager. Where sockets differ in size
-// it can give a CPU to two pods, and hands it out again when either has ended.
+// dropReturnedCPUs allows for a fault of the CPU manager: where sockets differ in size, it can give one
+// CPU to two pods. It frees that CPU when either pod has ended, so the other no longer counts as holding it.
 func (b *builder) dropReturnedCPUs(live map[types.UID]bool) {
 	returned := b.state.SharedCPUs
 	for uid, grants := range b.state.Pods {

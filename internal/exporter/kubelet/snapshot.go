@@ -39,8 +39,8 @@ type Snapshot struct {
 	// healthy devices, so nothing else tells where the unhealthy ones are.
 	Known []numa.DevicePool
 
-	// Lasting says whether a disagreement between the sources has outlived any
-	// change in progress, and so is a fact. Nil means that the node is at rest.
+	// Lasting says whether a disagreement between the sources has lasted too long to be
+	// a change in progress. Nil means that the node is at rest, so that every one has.
 	Lasting func(doubt string) bool
 }
 
@@ -48,7 +48,7 @@ type Snapshot struct {
 type builder struct {
 	*Snapshot
 	report *numa.Report
-	// state is nil if the snapshot has none, or one that is not to be believed.
+	// state is nil if the snapshot has none, or if chooseState has rejected it.
 	state   *State
 	pods    map[types.NamespacedName]*Pod
 	listed  map[types.NamespacedName]Grants
@@ -127,7 +127,7 @@ func (b *builder) doubt(format string, args ...any) {
 
 func (b *builder) lasting(doubt string) bool { return b.Lasting == nil || b.Lasting(doubt) }
 
-// chooseState decides whether to believe the state files, and returns the reason not to.
+// chooseState decides whether to use the state files. If not, it returns the reason.
 func (b *builder) chooseState() string {
 	if b.State == nil {
 		return cmp.Or(b.NoState, "the kubelet's state files are not available")
@@ -137,7 +137,7 @@ func (b *builder) chooseState() string {
 		return flaw
 	}
 	if behind := b.podsAheadOfState(); len(behind) > 0 {
-		// On a busy node some pod is always ahead. The files are at fault only if the same one stays so.
+		// On a busy node the files always lack some new pod. They are at fault only if they keep lacking the same one.
 		lasting := false
 		for _, name := range behind {
 			lasting = b.lasting("the state files lack "+name.String()) || lasting
@@ -177,7 +177,7 @@ func (b *builder) podsAheadOfState() (names []types.NamespacedName) {
 		switch {
 		case len(listed) == 0:
 		case pod != nil && b.State.Pods[pod.localUID].covers(listed):
-		case pod == nil && b.strangerUID(listed, nil) != "":
+		case pod == nil && b.uidByGrants(listed, nil) != "":
 		default:
 			names = append(names, name)
 		}
