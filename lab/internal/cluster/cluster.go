@@ -22,6 +22,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -123,16 +124,21 @@ func check(options Options) error {
 func (o Options) logf(format string, args ...any) { fmt.Fprintf(o.Log, format+"\n", args...) }
 
 func (l *Lab) connect(context.Context) (err error) {
+	l.Client, err = NewClient(l.Config)
+	return err
+}
+
+// NewClient returns a client that has no cache, and knows every kind in a lab.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
 	// Without a logger controller-runtime prints a stack trace. One that was set earlier stays.
 	logf.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, nearsidev1.AddToScheme,
 		nrtv1alpha2.AddToScheme, mcov1.Install, configv1.Install, securityv1.Install, sppv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
-		return err
+		return nil, err
 	}
-	l.Client, err = client.NewWithWatch(l.Config, client.Options{Scheme: scheme})
-	return err
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
 // Stop ends every process of the lab and removes its files.

@@ -10,45 +10,46 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// managerName is that of the manager's Deployment and of its ServiceAccount.
-const managerName = "numaresources-controller-manager"
-
-// enableModules binds their roles, and sets the manager's variables among the documents that are about to be applied.
-func (l *Lab) enableModules(ctx context.Context, documents []yamlfile.Document) error {
-	env := map[string]string{}
-	maps.Copy(env, l.options.ManagerEnv)
-	for _, m := range l.options.Modules {
-		env[module.EnvVar] = strings.Join(module.Registry(l.options.Modules).Names(), ",")
-		if err := l.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: m.ClusterRoleBinding()},
-			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: m.ClusterRole()},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: Namespace, Name: managerName}},
-		}); err != nil {
-			return err
-		}
-	}
-	if len(env) == 0 {
+// enableModules applies the lab's options to the manager, among the documents that are about to be applied.
+func (l *Lab) enableModules(ctx context.Context, documents []yamlfile.Document) (err error) {
+	if len(l.options.Modules) == 0 && len(l.options.ManagerEnv) == 0 {
 		return nil
 	}
 	for i := range documents {
 		var manager appsv1.Deployment
-		if json.Unmarshal(documents[i].JSON, &manager) != nil || manager.Kind != "Deployment" || manager.Name != managerName {
+		if json.Unmarshal(documents[i].JSON, &manager) != nil || manager.Kind != "Deployment" || manager.Name != wellknown.ManagerName {
 			continue
 		}
-		c := &manager.Spec.Template.Spec.Containers[0]
-		for _, name := range slices.Sorted(maps.Keys(env)) {
-			c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: env[name]})
+		if err := l.TurnOn(ctx, &manager, l.options.ManagerEnv, l.options.Modules...); err != nil {
+			return err
 		}
-		var err error
 		documents[i].JSON, err = json.Marshal(&manager)
 		return err
 	}
-	return errors.New("config/default has no Deployment " + managerName)
+	return errors.New("config/default has no Deployment " + wellknown.ManagerName)
+}
+
+// TurnOn binds the modules' roles, and sets their switch and more variables in the manager's Deployment, which the caller then writes.
+func (l *Lab) TurnOn(ctx context.Context, manager *appsv1.Deployment, more map[string]string, modules ...module.Module) error {
+	env := map[string]string{}
+	maps.Copy(env, more)
+	var bindings []client.Object
+	for _, m := range modules {
+		env[module.EnvVar] = strings.Join(module.Registry(modules).Names(), ",")
+		bindings = append(bindings, roleBinding(m.ClusterRoleBinding(), m.ClusterRole(), wellknown.ManagerName))
+	}
+	containers := manager.Spec.Template.Spec.Containers
+	c := &containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "manager" })]
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+		c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: env[name]})
+	}
+	return createMissing(ctx, l.Client, bindings)
 }

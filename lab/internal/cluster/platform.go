@@ -94,12 +94,7 @@ func (l *Lab) createPool(ctx context.Context, name string) error {
 		}
 		objects = append(objects, object)
 	}
-	for _, object := range objects {
-		if err := l.Client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
-	}
-	return nil
+	return createMissing(ctx, l.Client, objects)
 }
 
 // sharedKubelet returns the configuration of a pool's groups, or nil if they have none in common.

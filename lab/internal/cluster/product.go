@@ -22,6 +22,7 @@ import (
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
@@ -45,7 +46,7 @@ func (l *Lab) install(ctx context.Context) error {
 	}
 	return l.Await(ctx, "the manager", func(ctx context.Context) error {
 		var manager appsv1.Deployment
-		if err := l.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: managerName}, &manager); err != nil {
+		if err := l.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: wellknown.ManagerName}, &manager); err != nil {
 			return err
 		}
 		if manager.Status.ReadyReplicas == 0 {

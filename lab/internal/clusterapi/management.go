@@ -12,11 +12,8 @@ import (
 	"strings"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,7 +41,8 @@ func Start(ctx context.Context, log io.Writer) (*Management, error) {
 		return nil, err
 	}
 	m, scheme := &Management{Lab: lab}, lab.Client.Scheme()
-	err = errors.Join(infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme), m.allowMetrics(ctx))
+	m.token, err = cluster.Token(ctx, m.Client, "scraper", "numaresources-metrics-reader")
+	err = errors.Join(err, infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme))
 	if err == nil {
 		err = m.roll(ctx, "kubectl numa enable inmemory")
 	}
@@ -104,21 +102,6 @@ func (m *Management) AwaitProvider(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-func (m *Management) allowMetrics(ctx context.Context) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "scraper"}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 3600))}}
-	binding := &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: account.Name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "numaresources-metrics-reader"},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
-	}
-	if err := errors.Join(m.Client.Create(ctx, account), m.Client.Create(ctx, binding)); err != nil {
-		return err
-	}
-	err := m.Client.SubResource("token").Create(ctx, account, request)
-	m.token = request.Status.Token
-	return err
 }
 
 // Metrics returns the manager's metrics, by name and labels.

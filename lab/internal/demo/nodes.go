@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,7 +64,6 @@ func runNodes(ctx context.Context) (err error) {
 func (d *nodesDemo) role() string { return openshift.RoleLabelPrefix + d.group.PoolName() }
 
 func (d *nodesDemo) enable(ctx context.Context) error {
-	nodes := module.Module{Name: "nodes"}
 	config, settings := "{cloud: aws, clusterName: "+clusterName+"}", fmt.Sprintf("{region: %s, endpoint: %q}", cloudtest.Region, d.ec2.URL)
 	heading("Turning the module on, with a stand-in for EC2")
 	fmt.Printf("config.yaml: %s\nsettings.yaml: %s\n", config, settings)
@@ -75,21 +72,14 @@ func (d *nodesDemo) enable(ctx context.Context) error {
 		d.lab.Client.Create(ctx, &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "nearside-nodes"}, Data: map[string]string{"config.yaml": config, "settings.yaml": settings},
 		}),
-		d.lab.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: nodes.ClusterRoleBinding()}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: nodes.ClusterRole()},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: wellknown.ManagerName}},
-		}),
 		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: wellknown.ManagerName}, &deployment),
 	); err != nil {
 		return err
 	}
 	// The switch and the sandbox arrive in one write, so the module never runs outside it.
-	before, container := deployment.DeepCopy(), &deployment.Spec.Template.Spec.Containers[0]
-	env := maps.Clone(d.sandbox.Env)
-	env[module.EnvVar] = nodes.Name
-	container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { _, ours := env[v.Name]; return ours })
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: env[name]})
+	before := deployment.DeepCopy()
+	if err := d.lab.TurnOn(ctx, &deployment, d.sandbox.Env, module.Module{Name: "nodes"}); err != nil {
+		return err
 	}
 	return d.lab.Client.Patch(ctx, &deployment, client.MergeFrom(before))
 }

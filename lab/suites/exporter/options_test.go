@@ -135,7 +135,7 @@ var _ = Describe("An option", func() {
 			ContainSubstring(`rte_wakeup_delay_milliseconds{%s,trigger="reactive"}`, ours),
 		))
 		for token, want := range map[string]int{
-			"": http.StatusUnauthorized, "expired": http.StatusUnauthorized, must(rig.Token(ctx, "nobody")): http.StatusForbidden,
+			"": http.StatusUnauthorized, "expired": http.StatusUnauthorized, must(cluster.Token(ctx, rig.Client, "nobody")): http.StatusForbidden,
 		} {
 			code, _, err := cluster.Scrape(ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
 			Expect(code, err).To(Equal(want))

@@ -14,28 +14,28 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-logr/logr"
 	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/rand"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
 // Namespace is where a rig's exporters run.
-const Namespace = "nearside"
+const Namespace = cluster.Namespace
+
+// scraper names the role that may get /metrics, and its account.
+const scraper = "scraper"
 
 var shipped = manifests.RTEOptions{
 	Namespace: Namespace,
@@ -89,17 +89,15 @@ func (r *Rig) start(ctx context.Context, log io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	logf.SetLogger(logr.Discard()) // without one, controller-runtime prints a stack trace
-	kinds := runtime.NewScheme()
-	if err := errors.Join(scheme.AddToScheme(kinds), v1alpha2.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds)); err != nil {
-		return err
-	}
-	if r.Client, err = client.NewWithWatch(r.Config, client.Options{Scheme: kinds}); err != nil {
+	if r.Client, err = cluster.NewClient(r.Config); err != nil {
 		return err
 	}
 	for _, object := range append([]client.Object{
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}},
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": string(r.Authority.PEM)}},
+		&rbacv1.ClusterRole{
+			ObjectMeta: metav1.ObjectMeta{Name: scraper}, Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}},
+		},
 		manifests.LoadAPI().Definition(),
 	}, manifests.LoadRTE().Shared(shipped)...) {
 		if err := r.Client.Create(ctx, object); err != nil {
@@ -164,6 +162,11 @@ func (r *Rig) StartExporter(ctx context.Context, nodeName string, e Exporter) (*
 		return nil, err
 	}
 	return pod, r.Client.Create(ctx, pod)
+}
+
+// ScraperToken returns the token of an account that may get /metrics.
+func (r *Rig) ScraperToken(ctx context.Context) (string, error) {
+	return cluster.Token(ctx, r.Client, scraper, scraper)
 }
 
 // StopNodes stops the nodes and their exporters. Their objects stay.
