@@ -147,7 +147,7 @@ func (r *run) compare(name, unit string, figures []float64, target string, met b
 
 func (r *run) exporter(ctx context.Context) error {
 	r.logf("Exporter on a full lab node")
-	rows, err := exporterbench.Run(ctx, nil)
+	rows, err := exporterbench.Run(ctx)
 	for _, row := range rows {
 		r.rows = append(r.rows, Row{row.Name, row.Ours, row.Baseline, row.Unit, row.Target, row.Met})
 	}

@@ -45,12 +45,9 @@ func stageOf(pod *corev1.Pod) stage {
 
 // census follows the workload's pods.
 type census struct {
-	mu     sync.Mutex
-	pods   map[string]*corev1.Pod
-	counts [stages]int
-	// created and bindings count since the start. Pods created with a node are no binding.
-	created, bindings int
-	lastBinding       time.Time
+	mu    sync.Mutex
+	pods  map[string]*corev1.Pod
+	total tally
 }
 
 // watchPods is the one watch that stands in for those of all the kubelets.
@@ -86,24 +83,25 @@ func (c *census) record(old, pod *corev1.Pod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if pod == nil {
-		c.counts[stageOf(c.pods[old.Name])]--
+		c.total.in[stageOf(c.pods[old.Name])]--
 		delete(c.pods, old.Name)
 		return
 	}
 	if old == nil {
-		c.created++
+		c.total.created++
 	}
 	if (old == nil || old.Spec.NodeName == "") && pod.Spec.NodeName != "" && !isForeign(pod) {
-		c.bindings, c.lastBinding = c.bindings+1, time.Now()
+		c.total.bindings, c.total.lastBinding = c.total.bindings+1, time.Now()
 	}
-	c.counts[stageOf(old)]--
-	c.counts[stageOf(pod)]++
+	c.total.in[stageOf(old)]--
+	c.total.in[stageOf(pod)]++
 	c.pods[pod.Name] = pod
 }
 
 // tally is the census's counts at one moment.
 type tally struct {
-	in                [stages]int
+	in [stages]int
+	// created and bindings count since the start. Pods created with a node are no binding.
 	created, bindings int
 	lastBinding       time.Time
 }
@@ -111,7 +109,7 @@ type tally struct {
 func (c *census) tally() tally {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return tally{c.counts, c.created, c.bindings, c.lastBinding}
+	return c.total
 }
 
 func (c *census) size() int {

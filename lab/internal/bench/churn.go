@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -224,19 +224,9 @@ func (c *churner) comeToRest(ctx context.Context) error {
 	})
 }
 
-// offers reports whether the node has every resource of the pod's. A kubelet ignores devices that it has never heard of.
-func (n *lightNode) offers(pod *corev1.Pod) bool {
-	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if _, offered := n.object.Status.Allocatable[name]; !offered {
-			return false
-		}
-	}
-	return true
-}
-
 func (b *bed) admitsAnywhere(pod *corev1.Pod) (bool, error) {
 	for _, n := range b.nodes {
-		if !n.offers(pod) {
+		if !cluster.Eligible(n.object, pod) {
 			continue
 		}
 		if verdict, err := n.kubelet.Try(n.object, pod); err != nil || verdict.Admit {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	baseconfig "k8s.io/component-base/config/v1alpha1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
@@ -93,8 +91,7 @@ func readPeer(program, config string) (peer contender, err error) {
 // scheduler is a running contender.
 type scheduler struct {
 	*process.Process
-	url  string
-	http *http.Client
+	url string
 }
 
 // startScheduler returns once the scheduler has read the cluster. None has a rate limit.
@@ -112,10 +109,6 @@ func (b *bed) startScheduler(ctx context.Context, c contender) (*scheduler, erro
 		return nil, err
 	}
 	s := &scheduler{url: "https://" + address + ":10259"}
-	// The scheduler makes its own certificate, on an address that only this run has.
-	if s.http, err = rest.HTTPClientFor(&rest.Config{Proxy: b.Config.Proxy, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}); err != nil {
-		return nil, err
-	}
 	s.Process, err = process.Start(process.Spec{
 		Path: c.program, Env: []string{"NAMESPACE=" + cluster.Namespace}, Log: log,
 		Args: []string{
@@ -142,19 +135,11 @@ func (b *bed) startScheduler(ctx context.Context, c contender) (*scheduler, erro
 }
 
 func (s *scheduler) get(ctx context.Context, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url+path, nil)
-	if err != nil {
-		return nil, err
+	code, body, err := cluster.Get(ctx, s.url+path, "")
+	if err == nil && code != http.StatusOK {
+		err = fmt.Errorf("GET %s: %d %s", path, code, http.StatusText(code))
 	}
-	response, err := s.http.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("GET %s: %s", path, response.Status)
-	}
-	return io.ReadAll(response.Body)
+	return []byte(body), err
 }
 
 func (s *scheduler) signal(signal syscall.Signal) error { return syscall.Kill(s.PID(), signal) }

@@ -61,9 +61,14 @@ func createMissing(ctx context.Context, c client.Client, objects []client.Object
 	return nil
 }
 
-// Scrape gets the metrics of one of a lab's programs, whose certificate is self-signed.
+// Scrape gets the metrics of one of a lab's programs.
 func Scrape(ctx context.Context, origin, token string) (code int, body string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin+"/metrics", nil)
+	return Get(ctx, origin+"/metrics", token)
+}
+
+// Get fetches a page from one of a lab's programs, whose certificate is self-signed.
+func Get(ctx context.Context, url, token string) (code int, body string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return 0, "", err
 	}

@@ -19,7 +19,7 @@ func (l *Lab) FitsNowhere(ctx context.Context, pod *corev1.Pod) error {
 		if err := l.Client.Get(ctx, client.ObjectKey{Name: n.Name}, &object); err != nil {
 			return err
 		}
-		if !eligible(&object, pod) {
+		if !Eligible(&object, pod) {
 			continue
 		}
 		if verdict, err := n.Kubelet.Try(&object, pod); err != nil {
@@ -31,9 +31,9 @@ func (l *Lab) FitsNowhere(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// eligible checks what a kubelet leaves to the scheduler: it would run a pod
+// Eligible checks what a kubelet leaves to the scheduler: it would run a pod
 // despite a cordon or a NoSchedule taint, and without a resource that it has never heard of.
-func eligible(node *corev1.Node, pod *corev1.Pod) bool {
+func Eligible(node *corev1.Node, pod *corev1.Pod) bool {
 	for name, amount := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
 		if _, offered := node.Status.Allocatable[name]; !offered && !amount.IsZero() {
 			return false

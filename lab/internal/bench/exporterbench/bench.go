@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"os"
@@ -46,9 +45,9 @@ type Row struct {
 }
 
 // Run fills a node of 256 CPUs with 250 pods that all hold a CPU and memory,
-// replaces some, restarts the exporter and leaves it at rest. The log may be nil.
-func Run(ctx context.Context, log io.Writer) (rows []Row, err error) {
-	rig, err := StartRig(ctx, log)
+// replaces some, restarts the exporter and leaves it at rest.
+func Run(ctx context.Context) (rows []Row, err error) {
+	rig, err := StartRig(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
