@@ -2,16 +2,13 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
-	"net"
-	"net/http"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	kubeprobe "k8s.io/kubernetes/pkg/probe"
+	httpprobe "k8s.io/kubernetes/pkg/probe/http"
+	tcpprobe "k8s.io/kubernetes/pkg/probe/tcp"
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
 )
@@ -23,10 +20,7 @@ const (
 	eagerProbePeriod  = 250 * time.Millisecond
 )
 
-var probeClient = &http.Client{
-	Transport:     &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}, // as a kubelet probes
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var httpProber = httpprobe.New(false)
 
 // startProbes keeps the container's readiness current, and kills it when it is not alive.
 func (c *container) startProbes(ctx context.Context, p life) (stop func()) {
@@ -80,31 +74,20 @@ func (c *container) awaitFailure(ctx context.Context, probe *corev1.Probe) bool 
 
 // passes runs an HTTP or TCP probe, always against the pod's own address. Other kinds pass.
 func (c *container) passes(ctx context.Context, probe *corev1.Probe) bool {
-	ctx, cancel := context.WithTimeout(ctx, max(time.Duration(probe.TimeoutSeconds)*time.Second, leastProbeTimeout))
-	defer cancel()
+	timeout := max(time.Duration(probe.TimeoutSeconds)*time.Second, leastProbeTimeout)
 	if probe.TCPSocket != nil {
-		connection, err := new(net.Dialer).DialContext(ctx, "tcp", c.endpoint(probe.TCPSocket.Port))
-		return err == nil && connection.Close() == nil
+		port, err := kubeprobe.ResolveContainerPort(probe.TCPSocket.Port, c.spec)
+		return err == nil && succeeded(tcpprobe.New().Probe(c.worker.address, port, timeout))
 	}
-	get := probe.HTTPGet
-	if get == nil {
+	if probe.HTTPGet == nil {
 		return true
 	}
-	url := strings.ToLower(string(get.Scheme)) + "://" + c.endpoint(get.Port) + "/" + strings.TrimPrefix(get.Path, "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
-	if err != nil {
-		return false
-	}
-	response, err := probeClient.Do(request)
-	return err == nil && response.Body.Close() == nil && response.StatusCode < http.StatusBadRequest
+	get := *probe.HTTPGet
+	get.Host = c.worker.address
+	request, err := httpprobe.NewRequestForHTTPGetAction(&get, c.spec, get.Host, "probe")
+	return err == nil && succeeded(httpProber.Probe(request.WithContext(ctx), timeout))
 }
 
-func (c *container) endpoint(port intstr.IntOrString) string {
-	number := port.IntValue()
-	for _, named := range c.spec.Ports {
-		if port.Type == intstr.String && named.Name == port.StrVal {
-			number = int(named.ContainerPort)
-		}
-	}
-	return net.JoinHostPort(c.worker.address, strconv.Itoa(number))
+func succeeded(result kubeprobe.Result, _ string, err error) bool {
+	return err == nil && result != kubeprobe.Failure
 }

@@ -45,8 +45,6 @@ func (n *Node) RemoveStaticPod(ctx context.Context, mirror *corev1.Pod) error {
 	return n.client.CoreV1().Pods(mirror.Namespace).Delete(ctx, mirror.Name, *metav1.NewDeleteOptions(0))
 }
 
-func isMirror(pod *corev1.Pod) bool { return kubelettypes.IsMirrorPod(pod) }
-
 // kubeletUID returns the UID under which the kubelet files a pod that the API server holds.
 func kubeletUID(pod *corev1.Pod) types.UID {
 	return cmp.Or(types.UID(pod.Annotations[corev1.MirrorPodAnnotationKey]), pod.UID)

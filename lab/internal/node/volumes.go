@@ -15,7 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/kubernetes/pkg/fieldpath"
+	"k8s.io/kubernetes/pkg/volume/configmap"
+	"k8s.io/kubernetes/pkg/volume/downwardapi"
+	"k8s.io/kubernetes/pkg/volume/secret"
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/utils/ptr"
 
@@ -93,9 +95,7 @@ func (v *volumes) project(ctx context.Context, place string, source *corev1.Volu
 		if err != nil {
 			return err
 		}
-		for name, data := range files {
-			payload[name] = volumeutil.FileProjection{Data: data, Mode: 0o600}
-		}
+		maps.Copy(payload, files)
 	}
 	// The kubelet's own writer, so that programs meet its symbolic links.
 	writer, err := volumeutil.NewAtomicWriter(place, place)
@@ -120,31 +120,31 @@ func projectionsOf(source *corev1.VolumeSource) ([]corev1.VolumeProjection, erro
 	return nil, errors.New("this kind of volume is not supported in the lab")
 }
 
-func (v *volumes) files(ctx context.Context, p corev1.VolumeProjection) (map[string][]byte, error) {
-	core, namespace := v.worker.node.client.CoreV1(), v.worker.pod.Namespace
+func (v *volumes) files(ctx context.Context, p corev1.VolumeProjection) (map[string]volumeutil.FileProjection, error) {
+	core, pod, mode := v.worker.node.client.CoreV1(), v.worker.pod, int32(0o600)
 	switch {
 	case p.ConfigMap != nil:
-		found, err := core.ConfigMaps(namespace).Get(ctx, p.ConfigMap.Name, metav1.GetOptions{})
+		found, err := core.ConfigMaps(pod.Namespace).Get(ctx, p.ConfigMap.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, unlessOptional(err, p.ConfigMap.Optional)
 		}
-		data := map[string][]byte{}
-		maps.Copy(data, found.BinaryData)
-		for key, text := range found.Data {
-			data[key] = []byte(text)
-		}
-		return pick(data, p.ConfigMap.Items, p.ConfigMap.Optional)
+		return configmap.MakePayload(p.ConfigMap.Items, found, &mode, nil, ptr.Deref(p.ConfigMap.Optional, false))
 	case p.Secret != nil:
-		found, err := core.Secrets(namespace).Get(ctx, p.Secret.Name, metav1.GetOptions{})
+		found, err := core.Secrets(pod.Namespace).Get(ctx, p.Secret.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, unlessOptional(err, p.Secret.Optional)
 		}
-		return pick(found.Data, p.Secret.Items, p.Secret.Optional)
+		return secret.MakePayload(p.Secret.Items, found, &mode, nil, ptr.Deref(p.Secret.Optional, false))
 	case p.ServiceAccountToken != nil:
 		value, err := v.token(ctx, *p.ServiceAccountToken)
-		return map[string][]byte{p.ServiceAccountToken.Path: []byte(value)}, err
+		return map[string]volumeutil.FileProjection{p.ServiceAccountToken.Path: {Data: []byte(value), Mode: mode}}, err
 	case p.DownwardAPI != nil:
-		return v.downward(p.DownwardAPI.Items)
+		for _, item := range p.DownwardAPI.Items {
+			if item.FieldRef == nil {
+				return nil, fmt.Errorf("%s: only fieldRef is supported in the lab", item.Path)
+			}
+		}
+		return downwardapi.CollectData(p.DownwardAPI.Items, pod, nil, &mode, nil)
 	}
 	return nil, errors.New("this kind of projection is not supported in the lab")
 }
@@ -154,36 +154,6 @@ func unlessOptional(err error, optional *bool) error {
 		return nil
 	}
 	return err
-}
-
-func pick(data map[string][]byte, items []corev1.KeyToPath, optional *bool) (map[string][]byte, error) {
-	if len(items) == 0 {
-		return data, nil
-	}
-	files := map[string][]byte{}
-	for _, item := range items {
-		if value, found := data[item.Key]; found {
-			files[item.Path] = value
-		} else if !ptr.Deref(optional, false) {
-			return nil, fmt.Errorf("no key %q", item.Key)
-		}
-	}
-	return files, nil
-}
-
-func (v *volumes) downward(items []corev1.DownwardAPIVolumeFile) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for _, item := range items {
-		if item.FieldRef == nil {
-			return nil, fmt.Errorf("%s: only fieldRef is supported in the lab", item.Path)
-		}
-		value, err := fieldpath.ExtractFieldPathAsString(v.worker.pod, item.FieldRef.FieldPath)
-		if err != nil {
-			return nil, err
-		}
-		files[item.Path] = []byte(value)
-	}
-	return files, nil
 }
 
 // token returns a token that is bound to the pod, and so also names its node.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	kubelettypes "k8s.io/kubernetes/pkg/kubelet/types"
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
@@ -56,7 +57,7 @@ func (s *podSource) Update(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
 		if w := s.node.worker(kubeletUID(pod)); w != nil {
 			w.observe(pod)
-		} else if !isMirror(pod) {
+		} else if !kubelettypes.IsMirrorPod(pod) {
 			s.admit(pod)
 		}
 	}
@@ -65,7 +66,7 @@ func (s *podSource) Update(object any) error {
 
 func (s *podSource) Delete(object any) error {
 	// A static pod outlives its mirror.
-	if pod, ok := object.(*corev1.Pod); ok && !isMirror(pod) {
+	if pod, ok := object.(*corev1.Pod); ok && !kubelettypes.IsMirrorPod(pod) {
 		s.node.forget(pod.UID)
 	}
 	return nil
