@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,6 +10,8 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -79,4 +82,34 @@ func (a *Authority) ServerTLS(address string) (*tls.Config, error) {
 
 func encodeCertificate(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
+}
+
+// SelfSigned is the serving certificate of a kubelet that signs its own. Until Sign, it is the authority's that is served.
+type SelfSigned struct {
+	current atomic.Pointer[tls.Certificate]
+}
+
+// Sign makes a new certificate with the kubelet's own code, and stores it below the root of a node's file system.
+func (s *SelfSigned) Sign(node, root string) error {
+	certificates, key, err := cert.GenerateSelfSignedCertKey(node, nil, nil)
+	if err != nil {
+		return err
+	}
+	pair, err := tls.X509KeyPair(certificates, key)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(root, "var/lib/kubelet/pki/kubelet")
+	if err := cert.WriteCert(path+".crt", certificates); err != nil {
+		return err
+	}
+	s.current.Store(&pair)
+	return keyutil.WriteKey(path+".key", key)
+}
+
+// Present is an edit for [ControlPlane.ServeTLS], which has the server follow Sign.
+func (s *SelfSigned) Present(config *tls.Config) {
+	issued := &config.Certificates[0]
+	config.Certificates = nil
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return cmp.Or(s.current.Load(), issued), nil }
 }

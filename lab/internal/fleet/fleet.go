@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -47,12 +48,7 @@ type Group struct {
 }
 
 // PoolName returns the group's pool, or the default one.
-func (g *Group) PoolName() string {
-	if g.Pool == "" {
-		return DefaultPool
-	}
-	return g.Pool
-}
+func (g *Group) PoolName() string { return cmp.Or(g.Pool, DefaultPool) }
 
 // NodeNames lists the names of the group's nodes.
 func (g *Group) NodeNames() []string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubelet/config/v1beta1"
 )
 
 // Host says how a distribution sets up a node's kubelet. It changes where the settings are, and not what they are.
@@ -49,13 +50,19 @@ func checkPath(field, name string) error {
 	return nil
 }
 
-func (g *Group) checkMovedFields() error {
-	encoded, err := json.Marshal(&g.Kubelet)
+// FieldsOf returns a kubelet's configuration by the names that its file has.
+func FieldsOf(config *v1beta1.KubeletConfiguration) (fields map[string]json.RawMessage, err error) {
+	encoded, err := json.Marshal(config)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var set map[string]json.RawMessage
-	if err := json.Unmarshal(encoded, &set); err != nil {
+	err = json.Unmarshal(encoded, &fields)
+	return fields, err
+}
+
+func (g *Group) checkMovedFields() error {
+	set, err := FieldsOf(&g.Kubelet)
+	if err != nil {
 		return err
 	}
 	for _, name := range slices.Concat(g.Host.InDropIn, g.Host.InFlags) {

@@ -2,15 +2,15 @@ package node
 
 import (
 	"cmp"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"k8s.io/client-go/util/cert"
 	"k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
 // writeHost lays out what a kubelet has on its node's disk once it has started.
@@ -30,40 +30,14 @@ func (n *Node) writeHost() error {
 
 // RenewCertificate makes a self-signed serving certificate with the kubelet's own code,
 // and presents it from then on. A kubelet does so when it starts and finds none.
-func (n *Node) RenewCertificate() error {
-	certificates, key, err := cert.GenerateSelfSignedCertKey(n.Name, nil, nil)
-	if err != nil {
-		return err
-	}
-	pair, err := tls.X509KeyPair(certificates, key)
-	if err != nil {
-		return err
-	}
-	if err := n.writeFile(kubeletRoot+"/pki/kubelet.crt", certificates); err != nil {
-		return err
-	}
-	n.certificate.Store(&pair)
-	return n.writeFile(kubeletRoot+"/pki/kubelet.key", key)
-}
-
-func (n *Node) presentOwnCertificate(config *tls.Config) {
-	issued := &config.Certificates[0]
-	config.Certificates = nil
-	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return cmp.Or(n.certificate.Load(), issued), nil
-	}
-}
+func (n *Node) RenewCertificate() error { return n.certificate.Sign(n.Name, n.Root) }
 
 // writeConfig spreads the running configuration over the file and a drop-in, and leaves out what is in flags.
 func (n *Node) writeConfig() error {
 	config := n.Kubelet.Config()
 	config.APIVersion, config.Kind = v1beta1.SchemeGroupVersion.String(), "KubeletConfiguration"
-	encoded, err := json.Marshal(config)
+	file, err := fleet.FieldsOf(config)
 	if err != nil {
-		return err
-	}
-	var file map[string]json.RawMessage
-	if err := json.Unmarshal(encoded, &file); err != nil {
 		return err
 	}
 	for _, field := range n.Host.InFlags {
@@ -87,10 +61,6 @@ func (n *Node) writeYAML(path string, fields map[string]json.RawMessage) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return n.writeFile(path, data)
-}
-
-func (n *Node) writeFile(path string, data []byte) error {
 	path = filepath.Join(n.Root, path)
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err

@@ -6,7 +6,6 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,12 +48,11 @@ type Node struct {
 	// Root is the directory that stands for the node's file system.
 	Root string
 
-	cluster *controlplane.ControlPlane
-	client  kubernetes.Interface
-	address string
-	port    uint16
-	// certificate is nil unless the kubelet signs its own.
-	certificate atomic.Pointer[tls.Certificate]
+	cluster     *controlplane.ControlPlane
+	client      kubernetes.Interface
+	address     string
+	port        uint16
+	certificate controlplane.SelfSigned
 	// object is the Node as last read or written.
 	object atomic.Pointer[corev1.Node]
 
@@ -107,7 +105,7 @@ func New(cluster *controlplane.ControlPlane, spec Spec) (*Node, error) {
 func (n *Node) Start(ctx context.Context) (err error) {
 	n.lifecycle.Lock()
 	defer n.lifecycle.Unlock()
-	if n.port, n.stopServer, err = n.cluster.ServeTLS(ctx, n.address, n.handler(), n.presentOwnCertificate); err != nil {
+	if n.port, n.stopServer, err = n.cluster.ServeTLS(ctx, n.address, n.handler(), n.certificate.Present); err != nil {
 		return err
 	}
 	if err := n.register(ctx); err != nil {

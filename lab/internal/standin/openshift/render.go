@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubelet/config/v1beta1"
+
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
 // generatedKubelet ends the name of each MachineConfig in which the operator writes the kubelet's file.
@@ -137,8 +139,8 @@ func (r rendering) kubeletFor(base *v1beta1.KubeletConfiguration) (*v1beta1.Kube
 
 // overlay returns in JSON the fields that base sets, replaced whole by those in top.
 func overlay(base *v1beta1.KubeletConfiguration, top []byte) ([]byte, error) {
-	fields, err1 := fieldsOf(base)
-	unset, err2 := fieldsOf(&v1beta1.KubeletConfiguration{})
+	fields, err1 := fleet.FieldsOf(base)
+	unset, err2 := fleet.FieldsOf(&v1beta1.KubeletConfiguration{})
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
@@ -149,13 +151,4 @@ func overlay(base *v1beta1.KubeletConfiguration, top []byte) ([]byte, error) {
 		}
 	}
 	return json.Marshal(fields)
-}
-
-func fieldsOf(config *v1beta1.KubeletConfiguration) (fields map[string]json.RawMessage, err error) {
-	encoded, err := json.Marshal(config)
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(encoded, &fields)
-	return fields, err
 }

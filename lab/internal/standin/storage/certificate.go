@@ -2,13 +2,11 @@ package storage
 
 import (
 	"cmp"
-	"crypto/tls"
 	"os"
 	"path/filepath"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/nearside-operator/nearside/internal/module/disks/kubeletcert"
 )
@@ -17,27 +15,12 @@ import (
 // end its connections as at a restart. Root stands for the node's disk, on which the certificate is stored.
 // Pods see the first root that was given, so with another the kubelet presents one that its disk does not have.
 func (n *Node) SignOwnCertificate(root string) error {
-	certificates, key, err := cert.GenerateSelfSignedCertKey(n.Name, nil, nil)
-	if err != nil {
-		return err
-	}
-	pair, err := tls.X509KeyPair(certificates, key)
-	if err != nil {
-		return err
-	}
-	if err := cert.WriteCert(filepath.Join(root, "var/lib/kubelet/pki/kubelet.crt"), certificates); err != nil {
+	if err := n.certificate.Sign(n.Name, root); err != nil {
 		return err
 	}
 	n.root.CompareAndSwap(nil, &root)
-	n.certificate.Store(&pair)
 	n.restarted.Store(true)
 	return nil
-}
-
-func (n *Node) presentOwnCertificate(config *tls.Config) {
-	issued := &config.Certificates[0]
-	config.Certificates = nil
-	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return cmp.Or(n.certificate.Load(), issued), nil }
 }
 
 func readsCertificate(pod *corev1.Pod) bool {

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -17,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 )
 
 // StopsLater is the annotation of a pod that keeps running, once deleted, for as long as it has it.
@@ -37,7 +38,7 @@ type Node struct {
 
 	address     string
 	root        atomic.Pointer[string]
-	certificate atomic.Pointer[tls.Certificate]
+	certificate controlplane.SelfSigned
 	// restarted has the next answer end its connection.
 	restarted  atomic.Bool
 	stopServer func()
@@ -48,7 +49,7 @@ func (s *StandIn) AddNode(ctx context.Context, name string, labels map[string]st
 	n := &Node{Name: name, address: s.cluster.NewAddress()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, r *http.Request) { s.serveSummary(n, w, r) })
-	port, stop, err := s.cluster.ServeTLS(ctx, n.address, mux, n.presentOwnCertificate)
+	port, stop, err := s.cluster.ServeTLS(ctx, n.address, mux, n.certificate.Present)
 	if err != nil {
 		return nil, err
 	}
