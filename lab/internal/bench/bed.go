@@ -111,7 +111,8 @@ func (b *bed) setUp(ctx context.Context, nodes fleet.Fleet, stateFiles bool) err
 
 func (b *bed) install(ctx context.Context) error {
 	for _, name := range []string{cluster.Namespace, residentNamespace} {
-		if _, err := b.Clientset.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err != nil {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if _, err := b.Clientset.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}

@@ -174,7 +174,8 @@ func (l *Lab) AwaitScheduler(ctx context.Context) error {
 }
 
 func (l *Lab) available(ctx context.Context, generation int64, conditions []metav1.Condition) error {
-	if c := meta.FindStatusCondition(conditions, nearsidev1.ConditionAvailable); c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == generation {
+	c := meta.FindStatusCondition(conditions, nearsidev1.ConditionAvailable)
+	if c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == generation {
 		return nil
 	}
 	state := State(conditions)

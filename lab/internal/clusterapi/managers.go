@@ -68,7 +68,8 @@ func sourceDir(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := exec.CommandContext(ctx, "go", "-C", filepath.Join(root, "hack", "tools", "cluster-api"), "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	module := filepath.Join(root, "hack", "tools", "cluster-api")
+	dir, err := exec.CommandContext(ctx, "go", "-C", module, "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding Cluster API's source: %w", err)
 	}

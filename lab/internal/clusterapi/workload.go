@@ -87,11 +87,12 @@ func (m *Management) Settled(ctx context.Context, w *Workload) error {
 	if err := errors.Join(err, m.Client.Get(ctx, w.Key(), &cluster)); err != nil {
 		return err
 	}
+	unavailable := holds(w.Name, cluster.Status.Conditions, clusterv1.AvailableCondition)
 	if want := w.ControlPlane + w.Workers; len(machines) != want {
-		return errors.Join(fmt.Errorf("%s has %d machines of %d", w.Name, len(machines), want), holds(w.Name, cluster.Status.Conditions, clusterv1.AvailableCondition))
+		return errors.Join(fmt.Errorf("%s has %d machines of %d", w.Name, len(machines), want), unavailable)
 	}
 	faults := []error{
-		holds(w.Name, cluster.Status.Conditions, clusterv1.AvailableCondition),
+		unavailable,
 		m.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.ControlPlaneRef.Name}, &controlPlane),
 	}
 	faults = append(faults, holds(controlPlane.Name, controlPlane.Status.Conditions,

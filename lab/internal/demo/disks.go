@@ -66,7 +66,8 @@ func (d *disksDemo) enable(ctx context.Context) error {
 		return err
 	}
 	return d.Await(ctx, "the module's webhook", func(ctx context.Context) error {
-		const probe = `{"apiVersion": "discoblocks.ondat.io/v1", "kind": "DiskConfig", "metadata": {"name": "probe"}, "spec": {"storageClassName": "none", "podSelector": {}}}`
+		const probe = `{"apiVersion": "discoblocks.ondat.io/v1", "kind": "DiskConfig", "metadata": {"name": "probe"},
+			"spec": {"storageClassName": "none", "podSelector": {}}}`
 		err := d.Clientset.Discovery().RESTClient().Post().AbsPath("/apis/discoblocks.ondat.io/v1/namespaces/default/diskconfigs").
 			Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/json").Body([]byte(probe)).Do(ctx).Error()
 		if !apierrors.IsForbidden(err) {

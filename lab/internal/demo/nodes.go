@@ -70,7 +70,8 @@ func (d *nodesDemo) enable(ctx context.Context) error {
 	var deployment appsv1.Deployment
 	if err := errors.Join(
 		d.lab.Client.Create(ctx, &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "nearside-nodes"}, Data: map[string]string{"config.yaml": config, "settings.yaml": settings},
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "nearside-nodes"},
+			Data:       map[string]string{"config.yaml": config, "settings.yaml": settings},
 		}),
 		d.lab.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: wellknown.ManagerName}, &deployment),
 	); err != nil {
@@ -86,7 +87,8 @@ func (d *nodesDemo) enable(ctx context.Context) error {
 
 func (d *nodesDemo) join(ctx context.Context) error {
 	heading("Instance %s starts, and its kubelet registers with no role", newcomer)
-	instance := cloudtest.NewEC2Instance(newcomer, clusterName).Labelled(d.role(), "").Labelled("example.com/rack", "r7").Labelled("example.com/owner", "Radio & Core")
+	instance := cloudtest.NewEC2Instance(newcomer, clusterName).Labelled(d.role(), "").
+		Labelled("example.com/rack", "r7").Labelled("example.com/owner", "Radio & Core")
 	d.ec2.Put(instance)
 	for _, tag := range instance.Tags {
 		fmt.Printf("tag %s=%s\n", tag.Key, tag.Value)
@@ -126,7 +128,8 @@ func (d *nodesDemo) awaitExporter(ctx context.Context) error {
 		return err
 	}
 	var pods corev1.PodList
-	if err := d.lab.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": newcomer}, client.MatchingLabels{wellknown.ExporterLabel: wellknown.Exporter}); err != nil {
+	if err := d.lab.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": newcomer},
+		client.MatchingLabels{wellknown.ExporterLabel: wellknown.Exporter}); err != nil {
 		return err
 	}
 	for _, pod := range pods.Items {

@@ -112,7 +112,8 @@ func projectionsOf(source *corev1.VolumeSource) ([]corev1.VolumeProjection, erro
 	case source.DownwardAPI != nil:
 		return []corev1.VolumeProjection{{DownwardAPI: &corev1.DownwardAPIProjection{Items: source.DownwardAPI.Items}}}, nil
 	case c != nil:
-		return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: c.LocalObjectReference, Items: c.Items, Optional: c.Optional}}}, nil
+		name := c.LocalObjectReference
+		return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: name, Items: c.Items, Optional: c.Optional}}}, nil
 	case s != nil:
 		name := corev1.LocalObjectReference{Name: s.SecretName}
 		return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: name, Items: s.Items, Optional: s.Optional}}}, nil

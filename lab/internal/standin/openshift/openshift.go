@@ -74,10 +74,15 @@ func Identify(ctx context.Context, c client.Client, hosted bool, authority []byt
 	server := &configv1.ClusterOperator{ObjectMeta: metav1.ObjectMeta{Name: "openshift-apiserver"}}
 	for _, object := range []client.Object{
 		infrastructure, server,
-		&configv1.ClusterVersion{ObjectMeta: metav1.ObjectMeta{Name: "version"}, Spec: configv1.ClusterVersionSpec{ClusterID: configv1.ClusterID(uuid.NewUUID())}},
+		&configv1.ClusterVersion{
+			ObjectMeta: metav1.ObjectMeta{Name: "version"}, Spec: configv1.ClusterVersionSpec{ClusterID: configv1.ClusterID(uuid.NewUUID())},
+		},
 		&configv1.APIServer{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: managedNamespace}},
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: managedNamespace, Name: "kubelet-serving-ca"}, Data: map[string]string{"ca-bundle.crt": string(authority)}},
+		&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: managedNamespace, Name: "kubelet-serving-ca"},
+			Data:       map[string]string{"ca-bundle.crt": string(authority)},
+		},
 	} {
 		if err := c.Create(ctx, object); err != nil {
 			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)

@@ -124,7 +124,9 @@ func (s *StandIn) reportKubeletConfig(ctx context.Context, config *mcov1.Kubelet
 	}) {
 		fault = errors.New("spec.machineConfigPoolSelector matches no MachineConfigPool; label the pool")
 	}
-	condition := mcov1.KubeletConfigCondition{Type: mcov1.KubeletConfigSuccess, Status: corev1.ConditionTrue, Message: "Success", LastTransitionTime: metav1.Now()}
+	condition := mcov1.KubeletConfigCondition{
+		Type: mcov1.KubeletConfigSuccess, Status: corev1.ConditionTrue, Message: "Success", LastTransitionTime: metav1.Now(),
+	}
 	if fault != nil {
 		condition.Type, condition.Message = mcov1.KubeletConfigFailure, fault.Error()
 	}

@@ -18,7 +18,9 @@ func StartLab(ctx context.Context, workers int, managerEnv map[string]string, lo
 		return nil, nil, err
 	}
 	group.Count = workers
-	lab, err := cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{group}, Bare: true, Modules: []module.Module{{Name: "spp"}}, ManagerEnv: managerEnv, Log: log})
+	lab, err := cluster.Start(ctx, cluster.Options{
+		Fleet: fleet.Fleet{group}, Bare: true, Modules: []module.Module{{Name: "spp"}}, ManagerEnv: managerEnv, Log: log,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -56,7 +56,9 @@ func (s *StandIn) AddNode(ctx context.Context, name string, labels map[string]st
 	s.mu.Lock()
 	n.stopServer, s.nodes[name] = stop, n
 	s.mu.Unlock()
-	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"), corev1.ResourcePods: resource.MustParse("250")}
+	room := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"), corev1.ResourcePods: resource.MustParse("250"),
+	}
 	_, err = s.cluster.Clientset.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Status: corev1.NodeStatus{
@@ -157,7 +159,8 @@ func (s *StandIn) authorize(ctx context.Context, token string) string {
 	if err != nil || !who.Status.Authenticated {
 		return ""
 	}
-	may, err := s.cluster.Clientset.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+	reviews := s.cluster.Clientset.AuthorizationV1().SubjectAccessReviews()
+	may, err := reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: who.Status.User.Username, Groups: who.Status.User.Groups,
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "stats"},
 	}}, metav1.CreateOptions{})
