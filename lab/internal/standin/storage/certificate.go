@@ -15,10 +15,10 @@ import (
 // end its connections as at a restart. Root stands for the node's disk, on which the certificate is stored.
 // Pods see the first root that was given, so with another the kubelet presents one that its disk does not have.
 func (n *Node) SignOwnCertificate(root string) error {
+	n.root.CompareAndSwap(nil, &root)
 	if err := n.certificate.Sign(n.Name, root); err != nil {
 		return err
 	}
-	n.root.CompareAndSwap(nil, &root)
 	n.restarted.Store(true)
 	return nil
 }
