@@ -8,7 +8,7 @@ import (
 // BenchmarkExporter runs the exporter's part of `make bench` alone. Use -benchtime=1x.
 func BenchmarkExporter(b *testing.B) {
 	for b.Loop() {
-		rows, err := Run(b.Context(), nil)
+		rows, err := Run(b.Context())
 		if err != nil {
 			b.Fatal(err)
 		}
