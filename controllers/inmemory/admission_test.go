@@ -16,6 +16,7 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // admit tries a spec, in YAML, on a machine and on a template. Both must get the same answer.
@@ -35,7 +36,7 @@ func admit(ctx context.Context, spec, refusal string) {
 
 var _ = Describe("Admission", func() {
 	It("accepts the samples", func(ctx SpecContext) {
-		for _, sample := range must(testcluster.Render("config/modules/inmemory/samples")) {
+		for _, sample := range Must(testcluster.Render("config/modules/inmemory/samples")) {
 			sample.SetNamespace(metav1.NamespaceDefault)
 			Expect(admin.Create(ctx, sample, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))).To(Succeed())
 		}
@@ -70,7 +71,7 @@ var _ = Describe("Admission", func() {
 	)
 
 	DescribeTable("of a shape", func(ctx SpecContext, change, refusal string) {
-		shape := must(jsonpatch.MergePatch([]byte(`{"zones": 2, "coresPerZone": 8, "memoryPerZone": "16Gi"}`), must(yaml.YAMLToJSON([]byte("{"+change+"}")))))
+		shape := Must(jsonpatch.MergePatch([]byte(`{"zones": 2, "coresPerZone": 8, "memoryPerZone": "16Gi"}`), Must(yaml.YAMLToJSON([]byte("{"+change+"}")))))
 		admit(ctx, "{shape: "+string(shape)+"}", refusal)
 	},
 		EntryDescription("%[1]s"),

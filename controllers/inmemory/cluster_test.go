@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("The module", func() {
@@ -121,7 +122,7 @@ var _ = Describe("An InMemoryCluster", func() {
 		worker := start(ctx, r.NewMachine("worker", false))
 		// Were its timer to run again, it would outlast the spec.
 		edit(ctx, admin, worker.Infra, func() { worker.Infra.Spec.Behaviour.Node.Provisioning.StartupDuration = "1h" })
-		node := &must(r.nodes(ctx)())[0]
+		node := &Must(r.nodes(ctx)())[0]
 		edit(ctx, r.client(), node, func() { node.Spec.Unschedulable = true })
 		proxy := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-proxy"}}
 		Expect(r.client().Delete(ctx, proxy)).To(Succeed())
@@ -136,14 +137,14 @@ var _ = Describe("An InMemoryCluster", func() {
 
 		Eventually(current(ctx, r.Infra)).Should(HaveField("Spec.ControlPlaneEndpoint", moved))
 		Expect(current(ctx, r.Owner)()).To(HaveField("Spec.ControlPlaneEndpoint", clusterv1.APIEndpoint(moved)))
-		kubeconfig := must(current(ctx, r.Secret("kubeconfig", nil))())
+		kubeconfig := Must(current(ctx, r.Secret("kubeconfig", nil))())
 		Expect(clientcmd.RESTConfigFromKubeConfig(kubeconfig.Data["value"])).To(HaveField("Host", r.Config().Host))
 	})
 
 	It("does not write over a state that it cannot read, and is rebuilt once that is deleted", func(ctx SpecContext) {
 		r, _ := startRehearsal(ctx)
 		stopProvider()
-		state := must(current(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Infra.Namespace, Name: stateName(r.Infra.UID)}})())
+		state := Must(current(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Infra.Namespace, Name: stateName(r.Infra.UID)}})())
 		edit(ctx, admin, state, func() { state.Data[stateKey] = []byte("damaged") })
 		restartProvider()
 		Eventually(current(ctx, r.Infra)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("delete it to rebuild")))))

@@ -14,6 +14,7 @@ import (
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("An InMemoryMachine", func() {
@@ -77,7 +78,7 @@ var _ = Describe("An InMemoryMachine", func() {
 
 	It("names an authority that it cannot read, and goes on once that is mended", func(ctx SpecContext) {
 		r, _ := startRehearsal(ctx)
-		ca := must(current(ctx, r.Secret("ca", nil))())
+		ca := Must(current(ctx, r.Secret("ca", nil))())
 		edit(ctx, admin, ca, func() { ca.Data[corev1.TLSCertKey] = []byte("damaged") })
 		m := r.NewMachine("second", true)
 		Expect(m.Create(ctx, admin)).To(Succeed())

@@ -28,6 +28,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // quiet is how long a spec watches for something that must not happen.
@@ -61,7 +62,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	admin = cluster.Client
 	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
 	Expect(admin.Get(ctx, client.ObjectKey{Name: thisModule.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
-	asManager, requests = testcluster.Record(must(cluster.As(ctx, testcluster.ManagerAccount, nil)))
+	asManager, requests = testcluster.Record(Must(cluster.As(ctx, testcluster.ManagerAccount, nil)))
 
 	restartProvider()
 	DeferCleanup(func() { stopProvider() })
@@ -69,7 +70,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(admin.Create(ctx, early)).To(Succeed())
 	Eventually(current(ctx, early)).Should(haveCondition(host.ConditionRunning, false, host.ReasonFailed))
 	withoutClusterAPI = early.Status.Conditions
-	must(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: inmemorytest.CRDs(), MaxTime: time.Minute}))
+	Must(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: inmemorytest.CRDs(), MaxTime: time.Minute}))
 	Eventually(current(ctx, early)).Should(And(
 		haveCondition(infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner), Not(haveCondition(host.ConditionRunning, false, host.ReasonFailed))))
 })
@@ -81,7 +82,7 @@ func restartProvider() {
 	GinkgoHelper()
 	stopProvider()
 	Expect(os.Setenv("POD_IP", inmemorytest.Loopback().String())).To(Succeed())
-	core := must(ctrl.NewManager(asManager, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
+	core := Must(ctrl.NewManager(asManager, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
 	started := make(chan struct{}, 1)
 	definition := Module
 	definition.Setup = func(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
@@ -102,12 +103,6 @@ func restartProvider() {
 		Eventually(ended).Should(Receive(Succeed()))
 	}
 	Eventually(started).Should(Receive())
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // current returns a function that reads an object again, in place.
@@ -176,7 +171,7 @@ func start(ctx context.Context, m *inmemorytest.Machine) *inmemorytest.Machine {
 	return m
 }
 
-func (r rehearsal) client() client.Client { return must(client.New(r.Config(), client.Options{})) }
+func (r rehearsal) client() client.Client { return Must(client.New(r.Config(), client.Options{})) }
 
 func (r rehearsal) nodes(ctx context.Context) func() ([]corev1.Node, error) {
 	c := r.client()

@@ -13,12 +13,13 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp/eal"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // testpmd gives the EAL arguments of a command to a real DPDK, which is kept from the machine's huge
 // pages, devices and run directory. With no input it ends by itself.
 func testpmd(ctx context.Context, command []string) string {
-	dir := must(os.MkdirTemp("", "dpdk")) // short, for the sockets in it
+	dir := Must(os.MkdirTemp("", "dpdk")) // short, for the sockets in it
 	defer os.RemoveAll(dir)
 	cmd := exec.CommandContext(ctx, "dpdk-testpmd", slices.Concat(command[1:slices.Index(command, eal.End)],
 		[]string{"--no-huge", "--no-pci", "--no-telemetry", "--log-level=lib.eal:debug", eal.End, "--interactive", "--no-mlockall", "--total-num-mbufs=2048"})...)
@@ -41,7 +42,7 @@ var _ = Describe("a real DPDK", func() {
 		if _, err := exec.LookPath("dpdk-testpmd"); err != nil {
 			Skip("dpdk-testpmd is not on PATH")
 		}
-		if grant = must(eal.ReadGrant(os.DirFS("/"))); grant.CPUs.Len() < 2 {
+		if grant = Must(eal.ReadGrant(os.DirFS("/"))); grant.CPUs.Len() < 2 {
 			Skip("it needs two CPUs")
 		}
 	})
@@ -56,7 +57,7 @@ var _ = Describe("a real DPDK", func() {
 		})
 		command := podOf(s, name).Spec.Containers[0].Command
 		if pinned {
-			return must(eal.Launch{CPUs: grant.CPUs.Len(), Command: command}.Pinned(grant))
+			return Must(eal.Launch{CPUs: grant.CPUs.Len(), Command: command}.Pinned(grant))
 		}
 		return command
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = DescribeTable("a pod",
@@ -100,7 +101,7 @@ var _ = DescribeTable("a change restarts",
 var _ = It("keeps its digests from release to release, since a new one restarts every switch", func() {
 	upgraded := settings
 	upgraded.Image.Name = "localhost/nearside:v2"
-	Expect(digests(must(spp.NewStack(object(exclusive), upgraded)))).To(Equal(digests(stack(exclusive))))
+	Expect(digests(Must(spp.NewStack(object(exclusive), upgraded)))).To(Equal(digests(stack(exclusive))))
 	Expect(digests(stack(exclusive))).To(Equal(map[string]string{
 		"ctl": "8b46d9a76c888021541171bd", "primary": "eebee11df6bc0f6095180377", "nfv:1": "8077ad90c84cfcaf9e8640f7", "vf:2": "444bf45b3bd053881bbebf40",
 		"mirror:3": "b6b4979515be1e892ebc2712", "pcap:4": "5b1c1249fd7ae0745043fa5f", "guest:1": "24fc47fe8e9ac596265d3322", "peer:1": "887a8decc5ef222f9a07d085",
@@ -149,14 +150,14 @@ var _ = It("opens each port of spp-ctl only to the pods that it is for", func() 
 	for _, p := range s.Processes {
 		pods[p.Name] = s.Pod(p, site).Labels
 	}
-	for _, manager := range must(testcluster.Render("config/manager")) {
+	for _, manager := range Must(testcluster.Render("config/manager")) {
 		if manager.GetKind() == "Deployment" {
 			pods["manager"] = manager.GetLabels()
 		}
 	}
 	selected := func(selector *metav1.LabelSelector) (names []string) {
 		for name, set := range pods {
-			if must(metav1.LabelSelectorAsSelector(selector)).Matches(set) {
+			if Must(metav1.LabelSelectorAsSelector(selector)).Matches(set) {
 				names = append(names, name)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/manifests"
@@ -25,26 +26,20 @@ var (
 	site     = spp.Site{Hostname: "cnf-0", VIP: "192.0.2.7", PrimaryRun: "uid/0"}
 )
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 type change = func(*v1.SppSpec)
 
 func exclusive(s *v1.SppSpec) { s.Pinning = v1.PinningExclusive }
 
 func object(changes ...change) *v1.Spp {
 	object := &v1.Spp{}
-	Expect(must(yamlfile.Read("testdata/switch.yaml", limits.Strict))[0].Decode(object)).To(Succeed())
+	Expect(Must(yamlfile.Read("testdata/switch.yaml", limits.Strict))[0].Decode(object)).To(Succeed())
 	for _, apply := range changes {
 		apply(&object.Spec)
 	}
 	return object
 }
 
-func stack(changes ...change) *spp.Stack { return must(spp.NewStack(object(changes...), settings)) }
+func stack(changes ...change) *spp.Stack { return Must(spp.NewStack(object(changes...), settings)) }
 
 func podOf(s *spp.Stack, name string) *corev1.Pod {
 	return s.Pod(s.Processes[slices.IndexFunc(s.Processes, func(p *spp.Process) bool { return p.Name == name })], site)

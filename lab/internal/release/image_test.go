@@ -21,6 +21,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
 
@@ -29,12 +30,6 @@ const checkout = "../../.."
 func TestRelease(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Release")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // programs returns a dist directory in which each program holds its architecture's name.
@@ -57,8 +52,8 @@ func files(stream io.Reader) map[string]string {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		if must(header, err).Typeflag == tar.TypeReg {
-			all[header.Name] = fmt.Sprintf("%o %s", header.Mode, must(io.ReadAll(reader)))
+		if Must(header, err).Typeflag == tar.TypeReg {
+			all[header.Name] = fmt.Sprintf("%o %s", header.Mode, Must(io.ReadAll(reader)))
 		}
 	}
 }
@@ -71,7 +66,7 @@ var _ = Describe("building an image", func() {
 			Platforms: []string{"linux/amd64", "linux/arm64"}, Args: map[string]string{"VERSION": "v1.2.3"}, Time: time.Unix(1e9, 0),
 		}
 	})
-	pinned := func() string { return must(must(build.Run()).Pinned()) }
+	pinned := func() string { return Must(Must(build.Run()).Pinned()) }
 
 	It("pushes each architecture's four programs, to run without root", func(ctx SpecContext) {
 		GinkgoT().Setenv("HOME", GinkgoT().TempDir())
@@ -79,16 +74,16 @@ var _ = Describe("building an image", func() {
 		server := httptest.NewServer(registry.New(registry.Logger(log.New(GinkgoWriter, "", 0))))
 		DeferCleanup(server.Close)
 		build.Tag = server.Listener.Addr().String() + "/nearside:v1.2.3"
-		Expect(must(build.Run()).Push(ctx)).To(Succeed())
+		Expect(Must(build.Run()).Push(ctx)).To(Succeed())
 
 		for _, arch := range []string{"amd64", "arm64"} {
-			image := must(remote.Image(must(name.NewDigest(pinned())), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch})))
+			image := Must(remote.Image(Must(name.NewDigest(pinned())), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch})))
 			Expect(validate.Image(image)).To(Succeed())
 			program := "755 " + arch
 			Expect(files(mutate.Extract(image))).To(Equal(map[string]string{
 				"bin/nearside": program, "bin/resource-topology-exporter": program, "bin/nearside-scheduler": program, "bin/kubectl-numa": program,
 			}))
-			Expect(must(image.ConfigFile()).Config).To(And(
+			Expect(Must(image.ConfigFile()).Config).To(And(
 				HaveField("User", "65532:65532"), HaveField("Entrypoint", ConsistOf("/bin/nearside")),
 				HaveField("Labels", HaveKeyWithValue("org.opencontainers.image.version", "v1.2.3"))))
 		}
@@ -106,10 +101,10 @@ var _ = Describe("building an image", func() {
 
 	It("replaces the image of a layout", func() {
 		dir := GinkgoT().TempDir()
-		Expect(must(build.Run()).Save(dir)).To(Succeed())
+		Expect(Must(build.Run()).Save(dir)).To(Succeed())
 		build.Args["VERSION"] = "v2.0.0"
-		Expect(must(build.Run()).Save(dir)).To(Succeed())
-		Expect(must(release.Load(dir)).Pinned()).To(Equal(pinned()))
+		Expect(Must(build.Run()).Save(dir)).To(Succeed())
+		Expect(Must(release.Load(dir)).Pinned()).To(Equal(pinned()))
 	})
 
 	It("refuses a name without a registry", func() {

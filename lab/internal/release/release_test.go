@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
 
@@ -29,12 +30,12 @@ func stamped(version string) string {
 var _ = Describe("stamping a bundle", func() {
 	It("sets the version, the time and every mention of the image", func() {
 		dir := stamped("v1.2.3-4-gabcdef0")
-		csv := must(release.ReadCSV(dir))
+		csv := Must(release.ReadCSV(dir))
 		Expect(csv.Name).To(Equal("nearside.v1.2.3-4-gabcdef0"))
 		Expect(csv.Spec.Version.String()).To(Equal("1.2.3-4-gabcdef0"))
 		Expect(csv.Annotations).To(And(HaveKeyWithValue("createdAt", "2001-09-09T01:46:40Z"), HaveKeyWithValue("containerImage", image)))
 		Expect(csv.Spec.RelatedImages).To(ConsistOf(HaveField("Image", image)))
-		Expect(string(must(yaml.Marshal(csv)))).NotTo(ContainSubstring(must(release.ReadCSV(checkout + "/bundle")).Annotations["containerImage"]))
+		Expect(string(Must(yaml.Marshal(csv)))).NotTo(ContainSubstring(Must(release.ReadCSV(checkout + "/bundle")).Annotations["containerImage"]))
 	})
 
 	It("keeps nothing of an earlier copy", func() {
@@ -43,7 +44,7 @@ var _ = Describe("stamping a bundle", func() {
 		Expect(os.WriteFile(stale, nil, 0o600)).To(Succeed())
 		Expect(release.Stamp{Version: "v1.0.1", Image: image}.Apply(checkout+"/bundle", dir)).To(Succeed())
 		Expect(stale).NotTo(BeAnExistingFile())
-		Expect(must(release.ReadCSV(dir)).Annotations).NotTo(HaveKey("createdAt"))
+		Expect(Must(release.ReadCSV(dir)).Annotations).NotTo(HaveKey("createdAt"))
 	})
 
 	It("refuses a version that OLM cannot order", func() {
@@ -73,7 +74,7 @@ var _ = Describe("adding a bundle to a catalog", func() {
 	)
 
 	It("keeps other channels, and one package", func() {
-		catalog := must(add(earlier, "v1.3.0"))
+		catalog := Must(add(earlier, "v1.3.0"))
 		Expect(catalog).To(And(ContainSubstring("name: fast\n"), ContainSubstring("defaultChannel: alpha\n")))
 		Expect(strings.Count(catalog, "schema: olm.package\n")).To(Equal(1))
 	})
@@ -89,10 +90,10 @@ var _ = Describe("adding a bundle to a catalog", func() {
 
 var _ = It("packs the plugin with its licence and a checksum", func() {
 	dir := programs(0o700)
-	name := must(release.PackPlugin(dir, "v1.2.3", "linux/arm64", checkout+"/LICENSE", time.Unix(1e9, 0)))
+	name := Must(release.PackPlugin(dir, "v1.2.3", "linux/arm64", checkout+"/LICENSE", time.Unix(1e9, 0)))
 	Expect(release.WriteChecksums(dir, []string{name})).To(Succeed())
 
-	archive := must(os.ReadFile(filepath.Join(dir, "kubectl-numa_v1.2.3_linux_arm64.tar.gz")))
-	Expect(files(must(gzip.NewReader(bytes.NewReader(archive))))).To(And(HaveKeyWithValue("kubectl-numa", "755 arm64"), HaveKey("LICENSE")))
+	archive := Must(os.ReadFile(filepath.Join(dir, "kubectl-numa_v1.2.3_linux_arm64.tar.gz")))
+	Expect(files(Must(gzip.NewReader(bytes.NewReader(archive))))).To(And(HaveKeyWithValue("kubectl-numa", "755 arm64"), HaveKey("LICENSE")))
 	Expect(os.ReadFile(filepath.Join(dir, "checksums.txt"))).To(BeEquivalentTo(fmt.Sprintf("%x  %s\n", sha256.Sum256(archive), name)))
 })

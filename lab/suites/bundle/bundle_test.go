@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
 
@@ -28,12 +29,6 @@ const (
 func TestBundle(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Bundle")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // The validator for architectures is left out, because it pulls the images.
@@ -71,7 +66,7 @@ func undescribed(path string, schema *apiextensionsv1.JSONSchemaProps) (paths []
 
 var _ = Describe("the bundle", func() {
 	var bundle *manifests.Bundle
-	BeforeEach(func() { bundle = must(manifests.GetBundleFromDir(bundleDir)) })
+	BeforeEach(func() { bundle = Must(manifests.GetBundleFromDir(bundleDir)) })
 
 	It("passes the Operator Framework's validators", func() {
 		Expect(validationErrors(bundle)).To(BeEmpty())
@@ -113,15 +108,15 @@ var _ = Describe("the bundle", func() {
 	It("suggests the namespace that install.yaml makes", func() {
 		var suggested, installed corev1.Namespace
 		Expect(yaml.UnmarshalStrict([]byte(bundle.CSV.Annotations["operatorframework.io/suggested-namespace-template"]), &suggested)).To(Succeed())
-		Expect(yaml.UnmarshalStrict(must(os.ReadFile(filepath.Join(checkout, "config/manager/namespace.yaml"))), &installed)).To(Succeed())
+		Expect(yaml.UnmarshalStrict(Must(os.ReadFile(filepath.Join(checkout, "config/manager/namespace.yaml"))), &installed)).To(Succeed())
 		Expect(suggested).To(Equal(installed))
 		Expect(bundle.CSV.Annotations).To(HaveKeyWithValue("operatorframework.io/suggested-namespace", installed.Name))
 	})
 
 	It("has an image whose labels are its annotations", func() {
 		build := release.Build{Dockerfile: checkout + "/bundle.Dockerfile", Context: checkout, Tag: "example.com/bundle:v1", Platforms: []string{"linux/amd64"}}
-		index := must(build.Run()).Index
-		image := must(index.Image(must(index.IndexManifest()).Manifests[0].Digest))
-		Expect(must(image.ConfigFile()).Config.Labels).To(Equal(must(release.Annotations(bundleDir))))
+		index := Must(build.Run()).Index
+		image := Must(index.Image(Must(index.IndexManifest()).Manifests[0].Digest))
+		Expect(Must(image.ConfigFile()).Config.Labels).To(Equal(Must(release.Annotations(bundleDir))))
 	})
 })

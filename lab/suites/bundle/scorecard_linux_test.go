@@ -13,6 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 	scorecard "github.com/operator-framework/api/pkg/apis/scorecard/v1alpha3"
 	"sigs.k8s.io/yaml"
+
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("the SDK's scorecard tests", Ordered, func() {
@@ -25,7 +27,7 @@ var _ = Describe("the SDK's scorecard tests", Ordered, func() {
 			Skip("run make bundle-validate")
 		}
 		root = GinkgoT().TempDir()
-		Expect(os.WriteFile(filepath.Join(root, "scorecard-test"), must(os.ReadFile(program)), 0o700)).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(root, "scorecard-test"), Must(os.ReadFile(program)), 0o700)).To(Succeed())
 		Expect(os.CopyFS(filepath.Join(root, "bundle"), os.DirFS(bundleDir))).To(Succeed())
 	})
 
@@ -45,7 +47,7 @@ var _ = Describe("the SDK's scorecard tests", Ordered, func() {
 
 	It("all pass", func(ctx SpecContext) {
 		var config scorecard.Configuration
-		Expect(yaml.Unmarshal(must(os.ReadFile(bundleDir+"/tests/scorecard/config.yaml")), &config)).To(Succeed())
+		Expect(yaml.Unmarshal(Must(os.ReadFile(bundleDir+"/tests/scorecard/config.yaml")), &config)).To(Succeed())
 		Expect(config.Stages).To(ConsistOf(HaveField("Tests", HaveLen(6))))
 		for _, test := range config.Stages[0].Tests {
 			Expect(results(ctx, test.Entrypoint[1])).To(ConsistOf(And(
@@ -55,7 +57,7 @@ var _ = Describe("the SDK's scorecard tests", Ordered, func() {
 
 	It("would not without spec descriptors", func(ctx SpecContext) {
 		csv := filepath.Join(root, "bundle/manifests/nearside.clusterserviceversion.yaml")
-		broken := strings.ReplaceAll(string(must(os.ReadFile(csv))), "specDescriptors:", "actionDescriptors:")
+		broken := strings.ReplaceAll(string(Must(os.ReadFile(csv))), "specDescriptors:", "actionDescriptors:")
 		Expect(os.WriteFile(csv, []byte(broken), 0o600)).To(Succeed())
 		Expect(results(ctx, "olm-spec-descriptors")).To(ConsistOf(HaveField("State", scorecard.FailState)))
 	})

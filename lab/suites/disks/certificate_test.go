@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -20,7 +21,7 @@ var _ = Describe("A kubelet that signs its own certificate", Ordered, func() {
 	var root string
 
 	BeforeAll(func(ctx SpecContext) {
-		node, root = must(lab.storage.AddNode(ctx, nodeName, map[string]string{corev1.LabelHostname: nodeName})), GinkgoT().TempDir()
+		node, root = Must(lab.storage.AddNode(ctx, nodeName, map[string]string{corev1.LabelHostname: nodeName})), GinkgoT().TempDir()
 		Expect(node.SignOwnCertificate(root)).To(Succeed())
 		DeferCleanup(remove, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}})
 		DeferCleanup(remove, w.pod)

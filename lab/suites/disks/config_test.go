@@ -20,6 +20,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -54,7 +55,7 @@ func ensureClass(ctx context.Context, name string, expandable bool) *storagev1.S
 
 var _ = Describe("A DiskConfig", func() {
 	It("has defaults that are valid", func(ctx SpecContext) {
-		spec := must(admit(ctx, withSpec("storageClassName: "+class))).Spec
+		spec := Must(admit(ctx, withSpec("storageClassName: "+class))).Spec
 		Expect(spec.MountPointPattern).To(Equal("/media/discoblocks/<name>-%d"))
 		Expect(spec.AvailabilityMode).To(Equal(v1.ReadWriteOnce))
 		Expect(spec.Capacity.String()).To(Equal("1Gi"))
@@ -132,7 +133,7 @@ var _ = Describe("A DiskConfig", func() {
 	})
 
 	DescribeTable("is accepted as a sample has it", func(ctx SpecContext, file string) {
-		Expect(admit(ctx, string(must(os.ReadFile("../../../config/modules/disks/samples/"+file))))).NotTo(BeNil())
+		Expect(admit(ctx, string(Must(os.ReadFile("../../../config/modules/disks/samples/"+file))))).NotTo(BeNil())
 	}, Entry(nil, "discoblocks_v1_diskconfig.yaml"), Entry(nil, "existing_claims.yaml"))
 
 	It("is accepted as Discoblocks' examples have it", func(ctx SpecContext) {
@@ -142,10 +143,10 @@ var _ = Describe("A DiskConfig", func() {
 		}
 		ensureClass(ctx, "storageos", true)
 		ensureClass(ctx, "ebs-sc", true)
-		examples := must(filepath.Glob(filepath.Join(dir, "incumbent/examples/discoblocks*.yaml")))
+		examples := Must(filepath.Glob(filepath.Join(dir, "incumbent/examples/discoblocks*.yaml")))
 		Expect(examples).To(HaveLen(2))
 		for _, example := range examples {
-			Expect(admit(ctx, string(must(os.ReadFile(example))))).To(HaveField("Spec.AvailabilityMode", v1.ReadWriteSame))
+			Expect(admit(ctx, string(Must(os.ReadFile(example))))).To(HaveField("Spec.AvailabilityMode", v1.ReadWriteSame))
 		}
 	})
 
@@ -218,7 +219,7 @@ var _ = Describe("A DiskConfig", func() {
 
 // metric adds up the series that have all these values among their labels. The module runs in this process.
 func metric(name string, values ...string) (sum float64) {
-	for _, family := range must(metrics.Registry.Gather()) {
+	for _, family := range Must(metrics.Registry.Gather()) {
 		for _, series := range family.GetMetric() {
 			labels := sets.New[string]()
 			for _, pair := range series.GetLabel() {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -31,7 +32,7 @@ func (w *workload) allReady(ctx context.Context, count int) {
 
 func (w *workload) fillNamed(ctx context.Context, name string) {
 	GinkgoHelper()
-	claim := must(current(w.plainClaim(name, class))(ctx))
+	claim := Must(current(w.plainClaim(name, class))(ctx))
 	w.unhurried(ctx, func() { lab.storage.Change(claim, func(v *storage.Volume) { v.Used = storage.Space(claim) / 10 * 9 }) })
 }
 
@@ -52,7 +53,7 @@ var _ = Describe("The claims of a StatefulSet that runs already", Ordered, func(
 		}
 		Eventually(ctx, w.sizes).Should(And(HaveLen(6), HaveEach("1Gi")))
 		Eventually(ctx, current(w.pod)).Should(HaveField("Status.Phase", corev1.PodRunning))
-		before = must(current(w.pod)(ctx))
+		before = Must(current(w.pod)(ctx))
 	})
 
 	It("grow by a percentage once a DiskConfig selects them, and no others do", func(ctx SpecContext) {
@@ -78,7 +79,7 @@ var _ = Describe("The claims of a StatefulSet that runs already", Ordered, func(
 
 	It("need no webhook and no change to a pod, and hold no pod up while the module is down", func(ctx SpecContext) {
 		Expect(current(w.pod)(ctx)).To(HaveField("ResourceVersion", before.ResourceVersion))
-		for _, webhook := range must(current(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: ownName})(ctx)).Webhooks {
+		for _, webhook := range Must(current(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: ownName})(ctx)).Webhooks {
 			Expect(webhook.NamespaceSelector.MatchExpressions[0].Values).NotTo(ContainElement(w.pod.Namespace))
 		}
 		restartModule(ctx, func() { create(ctx, w.sibling("new")) })
@@ -105,7 +106,7 @@ var _ = Describe("The disks that a DiskConfig gives a StatefulSet", func() {
 		largest := &claims[slices.IndexFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Annotations["nearside.dev/disk-pod"] == "db-1" })]
 		edit(ctx, largest, func() { largest.Spec.Resources.Requests[corev1.ResourceStorage] = size("3Gi") })
 		byPod := func(ctx context.Context) (sizes []string) {
-			for _, disk := range must(current(w.config)(ctx)).Status.Disks {
+			for _, disk := range Must(current(w.config)(ctx)).Status.Disks {
 				sizes = append(sizes, disk.Pod+"="+disk.Capacity.String())
 			}
 			return sizes

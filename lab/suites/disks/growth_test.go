@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -137,7 +138,7 @@ var _ = Describe("A disk", func() {
 		resting.fill(ctx, 0, 85)
 		Eventually(ctx, resting.disk(0)).Should(HaveField("Capacity", gstruct.PointTo(Equal(size("2Gi")))))
 		claim := resting.claim(ctx, 0)
-		due := must(time.Parse(time.RFC3339, claim.Annotations[disks.ChangesAnnotation])).Add(24 * time.Hour)
+		due := Must(time.Parse(time.RFC3339, claim.Annotations[disks.ChangesAnnotation])).Add(24 * time.Hour)
 		restartModule(ctx, func() { lab.storage.Change(claim, func(v *storage.Volume) { v.Used = 2 << 30 }) })
 		Eventually(ctx, resting.disk(0)).Should(beIn(v1.DiskCoolingDown, due.Format(time.RFC3339)))
 

@@ -16,6 +16,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -88,7 +89,7 @@ var _ = Describe("A hot add", Ordered, func() {
 			client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)))).To(Succeed())
 		w.fill(ctx, 0, 90)
 		mount = w.step(ctx, "mount")
-		holder := must(current(w.holder(ctx))(ctx))
+		holder := Must(current(w.holder(ctx))(ctx))
 		Expect(holder.Spec).To(And(HaveField("NodeName", "node-1"), HaveField("SecurityContext.FSGroup", w.pod.Spec.SecurityContext.FSGroup)))
 		Expect(mount).To(And(HaveField("Namespace", testcluster.Namespace), HaveField("Spec.NodeName", "node-1")))
 		Expect(mount.Spec.Containers[0].Command).To(ContainElements(
@@ -120,7 +121,7 @@ var _ = Describe("A hot add", Ordered, func() {
 	})
 
 	It("replaces a holder that was lost", func(ctx SpecContext) {
-		lost := must(current(w.holder(ctx))(ctx))
+		lost := Must(current(w.holder(ctx))(ctx))
 		end(ctx, lost, "evicted")
 		Expect(w.step(ctx, "mount").Spec.Containers[0].Command).NotTo(ContainElement("--holder=" + string(lost.UID)))
 	})
@@ -158,7 +159,7 @@ var _ = Describe("A hot add that the administrator has not allowed", func() {
 		Eventually(ctx, current(w.config)).Should(beAvailable())
 		w.step(ctx, "mount")
 
-		node := must(current(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-2"}})(ctx))
+		node := Must(current(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-2"}})(ctx))
 		remove(ctx, node)
 		remove(ctx, w.pod)
 		Eventually(ctx, w.jobs("unmount")).Should(BeEmpty())

@@ -16,6 +16,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/doctor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var ownName = metav1.ObjectMeta{Name: "nearside-disks"}
@@ -36,8 +37,8 @@ func (w *workload) awaitServed(ctx context.Context) *workload {
 // diagnose returns what `kubectl numa doctor --checks disks` finds.
 func diagnose(ctx context.Context) []answer.Finding {
 	GinkgoHelper()
-	s := must(snapshot.Load(ctx, lab.Clientset.Discovery().RESTClient(), snapshot.Options{Disks: true, Now: time.Now}))
-	return must(doctor.Examine(advisor.New(s), doctor.Options{Selector: labels.Everything(), Checks: []string{"disks"}})).Findings
+	s := Must(snapshot.Load(ctx, lab.Clientset.Discovery().RESTClient(), snapshot.Options{Disks: true, Now: time.Now}))
+	return Must(doctor.Examine(advisor.New(s), doctor.Options{Selector: labels.Everything(), Checks: []string{"disks"}})).Findings
 }
 
 var _ = Describe("With the module off", Ordered, func() {
@@ -59,7 +60,7 @@ var _ = Describe("With the module off", Ordered, func() {
 	})
 
 	It("no webhook stays, not even one that fails closed and whose binding is kept", func(ctx SpecContext) {
-		webhooks := must(current(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: ownName})(ctx))
+		webhooks := Must(current(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: ownName})(ctx))
 		edit(ctx, webhooks, func() { webhooks.Webhooks[0].FailurePolicy = new(registrationv1.Fail) })
 		Expect(diagnose(ctx)).To(ContainElement(And(HaveField("Code", "disks_webhook"), HaveField("Severity", answer.Failure))))
 		Expect(lab.startCore(ctx)).To(Succeed())
@@ -93,7 +94,7 @@ var _ = Describe("With the module off", Ordered, func() {
 	})
 
 	It("the policy outlasts an upgrade that replaces the manager's role, and goes when that is uninstalled", func(ctx SpecContext) {
-		role := must(current(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nearside-manager"}})(ctx))
+		role := Must(current(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "nearside-manager"}})(ctx))
 		role.ObjectMeta = metav1.ObjectMeta{Name: role.Name}
 		next := create(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "next-release"}, Rules: role.Rules})
 		Expect(lab.startCore(ctx)).To(Succeed())

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // name matches a claim that names a workload, and has one more annotation.
@@ -84,7 +85,7 @@ var _ = Describe("A pod's disks", func() {
 
 	It("cannot be deleted by the manager", func(ctx SpecContext) {
 		claim := newWorkload().declare(ctx).start(ctx).claim(ctx, 0)
-		manager := must(client.New(lab.config, client.Options{}))
+		manager := Must(client.New(lab.config, client.Options{}))
 		Eventually(ctx, func() error { return manager.Delete(ctx, claim, client.DryRunAll) }).Should(MatchError(ContainSubstring("never deletes a claim")))
 	})
 

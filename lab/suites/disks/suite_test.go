@@ -52,11 +52,11 @@ func TestDisks(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	lab = must(startRig(ctx, controlplane.Options{Log: GinkgoWriter}, interval))
+	lab = Must(startRig(ctx, controlplane.Options{Log: GinkgoWriter}, interval))
 	DeferCleanup(lab.stop)
-	DeferCleanup(must(storage.StartControllers(ctx, lab.Kubeconfig, lab.LogFile("storage"))).Kill)
+	DeferCleanup(Must(storage.StartControllers(ctx, lab.Kubeconfig, lab.LogFile("storage"))).Kill)
 	for _, name := range []string{"node-1", "node-2"} {
-		nodes = append(nodes, must(lab.storage.AddNode(ctx, name, map[string]string{corev1.LabelHostname: name})))
+		nodes = append(nodes, Must(lab.storage.AddNode(ctx, name, map[string]string{corev1.LabelHostname: name})))
 	}
 	idle := storage.Class(unprovided)
 	idle.Provisioner = "nobody.lab.nearside.dev"
@@ -66,12 +66,6 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		w.declare(ctx).start(ctx)
 	}
 })
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
 
 func size(text string) resource.Quantity { return resource.MustParse(text) }
 
@@ -202,7 +196,7 @@ func (w *workload) unhurried(ctx context.Context, change func()) {
 // disk polls what status says of the disk with this index.
 func (w *workload) disk(index int32) func(context.Context) v1.Disk {
 	return func(ctx context.Context) v1.Disk {
-		for _, disk := range must(current(w.config)(ctx)).Status.Disks {
+		for _, disk := range Must(current(w.config)(ctx)).Status.Disks {
 			if disk.Index == index {
 				return disk
 			}

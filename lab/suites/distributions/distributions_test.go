@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -70,16 +71,16 @@ var _ = Describe("The unedited sample", Ordered, func() {
 
 	It("keeps its pod when a kubelet restarts, and replaces it to pin a new certificate", func(ctx SpecContext) {
 		n, first := lab.Node(kubeadm), exporterOn(ctx, kubeadm)
-		epoch := must(reportOf(ctx, kubeadm)()).Epoch
+		epoch := Must(reportOf(ctx, kubeadm)()).Epoch
 		restartKubelet(ctx, n, func() {})
 		Eventually(reportOf(ctx, kubeadm)).Should(And(beTrueFrom("configz", BeEmpty()), HaveField("Epoch", Not(Equal(epoch)))))
 		Expect(exporterOn(ctx, kubeadm).UID).To(Equal(first.UID))
 
-		epoch = must(reportOf(ctx, kubeadm)()).Epoch
+		epoch = Must(reportOf(ctx, kubeadm)()).Epoch
 		restartKubelet(ctx, n, func() { Expect(n.RenewCertificate()).To(Succeed()) })
 		By("publishing nothing from the file meanwhile, which lacks the policy")
 		Eventually(func() string {
-			report := must(reportOf(ctx, kubeadm)())
+			report := Must(reportOf(ctx, kubeadm)())
 			Expect(report).To(beTrueFrom("configz", BeEmpty()))
 			return report.Epoch
 		}).ShouldNot(Equal(epoch))
@@ -95,7 +96,7 @@ var _ = Describe("The unedited sample", Ordered, func() {
 			Expect(os.Remove(filepath.Join(n.Kubelet.Dir(), "pki/kubelet.crt"))).To(Succeed())
 		})
 		second := exporterOn(ctx, name, first)
-		report := must(reportOf(ctx, name)())
+		report := Must(reportOf(ctx, name)())
 		Expect(report).To(And(HaveField("Config.TopologyPolicy", numa.PolicyUnknown), HaveField("Inexact", ContainSubstring("kubelet.insecureSkipTLSVerify"))))
 
 		restartKubelet(ctx, n, func() {})

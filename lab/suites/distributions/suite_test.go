@@ -44,8 +44,8 @@ func TestDistributions(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	shapes = must(fleet.Load("testdata/fleet.yaml"))
-	lab = must(cluster.Start(ctx, cluster.Options{Fleet: shapes, Bare: true, Log: GinkgoWriter}))
+	shapes = Must(fleet.Load("testdata/fleet.yaml"))
+	lab = Must(cluster.Start(ctx, cluster.Options{Fleet: shapes, Bare: true, Log: GinkgoWriter}))
 	DeferCleanup(lab.Stop)
 	Expect(lab.ApplyFiles(ctx, "../../../config/samples/kubernetes.yaml")).To(Succeed())
 	Expect(lab.AwaitOperator(ctx)).To(Succeed())
@@ -58,12 +58,6 @@ var _ = JustAfterEach(func() {
 	}
 })
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 // join adds a node of one of the fleet's shapes, in a node group of the same name that comes before the sample's.
 func join(ctx context.Context, name, shape string, prepare ...func(*node.Node)) *node.Node {
 	GinkgoHelper()
@@ -72,7 +66,7 @@ func join(ctx context.Context, name, shape string, prepare ...func(*node.Node)) 
 		spec.NodeGroups = slices.Insert(spec.NodeGroups, 0, v1.NodeGroup{Name: name, NodeSelector: selector})
 	})
 	group := shapes[slices.IndexFunc(shapes, func(g fleet.Group) bool { return g.Name == shape })]
-	n := must(lab.AddNode(ctx, name, group, prepare...))
+	n := Must(lab.AddNode(ctx, name, group, prepare...))
 	Eventually(exportersOn(ctx, name)).Should(ConsistOf(And(beReady(), HaveField("Labels", HaveKeyWithValue(wellknown.PoolLabel, name)))))
 	return n
 }
@@ -137,5 +131,5 @@ func exporterOn(ctx context.Context, name string, replaced ...corev1.Pod) corev1
 		matchers = append(matchers, HaveField("UID", Not(Equal(pod.UID))))
 	}
 	Eventually(exportersOn(ctx, name)).Should(ConsistOf(And(matchers...)))
-	return must(exportersOn(ctx, name)())[0]
+	return Must(exportersOn(ctx, name)())[0]
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 const secretFile = "another-pods-secret"
@@ -28,7 +29,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	)
 
 	BeforeAll(func(ctx SpecContext) {
-		before = must(clusterObjects(ctx))
+		before = Must(clusterObjects(ctx))
 		DeferCleanup(restore, defaultNamespace, before)
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: workloads, Name: "private"}, StringData: map[string]string{secretFile: "private"}}
 		Expect(cluster.Create(ctx, secret)).To(Succeed())
@@ -62,7 +63,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	It("keeps other pods' volumes from the exporter, and lets them unmount", func(ctx SpecContext) {
 		DeferCleanup(removeWorkloads)
 		younger := start(ctx, withSecret(newPod("younger", "")))
-		exporter := &must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
+		exporter := &Must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
 		main, mirror := containerID(exporter, "resource-topology-exporter"), containerID(exporter, "kubelet-state")
 
 		Expect(probe(ctx, "find", containerID(younger, "c0"), secretFile)).NotTo(BeEmpty(), "the search should find a secret where there is one")
@@ -89,7 +90,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 	It("reports truly again after the kubelet restarts", func(ctx SpecContext) {
 		DeferCleanup(removeWorkloads)
 		survivor := start(ctx, byNearside(newPod("survivor", "cpu=1 memory=100Mi devices=1")))
-		exporter := &must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
+		exporter := &Must(podsIn(ctx, defaultNamespace, exporterLabels))[0]
 		earlier, held := expectTrueReport(ctx)
 
 		_, err := probe(ctx, "stop-kubelet") // the reply may be lost with the kubelet
@@ -134,7 +135,7 @@ func compareSchedulers(ctx context.Context) {
 		HaveField("Reason", corev1.PodReasonUnschedulable), HaveField("Message", ContainSubstring(numa.CauseCPU.String()))))))
 
 	report, _ := expectTrueReport(ctx)
-	predicted := must(numa.NewNode(report)).Release(holder.UID).Judge(numa.NewPod(patient))
+	predicted := Must(numa.NewNode(report)).Release(holder.UID).Judge(numa.NewPod(patient))
 	remove(ctx, holder)
 	expectConfined(ctx, expectToRun(ctx, patient), report, predicted)
 }
@@ -144,7 +145,7 @@ func fragmentCPUs(ctx context.Context) *corev1.Pod {
 	GinkgoHelper()
 	hold := func(name string, zone int, spare int64) *corev1.Pod {
 		report, _ := expectTrueReport(ctx)
-		cpus := must(numa.NewNode(report)).Free(corev1.ResourceCPU, zone) - spare
+		cpus := Must(numa.NewNode(report)).Free(corev1.ResourceCPU, zone) - spare
 		if cpus <= 0 {
 			return nil
 		}
@@ -165,7 +166,7 @@ func fragmentCPUs(ctx context.Context) *corev1.Pod {
 var _ = Describe("operator-sdk scorecard", func() {
 	It("passes the six standard tests", func(ctx SpecContext) {
 		var lines []string
-		for line := range strings.Lines(string(must(os.ReadFile(newRelease.file("bundle/tests/scorecard/config.yaml"))))) {
+		for line := range strings.Lines(string(Must(os.ReadFile(newRelease.file("bundle/tests/scorecard/config.yaml"))))) {
 			if indent, _, found := strings.Cut(line, "image: "); found {
 				line = indent + "image: " + helperImage("scorecard-test") + "\n"
 			}

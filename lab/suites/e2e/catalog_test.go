@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
@@ -39,7 +40,7 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		before = must(clusterObjects(ctx))
+		before = Must(clusterObjects(ctx))
 		DeferCleanup(restore, chosenNamespace, before)
 		workload = create(ctx, newPod("long-lived", "cpu=1 memory=100Mi"))
 		installStandIn(ctx)
@@ -92,20 +93,20 @@ var _ = Describe("a Subscription to the catalog", Ordered, func() {
 // installStandIn installs a bundle that has the other operator's names and CRDs, and a manager that sleeps.
 func installStandIn(ctx context.Context) {
 	GinkgoHelper()
-	dir, root := GinkgoT().TempDir(), must(assets.Checkout())
+	dir, root := GinkgoT().TempDir(), Must(assets.Checkout())
 	Expect(os.CopyFS(dir, os.DirFS(filepath.Join(root, "lab/suites/e2e/testdata/stand-in")))).To(Succeed())
 	csv := filepath.Join(dir, "manifests/stand-in.clusterserviceversion.yaml")
-	Expect(os.WriteFile(csv, []byte(strings.ReplaceAll(string(must(os.ReadFile(csv))), "${IMAGE}", helperImage("busybox"))), 0o600)).To(Succeed())
+	Expect(os.WriteFile(csv, []byte(strings.ReplaceAll(string(Must(os.ReadFile(csv))), "${IMAGE}", helperImage("busybox"))), 0o600)).To(Succeed())
 	crds := filepath.Join(root, "config/crd/bases")
 	if conformance := os.Getenv("NEARSIDE_CONFORMANCE_DIR"); conformance != "" {
 		crds = filepath.Join(conformance, "incumbent/crds")
 	}
 	By("giving the stand-in the CRDs of " + crds)
-	for _, crd := range must(filepath.Glob(filepath.Join(crds, "nodetopology.openshift.io_*.yaml"))) {
-		Expect(os.WriteFile(filepath.Join(dir, "manifests", filepath.Base(crd)), must(os.ReadFile(crd)), 0o600)).To(Succeed())
+	for _, crd := range Must(filepath.Glob(filepath.Join(crds, "nodetopology.openshift.io_*.yaml"))) {
+		Expect(os.WriteFile(filepath.Join(dir, "manifests", filepath.Base(crd)), Must(os.ReadFile(crd)), 0o600)).To(Succeed())
 	}
 	build := release.Build{Dockerfile: filepath.Join(dir, "Dockerfile"), Context: dir, Tag: helperImage("stand-in-bundle"), Platforms: []string{"linux/amd64"}, Time: time.Now()}
-	Expect(must(build.Run()).Push(ctx)).To(Succeed())
+	Expect(Must(build.Run()).Push(ctx)).To(Succeed())
 
 	createNamespace(ctx, chosenNamespace)
 	runBundle(ctx, chosenNamespace, build.Tag)
@@ -113,9 +114,9 @@ func installStandIn(ctx context.Context) {
 
 var _ = Describe("without OLM", func() {
 	It("is installed by install.yaml and removed by make undeploy", func(ctx SpecContext) {
-		before := must(clusterObjects(ctx))
+		before := Must(clusterObjects(ctx))
 		DeferCleanup(restore, chosenNamespace, before)
-		root, image := must(assets.Checkout()), newRelease.image("nearside").Tag.String()
+		root, image := Must(assets.Checkout()), newRelease.image("nearside").Tag.String()
 
 		run(ctx, "kubectl", "apply", "--server-side", "-f", newRelease.file("install.yaml"))
 		run(ctx, "kubectl", "wait", "--for=condition=Established", "crd/"+operatorCRD, "crd/"+schedulerCRD)
@@ -123,7 +124,7 @@ var _ = Describe("without OLM", func() {
 		expectServing(ctx, chosenNamespace, image)
 
 		By("checking that make deploy installs the same")
-		manager := &must(podsIn(ctx, chosenNamespace, managerLabels))[0]
+		manager := &Must(podsIn(ctx, chosenNamespace, managerLabels))[0]
 		run(ctx, "make", "-C", root, "deploy", "IMG="+image, "INSTALL_NAMESPACE="+chosenNamespace)
 		start(ctx, byNearside(newPod("without-olm", "cpu=1 memory=100Mi")))
 		expectUndisturbed(ctx, manager)

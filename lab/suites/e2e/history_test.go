@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
@@ -48,7 +49,7 @@ var history = []step{
 func replay(ctx context.Context) {
 	report, truth := expectTrueReport(ctx)
 	lab := labTwin(ctx, report)
-	node := must(current(ctx, testNode())())
+	node := Must(current(ctx, testNode())())
 	pods, reasons := map[string]*corev1.Pod{}, []string{}
 	for _, step := range history {
 		if len(step.containers) == 0 {
@@ -84,16 +85,16 @@ func labTwin(ctx context.Context, report *numa.Report) *managers.Kubelet {
 		Config v1beta1.KubeletConfiguration `json:"kubeletconfig"`
 	}
 	Expect(json.Unmarshal([]byte(run(ctx, "kubectl", "get", "--raw", "/api/v1/nodes/"+nodeName+"/proxy/configz")), &configz)).To(Succeed())
-	lab := must(managers.New(machineOf(report), &configz.Config, GinkgoT().TempDir()))
+	lab := Must(managers.New(machineOf(report), &configz.Config, GinkgoT().TempDir()))
 
 	devices := map[string][]managers.Device{}
-	for _, device := range must(askKubelet(ctx)).allocatable.Devices {
+	for _, device := range Must(askKubelet(ctx)).allocatable.Devices {
 		devices[device.ResourceName] = append(devices[device.ResourceName], managers.Device{ID: device.DeviceIds[0], Zones: maskOf(device.Topology).IDs()})
 	}
 	for resource, list := range devices {
 		Expect(lab.SetDevices(resource, list)).To(Succeed())
 	}
-	for _, pod := range must(podsIn(ctx, "", nil)) {
+	for _, pod := range Must(podsIn(ctx, "", nil)) {
 		if pod.Spec.NodeName == nodeName && pod.Status.Phase == corev1.PodRunning {
 			Expect(lab.Admit(&pod).Admit).To(BeTrue(), "pod %s", pod.Name)
 		}

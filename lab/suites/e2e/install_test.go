@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
 
@@ -44,10 +45,10 @@ func (p published) file(name string) string { return filepath.Join(artifacts, st
 
 func (p published) image(layout string) *release.Image {
 	GinkgoHelper()
-	return must(release.Load(p.file("oci/" + layout)))
+	return Must(release.Load(p.file("oci/" + layout)))
 }
 
-func (p published) pinned() string { return must(p.image("nearside").Pinned()) }
+func (p published) pinned() string { return Must(p.image("nearside").Pinned()) }
 
 func (p published) csv() string { return release.Package + "." + p.image("nearside").Tag.TagStr() }
 
@@ -62,7 +63,7 @@ func expectSucceeded(ctx context.Context, namespace, name string) *olm.ClusterSe
 	GinkgoHelper()
 	csv := current(ctx, &olm.ClusterServiceVersion{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 	Eventually(ctx, csv).Should(HaveField("Status.Phase", olm.CSVPhaseSucceeded))
-	return must(csv())
+	return Must(csv())
 }
 
 func operatorResource() *v1.NUMAResourcesOperator {
@@ -76,7 +77,7 @@ func schedulerResource() *v1.NUMAResourcesScheduler {
 }
 
 func nodeGroups(ctx context.Context) []v1.NodeGroup {
-	hostname := must(current(ctx, testNode())()).Labels[corev1.LabelHostname]
+	hostname := Must(current(ctx, testNode())()).Labels[corev1.LabelHostname]
 	return []v1.NodeGroup{{Name: "e2e", NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelHostname: hostname}}}}
 }
 
@@ -102,7 +103,7 @@ func expectServing(ctx context.Context, namespace, image string) {
 	}
 	for _, labels := range []client.MatchingLabels{managerLabels, exporterLabels, schedulerLabels} {
 		Eventually(ctx, func(g Gomega) {
-			pods := must(podsIn(ctx, namespace, labels))
+			pods := Must(podsIn(ctx, namespace, labels))
 			g.Expect(pods).NotTo(BeEmpty())
 			for _, pod := range pods {
 				g.Expect(pod.Spec.Containers).To(HaveEach(HaveField("Image", image)))
@@ -145,7 +146,7 @@ func crdName(name string) string { return "customresourcedefinition.apiextension
 
 // bundled names the bundle's objects of a kind, such as ClusterRole, as kubectl would.
 func bundled(kind string) (names []string) {
-	for _, object := range must(manifests.GetBundleFromDir(newRelease.file("bundle"))).Objects {
+	for _, object := range Must(manifests.GetBundleFromDir(newRelease.file("bundle"))).Objects {
 		if object.GetKind() == kind {
 			names = append(names, strings.ToLower(object.GroupVersionKind().GroupKind().String())+"/"+object.GetName())
 		}
@@ -160,7 +161,7 @@ func keptByOLM() []string {
 
 // rolesOfCRDs are the ClusterRoles that OLM makes for each version of a CRD. They go when the CRD does.
 func rolesOfCRDs() (names []string) {
-	for _, crd := range must(manifests.GetBundleFromDir(newRelease.file("bundle"))).CSV.Spec.CustomResourceDefinitions.Owned {
+	for _, crd := range Must(manifests.GetBundleFromDir(newRelease.file("bundle"))).CSV.Spec.CustomResourceDefinitions.Owned {
 		for _, role := range []string{"admin", "edit", "view", "crdview"} {
 			names = append(names, "clusterrole.rbac.authorization.k8s.io/"+crd.Name+"-"+crd.Version+"-"+role)
 		}

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/vm"
 	"github.com/nearside-operator/nearside/manifests"
@@ -17,7 +18,7 @@ import (
 
 func exporterPod(ctx context.Context) *corev1.Pod {
 	GinkgoHelper()
-	pods := must(podsIn(ctx, chosenNamespace, exporterLabels))
+	pods := Must(podsIn(ctx, chosenNamespace, exporterLabels))
 	Expect(pods).To(HaveLen(1))
 	return &pods[0]
 }
@@ -32,7 +33,7 @@ var _ = Describe("on a kubelet that is set up as kubeadm does it", Label("kubead
 			Skip("these specs are for the VM lane's own guest")
 		}
 		image = newRelease.image("nearside").Tag.String()
-		root := must(assets.Checkout())
+		root := Must(assets.Checkout())
 		run(ctx, "kubectl", "apply", "--server-side", "-f", newRelease.file("install.yaml"))
 		DeferCleanup(func(ctx SpecContext) {
 			removeWorkloads(ctx)
@@ -61,7 +62,7 @@ var _ = Describe("on a kubelet that is set up as kubeadm does it", Label("kubead
 		fitting := byNearside(newPod("runs", "cpu=2 memory=100Mi", "cpu=3 memory=100Mi"))
 		predicted := predict(report, fitting)
 		expectConfined(ctx, start(ctx, fitting), report, predicted)
-		Expect(must(current(ctx, waiting)()).Spec.NodeName).To(BeEmpty())
+		Expect(Must(current(ctx, waiting)()).Spec.NodeName).To(BeEmpty())
 	})
 
 	It("the mirror sees neither the kubelet's key nor its pull secret, also after that is replaced", func(ctx SpecContext) {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 const (
@@ -167,14 +168,14 @@ func expectTrueReport(ctx context.Context) (report *numa.Report, truth facts) {
 		g.Expect(report.Inexact).To(BeEmpty())
 		truth = kubelet.facts(report.Zones)
 		g.Expect(truth).To(HaveKeyWithValue(zoneKey("node-1", testDevice, "allocatable"), "2"))
-		g.Expect(reportedFacts(nrt, report, must(podsIn(ctx, "", nil)))).To(BeComparableTo(truth))
+		g.Expect(reportedFacts(nrt, report, Must(podsIn(ctx, "", nil)))).To(BeComparableTo(truth))
 	}).WithTimeout(patience / 2).Should(Succeed())
 	return report, truth
 }
 
 func predict(report *numa.Report, pod *corev1.Pod) numa.Verdict {
 	GinkgoHelper()
-	return must(numa.NewNode(report)).Judge(numa.NewPod(pod))
+	return Must(numa.NewNode(report)).Judge(numa.NewPod(pod))
 }
 
 // expectConfined checks the kernel's view of each app container that has CPUs of its own.
@@ -201,7 +202,7 @@ func expectConfined(ctx context.Context, pod *corev1.Pod, report *numa.Report, p
 			}
 			return err
 		}).Should(Succeed())
-		Expect(must(numa.ParseCPUSet(cpus)).IDs()).To(And(HaveLen(int(wanted/1000)), HaveEach(BeElementOf(allowed.IDs()))), "CPUs of %s", pod.Name)
-		Expect(must(numa.ParseCPUSet(memory)).IDs()).To(Equal(placement.Zones.IDs()), "memory zones of %s", pod.Name)
+		Expect(Must(numa.ParseCPUSet(cpus)).IDs()).To(And(HaveLen(int(wanted/1000)), HaveEach(BeElementOf(allowed.IDs()))), "CPUs of %s", pod.Name)
+		Expect(Must(numa.ParseCPUSet(memory)).IDs()).To(Equal(placement.Zones.IDs()), "memory zones of %s", pod.Name)
 	}
 }

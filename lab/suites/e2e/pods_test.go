@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // Each workload prints the CPUs and memory zones that the kernel has confined it to.
@@ -77,7 +78,7 @@ func create(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 func outcome(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 	GinkgoHelper()
 	Eventually(ctx, current(ctx, pod)).Should(HaveField("Status.Phase", BeElementOf(corev1.PodRunning, corev1.PodFailed)), "pod %s", pod.Name)
-	return must(current(ctx, pod)())
+	return Must(current(ctx, pod)())
 }
 
 func start(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
@@ -95,7 +96,7 @@ func expectToRun(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 // expectUndisturbed checks that a pod still runs the very containers that it did.
 func expectUndisturbed(ctx context.Context, before *corev1.Pod) {
 	GinkgoHelper()
-	now := must(current(ctx, before)())
+	now := Must(current(ctx, before)())
 	Expect(now.UID).To(Equal(before.UID))
 	for i, status := range now.Status.ContainerStatuses {
 		Expect(status.ContainerID).To(Equal(before.Status.ContainerStatuses[i].ContainerID))
@@ -112,7 +113,7 @@ func podsIn(ctx context.Context, namespace string, labels client.MatchingLabels)
 func removeWorkloads(ctx context.Context) {
 	GinkgoHelper()
 	var pods []client.Object
-	for _, pod := range must(podsIn(ctx, workloads, nil)) {
+	for _, pod := range Must(podsIn(ctx, workloads, nil)) {
 		if pod.Name != probePod {
 			pods = append(pods, &pod)
 		}

@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
 )
 
@@ -79,8 +80,8 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		nodeName = nodes.Items[0].Name
 	}
 
-	for _, layout := range must(filepath.Glob(filepath.Join(artifacts, "*/oci/*"))) {
-		Expect(must(release.Load(layout)).Push(ctx)).To(Succeed())
+	for _, layout := range Must(filepath.Glob(filepath.Join(artifacts, "*/oci/*"))) {
+		Expect(Must(release.Load(layout)).Push(ctx)).To(Succeed())
 	}
 	createNamespace(ctx, workloads)
 	DeferCleanup(deleteNamespace, workloads)
@@ -107,20 +108,14 @@ var _ = JustAfterEach(func(ctx SpecContext) {
 })
 
 func connect() {
-	restConfig := must(config.GetConfig())
+	restConfig := Must(config.GetConfig())
 	restConfig.WarningHandler = rest.NoWarnings{}
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
 		olm.AddToScheme, v1.AddToScheme, nrtv1alpha2.AddToScheme)
 	Expect(builder.AddToScheme(scheme)).To(Succeed())
-	cluster = must(client.New(restConfig, client.Options{Scheme: scheme}))
-	clientset = must(kubernetes.NewForConfig(restConfig))
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
+	cluster = Must(client.New(restConfig, client.Options{Scheme: scheme}))
+	clientset = Must(kubernetes.NewForConfig(restConfig))
 }
 
 // try returns a program's standard output. The error has the rest.
@@ -137,7 +132,7 @@ func try(ctx context.Context, program string, args ...string) (string, error) {
 
 func run(ctx context.Context, program string, args ...string) string {
 	GinkgoHelper()
-	return must(try(ctx, program, args...))
+	return Must(try(ctx, program, args...))
 }
 
 func helperImage(name string) string { return registry + "/" + name + ":e2e" }

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/manifests"
 )
@@ -25,8 +26,8 @@ var _ = It("An exporter may delete its own pod, and no other", func(ctx SpecCont
 		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: own.Name, UID: own.UID},
 	}}
 	config := rest.AnonymousClientConfig(rig.Config)
-	config.BearerToken = must(rig.Clientset.CoreV1().ServiceAccounts(own.Namespace).CreateToken(ctx, "rte", request, metav1.CreateOptions{})).Status.Token
-	pods := must(kubernetes.NewForConfig(config)).CoreV1().Pods(own.Namespace)
+	config.BearerToken = Must(rig.Clientset.CoreV1().ServiceAccounts(own.Namespace).CreateToken(ctx, "rte", request, metav1.CreateOptions{})).Status.Token
+	pods := Must(kubernetes.NewForConfig(config)).CoreV1().Pods(own.Namespace)
 	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
 	Eventually(func() error { return pods.Delete(ctx, other.Name, dryRun) }).Should(MatchError(ContainSubstring("delete only its own pod")))
 	Expect(pods.Delete(ctx, own.Name, dryRun)).To(Succeed())

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -46,7 +47,7 @@ const sharedDir = "/run/shared"
 func (h *host) shared(name string) string { return filepath.Join(h.Root, sharedDir, name) }
 
 var _ = DescribeTable("A command that needs no cluster", func(ctx SpecContext, code int, output string, args ...string) {
-	command := exec.CommandContext(ctx, must(assets.Program(string(node.Exporter))), args...)
+	command := exec.CommandContext(ctx, Must(assets.Program(string(node.Exporter))), args...)
 	command.Env = []string{"NODE_NAME=worker-0", "METRICS_PORT=9000"}
 	printed, _ := command.CombinedOutput()
 	Expect(string(printed)).To(MatchRegexp(output))
@@ -104,7 +105,7 @@ var _ = Describe("An option", func() {
 		h := newHost(ctx).export(args("--expose-timing"))
 		h.run(h.pod("a", "2"))
 		Eventually(h.report).Should(HaveField("Pods", HaveLen(1)))
-		Expect(must(h.object()).Annotations).To(And(
+		Expect(Must(h.object()).Annotations).To(And(
 			HaveKeyWithValue("k8stopoawareschedwg/rte-update", "reactive"),
 			HaveKeyWithValue("k8stopoawareschedwg/update-interval", "0s"),
 			HaveKeyWithValue("k8stopoawareschedwg/sleep-duration", WithTransform(time.ParseDuration, BeNumerically(">", 0)))))
@@ -115,7 +116,7 @@ var _ = Describe("An option", func() {
 		h.expectNoWrite(func() {})
 		h.Kubelet.DisconnectPlugin(nic)
 		Eventually(h.available(nic)).Should(BeEmpty())
-		Expect(must(h.object()).Annotations).To(HaveKeyWithValue("k8stopoawareschedwg/rte-update", "periodic"))
+		Expect(Must(h.object()).Annotations).To(HaveKeyWithValue("k8stopoawareschedwg/rte-update", "periodic"))
 	})
 
 	It("--patch-resync sends the whole object after so many patches, as the metrics show to those allowed", func(ctx SpecContext) {
@@ -135,7 +136,7 @@ var _ = Describe("An option", func() {
 			ContainSubstring(`rte_wakeup_delay_milliseconds{%s,trigger="reactive"}`, ours),
 		))
 		for token, want := range map[string]int{
-			"": http.StatusUnauthorized, "expired": http.StatusUnauthorized, must(cluster.Token(ctx, rig.Client, "nobody")): http.StatusForbidden,
+			"": http.StatusUnauthorized, "expired": http.StatusUnauthorized, Must(cluster.Token(ctx, rig.Client, "nobody")): http.StatusForbidden,
 		} {
 			code, _, err := cluster.Scrape(ctx, "https://"+h.exporter.Status.PodIP+":2112", token)
 			Expect(code, err).To(Equal(want))
@@ -144,18 +145,18 @@ var _ = Describe("An option", func() {
 
 	It("of TLS sets the certificate, the oldest version and the clients' authority", func(ctx SpecContext) {
 		h := newHost(ctx)
-		server, scraper := must(rig.Authority.Issue(pkix.Name{CommonName: "exporter"}, "exporter")), must(rig.Authority.Issue(pkix.Name{CommonName: "scraper"}))
+		server, scraper := Must(rig.Authority.Issue(pkix.Name{CommonName: "exporter"}, "exporter")), Must(rig.Authority.Issue(pkix.Name{CommonName: "scraper"}))
 		Expect(os.MkdirAll(h.shared(""), 0o750)).To(Succeed())
 		Expect(os.WriteFile(h.shared("ca.crt"), rig.Authority.PEM, 0o600)).To(Succeed())
 		h.export(args("--metrics-certs-dir=/shared", "--metrics-port=2113", "--metrics-authorize=false",
 			"--metrics-want-cli-auth", "--metrics-tls-min-version=VersionTLS13"))
 
-		good := &tls.Config{ServerName: "exporter", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{must(tls.X509KeyPair(scraper.Cert, scraper.Key))}}
+		good := &tls.Config{ServerName: "exporter", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{Must(tls.X509KeyPair(scraper.Cert, scraper.Key))}}
 		good.RootCAs.AppendCertsFromPEM(rig.Authority.PEM)
 		scrape := func(edit func(*tls.Config)) error {
 			config := good.Clone()
 			edit(config)
-			request := must(http.NewRequestWithContext(ctx, http.MethodGet, "https://"+h.exporter.Status.PodIP+":2113/metrics", nil))
+			request := Must(http.NewRequestWithContext(ctx, http.MethodGet, "https://"+h.exporter.Status.PodIP+":2113/metrics", nil))
 			response, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
 			if err != nil {
 				return err

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -28,7 +29,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 		h := newHost(ctx)
 		h.Kubelet.ListEndedPods(true)
 		h.export(exporterbench.Exporter{Group: group})
-		Expect(must(h.report()).Inexact).To(when(exact, BeEmpty()))
+		Expect(Must(h.report()).Inexact).To(when(exact, BeEmpty()))
 		cpus := h.available(corev1.ResourceCPU)
 
 		By("counting what an init container still holds")
@@ -48,7 +49,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 		job := h.pod("job", "8")
 		job.Annotations = map[string]string{node.RunFor: "300ms"}
 		h.await(h.create(job), corev1.PodSucceeded)
-		mirror := must(h.AddStaticPod(ctx, h.pod("static", "8")))
+		mirror := Must(h.AddStaticPod(ctx, h.pod("static", "8")))
 		Eventually(h.report).Should(listPods(second, mirror))
 		Expect(cpus()).To(Equal([]int64{7, 0}))
 
@@ -61,7 +62,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 	It("every report during churn is a state that the kubelet has been in", func(ctx SpecContext) {
 		h := newHost(ctx, func(s *node.Spec) { s.Machine = managers.Shape{Zones: 2, CoresPerZone: 48, Memory: 128 * gi}.Machine() })
 		h.export(exporterbench.Exporter{Group: group})
-		reports := must(rig.Client.Watch(ctx, &v1alpha2.NodeResourceTopologyList{}, client.MatchingFields{"metadata.name": h.Name}))
+		reports := Must(rig.Client.Watch(ctx, &v1alpha2.NodeResourceTopologyList{}, client.MatchingFields{"metadata.name": h.Name}))
 		defer reports.Stop()
 
 		random := rand.New(rand.NewPCG(1, 2))
@@ -85,7 +86,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 		}
 		left := slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool { return removed[p.UID] })
 		Eventually(h.report).Should(listPods(left...))
-		last := must(h.report())
+		last := Must(h.report())
 		for _, holding := range last.Pods {
 			var cpus []int
 			for placement := range maps.Values(h.Kubelet.Placement(holding.UID)) {
@@ -95,7 +96,7 @@ var _ = DescribeTableSubtree("Without polling or a notifier", func(group v1.Node
 		}
 
 		for event := range reports.ResultChan() {
-			report := must(numa.Decode(event.Object.(*v1alpha2.NodeResourceTopology)))
+			report := Must(numa.Decode(event.Object.(*v1alpha2.NodeResourceTopology)))
 			Expect(report.Inexact).To(when(exact, BeEmpty()))
 			listed := map[types.UID]int{}
 			for _, holding := range report.Pods {
@@ -132,7 +133,7 @@ var _ = Describe("The standard fields", func() {
 			return v1alpha2.ResourceInfo{Name: name, Capacity: amount(capacity), Allocatable: amount(allocatable), Available: amount(allocatable)}
 		}
 		pages, memory := info("hugepages-32Mi", gi, gi), info("memory", 16*gi, 15*gi)
-		object := must(h.object())
+		object := Must(h.object())
 		Expect(object.Zones).To(HaveLen(3))
 		Expect(object.Zones[1]).To(BeComparableTo(v1alpha2.Zone{
 			Name: "node-2", Type: "Node",
@@ -161,9 +162,9 @@ var _ = Describe("The standard fields", func() {
 		Expect(h.available(corev1.ResourceCPU)()).To(Equal([]int64{5, 8}))
 		Expect(h.available(corev1.ResourceMemory)()).To(Equal([]int64{14 * gi, 16 * gi}))
 		Expect(h.available(nic)()).To(BeEmpty())
-		report := must(h.report())
+		report := Must(h.report())
 		Expect(report).To(And(listPods(excluded, counted), HaveField("Fingerprint", fingerprint(counted))))
-		model := must(numa.NewNode(report))
+		model := Must(numa.NewNode(report))
 		Expect([]int64{model.Free(corev1.ResourceCPU, 0), model.Free(nic, 0)}).To(Equal([]int64{3, 2}))
 	})
 })
@@ -197,14 +198,14 @@ var _ = Describe("The exporter", func() {
 			Expect(h.SetDevices(ctx, nic, devices)).To(Succeed())
 			Eventually(h.available(nic)).Should(Equal(map[bool][]int64{false: {1, 2}, true: {1, 1}}[unhealthy]))
 		}
-		Expect(must(h.report()).Inexact).To(BeEmpty())
+		Expect(Must(h.report()).Inexact).To(BeEmpty())
 	})
 
 	It("is not ready while the kubelet is away, and carries on when it is back", func(ctx SpecContext) {
 		h := newHost(ctx).export(args("--expose-timing"))
 		first := h.create(h.pod("first", "2"))
 		Eventually(h.report).Should(listPods(first))
-		before := must(h.report())
+		before := Must(h.report())
 
 		h.StopKubelet()
 		Eventually(h.conditions).Should(haveCondition("PodresourcesFetched", corev1.ConditionFalse, HaveField("Reason", "ScanFailed")))
@@ -224,11 +225,11 @@ var _ = Describe("The exporter", func() {
 			Zones:      v1alpha2.ZoneList{{Name: "node-7", Type: "Node"}},
 		})).To(Succeed())
 		h.export(args("--pods-fingerprint=false"))
-		object := must(h.object())
+		object := Must(h.object())
 		Expect(object.Annotations).To(Equal(map[string]string{"example.com/note": "kept", "k8stopoawareschedwg/rte-update": "reactive"}))
 		Expect(object.Labels).To(HaveKeyWithValue("app.kubernetes.io/managed-by", "nearside"))
 		Expect(object.Attributes).NotTo(ContainElement(HaveField("Name", ContainSubstring("Fingerprint"))))
-		sequence := must(h.report()).Sequence
+		sequence := Must(h.report()).Sequence
 
 		object.Zones = object.Zones[:1]
 		Expect(rig.Client.Update(ctx, object)).To(Succeed())
@@ -242,7 +243,7 @@ var _ = Describe("The exporter", func() {
 		h := newHost(ctx)
 		h.export(args())
 		for _, amount := range []string{"1e1.5", "1e-999999999"} {
-			sequence := must(h.report()).Sequence
+			sequence := Must(h.report()).Sequence
 			// Only metadata is decoded here, since the standard type would fail or hang.
 			object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: h.Name}}
 			object.SetGroupVersionKind(v1alpha2.SchemeGroupVersion.WithKind("NodeResourceTopology"))
@@ -287,7 +288,7 @@ var _ = Describe("The exporter", func() {
 
 	It("does not bring back the report of a deleted Node", func(ctx SpecContext) {
 		h := newHost(ctx).export(args())
-		object := must(h.object())
+		object := Must(h.object())
 		Expect(rig.Client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.Name}})).To(Succeed())
 		Eventually(h.conditions).Should(haveCondition("PodresourcesFetched", corev1.ConditionFalse, HaveField("Message", ContainSubstring("no Node"))))
 		h.expectNoWrite(func() { Expect(rig.Client.Delete(ctx, object)).To(Succeed()) })
@@ -297,10 +298,10 @@ var _ = Describe("The exporter", func() {
 var _ = DescribeTable("The published policy is the one that the node runs, or else unknown",
 	func(ctx SpecContext, e exporterbench.Exporter, source string, policy numa.Policy) {
 		h := newHost(ctx).export(e)
-		report := must(h.report())
+		report := Must(h.report())
 		Expect(report.Config).To(And(HaveField("Source", source), HaveField("TopologyPolicy", policy)))
 		Expect(report.Inexact).To(when(source == "configz", BeEmpty()))
-		fit := must(numa.NewNode(report)).Check(numa.NewPod(h.pod("small", "1")))
+		fit := Must(numa.NewNode(report)).Check(numa.NewPod(h.pod("small", "1")))
 		Expect(fit.Cause).To(when(policy != numa.PolicyUnknown, Equal(numa.Fits)))
 	},
 	Entry("from /configz, whatever the pool asks for",

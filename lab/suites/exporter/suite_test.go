@@ -179,7 +179,7 @@ func (h *host) expectNoWrite(change func()) {
 	var before []int32
 	Eventually(func() bool {
 		last := len(before)
-		before = must(h.writes())
+		before = Must(h.writes())
 		return len(before) == last
 	}).MustPassRepeatedly(4).Should(BeTrue())
 	change()
@@ -237,10 +237,4 @@ func (h *host) run(pod *corev1.Pod) *corev1.Pod {
 func (h *host) remove(pod *corev1.Pod) {
 	GinkgoHelper()
 	Expect(rig.Client.Delete(h.ctx, pod, client.GracePeriodSeconds(0))).To(Succeed())
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }

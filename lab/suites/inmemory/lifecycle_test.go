@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
 
@@ -56,10 +57,10 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 		settle(ctx)
 	}
 	kubectl := func(ctx context.Context, w *clusterapi.Workload, input, line string) (string, error) {
-		return lab.Run(ctx, must(lab.WriteWorkloadKubeconfig(ctx, w)), input, line)
+		return lab.Run(ctx, Must(lab.WriteWorkloadKubeconfig(ctx, w)), input, line)
 	}
 	machines := func(ctx context.Context, w *clusterapi.Workload) (names []string) {
-		for _, machine := range must(lab.Machines(ctx, w)) {
+		for _, machine := range Must(lab.Machines(ctx, w)) {
 			names = append(names, machine.Name)
 		}
 		return names
@@ -72,7 +73,7 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 	haveTheirNodes := func(ctx context.Context) {
 		GinkgoHelper()
 		for _, w := range workloads {
-			Expect(strings.Fields(must(kubectl(ctx, w, "", "kubectl get nodes -o jsonpath={..metadata.name}")))).To(ConsistOf(machines(ctx, w)))
+			Expect(strings.Fields(Must(kubectl(ctx, w, "", "kubectl get nodes -o jsonpath={..metadata.name}")))).To(ConsistOf(machines(ctx, w)))
 		}
 	}
 
@@ -80,13 +81,13 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 		if os.Getenv(clusterapi.ManagersEnv) == "" {
 			Skip("`make test-inmemory` builds Cluster API's managers, and runs this")
 		}
-		lab = must(clusterapi.Start(ctx, GinkgoWriter))
+		lab = Must(clusterapi.Start(ctx, GinkgoWriter))
 		DeferCleanup(lab.Stop)
 		Expect(lab.StartManagers(ctx)).To(Succeed())
 		Expect(lab.AwaitProvider(ctx)).To(Succeed())
 		// The manager's informers and workers are still starting when it says that the module runs.
 		Eventually(func(g Gomega) {
-			idle = must(footprintOf(ctx, lab))
+			idle = Must(footprintOf(ctx, lab))
 			GinkgoWriter.Printf("Before any cluster: %+v\n", idle)
 			g.Consistently(footprintOf).WithArguments(ctx, lab).Within(5 * time.Second).ProbeEvery(time.Second).Should(Equal(idle))
 		}).Should(Succeed())
@@ -127,7 +128,7 @@ var _ = Describe("Under Cluster API's own managers, a cluster", Ordered, Label("
 	DescribeTable("has a MachineHealthCheck replace", func(ctx SpecContext, controlPlane bool, faults string) {
 		var sick []string
 		for _, w := range workloads {
-			all := must(lab.Machines(ctx, w))
+			all := Must(lab.Machines(ctx, w))
 			machine := all[slices.IndexFunc(all, func(m clusterv1.Machine) bool {
 				return metav1.HasLabel(m.ObjectMeta, clusterv1.MachineControlPlaneLabel) == controlPlane
 			})]

@@ -18,6 +18,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
 	"github.com/nearside-operator/nearside/internal/numa"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
@@ -31,14 +32,14 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 	Expect(yaml.UnmarshalStrict([]byte(words), &group)).To(Succeed())
 
 	cluster := cloud.NewCluster(types.NamespacedName{}, "")
-	Expect(cloud.NewManager().RunMachine(cluster, cloud.Machine{Name: "node", Version: must(assets.KubernetesVersion()), Shape: &shape, Node: true})).To(Succeed())
-	node := must(cluster.Store.Get(store.Key{Kind: store.Nodes, Name: "node"})).(*corev1.Node)
-	report := must(numa.Decode(must(cluster.Store.Get(store.Key{Kind: store.Topologies, Name: "node"})).(*nrtv1alpha2.NodeResourceTopology)))
+	Expect(cloud.NewManager().RunMachine(cluster, cloud.Machine{Name: "node", Version: Must(assets.KubernetesVersion()), Shape: &shape, Node: true})).To(Succeed())
+	node := Must(cluster.Store.Get(store.Key{Kind: store.Nodes, Name: "node"})).(*corev1.Node)
+	report := Must(numa.Decode(Must(cluster.Store.Get(store.Key{Kind: store.Topologies, Name: "node"})).(*nrtv1alpha2.NodeResourceTopology)))
 	Expect(report.Inexact).To(BeEmpty())
 
-	dir := must(os.MkdirTemp(process.ScratchParent(), "shape-"))
+	dir := Must(os.MkdirTemp(process.ScratchParent(), "shape-"))
 	DeferCleanup(os.RemoveAll, dir)
-	judge := must(managers.New(group.Machine(), &group.Kubelet, dir))
+	judge := Must(managers.New(group.Machine(), &group.Kubelet, dir))
 	for name, devices := range group.Devices() {
 		Expect(judge.SetDevices(name, devices)).To(Succeed())
 	}
@@ -48,7 +49,7 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 	Expect(node.Status.Capacity).To(BeComparableTo(capacity))
 	Expect(node.Status.Allocatable).To(BeComparableTo(allocatable))
 
-	model, random, verdicts := must(numa.NewNode(report)), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
+	model, random, verdicts := Must(numa.NewNode(report)), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
 	for i := range 40 {
 		pod := randomPod(i, random, &group)
 		fit, verdict := model.Judge(numa.NewPod(pod)), judge.Admit(pod)

@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -26,7 +27,7 @@ var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource=
 // writes returns the API server's own count of them, for the kinds that the module writes. It includes those that change nothing.
 // Deletions are left out, as the garbage collector may still be removing earlier specs' objects. What the module deleted, it would create again.
 func writes(ctx context.Context) []string {
-	return writeCounter.FindAllString(string(must(lab.Clientset.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))), -1)
+	return writeCounter.FindAllString(string(Must(lab.Clientset.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))), -1)
 }
 
 // scraper returns a function that reads the manager's metrics.
@@ -35,8 +36,8 @@ func (p panel) scraper(ctx context.Context) func() string {
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "scraper-"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "numaresources-metrics-reader"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: p.Namespace, Name: "default"}},
 	})).To(Succeed())
-	token := must(lab.Clientset.CoreV1().ServiceAccounts(p.Namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
-	manager := must(lab.Clientset.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "control-plane=controller-manager"})).Items[0]
+	token := Must(lab.Clientset.CoreV1().ServiceAccounts(p.Namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
+	manager := Must(lab.Clientset.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "control-plane=controller-manager"})).Items[0]
 	return func() string {
 		_, body, err := cluster.Scrape(ctx, "https://"+manager.Status.PodIP+":8080", token.Status.Token)
 		Expect(err).NotTo(HaveOccurred())
@@ -87,7 +88,7 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 		}))
 		Eventually(ctx, p.events).Should(ContainElements("Created: Primary is created", "Configured: Pcap 4 is configured: start capturing"))
 
-		table := must(lab.Clientset.Discovery().RESTClient().Get().AbsPath("/apis/spp.spp/v1/namespaces", p.Namespace, "spps").
+		table := Must(lab.Clientset.Discovery().RESTClient().Get().AbsPath("/apis/spp.spp/v1/namespaces", p.Namespace, "spps").
 			SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").DoRaw(ctx))
 		Expect(string(table)).To(MatchRegexp(`"edge","1/1","1/1","1/1","1/1","1/1","1/1","2/2","cnf-0","%s","\w+","peer:1 is ready","0","True"`, status.ServiceVIP))
 	})

@@ -59,12 +59,6 @@ var _ = JustAfterEach(func() {
 	}
 })
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 // panel is an Spp in a namespace of its own.
 type panel struct{ *v1.Spp }
 
@@ -90,7 +84,7 @@ var namespaces int
 func newPanel(ctx context.Context, changes ...change) panel {
 	GinkgoHelper()
 	p := panel{&v1.Spp{}}
-	Expect(must(yamlfile.Read("../../../internal/module/spp/testdata/switch.yaml", limits.Strict))[0].Decode(p.Spp)).To(Succeed())
+	Expect(Must(yamlfile.Read("../../../internal/module/spp/testdata/switch.yaml", limits.Strict))[0].Decode(p.Spp)).To(Succeed())
 	for _, apply := range changes {
 		apply(&p.Spec)
 	}
@@ -224,10 +218,10 @@ func (p panel) passes(ctx context.Context, count int) {
 // addNode adds one that no exporter covers.
 func addNode(ctx context.Context, name, inRack string, changes ...func(*fleet.Group)) {
 	GinkgoHelper()
-	group := must(patchpanel.Machines())
+	group := Must(patchpanel.Machines())
 	group.Pool, group.Labels = "unreported", map[string]string{rack: inRack}
 	for _, apply := range changes {
 		apply(&group)
 	}
-	must(lab.AddNode(ctx, name, group, standIn.Serve))
+	Must(lab.AddNode(ctx, name, group, standIn.Serve))
 }

@@ -23,6 +23,7 @@ import (
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("The API", func() {
@@ -34,7 +35,7 @@ var _ = Describe("The API", func() {
 	}
 
 	It("fills a controller's cache, of whole objects or their metadata, and keeps it current", func(ctx SpecContext) {
-		objects := must(cache.New(w.config, cache.Options{}))
+		objects := Must(cache.New(w.config, cache.Options{}))
 		go func() { _ = objects.Start(ctx) }()
 		objects.WaitForCacheSync(ctx)
 		whole, partial := &corev1.NodeList{}, &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}}
@@ -55,17 +56,17 @@ var _ = Describe("The API", func() {
 		Expect(w.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "elsewhere"}})).To(Succeed())
 		Expect(w.Create(ctx, secret)).To(Succeed())
 		Expect(w.Delete(ctx, secret)).To(Succeed())
-		events := must(w.Watch(ctx, &corev1.SecretList{}, client.InNamespace(secret.Namespace), from(list.ResourceVersion))).ResultChan()
+		events := Must(w.Watch(ctx, &corev1.SecretList{}, client.InNamespace(secret.Namespace), from(list.ResourceVersion))).ResultChan()
 		for _, kind := range []watch.EventType{watch.Added, watch.Deleted} {
 			Expect(<-events).To(And(HaveField("Type", kind), HaveField("Object.Name", secret.Name)))
 		}
-		Expect(<-must(w.Watch(ctx, &corev1.SecretList{}, from("5"))).ResultChan()).To(HaveField("Object.Code", BeEquivalentTo(http.StatusGone)))
+		Expect(<-Must(w.Watch(ctx, &corev1.SecretList{}, from("5"))).ResultChan()).To(HaveField("Object.Code", BeEquivalentTo(http.StatusGone)))
 	}, SpecTimeout(time.Minute))
 
 	It("lets writers and other watchers pass a watcher that does not read", func(ctx SpecContext) {
-		stalled := must(must(kubernetes.NewForConfig(w.config)).CoreV1().RESTClient().Get().Resource("secrets").Param("watch", "true").Stream(ctx))
+		stalled := Must(Must(kubernetes.NewForConfig(w.config)).CoreV1().RESTClient().Get().Resource("secrets").Param("watch", "true").Stream(ctx))
 		defer stalled.Close()
-		lively := must(w.Watch(ctx, &corev1.SecretList{})).ResultChan()
+		lively := Must(w.Watch(ctx, &corev1.SecretList{})).ResultChan()
 		for i := range 60 { // 15 MiB, well more than the connection's buffers
 			secret := &corev1.Secret{ObjectMeta: named(fmt.Sprint("large-", i)), Data: map[string][]byte{"key": make([]byte, 256<<10)}}
 			Expect(w.Create(ctx, secret)).To(Succeed())
@@ -76,7 +77,7 @@ var _ = Describe("The API", func() {
 	It("refuses watches past its limit, until one ends", func(ctx SpecContext) {
 		var last watch.Interface
 		for range server.MaxWatches {
-			last = must(w.Watch(ctx, &corev1.SecretList{}))
+			last = Must(w.Watch(ctx, &corev1.SecretList{}))
 		}
 		another := func() error {
 			_, err := w.Watch(ctx, &corev1.SecretList{})
@@ -136,9 +137,9 @@ var _ = Describe("The API", func() {
 	})
 
 	DescribeTable("refuses with a Status", func(ctx SpecContext, method, path, contentType, body string, code int) {
-		request := must(http.NewRequestWithContext(ctx, method, w.config.Host+path, strings.NewReader(body)))
+		request := Must(http.NewRequestWithContext(ctx, method, w.config.Host+path, strings.NewReader(body)))
 		request.Header.Set("Content-Type", "application/"+contentType)
-		response := must(must(rest.HTTPClientFor(w.config)).Do(request))
+		response := Must(Must(rest.HTTPClientFor(w.config)).Do(request))
 		defer response.Body.Close()
 		Expect(response).To(And(HaveHTTPStatus(code), HaveHTTPBody(ContainSubstring(`"kind":"Status"`))))
 	},

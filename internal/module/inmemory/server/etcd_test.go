@@ -24,6 +24,7 @@ import (
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // forward opens a connection to a port of a pod in kube-system.
@@ -69,21 +70,21 @@ func (w *workload) etcd(machine string) etcdClient {
 func dialEtcd(machine string, server, client *inmemorytest.Authority, dial func(context.Context, string) (net.Conn, error)) etcdClient {
 	config := client.Config("")
 	config.CAData = server.Cert
-	conn := must(grpc.NewClient("passthrough:///etcd-"+machine, grpc.WithContextDialer(dial), grpc.WithTransportCredentials(credentials.NewTLS(must(rest.TLSConfigFor(config))))))
+	conn := Must(grpc.NewClient("passthrough:///etcd-"+machine, grpc.WithContextDialer(dial), grpc.WithTransportCredentials(credentials.NewTLS(Must(rest.TLSConfigFor(config))))))
 	DeferCleanup(conn.Close)
 	return etcdClient{pb.NewClusterClient(conn), pb.NewMaintenanceClient(conn)}
 }
 
 func (c etcdClient) status(ctx context.Context) *pb.StatusResponse {
 	GinkgoHelper()
-	return must(c.Status(ctx, &pb.StatusRequest{}))
+	return Must(c.Status(ctx, &pb.StatusRequest{}))
 }
 
 // members gives the ID of each by name.
 func (c etcdClient) members(ctx context.Context) map[string]uint64 {
 	GinkgoHelper()
 	ids := map[string]uint64{}
-	for _, m := range must(c.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})).GetMembers() {
+	for _, m := range Must(c.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})).GetMembers() {
 		ids[m.GetName()] = m.GetID()
 	}
 	return ids
@@ -120,13 +121,13 @@ var _ = Describe("etcd", func() {
 	It("moves the lead only from the leader, and only to a member", func(ctx SpecContext) {
 		Expect(two.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: ids["three"]})).Error().To(MatchError(rpctypes.ErrGRPCNotLeader))
 		Expect(one.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: 42})).Error().To(MatchError(rpctypes.ErrGRPCBadLeaderTransferee))
-		must(one.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: ids["three"]}))
+		Must(one.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: ids["three"]}))
 		Expect(two.status(ctx).GetLeader()).To(Equal(ids["three"]))
 	})
 
 	It("elects another when the leader is removed, which does not come back", func(ctx SpecContext) {
 		term := two.status(ctx).GetRaftTerm()
-		must(two.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: ids["one"]}))
+		Must(two.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: ids["one"]}))
 		w.runControlPlane("one", infrav1.Faults{})
 		Expect(two.members(ctx)).NotTo(HaveKey("one"))
 		Expect(two.status(ctx)).To(And(HaveField("Leader", ids["two"]), HaveField("RaftTerm", term+1)))
@@ -151,14 +152,14 @@ var _ = Describe("etcd", func() {
 
 	It("lists a joining member as a learner", func(ctx SpecContext) {
 		w.run(cloud.Machine{Name: "four", ControlPlane: true, Node: true})
-		Expect(must(one.MemberList(ctx, &pb.MemberListRequest{})).GetMembers()).To(ContainElement(And(HaveField("Name", "four"), HaveField("IsLearner", true))))
+		Expect(Must(one.MemberList(ctx, &pb.MemberListRequest{})).GetMembers()).To(ContainElement(And(HaveField("Name", "four"), HaveField("IsLearner", true))))
 		Expect(one.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: one.members(ctx)["four"]})).Error().To(MatchError(rpctypes.ErrGRPCBadLeaderTransferee))
 	})
 
 	It("raises alarms and answers late on demand", func(ctx SpecContext) {
-		Expect(must(one.Alarm(ctx, &pb.AlarmRequest{})).GetAlarms()).To(BeEmpty())
+		Expect(Must(one.Alarm(ctx, &pb.AlarmRequest{})).GetAlarms()).To(BeEmpty())
 		w.runControlPlane("two", infrav1.Faults{Etcd: infrav1.EtcdFaults{Alarm: infrav1.AlarmNoSpace, Latency: "1h"}})
-		Expect(must(one.Alarm(ctx, &pb.AlarmRequest{})).GetAlarms()).To(ConsistOf(And(HaveField("MemberID", ids["two"]), HaveField("Alarm", pb.AlarmType_NOSPACE))))
+		Expect(Must(one.Alarm(ctx, &pb.AlarmRequest{})).GetAlarms()).To(ConsistOf(And(HaveField("MemberID", ids["two"]), HaveField("Alarm", pb.AlarmType_NOSPACE))))
 		brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
 		defer cancel()
 		Expect(two.Status(brief, &pb.StatusRequest{})).Error().To(WithTransform(status.Code, Equal(codes.DeadlineExceeded)))

@@ -58,7 +58,7 @@ var _ = Describe("The real kubectl", func() {
 		Expect(run(ctx, "describe node one", "")).To(And(ContainSubstring("RenewTime"), ContainSubstring("kube-apiserver-one")))
 		Expect(run(ctx, "get --raw /readyz", "")).To(Equal("ok"))
 
-		watch := must(gexec.Start(command(ctx, "get nodes --watch"), GinkgoWriter, GinkgoWriter))
+		watch := Must(gexec.Start(command(ctx, "get nodes --watch"), GinkgoWriter, GinkgoWriter))
 		defer func() { watch.Kill().Wait() }()
 		Eventually(watch).Should(gbytes.Say(`one +Ready`))
 		w.run(cloud.Machine{Name: "worker", Node: true, Faults: infrav1.Faults{Node: infrav1.NodeNotReady}})
@@ -66,10 +66,10 @@ var _ = Describe("The real kubectl", func() {
 	})
 
 	It("applies, cordons and drains, within a disruption budget", func(ctx SpecContext) {
-		must(run(ctx, "apply -f -", guardedPod))
-		must(run(ctx, "cordon one", ""))
+		Must(run(ctx, "apply -f -", guardedPod))
+		Must(run(ctx, "cordon one", ""))
 		Expect(run(ctx, "get node one", "")).To(ContainSubstring("Ready,SchedulingDisabled"))
-		drain := must(gexec.Start(command(ctx, "drain one --force"), GinkgoWriter, GinkgoWriter))
+		drain := Must(gexec.Start(command(ctx, "drain one --force"), GinkgoWriter, GinkgoWriter))
 		Eventually(drain.Err).Should(gbytes.Say("PodDisruptionBudget web needs 1 healthy pods"))
 		drain.Kill().Wait()
 

@@ -20,13 +20,14 @@ import (
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("The mux", func() {
 	port := func(n uint16) netip.AddrPort { return netip.AddrPortFrom(host, uint16(ports.Base)+n) }
 
 	It("passes over ports that are busy or reserved, and uses a port again once it is free", func(ctx SpecContext) {
-		busy := must(new(net.ListenConfig).Listen(ctx, "tcp", port(0).String()))
+		busy := Must(new(net.ListenConfig).Listen(ctx, "tcp", port(0).String()))
 		defer busy.Close()
 		old, first, second := newCluster("old"), newCluster("first"), newCluster("second")
 		mux.Reserve(old.Key, int(port(1).Port()))
@@ -38,7 +39,7 @@ var _ = Describe("The mux", func() {
 	})
 
 	It("moves a cluster whose old port is busy", func(ctx SpecContext) {
-		busy := must(new(net.ListenConfig).Listen(ctx, "tcp", port(2).String()))
+		busy := Must(new(net.ListenConfig).Listen(ctx, "tcp", port(2).String()))
 		defer busy.Close()
 		old := newCluster("old")
 		mux.Reserve(old.Key, int(port(2).Port()))
@@ -47,17 +48,17 @@ var _ = Describe("The mux", func() {
 
 	It("answers only once an API server runs", func(ctx SpecContext) {
 		w := serve(ctx, "a", nil)
-		Expect((&tls.Dialer{Config: must(rest.TLSConfigFor(w.config))}).DialContext(ctx, "tcp", w.address.String())).Error().To(HaveOccurred())
+		Expect((&tls.Dialer{Config: Must(rest.TLSConfigFor(w.config))}).DialContext(ctx, "tcp", w.address.String())).Error().To(HaveOccurred())
 		w.runControlPlane("one", infrav1.Faults{})
 		Expect(w.listNodes(ctx)).To(Succeed())
 	})
 
 	It("lets in only the cluster's own clients, whether its authority is RSA or ECDSA", func(ctx SpecContext) {
-		a, b := serve(ctx, "a", must(rsa.GenerateKey(rand.Reader, 2048)), "a-one"), serve(ctx, "b", nil, "b-one")
+		a, b := serve(ctx, "a", Must(rsa.GenerateKey(rand.Reader, 2048)), "a-one"), serve(ctx, "b", nil, "b-one")
 		as := func(w *workload, credentials *inmemorytest.Authority) error {
 			config := rest.CopyConfig(w.config)
 			config.CertData, config.KeyData = credentials.ClientCert, credentials.ClientKey
-			return must(kubernetes.NewForConfig(config)).RESTClient().Get().AbsPath("/").MaxRetries(0).Do(ctx).Error()
+			return Must(kubernetes.NewForConfig(config)).RESTClient().Get().AbsPath("/").MaxRetries(0).Do(ctx).Error()
 		}
 		for w, other := range map[*workload]*workload{a: b, b: a} {
 			Expect(as(w, w.ca)).To(Succeed())
@@ -71,12 +72,12 @@ var _ = Describe("The mux", func() {
 		w := serve(ctx, "a", nil, "one")
 		config := w.etcdCA.Config(w.address.String())
 		config.ServerName = "etcd-one"
-		Expect(must(kubernetes.NewForConfig(config)).RESTClient().Get().AbsPath("/api/v1/nodes").Do(ctx).Error()).To(Satisfy(apierrors.IsMethodNotSupported))
+		Expect(Must(kubernetes.NewForConfig(config)).RESTClient().Get().AbsPath("/api/v1/nodes").Do(ctx).Error()).To(Satisfy(apierrors.IsMethodNotSupported))
 	})
 
 	It("shows the API server's certificate through a port-forward", func(ctx SpecContext) {
 		w := serve(ctx, "a", nil, "one")
-		conn := tls.Client(must(w.forward("kube-apiserver-one", "6443")), &tls.Config{ServerName: "localhost", RootCAs: must(rest.TLSConfigFor(w.config)).RootCAs})
+		conn := tls.Client(Must(w.forward("kube-apiserver-one", "6443")), &tls.Config{ServerName: "localhost", RootCAs: Must(rest.TLSConfigFor(w.config)).RootCAs})
 		Expect(conn.HandshakeContext(ctx)).To(Succeed())
 		Expect(conn.ConnectionState().PeerCertificates[0].Subject.CommonName).To(Equal("kube-apiserver"))
 		Expect(w.forward("kube-scheduler-one", "10259")).Error().To(MatchError(ContainSubstring("nothing listens")))
@@ -84,7 +85,7 @@ var _ = Describe("The mux", func() {
 
 	It("leaves no listener or goroutine of a cluster that had watches and port-forwards open", func(ctx SpecContext) {
 		w := serve(ctx, "a", nil, "one")
-		watcher := must(w.Watch(ctx, &corev1.SecretList{}))
+		watcher := Must(w.Watch(ctx, &corev1.SecretList{}))
 		w.etcd("one").status(ctx)
 		serving := func() string {
 			var stacks strings.Builder

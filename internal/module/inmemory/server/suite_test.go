@@ -22,6 +22,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 func TestServer(t *testing.T) {
@@ -30,12 +31,6 @@ func TestServer(t *testing.T) {
 	logf.SetLogger(GinkgoLogr)
 	klog.SetLogger(GinkgoLogr)
 	RunSpecs(t, "In-memory server")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 var (
@@ -68,15 +63,15 @@ func newCluster(name string) *cloud.Cluster {
 func serve(ctx context.Context, name string, key crypto.Signer, controlPlane ...string) *workload {
 	GinkgoHelper()
 	w := &workload{Cluster: newCluster(name), ca: inmemorytest.NewAuthority(key), etcdCA: inmemorytest.NewAuthority(nil)}
-	w.address = must(mux.Serve(ctx, w.Cluster))
+	w.address = Must(mux.Serve(ctx, w.Cluster))
 	Expect(mux.Trust(w.Key, &server.Authorities{
-		Cluster: must(server.ParseAuthority(w.ca.Cert, w.ca.Key)), Etcd: must(server.ParseAuthority(w.etcdCA.Cert, w.etcdCA.Key)),
+		Cluster: Must(server.ParseAuthority(w.ca.Cert, w.ca.Key)), Etcd: Must(server.ParseAuthority(w.etcdCA.Cert, w.etcdCA.Key)),
 	})).To(Succeed())
 	for _, machine := range controlPlane {
 		w.runControlPlane(machine, infrav1.Faults{})
 	}
 	w.config = w.ca.Config(w.address.String())
-	w.WithWatch = must(client.NewWithWatch(w.config, client.Options{}))
+	w.WithWatch = Must(client.NewWithWatch(w.config, client.Options{}))
 	return w
 }
 

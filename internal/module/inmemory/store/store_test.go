@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 func TestStore(t *testing.T) {
@@ -25,12 +26,6 @@ func TestStore(t *testing.T) {
 	}
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "In-memory store")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 var (
@@ -43,7 +38,7 @@ type fixture struct{ *store.Store }
 
 func newFixture() fixture {
 	s := store.New()
-	must(s.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team.Name}}, store.Derived))
+	Must(s.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team.Name}}, store.Derived))
 	return fixture{s}
 }
 
@@ -104,8 +99,8 @@ var _ = Describe("A store", func() {
 	BeforeEach(func() { s = newFixture() })
 
 	It("refuses a write over a version that is not the latest, and makes no version for one that changes nothing", func() {
-		first := must(s.add("a"))
-		second := must(s.edit("a", holding("new")))
+		first := Must(s.add("a"))
+		second := Must(s.edit("a", holding("new")))
 		Expect(s.edit("a", func(c *corev1.ConfigMap) { c.ResourceVersion = first.GetResourceVersion() })).Error().To(Satisfy(apierrors.IsConflict))
 		Expect(s.edit("a", holding("new"))).To(BeIdenticalTo(second))
 		Expect(s.add("a")).Error().To(Satisfy(apierrors.IsAlreadyExists))
@@ -113,12 +108,12 @@ var _ = Describe("A store", func() {
 	})
 
 	It("loses none of many updates that race", func() {
-		must(s.add("a"))
+		Must(s.add("a"))
 		var writers sync.WaitGroup
 		for range 200 {
 			writers.Go(func() {
 				defer GinkgoRecover()
-				must(s.edit("a", func(c *corev1.ConfigMap) { holding(c.Data["text"] + "x")(c) }))
+				Must(s.edit("a", func(c *corev1.ConfigMap) { holding(c.Data["text"] + "x")(c) }))
 			})
 		}
 		writers.Wait()
@@ -126,60 +121,60 @@ var _ = Describe("A store", func() {
 	})
 
 	It("tells of a deletion only when the last finalizer has gone", func() {
-		must(s.add("a", held))
-		w := must(s.Watch(configMaps, ""))
-		must(s.delete("a"))
+		Must(s.add("a", held))
+		w := Must(s.Watch(configMaps, ""))
+		Must(s.delete("a"))
 		Expect(next(w)).To(HaveExactElements(And(HaveField("Type", watch.Modified), HaveField("Object.GetDeletionTimestamp()", Not(BeNil())))))
-		must(s.edit("a", released))
+		Must(s.edit("a", released))
 		Expect(next(w)).To(ContainElement(HaveField("Type", watch.Deleted)))
 		Expect(s.names()).To(BeEmpty())
 	})
 
 	It("deletes what has no owner left, unless it is orphaned", func() {
-		a, b := must(s.add("a")), must(s.add("b"))
-		must(s.add("grandchild", ownedBy(must(s.add("child", ownedBy(a))))))
-		must(s.add("shared", ownedBy(a), ownedBy(b)))
-		must(s.delete("a"))
+		a, b := Must(s.add("a")), Must(s.add("b"))
+		Must(s.add("grandchild", ownedBy(Must(s.add("child", ownedBy(a))))))
+		Must(s.add("shared", ownedBy(a), ownedBy(b)))
+		Must(s.delete("a"))
 		Expect(s.names()).To(ConsistOf("b", "shared"))
-		must(s.Delete(key("b"), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}))
+		Must(s.Delete(key("b"), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}))
 		Expect(s.Get(key("shared"))).To(HaveField("OwnerReferences", BeEmpty()))
 	})
 
 	It("empties a namespace before it goes", func() {
-		must(s.add("plain"))
-		must(s.add("slow", held))
+		Must(s.add("plain"))
+		Must(s.add("slow", held))
 		Expect(s.Delete(team, metav1.DeleteOptions{})).To(HaveField("Status.Phase", corev1.NamespaceTerminating))
 		Expect(s.names()).To(ConsistOf("slow"))
 		Expect(s.add("late")).Error().To(Satisfy(apierrors.IsForbidden))
-		must(s.edit("slow", released))
+		Must(s.edit("slow", released))
 		Expect(s.Get(team)).Error().To(Satisfy(apierrors.IsNotFound))
 	})
 
 	It("answers 410 to a watcher that has fallen out of the history, or has a version from before a restart", func() {
-		must(s.add("a"))
-		slow := must(s.Watch(configMaps, ""))
+		Must(s.add("a"))
+		slow := Must(s.Watch(configMaps, ""))
 		for i := range store.HistoryChanges + 1 {
-			must(s.edit("a", holding(fmt.Sprint(i))))
+			Must(s.edit("a", holding(fmt.Sprint(i))))
 		}
 		Expect(slow.Next()).Error().To(Satisfy(apierrors.IsResourceExpired))
-		Expect(must(newFixture().Watch(configMaps, slow.Version())).Next()).Error().To(Satisfy(apierrors.IsResourceExpired))
+		Expect(Must(newFixture().Watch(configMaps, slow.Version())).Next()).Error().To(Satisfy(apierrors.IsResourceExpired))
 	})
 
 	It("keeps to its limits, and still lets objects go", func() {
 		Expect(s.add("huge", holding(strings.Repeat("x", store.MaxObjectBytes)))).Error().To(Satisfy(apierrors.IsRequestEntityTooLargeError))
 		large := holding(strings.Repeat("x", 1<<20))
 		for i := range store.MaxBytes>>20 - 1 {
-			must(s.add(fmt.Sprint("large-", i), large))
+			Must(s.add(fmt.Sprint("large-", i), large))
 		}
 		Expect(s.add("more", large)).Error().To(MatchError(ContainSubstring("at most 128 MiB")))
 
 		s = newFixture()
 		for i := range store.MaxObjects - 1 {
-			must(s.add(fmt.Sprint("small-", i)))
+			Must(s.add(fmt.Sprint("small-", i)))
 		}
 		Expect(s.add("more")).Error().To(MatchError(ContainSubstring("at most 50000 objects")))
-		must(s.delete("small-0"))
-		must(s.add("more"))
+		Must(s.delete("small-0"))
+		Must(s.add("more"))
 	})
 
 	It("lets a watcher from any page's version rebuild the list, whatever was written meanwhile", func() {
@@ -193,7 +188,7 @@ var _ = Describe("A store", func() {
 					if colour == "" {
 						_, _ = s.delete(name)
 					} else if _, err := s.add(name, paint); err != nil {
-						must(s.edit(name, paint))
+						Must(s.edit(name, paint))
 					}
 				}
 			}
@@ -212,7 +207,7 @@ var _ = Describe("A store", func() {
 			for _, obj := range paged {
 				seen[obj.GetName()] = obj
 			}
-			for _, event := range next(must(s.Watch(red, version))) {
+			for _, event := range next(Must(s.Watch(red, version))) {
 				obj := event.Object.(store.Object)
 				g.Expect(seen[obj.GetName()] == nil).To(Equal(event.Type == watch.Added))
 				g.Expect(obj.GetResourceVersion() > version).To(BeTrue())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl/sppctltest"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var _ = Describe("the client", func() {
@@ -99,7 +100,7 @@ var _ = Describe("the client", func() {
 var _ = DescribeTable("the stand-in's errors",
 	func(ctx SpecContext, method, path, body string, code int, text string) {
 		r := newRig(ctx, sppctl.Nfv)
-		request := must(http.NewRequestWithContext(ctx, method, "http://"+r.Address.String()+"/v1"+path, strings.NewReader(body)))
+		request := Must(http.NewRequestWithContext(ctx, method, "http://"+r.Address.String()+"/v1"+path, strings.NewReader(body)))
 		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 		Expect(err).NotTo(HaveOccurred())
 		defer response.Body.Close()

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 var (
@@ -174,7 +175,7 @@ var _ = DescribeTable("between random valid topologies, a plan is legal, complet
 			for _, call := range slices.Delete(slices.Clone(plan), skipped, skipped+1) {
 				_ = r.Send(ctx, r.who, call) // the history shows refusals
 			}
-			if len(sppctl.Plan(kind, sppctl.Observed(must(r.Get(ctx, r.who))), to.state)) == 0 {
+			if len(sppctl.Plan(kind, sppctl.Observed(Must(r.Get(ctx, r.who))), to.state)) == 0 {
 				g.Expect(r.History()[before:]).To(ContainElement(HaveField("Done", false)), "%s is not needed in %s", plan[skipped], plan)
 			}
 		})

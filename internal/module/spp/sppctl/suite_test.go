@@ -14,6 +14,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl/sppctltest"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 func TestSppctl(t *testing.T) {
@@ -23,12 +24,6 @@ func TestSppctl(t *testing.T) {
 		NewWithT(t).Expect(seed.Value.Set("1")).To(Succeed())
 	}
 	RunSpecs(t, "Package sppctl")
-}
-
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
 }
 
 // rig is the stand-in for spp-ctl with one secondary, and a client of it.
@@ -41,7 +36,7 @@ type rig struct {
 }
 
 func newRig(ctx context.Context, kind sppctl.Kind) *rig {
-	r := &rig{ctl: must(sppctltest.ListenLocally(ctx)), who: sppctl.Secondary{Kind: kind, ID: 7}}
+	r := &rig{ctl: Must(sppctltest.ListenLocally(ctx)), who: sppctl.Secondary{Kind: kind, ID: 7}}
 	DeferCleanup(r.ctl.Close)
 	r.Client, r.Process = sppctl.Client{Address: r.ctl.Address(), Timeout: time.Minute}, sppctltest.NewSecondary(r.who, 1, 2, 3, 4)
 	r.kill = r.start(r.Process, false)
@@ -64,7 +59,7 @@ func (r *rig) start(p *sppctltest.Process, primary bool) (kill func()) {
 // reach converges, and returns the steps that the process took.
 func (r *rig) reach(ctx context.Context, want sppctl.State) (sppctl.Result, []sppctltest.Step) {
 	before := len(r.History())
-	result := must(r.Converge(ctx, r.who, must(r.Get(ctx, r.who)), want))
+	result := Must(r.Converge(ctx, r.who, Must(r.Get(ctx, r.who)), want))
 	return result, r.History()[before:]
 }
 

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
 
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 	"github.com/nearside-operator/nearside/lab/internal/vm"
 )
@@ -49,15 +50,9 @@ func try(ctx context.Context, input, line string, rest ...string) (string, error
 	return string(output), err
 }
 
-func must[T any](value T, err error) T {
-	GinkgoHelper()
-	Expect(err).NotTo(HaveOccurred())
-	return value
-}
-
 func kubectl(ctx context.Context, line string, rest ...string) string {
 	GinkgoHelper()
-	return must(try(ctx, "", line, rest...))
+	return Must(try(ctx, "", line, rest...))
 }
 
 func poll(line string, rest ...string) func(context.Context) (string, error) {
@@ -83,13 +78,13 @@ func onNode(script string) func(context.Context) (string, error) {
 func apply(ctx context.Context, manifests string) {
 	GinkgoHelper()
 	images := strings.NewReplacer("${REGISTRY}", vm.Registry, "controller:latest", vm.Registry+"/manager:e2e")
-	must(try(ctx, images.Replace(manifests), "--namespace= apply --server-side --filename=-"))
+	Must(try(ctx, images.Replace(manifests), "--namespace= apply --server-side --filename=-"))
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	DeferCleanup(must(storage.StartControllers(ctx, os.Getenv("KUBECONFIG"), laneLog("storage"))).Kill)
-	apply(ctx, string(must(os.ReadFile("testdata/driver.yaml"))))
-	apply(ctx, string(must(os.ReadFile("testdata/existing.yaml"))))
+	DeferCleanup(Must(storage.StartControllers(ctx, os.Getenv("KUBECONFIG"), laneLog("storage"))).Kill)
+	apply(ctx, string(Must(os.ReadFile("testdata/driver.yaml"))))
+	apply(ctx, string(Must(os.ReadFile("testdata/existing.yaml"))))
 	apply(ctx, kubectl(ctx, "kustomize ../../../../config/default"))
 	for _, role := range []string{"nearside-module-disks", "nearside-module-disks-hot-add"} {
 		kubectl(ctx, "create clusterrolebinding "+role+" --clusterrole="+role+" --serviceaccount=nearside:numaresources-controller-manager")
@@ -100,7 +95,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 			"spec": {"storageClassName": "missing", "podSelector": {}}}`, "--namespace=default create --dry-run=server --filename=-")
 		return err
 	}).Should(MatchError(ContainSubstring("does not exist")), "the webhook should answer through its Service")
-	apply(ctx, string(must(os.ReadFile("testdata/workload.yaml"))))
+	apply(ctx, string(Must(os.ReadFile("testdata/workload.yaml"))))
 })
 
 var _ = JustAfterEach(func(ctx SpecContext) {
@@ -117,7 +112,7 @@ var _ = JustAfterEach(func(ctx SpecContext) {
 // fill writes random files to a disk until it is 85% full.
 func fill(ctx context.Context, in func(string) func(context.Context) (string, error), disk string) {
 	GinkgoHelper()
-	must(in(`cd ` + disk + `; need=$(df -Pk . | awk 'NR == 2 { print int((($3 + $4) * 0.85 - $3) / 4096) + 1 }')
+	Must(in(`cd ` + disk + `; need=$(df -Pk . | awk 'NR == 2 { print int((($3 + $4) * 0.85 - $3) / 4096) + 1 }')
 		for i in $(seq $need); do dd if=/dev/urandom of=$(mktemp -p . data.XXXXXX) bs=1M count=4 2>/dev/null; done`)(ctx))
 }
 
@@ -126,12 +121,12 @@ var _ = Describe("A StatefulSet that was there before the module", func() {
 		const grown = "df -Pm /data | awk 'NR == 2 { printf \"%d\", ($2 > 64) }'"
 		identity := field("--namespace=existing pod/db-0", "{.metadata.uid} {.metadata.generation} {.status.containerStatuses[0].restartCount}")
 		Eventually(ctx, inExisting(grown)).Should(Equal("0"))
-		own := must(cert.ParseCertsPEM([]byte(must(onNode("cat /var/lib/kubelet/pki/kubelet.crt")(ctx)))))
+		own := Must(cert.ParseCertsPEM([]byte(Must(onNode("cat /var/lib/kubelet/pki/kubelet.crt")(ctx)))))
 		Expect(own[0].Issuer.CommonName).To(ContainSubstring("-ca@"), "the kubelet should have signed its certificate")
 		fill(ctx, inExisting, "/data")
-		before, sums := must(identity(ctx)), must(inExisting("sha256sum /data/data.*")(ctx))
+		before, sums := Must(identity(ctx)), Must(inExisting("sha256sum /data/data.*")(ctx))
 
-		apply(ctx, string(must(os.ReadFile("testdata/existing-config.yaml"))))
+		apply(ctx, string(Must(os.ReadFile("testdata/existing-config.yaml"))))
 		Eventually(ctx, field("--namespace=existing pvc/data-db-0", "{.status.capacity.storage}")).Should(Equal("96Mi"))
 		Expect(inExisting(grown)(ctx)).To(Equal("1"))
 		Expect(inExisting("sha256sum /data/data.*")(ctx)).To(Equal(sums))
@@ -148,12 +143,12 @@ var _ = Describe("A pod that keeps writing", Ordered, func() {
 
 	// onSecondDisk reads the added disk where the driver has it mounted, which needs neither pod.
 	onSecondDisk := func(ctx context.Context) string {
-		return must(onNode(`cd /var/lib/kubelet/plugins/kubernetes.io/csi/*/$(printf %s ` + second + ` | sha256sum | cut -d' ' -f1)/globalmount; sha256sum data.*`)(ctx))
+		return Must(onNode(`cd /var/lib/kubelet/plugins/kubernetes.io/csi/*/$(printf %s ` + second + ` | sha256sum | cut -d' ' -f1)/globalmount; sha256sum data.*`)(ctx))
 	}
 
 	It("has its disk grow when it fills", func(ctx SpecContext) {
 		Eventually(ctx, inWriter(firstSize)).Should(Equal("0"))
-		uid = must(field("pod/writer-0", "{.metadata.uid}")(ctx))
+		uid = Must(field("pod/writer-0", "{.metadata.uid}")(ctx))
 		fill(ctx, inWriter, "/data/disk-0")
 		Eventually(ctx, field("pvc", "{.items[*].status.capacity.storage}")).Should(Equal("96Mi"))
 		Expect(inWriter(firstSize)(ctx)).To(Equal("1"))
@@ -164,9 +159,9 @@ var _ = Describe("A pod that keeps writing", Ordered, func() {
 		fill(ctx, inWriter, "/data/disk-0")
 		Eventually(ctx, events).Should(ContainSubstring("DiskMounted"))
 		Expect(field("pod/writer-0", "{.metadata.uid} {.status.containerStatuses[0].restartCount}")(ctx)).To(Equal(uid + " 0"))
-		second = must(field("pvc --selector=discoblocks-index=1", "{.items[0].spec.volumeName}")(ctx))
+		second = Must(field("pvc --selector=discoblocks-index=1", "{.items[0].spec.volumeName}")(ctx))
 		fill(ctx, inWriter, "/data/disk-1")
-		sums = must(inWriter(checksums)(ctx))
+		sums = Must(inWriter(checksums)(ctx))
 		Expect(sums).To(And(ContainSubstring("disk-0/data."), ContainSubstring("disk-1/data.")))
 	})
 
@@ -188,7 +183,7 @@ var _ = Describe("A pod that keeps writing", Ordered, func() {
 		before := onSecondDisk(ctx)
 		refusals := func() int {
 			var count int
-			for line := range strings.Lines(string(must(os.ReadFile(laneLog("guest"))))) {
+			for line := range strings.Lines(string(Must(os.ReadFile(laneLog("guest"))))) {
 				if strings.Contains(line, "UnmountVolume.TearDown failed") && strings.Contains(line, uid) && strings.Contains(line, "discoblocks-anchor") {
 					count++
 				}
