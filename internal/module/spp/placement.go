@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
@@ -179,7 +180,7 @@ func (s *Stack) NoFit(refusals []Fit) error {
 func (s *Stack) needs() string {
 	var cpus, memory, pages resource.Quantity
 	for _, p := range s.Processes {
-		requests := s.Pod(p, Site{}).Spec.Containers[0].Resources.Requests
+		requests := resourcehelper.PodRequests(s.Pod(p, Site{}), resourcehelper.PodResourcesOptions{})
 		cpus.Add(requests[corev1.ResourceCPU])
 		memory.Add(requests[corev1.ResourceMemory])
 		pages.Add(requests[HugePages])
