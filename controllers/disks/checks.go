@@ -43,7 +43,8 @@ func checkAbandoned(ctx context.Context, cached client.Reader, config *v1.DiskCo
 	}
 	return condition.Blocked(v1.ReasonTooManyAbandonedClaims,
 		"pods of %s never started and have left %d claims, and policy.maximumAbandonedClaims is %d, so new pods wait for theirs; "+
-			"find why the pods fail, then delete the unused claims that have the annotation %s, or raise the limit",
+			"find why the pods fail, then raise the limit, or delete the unused claims that have the annotation %s, "+
+			"which are empty unless their pod ran while the module was down",
 		condition.Names(slices.Sorted(maps.Keys(workloads))), count, limit, disks.UnstartedAnnotation)
 }
 
