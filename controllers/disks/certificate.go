@@ -1,19 +1,17 @@
 package disks
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"net"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/cert"
+
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 const certificateLifetime = 90 * 24 * time.Hour
@@ -42,7 +40,10 @@ func (c *certificates) renew(now time.Time, publish func(bundle []byte) error) e
 		c.next, c.nextSince = nil, time.Time{}
 	}
 	if current := c.current.Load(); current == nil || (c.next == nil && current.Leaf.NotAfter.Sub(now) < certificateLifetime/3) {
-		fresh, err := selfSigned(c.host, now)
+		fresh, err := certs.Issue(x509.Certificate{
+			Subject: pkix.Name{CommonName: webhookName}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+			NotBefore: now.Add(-time.Hour), NotAfter: now.Add(certificateLifetime),
+		}, nil, c.host)
 		if err != nil {
 			return err
 		}
@@ -61,26 +62,4 @@ func (c *certificates) renew(now time.Time, publish func(bundle []byte) error) e
 		c.nextSince = now
 	}
 	return err
-}
-
-func selfSigned(host string, now time.Time) (*tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: webhookName}, NotBefore: now.Add(-time.Hour), NotAfter: now.Add(certificateLifetime),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	if ip := net.ParseIP(host); ip != nil {
-		template.IPAddresses = []net.IP{ip}
-	} else {
-		template.DNSNames = []string{host}
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	leaf, err := x509.ParseCertificate(der)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }

@@ -2,68 +2,54 @@ package controlplane
 
 import (
 	"cmp"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
+	"errors"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 // Authority is the cluster's certificate authority.
 type Authority struct {
 	// PEM is the authority's own certificate.
 	PEM  []byte
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	pair *tls.Certificate
 }
 
 // KeyPair is a certificate and its key, both in PEM.
 type KeyPair struct{ Cert, Key []byte }
 
 func newAuthority() (*Authority, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	pair, err := certs.Issue(x509.Certificate{
+		Subject: pkix.Name{CommonName: "nearside-lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(10, 0, 0),
+	}, nil)
 	if err != nil {
 		return nil, err
 	}
-	ca, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "nearside-lab", NotBefore: time.Now().Add(-time.Hour)}, key)
-	if err != nil {
-		return nil, err
-	}
-	return &Authority{PEM: encodeCertificate(ca.Raw), cert: ca, key: key}, nil
+	encoded, err := cert.EncodeCertificates(pair.Leaf)
+	return &Authority{PEM: encoded, pair: pair}, err
 }
 
 // Issue signs a certificate that names a user and serves the given addresses and host names.
 func (a *Authority) Issue(user pkix.Name, hosts ...string) (KeyPair, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return KeyPair{}, err
-	}
-	template := &x509.Certificate{
-		Subject: user, NotBefore: a.cert.NotBefore, NotAfter: a.cert.NotAfter, KeyUsage: x509.KeyUsageDigitalSignature,
+	pair, err := certs.Issue(x509.Certificate{
+		Subject: user, NotBefore: a.pair.Leaf.NotBefore, NotAfter: a.pair.Leaf.NotAfter,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, host)
-		}
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
+	}, a.pair, hosts...)
 	if err != nil {
 		return KeyPair{}, err
 	}
-	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return KeyPair{Cert: encodeCertificate(signed), Key: keyPEM}, err
+	certificate, certificateErr := cert.EncodeCertificates(pair.Leaf)
+	key, keyErr := keyutil.MarshalPrivateKeyToPEM(pair.PrivateKey)
+	return KeyPair{Cert: certificate, Key: key}, errors.Join(certificateErr, keyErr)
 }
 
 // ServerTLS returns the settings of a server on an address, which checks any client certificate.
@@ -74,14 +60,10 @@ func (a *Authority) ServerTLS(address string) (*tls.Config, error) {
 	}
 	serving, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	clients := x509.NewCertPool()
-	clients.AddCert(a.cert)
+	clients.AddCert(a.pair.Leaf)
 	return &tls.Config{
 		Certificates: []tls.Certificate{serving}, ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven, MinVersion: tls.VersionTLS12,
 	}, err
-}
-
-func encodeCertificate(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
 }
 
 // SelfSigned is the serving certificate of a kubelet that signs its own. Until Sign, it is the authority's that is served.

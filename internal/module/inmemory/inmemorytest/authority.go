@@ -6,9 +6,9 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -19,6 +19,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/nearside-operator/nearside/internal/certs"
 )
 
 // Authority is a certificate authority and a client that it has signed, in PEM.
@@ -26,20 +28,16 @@ type Authority struct{ Cert, Key, ClientCert, ClientKey []byte }
 
 // NewAuthority makes an authority with the given key, or an ECDSA one if that is nil. All have the same name, as kubeadm's do.
 func NewAuthority(key crypto.Signer) *Authority {
-	clientKey := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	if key == nil {
 		key = must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	}
 	ca := must(cert.NewSelfSignedCACert(cert.Config{CommonName: "kubernetes", NotBefore: time.Now().Add(-time.Hour)}, key))
-	client := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{
+	client := must(certs.Issue(x509.Certificate{
 		Subject: pkix.Name{CommonName: "admin"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, ca, clientKey.Public(), key))
-	encode := func(der []byte) []byte {
-		return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
-	}
+	}, &tls.Certificate{Leaf: ca, PrivateKey: key}))
 	return &Authority{
-		Cert: encode(ca.Raw), Key: must(keyutil.MarshalPrivateKeyToPEM(key)),
-		ClientCert: encode(client), ClientKey: must(keyutil.MarshalPrivateKeyToPEM(clientKey)),
+		Cert: must(cert.EncodeCertificates(ca)), Key: must(keyutil.MarshalPrivateKeyToPEM(key)),
+		ClientCert: must(cert.EncodeCertificates(client.Leaf)), ClientKey: must(keyutil.MarshalPrivateKeyToPEM(client.PrivateKey)),
 	}
 }
 

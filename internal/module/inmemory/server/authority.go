@@ -1,18 +1,15 @@
 package server
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/nearside-operator/nearside/internal/certs"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 )
 
@@ -94,26 +91,16 @@ func (i *issuer) config(member string) (*tls.Config, error) {
 	if member != "" {
 		authority, name, clientAuth = i.authorities.Etcd, cloud.ComponentEtcd+"-"+member, tls.RequireAndVerifyClientCert
 	}
-	certificate, err := authority.issue(name, i.host)
+	certificate, err := certs.Issue(x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		NotBefore: authority.pair.Leaf.NotBefore, NotAfter: time.Now().Add(certificateLife),
+	}, &authority.pair, name, "localhost", i.host.String(), "127.0.0.1", "::1")
 	if err != nil {
 		return nil, err
 	}
 	i.issued[member] = &tls.Config{
-		Certificates: []tls.Certificate{certificate}, ClientAuth: clientAuth, ClientCAs: authority.pool,
+		Certificates: []tls.Certificate{*certificate}, ClientAuth: clientAuth, ClientCAs: authority.pool,
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 	}
 	return i.issued[member], nil
-}
-
-func (a *Authority) issue(name string, host netip.Addr) (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: a.pair.Leaf.NotBefore, NotAfter: time.Now().Add(certificateLife),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames: []string{name, "localhost"}, IPAddresses: []net.IP{host.AsSlice(), net.IPv4(127, 0, 0, 1), net.IPv6loopback},
-	}, a.pair.Leaf, key.Public(), a.pair.PrivateKey)
-	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: key}, err
 }
