@@ -3,7 +3,6 @@ package manifests
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -88,14 +87,8 @@ func onLinux(terms []corev1.NodeSelectorTerm) *corev1.NodeAffinity {
 	return &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}
 }
 
-// containerNamed panics if the embedded template lacks the container.
-func containerNamed(pod *corev1.PodSpec, name string) *corev1.Container {
-	all := slices.Collect(podinfo.Containers(pod))
-	return all[slices.IndexFunc(all, func(c *corev1.Container) bool { return c.Name == name })]
-}
-
 func configureExporter(template *corev1.PodTemplateSpec, o RTEOptions, config v1.NodeGroupConfig) {
-	exporter := containerNamed(&template.Spec, ExporterContainer)
+	exporter := podinfo.Container(&template.Spec, ExporterContainer)
 	exporter.Args = append(exporter.Args, fmt.Sprintf("-v=%d", o.LogLevel.Verbosity()))
 	exporter.Args = append(exporter.Args, o.Cluster.TLS.Flags("--metrics-tls-")...)
 	setRefresh(exporter, config)

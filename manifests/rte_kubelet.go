@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -32,7 +33,7 @@ func connectToKubelet(pod *corev1.PodSpec, o RTEOptions, access v1.KubeletAccess
 	addHostPath(pod, "host-podresources", path.Join(root, "pod-resources"), kind)
 	addHostPath(pod, "host-kubelet-pki", path.Join(root, "pki"), corev1.HostPathDirectoryOrCreate)
 
-	exporter := containerNamed(pod, ExporterContainer)
+	exporter := podinfo.Container(pod, ExporterContainer)
 	switch {
 	case access.InsecureSkipTLSVerify:
 		exporter.Args = append(exporter.Args, "--kubelet-insecure-tls")
@@ -56,7 +57,7 @@ func connectToKubelet(pod *corev1.PodSpec, o RTEOptions, access v1.KubeletAccess
 }
 
 func followMovedRoot(pod *corev1.PodSpec, root string) {
-	mirror, prepare := containerNamed(pod, MirrorContainer), containerNamed(pod, PrepareContainer)
+	mirror, prepare := podinfo.Container(pod, MirrorContainer), podinfo.Container(pod, PrepareContainer)
 	// The kubelet moves neither its device checkpoint nor its certificate along with its root.
 	mountReadOnly(mirror, "host-device-plugins", "/host-device-plugins", "--device-plugins-dir=/host-device-plugins")
 	mountReadOnly(prepare, "host-default-pki", "/host-pki", "--cert-dir=/host-pki")
@@ -69,7 +70,7 @@ func followMovedRoot(pod *corev1.PodSpec, root string) {
 }
 
 func mountKubeletConfig(pod *corev1.PodSpec, on platform.Platform, access v1.KubeletAccess) {
-	mirror := containerNamed(pod, MirrorContainer)
+	mirror := podinfo.Container(pod, MirrorContainer)
 	file, dir := access.ConfigFile, access.ConfigDir
 	if on.IsOpenShiftFamily() && file == "" {
 		file = "/etc/kubernetes/kubelet.conf"

@@ -49,7 +49,7 @@ func confine(template *corev1.PodTemplateSpec, on platform.Platform, access v1.K
 	for c := range podinfo.Containers(pod) {
 		c.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: readerType, Level: sharedLevel}
 	}
-	containerNamed(pod, ExporterContainer).SecurityContext.SELinuxOptions.Type = exporterType
+	podinfo.Container(pod, ExporterContainer).SecurityContext.SELinuxOptions.Type = exporterType
 }
 
 // guardSELinux renders the admission policy that allows wideType only where confine can set it.

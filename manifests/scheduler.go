@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // withoutDRA turns off what needs resource.k8s.io/v1, which came with Kubernetes 1.34.
@@ -65,7 +66,7 @@ func (m Scheduler) Deployment(o SchedulerOptions) *appsv1.Deployment {
 	config := o.configMap()
 	template.Annotations[configHash], template.Annotations[schedulerConfigAnnotation] = hashOf(config), config.Data[schedulerConfigKey]
 
-	c := containerNamed(&template.Spec, "secondary-scheduler")
+	c := podinfo.Container(&template.Spec, "secondary-scheduler")
 	c.Args = append(c.Args, fmt.Sprintf("-v=%d", o.Spec.LogLevel.Verbosity()))
 	c.Args = append(c.Args, o.Cluster.TLS.Flags("--tls-")...)
 	if o.Cluster.Platform.IsOpenShiftFamily() {

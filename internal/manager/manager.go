@@ -21,6 +21,7 @@ import (
 	"github.com/nearside-operator/nearside/controllers"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/manifests"
 )
@@ -129,10 +130,8 @@ func ownImage(ctx context.Context, cli client.Reader, s *settings) (manifests.Im
 	if err := cli.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.podName}, &pod); err != nil {
 		return manifests.Image{}, fmt.Errorf("finding the manager's own image: %w; %s", err, remedy)
 	}
-	for _, c := range pod.Spec.Containers {
-		if c.Name == "manager" {
-			return manifests.Image{Name: c.Image, PullPolicy: c.ImagePullPolicy}, nil
-		}
+	if c := podinfo.Container(&pod.Spec, "manager"); c != nil {
+		return manifests.Image{Name: c.Image, PullPolicy: c.ImagePullPolicy}, nil
 	}
 	return manifests.Image{}, fmt.Errorf("pod %s has no container named manager; %s", pod.Name, remedy)
 }

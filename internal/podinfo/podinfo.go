@@ -46,6 +46,16 @@ func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	}
 }
 
+// Container returns the pod's container or init container of that name, or nil.
+func Container(spec *corev1.PodSpec, name string) *corev1.Container {
+	for c := range Containers(spec) {
+		if c.Name == name {
+			return c
+		}
+	}
+	return nil
+}
+
 // IsSidecar reports whether an init container keeps running beside the app containers.
 func IsSidecar(init *corev1.Container) bool {
 	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways

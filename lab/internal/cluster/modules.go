@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -45,8 +46,7 @@ func (l *Lab) TurnOn(ctx context.Context, manager *appsv1.Deployment, more map[s
 		env[module.EnvVar] = strings.Join(module.Registry(modules).Names(), ",")
 		bindings = append(bindings, roleBinding(m.ClusterRoleBinding(), m.ClusterRole(), wellknown.ManagerName))
 	}
-	containers := manager.Spec.Template.Spec.Containers
-	c := &containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "manager" })]
+	c := podinfo.Container(&manager.Spec.Template.Spec, "manager")
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == name })
 		c.Env = append(c.Env, corev1.EnvVar{Name: name, Value: env[name]})

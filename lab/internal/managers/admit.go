@@ -14,6 +14,8 @@ import (
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	"k8s.io/utils/cpuset"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Verdict is the kubelet's answer to a pod.
@@ -104,7 +106,7 @@ func (k *Kubelet) admit(m *managers, pod *corev1.Pod, later ...lifecycle.PodAdmi
 		return Verdict{Reason: result.Reason, Message: result.Message}
 	}
 	verdict := Verdict{Admit: true, Zones: map[string][]int{}}
-	for _, container := range containersOf(pod) {
+	for container := range podinfo.Containers(&pod.Spec) {
 		if zones := m.affinity(pod.UID, container.Name); zones != nil {
 			verdict.Zones[container.Name] = zones
 		}
@@ -125,13 +127,13 @@ func (k *Kubelet) StartContainer(uid types.UID, name string) error {
 	m, done := k.change()
 	defer done()
 	pod := k.pods.get(uid)
-	if pod == nil || findContainer(pod, name) == nil {
+	if pod == nil || podinfo.Container(&pod.Spec, name) == nil {
 		return fmt.Errorf("no active pod %s with a container %q", uid, name)
 	}
 	if failure := m.failure.Load(); failure != nil {
 		return failure
 	}
-	container := findContainer(pod, name)
+	container := podinfo.Container(&pod.Spec, name)
 	if _, err := m.devices.GetDeviceRunContainerOptions(quietCtx, pod, container); err != nil {
 		return fmt.Errorf("container %q: %w", name, err)
 	}
@@ -150,7 +152,7 @@ func (k *Kubelet) StartPod(uid types.UID) error {
 	if pod == nil {
 		return fmt.Errorf("no active pod %s", uid)
 	}
-	for _, container := range containersOf(pod) {
+	for container := range podinfo.Containers(&pod.Spec) {
 		if err := k.StartContainer(uid, container.Name); err != nil {
 			return err
 		}
@@ -185,7 +187,7 @@ func (k *Kubelet) end(m *managers, uid types.UID) {
 		return
 	}
 	// The Topology Manager drops a mask only along with a container that it knows.
-	for _, container := range containersOf(pod) {
+	for container := range podinfo.Containers(&pod.Spec) {
 		id := containerID(pod, container.Name)
 		m.topology.AddContainer(quiet, pod, container, id)
 		_ = m.topology.RemoveContainer(quiet, id) // never fails
@@ -204,7 +206,7 @@ func (k *Kubelet) Placement(uid types.UID) map[string]Placement {
 		return nil
 	}
 	placements := map[string]Placement{}
-	for _, container := range containersOf(pod) {
+	for container := range podinfo.Containers(&pod.Spec) {
 		placement := Placement{
 			Zones:       m.affinity(uid, container.Name),
 			CPUs:        m.cpu.GetExclusiveCPUs(string(uid), container.Name),

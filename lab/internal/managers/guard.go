@@ -11,6 +11,8 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/cm/memorymanager"
 	"k8s.io/kubernetes/pkg/kubelet/cm/topologymanager"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // The managers' loops cannot be interrupted, and would take a core or all memory from the other
@@ -42,7 +44,7 @@ func (k *Kubelet) hintedZones(m *managers, pod *corev1.Pod) int {
 	if guaranteed && m.config.CPUManagerPolicy == string(cpumanager.PolicyStatic) {
 		most = len(slices.DeleteFunc(slices.Clone(k.machine.Zones), func(z Zone) bool { return len(z.Cores) == 0 }))
 	}
-	for _, container := range containersOf(pod) {
+	for container := range podinfo.Containers(&pod.Spec) {
 		for resource := range container.Resources.Limits {
 			zones := sets.New[int]()
 			for _, device := range k.plugins[string(resource)] {

@@ -23,6 +23,7 @@ import (
 	memorystate "k8s.io/kubernetes/pkg/kubelet/cm/memorymanager/state"
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -187,7 +188,7 @@ func (k *Kubelet) readmit(m *managers) map[types.UID]Verdict {
 			continue
 		}
 		for _, name := range k.pods.started(pod.UID) {
-			m.addContainer(pod, findContainer(pod, name))
+			m.addContainer(pod, podinfo.Container(&pod.Spec, name))
 		}
 	}
 	m.sources.ready.Store(true)

@@ -121,23 +121,3 @@ func (l *podList) GetPodByName(namespace, name string) (*corev1.Pod, bool) {
 }
 
 func containerID(pod *corev1.Pod, container string) string { return string(pod.UID) + "-" + container }
-
-// containersOf lists a pod's containers in the order in which they start.
-func containersOf(pod *corev1.Pod) []*corev1.Container {
-	containers := make([]*corev1.Container, 0, len(pod.Spec.InitContainers)+len(pod.Spec.Containers))
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			containers = append(containers, &list[i])
-		}
-	}
-	return containers
-}
-
-func findContainer(pod *corev1.Pod, name string) *corev1.Container {
-	for _, container := range containersOf(pod) {
-		if container.Name == name {
-			return container
-		}
-	}
-	return nil
-}

@@ -25,6 +25,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -153,7 +154,7 @@ func (r *Rig) StartExporter(ctx context.Context, nodeName string, e Exporter) (*
 	template := manifests.LoadRTE().DaemonSet(shipped, pool).Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Spec.RestartPolicy = Namespace, pool.Name, nodeName, corev1.RestartPolicyOnFailure
-	exporter := &pod.Spec.Containers[slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifests.ExporterContainer })]
+	exporter := podinfo.Container(&pod.Spec, manifests.ExporterContainer)
 	exporter.Args = append(exporter.Args, e.Args...)
 	if e.HostDir != "" {
 		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: e.HostDir, Type: new(corev1.HostPathDirectoryOrCreate)}}
