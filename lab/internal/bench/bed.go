@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -116,16 +115,7 @@ func (b *bed) install(ctx context.Context) error {
 			return err
 		}
 	}
-	extensions, err := apiextensions.NewForConfig(b.Config)
-	if err != nil {
-		return err
-	}
-	if _, err := extensions.ApiextensionsV1().CustomResourceDefinitions().Create(ctx, manifests.LoadAPI().Definition(), metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	return b.Await(ctx, "the NodeResourceTopology API", func(ctx context.Context) error {
-		return b.Clientset.CoreV1().RESTClient().Get().AbsPath(reportsPath).Do(ctx).Error()
-	})
+	return b.InstallCRDs(manifests.LoadAPI().Definition())
 }
 
 // settle waits until every node has judged its pods and published its report.

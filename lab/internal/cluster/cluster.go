@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-logr/logr"
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	configv1 "github.com/openshift/api/config/v1"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
@@ -24,7 +23,6 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
@@ -130,8 +128,6 @@ func (l *Lab) connect(context.Context) (err error) {
 
 // NewClient returns a client that has no cache, and knows every kind in a lab.
 func NewClient(config *rest.Config) (client.WithWatch, error) {
-	// Without a logger controller-runtime prints a stack trace. One that was set earlier stays.
-	logf.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, nearsidev1.AddToScheme,
 		nrtv1alpha2.AddToScheme, mcov1.Install, configv1.Install, securityv1.Install, sppv1.AddToScheme)

@@ -10,14 +10,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -58,12 +55,6 @@ func (m *Management) Stop() error {
 		p.Kill()
 	}
 	return m.Lab.Stop()
-}
-
-// InstallCRDs returns once they are served.
-func (m *Management) InstallCRDs(crds []*apiextensionsv1.CustomResourceDefinition) error {
-	_, err := envtest.InstallCRDs(m.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: 5 * time.Minute})
-	return err
 }
 
 // Run runs a kubectl command line, whose words have no spaces, and returns what it printed.

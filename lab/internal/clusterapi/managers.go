@@ -52,7 +52,7 @@ func (m *Management) StartManagers(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := m.InstallCRDs(crds); err != nil {
+	if err := m.InstallCRDs(crds...); err != nil {
 		return err
 	}
 	for name, dir := range managers {

@@ -5,23 +5,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"sync/atomic"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
 // InterceptBindings has the API server call intercept, concurrently, before it
 // stores each binding. Blocking delays the bind, for up to 30 seconds; an error
 // fails it. It returns once the webhook is in force, which lasts until stop is called.
 func (cp *ControlPlane) InterceptBindings(ctx context.Context, intercept func(context.Context, *corev1.Binding) error) (stop func(), err error) {
-	hook, address := &bindingHook{intercept: intercept}, cp.NewAddress()
-	port, stopServing, err := cp.ServeTLS(ctx, address, hook)
+	var probed atomic.Bool
+	review := func(ctx context.Context, request admission.Request) admission.Response {
+		var binding corev1.Binding
+		if err := json.Unmarshal(request.Object.Raw, &binding); err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+		if ptr.Deref(request.DryRun, false) {
+			probed.Store(true)
+		} else if err := intercept(ctx, &binding); err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+		return admission.Allowed("")
+	}
+	address := cp.NewAddress()
+	port, stopServing, err := cp.ServeTLS(ctx, address, &admission.Webhook{Handler: admission.HandlerFunc(review)})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +51,7 @@ func (cp *ControlPlane) InterceptBindings(ctx context.Context, intercept func(co
 	if err := cp.Await(ctx, "the binding webhook", func(ctx context.Context) error {
 		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "webhook-probe"}, Target: corev1.ObjectReference{Name: "none"}}
 		err := cp.Clientset.CoreV1().Pods(metav1.NamespaceDefault).Bind(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if hook.probed.Load() {
+		if probed.Load() {
 			return nil
 		}
 		return errors.Join(errors.New("not yet called"), err)
@@ -66,28 +78,4 @@ func bindingWebhook(url string, authority []byte) *registrationv1.ValidatingWebh
 			TimeoutSeconds:          new(int32(30)),
 		}},
 	}
-}
-
-type bindingHook struct {
-	intercept func(context.Context, *corev1.Binding) error
-	probed    atomic.Bool
-}
-
-func (h *bindingHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var review admissionv1.AdmissionReview
-	var binding corev1.Binding
-	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || json.Unmarshal(review.Request.Object.Raw, &binding) != nil {
-		http.Error(w, "want the review of a Binding", http.StatusBadRequest)
-		return
-	}
-	// The server notices a caller's leaving only once the body has been read to its end.
-	_, _ = io.Copy(io.Discard, r.Body)
-	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if ptr.Deref(review.Request.DryRun, false) {
-		h.probed.Store(true)
-	} else if err := h.intercept(r.Context(), &binding); err != nil {
-		response.Allowed, response.Result = false, &metav1.Status{Message: err.Error()}
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response}) // the caller may have left
 }

@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/go-logr/logr"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/process"
@@ -59,9 +65,9 @@ type ControlPlane struct {
 
 // Start returns once the API server is ready. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*ControlPlane, error) {
-	if options.Log == nil {
-		options.Log = io.Discard
-	}
+	// Without a logger controller-runtime prints a stack trace. One that was set earlier stays.
+	logf.SetLogger(logr.Discard())
+	options.Log = cmp.Or(options.Log, io.Discard)
 	cp := &ControlPlane{options: options, failed: make(chan error, 1), programs: map[string]string{}, running: map[string]*process.Process{}}
 	for _, step := range []func(context.Context) error{cp.findPrograms, cp.prepare, cp.writeCredentials, cp.launch} {
 		if err := step(ctx); err != nil {
@@ -202,6 +208,12 @@ func (cp *ControlPlane) Await(ctx context.Context, what string, check func(conte
 		return fmt.Errorf("waiting for %s: %w", what, errors.Join(err, last))
 	}
 	return nil
+}
+
+// InstallCRDs creates or updates the definitions, and returns once they are served.
+func (cp *ControlPlane) InstallCRDs(crds ...*apiextensionsv1.CustomResourceDefinition) error {
+	_, err := envtest.InstallCRDs(cp.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: patience})
+	return err
 }
 
 // StopAPIServer kills the API server. Its data and address stay.

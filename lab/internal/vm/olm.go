@@ -12,8 +12,6 @@ import (
 	"github.com/operator-framework/api/crds"
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -42,7 +40,7 @@ func (l *Lane) startOLM(ctx context.Context) error {
 
 func (l *Lane) installOLMAPI(ctx context.Context) error {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, operatorsv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, operatorsv1.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return err
 	}
@@ -50,21 +48,9 @@ func (l *Lane) installOLMAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, crd := range []*apiextensionsv1.CustomResourceDefinition{
-		crds.CatalogSource(), crds.ClusterServiceVersion(), crds.InstallPlan(), crds.OLMConfig(),
-		crds.Operator(), crds.OperatorCondition(), crds.OperatorGroup(), crds.Subscription(),
-	} {
-		if err := c.Create(ctx, crd); err != nil {
-			return err
-		}
-		if err := l.Await(ctx, crd.Name, func(ctx context.Context) error {
-			if err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-				return err
-			}
-			return fmt.Errorf("not established: %v", crd.Status.Conditions)
-		}); err != nil {
-			return err
-		}
+	if err := l.InstallCRDs(crds.CatalogSource(), crds.ClusterServiceVersion(), crds.InstallPlan(), crds.OLMConfig(),
+		crds.Operator(), crds.OperatorCondition(), crds.OperatorGroup(), crds.Subscription()); err != nil {
+		return err
 	}
 	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: olmNamespace}}); err != nil {
 		return err

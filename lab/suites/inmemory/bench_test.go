@@ -63,7 +63,7 @@ func BenchmarkProviderAlone(b *testing.B) {
 	var baseline cost
 	for _, count := range []int{100, 1000} {
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
-			c := measure(b, func(lab *clusterapi.Management) error { return lab.InstallCRDs(inmemorytest.CRDs()) }, func(lab *clusterapi.Management) int {
+			c := measure(b, func(lab *clusterapi.Management) error { return lab.InstallCRDs(inmemorytest.CRDs()...) }, func(lab *clusterapi.Management) int {
 				var clusters errgroup.Group
 				clusters.SetLimit(20)
 				for i := range count {

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,15 +100,12 @@ func (r *Rig) start(ctx context.Context, log io.Writer) (err error) {
 		&rbacv1.ClusterRole{
 			ObjectMeta: metav1.ObjectMeta{Name: scraper}, Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}},
 		},
-		manifests.LoadAPI().Definition(),
 	}, manifests.LoadRTE().Shared(shipped)...) {
 		if err := r.Client.Create(ctx, object); err != nil {
 			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)
 		}
 	}
-	return r.Await(ctx, "the NodeResourceTopology API", func(ctx context.Context) error {
-		return r.Client.List(ctx, &v1alpha2.NodeResourceTopologyList{})
-	})
+	return r.InstallCRDs(manifests.LoadAPI().Definition())
 }
 
 // Stop ends every process and removes every file of the rig.
