@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubelet/config/v1beta1"
 
+	"k8s.io/client-go/kubernetes"
+
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
@@ -40,31 +42,38 @@ func (n *Node) guarded(next http.HandlerFunc, subresources ...string) http.Handl
 			http.NotFound(w, r)
 			return
 		}
-		user, err := n.authenticate(r)
-		if err != nil {
-			http.Error(w, "Unauthorized: "+err.Error(), http.StatusUnauthorized)
-			return
+		if Authorize(n.client, w, r, n.Name, subresources...) != "" {
+			next(w, r)
 		}
-		for _, subresource := range subresources {
-			review, err := n.client.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
-				Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Verb: "get", Resource: "nodes", Subresource: subresource, Name: n.Name,
-				}},
-			}, metav1.CreateOptions{})
-			if err != nil {
-				http.Error(w, "Authorization error: "+err.Error(), http.StatusInternalServerError)
-				return
-			}
-			if review.Status.Allowed {
-				next(w, r)
-				return
-			}
-		}
-		http.Error(w, fmt.Sprintf("Forbidden (user=%s, verb=get, resource=nodes, subresources=%v)", user.Username, subresources), http.StatusForbidden)
 	}
 }
 
-func (n *Node) authenticate(r *http.Request) (authenticationv1.UserInfo, error) {
+// Authorize names the caller if it may get one of these subresources of a Node. If not, it answers as a kubelet does.
+func Authorize(client kubernetes.Interface, w http.ResponseWriter, r *http.Request, node string, subresources ...string) (caller string) {
+	user, err := authenticate(client, r)
+	if err != nil {
+		http.Error(w, "Unauthorized: "+err.Error(), http.StatusUnauthorized)
+		return ""
+	}
+	for _, subresource := range subresources {
+		review, err := client.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: "get", Resource: "nodes", Subresource: subresource, Name: node,
+			}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			http.Error(w, "Authorization error: "+err.Error(), http.StatusInternalServerError)
+			return ""
+		}
+		if review.Status.Allowed {
+			return user.Username
+		}
+	}
+	http.Error(w, fmt.Sprintf("Forbidden (user=%s, verb=get, resource=nodes, subresources=%v)", user.Username, subresources), http.StatusForbidden)
+	return ""
+}
+
+func authenticate(client kubernetes.Interface, r *http.Request) (authenticationv1.UserInfo, error) {
 	if chains := r.TLS.VerifiedChains; len(chains) > 0 {
 		return authenticationv1.UserInfo{Username: chains[0][0].Subject.CommonName, Groups: chains[0][0].Subject.Organization}, nil
 	}
@@ -72,7 +81,7 @@ func (n *Node) authenticate(r *http.Request) (authenticationv1.UserInfo, error) 
 	if !found {
 		return authenticationv1.UserInfo{}, errors.New("no credentials")
 	}
-	review, err := n.client.AuthenticationV1().TokenReviews().Create(r.Context(),
+	review, err := client.AuthenticationV1().TokenReviews().Create(r.Context(),
 		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
 	if err != nil {
 		return authenticationv1.UserInfo{}, err

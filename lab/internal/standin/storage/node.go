@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
+	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
 // StopsLater is the annotation of a pod that keeps running, once deleted, for as long as it has it.
@@ -114,11 +112,19 @@ func (s *StandIn) serveSummary(n *Node, w http.ResponseWriter, r *http.Request) 
 	if n.restarted.Swap(false) {
 		w.Header().Set("Connection", "close")
 	}
-	caller := s.authorize(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	token := r.Header.Get("Authorization")
+	s.mu.Lock()
+	caller := s.allowed[token]
+	s.mu.Unlock()
 	if caller == "" {
-		http.Error(w, "Forbidden", http.StatusForbidden)
+		caller = node.Authorize(s.cluster.Clientset, w, r, n.Name, "stats")
+	}
+	if caller == "" {
 		return
 	}
+	s.mu.Lock()
+	s.allowed[token] = caller
+	s.mu.Unlock()
 	n.Caller.Store(&caller)
 	if wait.PollUntilContextCancel(r.Context(), 50*time.Millisecond, true, func(context.Context) (bool, error) { return !n.Hung.Load(), nil }) != nil {
 		return
@@ -144,31 +150,4 @@ func (s *StandIn) podStats(pod *corev1.Pod) stats.PodStats {
 		}
 	}
 	return all
-}
-
-// authorize names the bearer of a token if the API server lets it get nodes/stats.
-func (s *StandIn) authorize(ctx context.Context, token string) string {
-	s.mu.Lock()
-	caller := s.allowed[token]
-	s.mu.Unlock()
-	if caller != "" {
-		return caller
-	}
-	who, err := s.cluster.Clientset.AuthenticationV1().TokenReviews().Create(ctx,
-		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
-	if err != nil || !who.Status.Authenticated {
-		return ""
-	}
-	reviews := s.cluster.Clientset.AuthorizationV1().SubjectAccessReviews()
-	may, err := reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: who.Status.User.Username, Groups: who.Status.User.Groups,
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "stats"},
-	}}, metav1.CreateOptions{})
-	if err != nil || !may.Status.Allowed {
-		return ""
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.allowed[token] = who.Status.User.Username
-	return who.Status.User.Username
 }
