@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
@@ -51,26 +52,16 @@ func newCommand() *cobra.Command {
 	return root
 }
 
-// platformFlag is a flag that takes only the known platforms.
-type platformFlag cluster.Platform
-
-func addPlatformFlag(cmd *cobra.Command, platform *cluster.Platform) {
-	*platform = cluster.OpenShift
-	cmd.Flags().Var((*platformFlag)(platform), "platform", "what the cluster poses as: openshift, hypershift or kubernetes")
-}
-
-func (p *platformFlag) String() string { return string(*p) }
-
-func (*platformFlag) Type() string { return "name" }
-
-func (p *platformFlag) Set(name string) error {
-	platform, err := cluster.ParsePlatform(name)
-	*p = platformFlag(platform)
-	return err
+func addPlatformFlag(cmd *cobra.Command, into *cluster.Platform) {
+	*into = cluster.OpenShift
+	cmd.Flags().Func("platform", "`name` of what the cluster poses as: openshift (the default), hypershift or kubernetes", func(name string) (err error) {
+		*into, err = platform.Parse(name)
+		return err
+	})
 }
 
 func newDemoCommand() *cobra.Command {
-	var platform cluster.Platform
+	var posesAs cluster.Platform
 	cmd := &cobra.Command{
 		Use: "demo [" + strings.Join(demo.Names, "|") + "]", ValidArgs: demo.Names, Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		Short: "Send one workload to the default scheduler and to Nearside's, and compare; or show a module",
@@ -79,10 +70,10 @@ func newDemoCommand() *cobra.Command {
 			if name != demo.Names[0] && cmd.Flags().Changed("platform") {
 				return fmt.Errorf("demo %s has a lab of its own; leave out --platform", name)
 			}
-			return demo.Run(cmd.Context(), name, platform)
+			return demo.Run(cmd.Context(), name, posesAs)
 		},
 	}
-	addPlatformFlag(cmd, &platform)
+	addPlatformFlag(cmd, &posesAs)
 	return cmd
 }
 

@@ -102,9 +102,6 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 
 // check finds what it can before anything is started.
 func check(options Options) error {
-	if _, err := ParsePlatform(string(options.Platform)); err != nil {
-		return err
-	}
 	for _, program := range node.Programs {
 		if _, err := assets.Program(string(program)); err != nil {
 			return err

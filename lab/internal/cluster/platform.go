@@ -3,36 +3,22 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
 // Platform is the kind of cluster that a lab poses as.
-type Platform string
+type Platform = platform.Platform
 
 // The platforms.
-const (
-	Kubernetes Platform = "kubernetes"
-	OpenShift  Platform = "openshift"
-	HyperShift Platform = "hypershift"
-)
-
-// ParsePlatform takes a platform's name in any case.
-func ParsePlatform(name string) (Platform, error) {
-	platform := Platform(strings.ToLower(name))
-	if !slices.Contains([]Platform{Kubernetes, OpenShift, HyperShift}, platform) {
-		return "", fmt.Errorf("unknown platform %q; use %s, %s or %s", name, Kubernetes, OpenShift, HyperShift)
-	}
-	return platform, nil
-}
+const Kubernetes, OpenShift, HyperShift = platform.Kubernetes, platform.OpenShift, platform.HyperShift
 
 func (l *Lab) setUpPlatform(ctx context.Context) error {
 	if l.options.Platform == Kubernetes {
