@@ -25,7 +25,7 @@ func (seen *observation) podSecurityAdvice() string {
 
 // reportCoverage names the selected nodes that have no exporter pod. A DaemonSet is "ready" without them.
 func reportCoverage(conditions *condition.Set, seen *observation) {
-	var tainted findings
+	var tainted condition.Findings
 	var missing []string
 	selected := 0
 	for _, p := range seen.pools {
@@ -36,14 +36,14 @@ func reportCoverage(conditions *condition.Set, seen *observation) {
 			}
 			missing = append(missing, node.Name)
 			if taint, found := p.untoleratedTaint(node); found {
-				tainted.add(node.Name, fmt.Sprintf("no exporter, because of taint %s; tolerate it in config.tolerations of pool %s", taint.ToString(), p.name))
+				tainted.Add(node.Name, fmt.Sprintf("no exporter, because of taint %s; tolerate it in config.tolerations of pool %s", taint.ToString(), p.name))
 			}
 		}
 	}
 	switch {
 	case seen.podSecurityBlocks():
 		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonPodSecurity, seen.podSecurityAdvice())
-	case len(tainted.order) > 0:
+	case tainted.Any():
 		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonUntoleratedTaint, tainted.String())
 	case selected == 0:
 		conditions.Warn(v1.ConditionNodesCovered, v1.ReasonNoMatchingNodes, "no node is in a group; check spec.nodeGroups against the nodes' labels")

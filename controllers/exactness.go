@@ -54,17 +54,17 @@ func (r nodeReport) inexactness() string {
 
 // reportExactness names the nodes on which the scheduler has to be cautious.
 func reportExactness(conditions *condition.Set, seen *observation) {
-	var inexact findings
+	var inexact condition.Findings
 	reports := seen.reported()
 	for _, r := range reports {
 		if r.Inexact != "" {
-			inexact.add(r.node.Name, r.inexactness())
+			inexact.Add(r.node.Name, r.inexactness())
 		}
 	}
 	switch {
 	case slices.ContainsFunc(reports, nodeReport.policyUnknown):
 		conditions.Warn(v1.ConditionPredictionExact, v1.ReasonPolicyUnknown, inexact.String())
-	case len(inexact.order) > 0:
+	case inexact.Any():
 		conditions.Warn(v1.ConditionPredictionExact, v1.ReasonInexactReports, inexact.String())
 	case len(reports) == 0:
 		conditions.Put(v1.ConditionPredictionExact, metav1.ConditionUnknown, v1.ReasonNoReports, noReportsYet)
@@ -76,7 +76,7 @@ func reportExactness(conditions *condition.Set, seen *observation) {
 // policyOutcome keeps the resource from being Available while a node's policy is unknown,
 // because its exporter is Ready and yet the node takes no pod that needs alignment.
 func policyOutcome(seen *observation) error {
-	var lasting findings
+	var lasting condition.Findings
 	var early []string
 	for _, r := range seen.reported() {
 		isNew := func(pod *corev1.Pod) bool { return seen.graces.running(pod.CreationTimestamp.Time, policyGrace) }
@@ -85,11 +85,11 @@ func policyOutcome(seen *observation) error {
 		case slices.ContainsFunc(seen.exporters[r.node.Name], isNew):
 			early = append(early, r.node.Name)
 		default:
-			lasting.add(r.node.Name, "no pod that needs alignment is scheduled, because "+r.inexactness())
+			lasting.Add(r.node.Name, "no pod that needs alignment is scheduled, because "+r.inexactness())
 		}
 	}
 	var errs []error
-	if len(lasting.order) > 0 {
+	if lasting.Any() {
 		errs = append(errs, condition.Blocked(v1.ReasonPolicyUnknown, "%s", lasting.String()))
 	}
 	if len(early) > 0 {

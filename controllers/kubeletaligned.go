@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,36 +15,38 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // reportKubelets compares what the kubelets run with what was asked of them, and with what alignment needs.
 func reportKubelets(conditions *condition.Set, seen *observation) {
 	degraded, mismatched := machinePoolFindings(seen.pools)
-	var off, unread findings
+	var off, unread condition.Findings
 	checked := 0
 	for _, r := range seen.reported() {
 		m := seen.machinePoolOf[r.node.Name]
 		switch {
 		case r.Opaque:
 		case r.Config.Source != "configz" && r.Config.Source != "file":
-			unread.add(r.node.Name, "the exporter can read neither the kubelet's /configz nor its file; PredictionExact gives the cause and the remedy")
+			unread.Add(r.node.Name, "the exporter can read neither the kubelet's /configz nor its file; PredictionExact gives the cause and the remedy")
 		default:
 			checked++
+			wantsAlignment := !r.pool.group.Untuned && !slices.ContainsFunc(r.node.Spec.Taints, wellknown.ReservesForControlPlane)
 			if finding := m.mismatch(r.Config); finding != "" {
-				mismatched.add(r.node.Name, finding)
-			} else if finding := m.alignmentOff(r.Config); finding != "" && !r.pool.group.Untuned && !reservedForControlPlane(r.node) {
-				off.add(r.node.Name, fmt.Sprintf("%s, or set untuned on the group of pool %s", finding, r.pool.name))
+				mismatched.Add(r.node.Name, finding)
+			} else if finding := m.alignmentOff(r.Config); finding != "" && wantsAlignment {
+				off.Add(r.node.Name, fmt.Sprintf("%s, or set untuned on the group of pool %s", finding, r.pool.name))
 			}
 		}
 	}
 	switch {
-	case len(degraded.order) > 0:
+	case degraded.Any():
 		conditions.Warn(v1.ConditionKubeletAligned, v1.ReasonPoolDegraded, degraded.String())
-	case len(mismatched.order) > 0:
+	case mismatched.Any():
 		conditions.Warn(v1.ConditionKubeletAligned, v1.ReasonKubeletMismatch, mismatched.String())
-	case len(off.order) > 0:
+	case off.Any():
 		conditions.Warn(v1.ConditionKubeletAligned, v1.ReasonAlignmentOff, off.String())
-	case len(unread.order) > 0:
+	case unread.Any():
 		conditions.Warn(v1.ConditionKubeletAligned, v1.ReasonKubeletUnread, unread.String())
 	case checked == 0:
 		conditions.Put(v1.ConditionKubeletAligned, metav1.ConditionUnknown, v1.ReasonNoReports, noReportsYet)
@@ -55,7 +56,7 @@ func reportKubelets(conditions *condition.Set, seen *observation) {
 }
 
 // machinePoolFindings says what keeps whole machine pools from getting their KubeletConfig.
-func machinePoolFindings(pools []*pool) (degraded, unusable findings) {
+func machinePoolFindings(pools []*pool) (degraded, unusable condition.Findings) {
 	seen := map[*machinePool]bool{}
 	for _, p := range pools {
 		for _, m := range p.machinePools {
@@ -64,10 +65,10 @@ func machinePoolFindings(pools []*pool) (degraded, unusable findings) {
 			}
 			seen[m] = true
 			if m.mcp != nil && isDegraded(m.mcp) {
-				degraded.add("pool "+m.name, describeDegraded(m.mcp))
+				degraded.Add("pool "+m.name, describeDegraded(m.mcp))
 			}
 			if fault := m.kubelet.fault(); fault != "" {
-				unusable.add("pool "+m.name, fault)
+				unusable.Add("pool "+m.name, fault)
 			}
 		}
 	}
@@ -183,12 +184,4 @@ func (m *machinePool) alignmentOff(running numa.Config) string {
 	default:
 		return ""
 	}
-}
-
-// reservedForControlPlane reports whether a node takes no workloads, and so has nothing to align.
-func reservedForControlPlane(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			(taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master")
-	})
 }

@@ -102,7 +102,7 @@ func kubeletRequestOfMCP(mcp *mcov1.MachineConfigPool, all []mcov1.MachineConfig
 }
 
 func kubeletRequestOfNodePool(name string, configs []mcov1.KubeletConfig) *kubeletRequest {
-	request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool { return config.Labels[nodePoolLabel] == name })
+	request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool { return config.Labels[machinepool.NodePoolLabel] == name })
 	// The PerformanceProfile is in the management cluster, so only the name tells of it.
 	if request != nil && strings.HasPrefix(request.source.Name, profilePrefix) {
 		request.profile = strings.TrimPrefix(request.source.Name, profilePrefix)

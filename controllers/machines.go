@@ -57,7 +57,7 @@ func (l *layout) findMachinePools(on platform.Platform, configs []mcov1.KubeletC
 
 func machinePoolName(on platform.Platform, index machinepool.Index, node *corev1.Node) string {
 	if on == platform.HyperShift {
-		return node.Labels[nodePoolLabel]
+		return node.Labels[machinepool.NodePoolLabel]
 	}
 	if mcp := index.Of(node.Labels); mcp != nil {
 		return mcp.Name

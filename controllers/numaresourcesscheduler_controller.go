@@ -27,10 +27,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
-
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // NUMAResourcesSchedulerReconciler runs the scheduler of a NUMAResourcesScheduler.
 type NUMAResourcesSchedulerReconciler struct {
@@ -100,7 +99,7 @@ func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1
 	o := manifests.SchedulerOptions{
 		Namespace: r.Namespace, Cluster: r.Cluster, Image: r.Image, Spec: nrs.Spec,
 		Replicas: replicas, Guaranteed: v1.GuaranteedScheduler.On(nrs.Annotations), EgressPorts: ports,
-		SingleNode: len(nodes) == 1 && countLabelled(nodes, controlPlaneRole) == 1,
+		SingleNode: len(nodes) == 1 && countLabelled(nodes, wellknown.ControlPlaneRole) == 1,
 	}
 	deployment := r.SchedulerManifests.Deployment(o)
 	// The new pods must not start without their rights.
@@ -133,7 +132,7 @@ func (r *NUMAResourcesSchedulerReconciler) replicas(asked *int32, nodes []corev1
 
 // automaticReplicas sizes the scheduler by the nodes that it prefers. Only one replica works at a time.
 func (r *NUMAResourcesSchedulerReconciler) automaticReplicas(nodes []corev1.Node) int32 {
-	role := controlPlaneRole
+	role := wellknown.ControlPlaneRole
 	if r.Cluster.Platform == platform.HyperShift {
 		role = "node-role.kubernetes.io/worker"
 	}

@@ -19,23 +19,10 @@ const maxNodeTerms = 64
 // onLinux is what every exporter requires of its node, besides the pool's selector.
 var onLinux = map[string]string{corev1.LabelOSStable: string(corev1.Linux)}
 
-// rank orders the pools that share a node as the Machine Config Operator does:
-// master first, worker last, and the others as the spec lists them.
-func (p *pool) rank() int {
-	switch {
-	case p.mcp != nil && p.name == machinepool.Master:
-		return -1
-	case p.mcp != nil && p.name == machinepool.Worker:
-		return 1
-	default:
-		return 0
-	}
-}
-
 // assignNodes gives each Linux node to one pool, since a node has room for one exporter.
 func assignNodes(pools []*pool, nodes []corev1.Node) {
 	pools = slices.Clone(pools)
-	slices.SortStableFunc(pools, func(a, b *pool) int { return cmp.Compare(a.rank(), b.rank()) })
+	slices.SortStableFunc(pools, func(a, b *pool) int { return cmp.Compare(machinepool.Rank(a.mcp), machinepool.Rank(b.mcp)) })
 	linux := labels.SelectorFromValidatedSet(onLinux)
 	owners := make([]*pool, len(nodes))
 	for rank, p := range pools {

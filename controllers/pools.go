@@ -17,11 +17,9 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/api/nodetopology/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
-
-// nodePoolLabel names the HyperShift NodePool of a node, or of a kubelet configuration.
-const nodePoolLabel = "hypershift.openshift.io/nodePool"
 
 // pool is the unit that gets a DaemonSet: a MachineConfigPool, a NodePool or a nodeSelector group.
 type pool struct {
@@ -176,7 +174,7 @@ func poolsOf(ctx context.Context, cli client.Client, on platform.Platform, group
 	case on == platform.HyperShift && group.PoolName == nil:
 		return nil, errors.New("HyperShift has no MachineConfigPools; name the NodePool in poolName")
 	case on == platform.HyperShift:
-		selector := &metav1.LabelSelector{MatchLabels: map[string]string{nodePoolLabel: *group.PoolName}}
+		selector := &metav1.LabelSelector{MatchLabels: map[string]string{machinepool.NodePoolLabel: *group.PoolName}}
 		return []*pool{{name: *group.PoolName, group: group, selector: selector}}, nil
 	}
 	matched, err := GetNodeGroupsMCPs(ctx, cli, []v1alpha1.NodeGroup{*group})

@@ -11,6 +11,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/text"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // closestPerGroup bounds the nodes on which the costly remedies are tried.
@@ -172,8 +173,7 @@ func (c *Cluster) opening(q query, t placement.Trial) (answer.Remedy, func(*plac
 	case placement.CauseTaint:
 		taint := q.Untolerated(t.Node.Object.Spec.Taints...)
 		// Kubernetes' own taints mark a node that is unwell or part of the control plane.
-		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
-			taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master" {
+		if strings.HasPrefix(taint.Key, "node.kubernetes.io/") || wellknown.ReservesForControlPlane(*taint) {
 			return remedy, nil
 		}
 		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}

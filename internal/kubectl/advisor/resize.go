@@ -54,10 +54,8 @@ func quantityOf(name corev1.ResourceName, amount int64) *resource.Quantity {
 }
 
 func (s slot) in(pod *corev1.Pod) *corev1.ResourceRequirements {
-	for c := range podinfo.Containers(&pod.Spec) {
-		if c.Name == s.container {
-			return &c.Resources
-		}
+	if c := podinfo.Container(&pod.Spec, s.container); c != nil {
+		return &c.Resources
 	}
 	return pod.Spec.Resources
 }

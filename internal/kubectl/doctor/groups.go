@@ -12,10 +12,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
-
-// nodePoolLabel names the HyperShift NodePool of a node.
-const nodePoolLabel = "hypershift.openshift.io/nodePool"
 
 // groups says what the NUMAResourcesOperator asks of each node.
 type groups struct {
@@ -31,8 +29,7 @@ type groups struct {
 type pool struct {
 	nodes   labels.Selector
 	untuned bool
-	// rank puts the MachineConfigPool master first and worker last, as the operator does.
-	rank int
+	rank    int
 }
 
 func groupsOf(s *snapshot.Snapshot) groups {
@@ -58,14 +55,13 @@ func poolsOf(s *snapshot.Snapshot, group *nropv1.NodeGroup) []pool {
 		pools = append(pools, pool{nodes: nodes, untuned: group.Untuned})
 	}
 	if group.PoolName != nil {
-		pools = append(pools, pool{nodes: labels.SelectorFromValidatedSet(labels.Set{nodePoolLabel: *group.PoolName}), untuned: group.Untuned})
+		pools = append(pools, pool{nodes: labels.SelectorFromValidatedSet(labels.Set{machinepool.NodePoolLabel: *group.PoolName}), untuned: group.Untuned})
 	}
 	byLabels, err := metav1.LabelSelectorAsSelector(group.MachineConfigPoolSelector)
 	for i := range s.Pools {
 		mcp := &s.Pools[i]
 		if group.PoolName != nil && *group.PoolName == mcp.Name || err == nil && byLabels.Matches(labels.Set(mcp.Labels)) {
-			rank := map[string]int{machinepool.Master: -1, machinepool.Worker: 1}[mcp.Name]
-			pools = append(pools, pool{nodes: machinepool.Selector(mcp.Spec.NodeSelector), untuned: group.Untuned, rank: rank})
+			pools = append(pools, pool{nodes: machinepool.Selector(mcp.Spec.NodeSelector), untuned: group.Untuned, rank: machinepool.Rank(mcp)})
 		}
 	}
 	return pools
@@ -94,10 +90,5 @@ func (g groups) leavesOut(node *corev1.Node) bool { return g.known && !g.selects
 // wantsAlignment is false for a node of an untuned group, and for one that is closed to workloads as part of the control plane.
 func (g groups) wantsAlignment(node *corev1.Node) bool {
 	p := g.poolOf(node)
-	return (p == nil || !p.untuned) && !slices.ContainsFunc(node.Spec.Taints, reservesForControlPlane)
-}
-
-func reservesForControlPlane(taint corev1.Taint) bool {
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-		(taint.Key == "node-role.kubernetes.io/control-plane" || taint.Key == "node-role.kubernetes.io/master")
+	return (p == nil || !p.untuned) && !slices.ContainsFunc(node.Spec.Taints, wellknown.ReservesForControlPlane)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/placement"
 )
 
@@ -45,7 +46,7 @@ func (e *exam) settingsOf(n *placement.Node) settings {
 	if mcp := e.machinePools.Of(n.Object.Labels); mcp != nil {
 		return settings("MachineConfigPool " + mcp.Name)
 	}
-	if name := n.Object.Labels[nodePoolLabel]; name != "" {
+	if name := n.Object.Labels[machinepool.NodePoolLabel]; name != "" {
 		return settings("NodePool " + name)
 	}
 	return ""

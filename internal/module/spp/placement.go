@@ -17,6 +17,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Fit is a node's answer to a switch.
@@ -67,7 +68,7 @@ func (s *Stack) Screen(node *corev1.Node) string {
 	switch pages := node.Status.Allocatable[HugePages]; {
 	case !s.Selects(node):
 		return "spec.nodeSelector does not match"
-	case len(s.Spec.NodeSelector) == 0 && (has("node-role.kubernetes.io/control-plane") || has("node-role.kubernetes.io/master")):
+	case len(s.Spec.NodeSelector) == 0 && (has(wellknown.ControlPlaneRole) || has(wellknown.MasterRole)):
 		return "a control-plane node is used only if spec.nodeSelector matches it"
 	case node.Labels[corev1.LabelHostname] == "":
 		return "the node has no label " + corev1.LabelHostname
@@ -163,18 +164,11 @@ func (s *Stack) NoFit(refusals []Fit) error {
 	if len(refusals) == 0 {
 		return condition.Blocked(v1.ReasonNoNodeFits, "the cluster has no nodes")
 	}
-	var causes []string
-	nodes := map[string][]string{}
+	var causes condition.Findings
 	for _, f := range slices.SortedFunc(slices.Values(refusals), Fit.Compare) {
-		if nodes[f.Refusal] == nil {
-			causes = append(causes, f.Refusal)
-		}
-		nodes[f.Refusal] = append(nodes[f.Refusal], f.Hostname)
+		causes.Add(f.Hostname, f.Refusal)
 	}
-	for i, cause := range causes {
-		causes[i] = condition.Names(nodes[cause]) + ": " + cause
-	}
-	return condition.Blocked(v1.ReasonNoNodeFits, "no node fits a switch that needs %s. %s", s.needs(), condition.Sentences(causes))
+	return condition.Blocked(v1.ReasonNoNodeFits, "no node fits a switch that needs %s. %s", s.needs(), &causes)
 }
 
 func (s *Stack) needs() string {

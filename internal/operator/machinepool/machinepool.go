@@ -18,6 +18,17 @@ const (
 // RoleLabel names the pool that a MachineConfig was written for.
 const RoleLabel = "machineconfiguration.openshift.io/role"
 
+// NodePoolLabel names the HyperShift NodePool of a node, or of a kubelet configuration.
+const NodePoolLabel = "hypershift.openshift.io/nodePool"
+
+// Rank orders the pools that share a node: master first, and worker last. A nil pool ranks as a custom one.
+func Rank(pool *mcov1.MachineConfigPool) int {
+	if pool == nil {
+		return 0
+	}
+	return map[string]int{Master: -1, Worker: 1}[pool.Name]
+}
+
 // Index finds the pool of a node. Make one from all the pools of a cluster.
 type Index struct {
 	pools     []mcov1.MachineConfigPool
