@@ -66,12 +66,12 @@ var KubernetesVersion = sync.OnceValues(func() (string, error) {
 	return string(match[1]), nil
 })
 
-// ModuleDir returns the directory of a module that the lab requires, and downloads it if need be.
-func ModuleDir(ctx context.Context, module string) (string, error) {
-	if _, err := goOutput(ctx, "mod", "download", module); err != nil {
+// ModuleDir returns the directory of a module, and downloads it if need be. From is the directory of one that requires it, relative to the lab's.
+func ModuleDir(ctx context.Context, from, module string) (string, error) {
+	if _, err := goOutput(ctx, "-C", from, "mod", "download", module); err != nil {
 		return "", err
 	}
-	return goOutput(ctx, "list", "-m", "-f", "{{.Dir}}", module)
+	return goOutput(ctx, "-C", from, "list", "-m", "-f", "{{.Dir}}", module)
 }
 
 func goCommand(ctx context.Context, args ...string) (*exec.Cmd, error) {

@@ -3,12 +3,15 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/text/limits"
@@ -34,21 +37,20 @@ func (l *Lab) applyAll(ctx context.Context, documents []yamlfile.Document) error
 	if err != nil {
 		return err
 	}
-	var definitions []string
+	var definitions []*apiextensionsv1.CustomResourceDefinition
 	for _, object := range objects {
 		if err := l.apply(ctx, object.Unstructured); err != nil {
 			return fmt.Errorf("applying %s: %w", object.Where, err)
 		}
 		if object.GetKind() == "CustomResourceDefinition" {
-			definitions = append(definitions, object.GetName())
+			definition := &apiextensionsv1.CustomResourceDefinition{}
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, definition); err != nil {
+				return err
+			}
+			definitions = append(definitions, definition)
 		}
 	}
-	for _, name := range definitions {
-		if err := l.Await(ctx, name, func(ctx context.Context) error { return l.served(ctx, name) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return envtest.WaitForCRDs(l.Config, definitions, envtest.CRDInstallOptions{MaxTime: 5 * time.Minute, PollInterval: 200 * time.Millisecond})
 }
 
 func (l *Lab) apply(ctx context.Context, object *unstructured.Unstructured) error {
@@ -63,17 +65,4 @@ func (l *Lab) apply(ctx context.Context, object *unstructured.Unstructured) erro
 		return l.Client.Create(ctx, object, client.FieldValidation(metav1.FieldValidationStrict))
 	}
 	return l.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("lab"), client.ForceOwnership)
-}
-
-// served checks that a definition's objects can be found by discovery and listed.
-func (l *Lab) served(ctx context.Context, name string) error {
-	var definition apiextensionsv1.CustomResourceDefinition
-	if err := l.Client.Get(ctx, client.ObjectKey{Name: name}, &definition); err != nil {
-		return err
-	}
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(schema.GroupVersionKind{
-		Group: definition.Spec.Group, Version: definition.Status.StoredVersions[0], Kind: definition.Spec.Names.Kind + "List",
-	})
-	return l.Client.List(ctx, list)
 }

@@ -12,10 +12,8 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -40,7 +38,7 @@ func (m *Management) StartManagers(ctx context.Context) error {
 	if os.Getenv(ManagersEnv) == "" {
 		return fmt.Errorf("%s does not name Cluster API's managers; use `make demo-inmemory` or `make test-inmemory`", ManagersEnv)
 	}
-	source, err := sourceDir(ctx)
+	source, err := assets.ModuleDir(ctx, "../hack/tools/cluster-api", "sigs.k8s.io/cluster-api")
 	if err != nil {
 		return err
 	}
@@ -61,19 +59,6 @@ func (m *Management) StartManagers(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func sourceDir(ctx context.Context) (string, error) {
-	root, err := assets.Checkout()
-	if err != nil {
-		return "", err
-	}
-	module := filepath.Join(root, "hack", "tools", "cluster-api")
-	dir, err := exec.CommandContext(ctx, "go", "-C", module, "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
-	if err != nil {
-		return "", fmt.Errorf("finding Cluster API's source: %w", err)
-	}
-	return strings.TrimSpace(string(dir)), nil
 }
 
 // readCRDs keeps only the stored version, which saves conversion webhooks, and adds the label that a release has.

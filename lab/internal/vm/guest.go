@@ -11,10 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
@@ -143,15 +144,10 @@ func (l *Lane) qemuFlags(disk string) []string {
 func (l *Lane) awaitNode(ctx context.Context) error {
 	err := l.Await(ctx, "node "+nodeName, func(ctx context.Context) error {
 		node, err := l.Clientset.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
-		if err != nil {
-			return err
+		if err == nil && !nodeutil.IsNodeReady(node) {
+			return errors.New("not Ready")
 		}
-		for _, condition := range node.Status.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-				return nil
-			}
-		}
-		return errors.New("not Ready")
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%w\nThe guest's console:\n%s", err, process.Tail(l.LogFile("guest"), 30))

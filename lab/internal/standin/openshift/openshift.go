@@ -42,7 +42,7 @@ const release = "4.22.0"
 
 // CRDFiles lists the manifests of the APIs that Nearside uses. A hosted cluster has no machine configuration.
 func CRDFiles(ctx context.Context, hosted bool) ([]string, error) {
-	dir, err := assets.ModuleDir(ctx, "github.com/openshift/api")
+	dir, err := assets.ModuleDir(ctx, ".", "github.com/openshift/api")
 	if err != nil {
 		return nil, err
 	}
