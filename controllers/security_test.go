@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/operator/platform"
-	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 func allowed(account string, attributes authorizationv1.ResourceAttributes) bool {
@@ -73,7 +73,7 @@ var _ = Describe("security", func() {
 	})
 
 	It("gives each component what it needs and nothing dangerous", func() {
-		const manager, rbac = testcluster.ManagerAccount, rbacv1.GroupName
+		const manager, rbac = wellknown.ManagerName, rbacv1.GroupName
 		for account, rights := range map[string][]right{
 			"rte": {{Verb: "get", Resource: "nodes", Subresource: "configz"}},
 			"secondary-scheduler": {

@@ -31,6 +31,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -68,7 +69,7 @@ var _ = BeforeSuite(func() {
 	})
 	Expect(err).NotTo(HaveOccurred())
 	create(&corev1.Namespace{ObjectMeta: named("openshift-config-managed")})
-	managerConfig, err = cluster.As(ctx, testcluster.ManagerAccount, nil)
+	managerConfig, err = cluster.As(ctx, wellknown.ManagerName, nil)
 	Expect(err).NotTo(HaveOccurred())
 })
 

@@ -12,9 +12,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
-	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 var _ = Describe("An InMemoryMachine", func() {
@@ -40,7 +40,7 @@ var _ = Describe("An InMemoryMachine", func() {
 
 		Eventually(current(ctx, m.Infra)).Should(And(beReady(), HaveField("Status.Initialization.Provisioned", true)))
 		Expect(r.nodes(ctx)()).To(HaveExactElements(
-			And(HaveField("Labels", HaveKey(cloud.ControlPlaneRole)), HaveField("Spec.Taints", ConsistOf(HaveField("Key", cloud.ControlPlaneRole)))),
+			And(HaveField("Labels", HaveKey(wellknown.ControlPlaneRole)), HaveField("Spec.Taints", ConsistOf(HaveField("Key", wellknown.ControlPlaneRole)))),
 			And(HaveField("Spec.ProviderID", m.Infra.Spec.ProviderID), HaveField("Status.NodeInfo.KubeletVersion", inmemorytest.Version),
 				HaveField("Status.Addresses", ContainElement(HaveField("Address", m.Infra.Status.Addresses[0].Address))))))
 		Expect(admin.Delete(ctx, m.Infra)).To(Succeed())

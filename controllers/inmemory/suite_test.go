@@ -29,6 +29,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // quiet is how long a spec watches for something that must not happen.
@@ -62,7 +63,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	admin = cluster.Client
 	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
 	Expect(admin.Get(ctx, client.ObjectKey{Name: thisModule.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
-	asManager, requests = testcluster.Record(Must(cluster.As(ctx, testcluster.ManagerAccount, nil)))
+	asManager, requests = testcluster.Record(Must(cluster.As(ctx, wellknown.ManagerName, nil)))
 
 	restartProvider()
 	DeferCleanup(func() { stopProvider() })

@@ -30,6 +30,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 func freeAddress() string {
@@ -82,7 +83,7 @@ var _ = Describe("the manager", Ordered, func() {
 	BeforeAll(func() {
 		cluster = testcluster.Start(GinkgoT(), controllers.NewScheme())
 		var err error
-		config, err = cluster.As(ctx, testcluster.ManagerAccount, nil)
+		config, err = cluster.As(ctx, wellknown.ManagerName, nil)
 		Expect(err).NotTo(HaveOccurred())
 		config.QPS = -1
 		create(&corev1.Pod{

@@ -25,11 +25,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
-// Where config/default installs the manager, and as whom.
-const (
-	Namespace      = "nearside"
-	ManagerAccount = "numaresources-controller-manager"
-)
+// Namespace is where config/default installs the manager.
+const Namespace = "nearside"
 
 // Cluster is etcd and an API server with RBAC. No controller or kubelet runs.
 type Cluster struct {

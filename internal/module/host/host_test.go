@@ -25,6 +25,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // testModule stands in for a module. Its own kind is borrowed: a PodDisruptionBudget has conditions.
@@ -67,7 +68,7 @@ var _ = Describe("hosting a module", Ordered, func() {
 		SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 		cluster = testcluster.Start(GinkgoT(), clientgoscheme.Scheme)
 		var err error
-		config, err = cluster.As(ctx, testcluster.ManagerAccount, nil)
+		config, err = cluster.As(ctx, wellknown.ManagerName, nil)
 		Expect(err).NotTo(HaveOccurred())
 		config.QPS = -1
 	})
@@ -94,7 +95,7 @@ var _ = Describe("hosting a module", Ordered, func() {
 			&rbacv1.ClusterRole{ObjectMeta: named("own-kinds"), Rules: []rbacv1.PolicyRule{{
 				APIGroups: []string{"policy"}, Resources: []string{"poddisruptionbudgets", "poddisruptionbudgets/status"}, Verbs: []string{"list", "watch", "patch"},
 			}}})
-		grant(testcluster.ManagerAccount, "own-kinds")
+		grant(wellknown.ManagerName, "own-kinds")
 		startHost(testModule("demo", func(ctrl.Manager) error { panic("a module that is off must not be set up") }))
 		Eventually(conditionOfBudget).Should(says(host.ReasonOff, "kubectl numa enable demo"))
 	})
@@ -112,7 +113,7 @@ var _ = Describe("hosting a module", Ordered, func() {
 		}})
 		startHost(demo, demo.Module)
 		Eventually(conditionOfBudget).Should(says(host.ReasonLacksRights, "may not list persistentvolumes"))
-		grant(testcluster.ManagerAccount, demo.ClusterRole())
+		grant(wellknown.ManagerName, demo.ClusterRole())
 		Eventually(conditionOfBudget).Should(says(host.ReasonFailed, "panic: oops"))
 		Eventually(conditionOfBudget).Should(BeEmpty())
 	})

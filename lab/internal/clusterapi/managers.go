@@ -4,8 +4,6 @@ package clusterapi
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/json"
 	"errors"
@@ -23,6 +21,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
@@ -93,14 +92,10 @@ func (m *Management) startManager(ctx context.Context, name, webhooks string) er
 		return err
 	}
 	m.managers = append(m.managers, p)
-	address, roots := net.JoinHostPort(host, port), x509.NewCertPool()
-	roots.AppendCertsFromPEM(m.Authority.PEM)
+	address := net.JoinHostPort(host, port)
 	if err := m.Await(ctx, "its webhooks", func(ctx context.Context) error {
-		conn, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(ctx, "tcp", address)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		_, _, err := cluster.Get(ctx, "https://"+address, "")
+		return err
 	}); err != nil {
 		return err
 	}

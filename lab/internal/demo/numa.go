@@ -11,6 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
@@ -27,7 +29,7 @@ type numaDemo struct {
 // or would admit one that Nearside keeps waiting.
 func runNUMA(ctx context.Context, platform cluster.Platform) (err error) {
 	d := &numaDemo{platform: platform}
-	if d.workload, err = workload(); err != nil {
+	if err := yaml.UnmarshalStrict(workloadFile, &d.workload); err != nil {
 		return err
 	}
 	if err := d.start(ctx); err != nil {

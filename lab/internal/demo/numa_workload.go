@@ -5,21 +5,14 @@ import (
 	_ "embed" // for the workload
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 )
 
 //go:embed numa.yaml
 var workloadFile []byte
-
-func workload() (kinds []appsv1.Deployment, err error) {
-	err = yaml.UnmarshalStrict(workloadFile, &kinds)
-	return kinds, err
-}
 
 // tally is what became of the workload, as the API server tells it.
 type tally struct {

@@ -92,13 +92,10 @@ func (l *Lane) Stop() error {
 }
 
 func (l *Lane) saveLogs() error {
-	logs, err := filepath.Glob(l.LogFile("*"))
-	err = errors.Join(err, os.MkdirAll(l.options.Logs, 0o750))
-	for _, log := range logs {
-		data, readErr := os.ReadFile(log)
-		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(l.options.Logs, filepath.Base(log)), data, 0o600))
+	if err := os.MkdirAll(l.options.Logs, 0o750); err != nil {
+		return err
 	}
-	return err
+	return run(context.Background(), "cp", "-rT", filepath.Dir(l.LogFile("")), l.options.Logs)
 }
 
 // spawn starts a program without which the lane is of no use.

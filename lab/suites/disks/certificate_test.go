@@ -11,6 +11,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/testcluster"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 )
 
@@ -43,7 +44,7 @@ var _ = Describe("A kubelet that signs its own certificate", Ordered, func() {
 	})
 
 	It("is asked without the right to nodes/proxy", func(ctx SpecContext) {
-		for _, account := range []string{testcluster.ManagerAccount, "nearside-disks-stats"} {
+		for _, account := range []string{wellknown.ManagerName, "nearside-disks-stats"} {
 			for subresource, allowed := range map[string]bool{"stats": true, "proxy": false} {
 				Expect(create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 					User:               "system:serviceaccount:" + testcluster.Namespace + ":" + account,

@@ -22,6 +22,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/standin/storage"
 	"github.com/nearside-operator/nearside/manifests"
@@ -63,7 +64,7 @@ func startRig(ctx context.Context, options controlplane.Options, interval time.D
 		r.Create(ctx, binding(moduleRole)), r.Create(ctx, storage.Class(class))); err != nil {
 		return nil, err
 	}
-	if r.config, err = installer.As(ctx, testcluster.ManagerAccount, nil); err != nil {
+	if r.config, err = installer.As(ctx, wellknown.ManagerName, nil); err != nil {
 		return nil, err
 	}
 	r.config.QPS = -1
@@ -83,7 +84,7 @@ func binding(role string) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: role},
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: testcluster.Namespace, Name: testcluster.ManagerAccount}},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: testcluster.Namespace, Name: wellknown.ManagerName}},
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
-	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -100,7 +100,7 @@ var _ = Describe("The SELinux types that admission allows on OpenShift", Ordered
 	It("are wider on plain Kubernetes, where the exporter needs spc_t", func(ctx SpecContext) {
 		Expect(submit(ctx, func(pod *corev1.Pod) {
 			widenExporter(pod)
-			pod.Namespace = exporterbench.Namespace
+			pod.Namespace = cluster.Namespace
 		})).To(Succeed())
 	})
 })

@@ -16,10 +16,8 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
-
-// ControlPlaneRole is the key of a control-plane node's label and taint.
-const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // Address returns a machine's IP address, from the range that is set aside for documentation.
 func Address(namespace, name string) string {
@@ -51,8 +49,8 @@ func (m *machine) newNode(namespace string) *corev1.Node {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: string(taint.Value), Effect: taint.Effect})
 	}
 	if m.ControlPlane {
-		node.Labels[ControlPlaneRole] = ""
-		addTaint(node, ControlPlaneRole, corev1.TaintEffectNoSchedule)
+		node.Labels[wellknown.ControlPlaneRole] = ""
+		addTaint(node, wellknown.ControlPlaneRole, corev1.TaintEffectNoSchedule)
 	}
 	return node
 }

@@ -31,14 +31,11 @@ import (
 	"github.com/nearside-operator/nearside/manifests"
 )
 
-// Namespace is where a rig's exporters run.
-const Namespace = cluster.Namespace
-
 // scraper names the role that may get /metrics, and its account.
 const scraper = "scraper"
 
 var shipped = manifests.RTEOptions{
-	Namespace: Namespace,
+	Namespace: cluster.Namespace,
 	Cluster:   platform.Cluster{Platform: platform.Kubernetes, ValidatingPolicies: true},
 	Image:     manifests.Image{Name: "localhost/nearside:lab"},
 }
@@ -50,7 +47,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - level: Metadata
-  users: ["system:serviceaccount:` + Namespace + `:rte"]
+  users: ["system:serviceaccount:` + cluster.Namespace + `:rte"]
   verbs: [create, update, patch, delete]
   resources: [{group: ""}, {group: topology.node.k8s.io}]
 `
@@ -93,9 +90,9 @@ func (r *Rig) start(ctx context.Context, log io.Writer) (err error) {
 		return err
 	}
 	for _, object := range append([]client.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cluster.Namespace}},
 		&corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": string(r.Authority.PEM)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": string(r.Authority.PEM)},
 		},
 		&rbacv1.ClusterRole{
 			ObjectMeta: metav1.ObjectMeta{Name: scraper}, Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}}},
@@ -143,13 +140,13 @@ type Exporter struct {
 // StartExporter creates the pod that the operator's DaemonSet would, in a pool of its own.
 func (r *Rig) StartExporter(ctx context.Context, nodeName string, e Exporter) (*corev1.Pod, error) {
 	pool := manifests.Pool{Name: nodeName + "-" + rand.String(5), Group: &e.Group}
-	pool.Config = manifests.PoolConfig(Namespace, pool.Name, nil, nil)
+	pool.Config = manifests.PoolConfig(cluster.Namespace, pool.Name, nil, nil)
 	if e.Config != "" {
 		pool.Config.Data["config.yaml"] = e.Config
 	}
 	template := manifests.LoadRTE().DaemonSet(shipped, pool).Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Spec.RestartPolicy = Namespace, pool.Name, nodeName, corev1.RestartPolicyOnFailure
+	pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Spec.RestartPolicy = cluster.Namespace, pool.Name, nodeName, corev1.RestartPolicyOnFailure
 	exporter := podinfo.Container(&pod.Spec, manifests.ExporterContainer)
 	exporter.Args = append(exporter.Args, e.Args...)
 	if e.HostDir != "" {
