@@ -28,6 +28,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers"
+	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
@@ -125,6 +126,9 @@ func start(on platform.Platform, tweaks ...func(*controllers.Options)) *manager 
 
 func startWith(config *rest.Config, o controllers.Options) *manager {
 	GinkgoHelper()
+	// A real manager is a new process, whose metric does not count an earlier spec's resources.
+	condition.UnexportAll(&v1.NUMAResourcesOperator{})
+	condition.UnexportAll(&v1.NUMAResourcesScheduler{})
 	config, requests := testcluster.Record(config)
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: admin.Scheme(), Cache: controllers.CacheOptions(o.Namespace, o.Cluster), Metrics: metricsserver.Options{BindAddress: "0"},
