@@ -40,7 +40,7 @@ spec:
       openAPIV3Schema:
         description: |-
           DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
-          and adds another when it can grow no more.
+          and adds another when it can grow no more. With claimSelector it only grows claims that exist.
         properties:
           apiVersion:
             description: |-
@@ -79,13 +79,19 @@ spec:
                 default: ReadWriteOnce
                 description: |-
                   AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
-                  DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+                  one DaemonSet on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+                  It cannot be changed.
                 enum:
                 - ReadWriteOnce
                 - ReadWriteSame
                 - ReadWriteDaemon
                 - ReadWriteOrdinal
                 type: string
+                x-kubernetes-validations:
+                - message: availabilityMode cannot be changed, since pods would get
+                    other disks than they have, and leaving it out means ReadWriteOnce;
+                    keep the stored mode, or make another DiskConfig
+                  rule: self == oldSelf
               capacity:
                 anyOf:
                 - type: integer
@@ -102,6 +108,54 @@ spec:
                     !quantity(string(self)).isGreaterThan(quantity(''1Ei''))'
                 - message: capacity cannot be lowered
                   rule: '!quantity(string(self)).isLessThan(quantity(string(oldSelf)))'
+              claimSelector:
+                description: |-
+                  ClaimSelector, in place of podSelector, picks claims that exist, such as a StatefulSet's, and has
+                  them grown by the policy. Their pods are left as they are. {} selects every claim of the namespace.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               mountPointPattern:
                 default: /media/discoblocks/<name>-%d
                 description: |-
@@ -114,7 +168,8 @@ spec:
                   rule: self.matches(r'^(/([\pL\pN_@=,~-]|%d|<name>)+)+/?$')
                 - message: the pattern takes at most one %d and 190 characters
                   rule: size(self) <= 190 && !self.matches('%d.*%d')
-                - message: mountPointPattern cannot be changed; make another DiskConfig
+                - message: mountPointPattern cannot be changed, since pods would not
+                    find their data; make another DiskConfig
                   rule: self == oldSelf
               nodeSelector:
                 description: NodeSelector becomes required node affinity of the selected
@@ -166,8 +221,9 @@ spec:
               podSelector:
                 additionalProperties:
                   type: string
-                description: PodSelector lists the labels that a pod must have. {}
-                  selects every pod of the namespace.
+                description: |-
+                  PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
+                  It cannot be changed while there are disks.
                 type: object
               policy:
                 default: {}
@@ -197,12 +253,31 @@ spec:
                         as in 10Gi
                       rule: '!quantity(string(self)).isLessThan(quantity(''1Mi''))
                         && !quantity(string(self)).isGreaterThan(quantity(''1Ei''))'
+                  extendPercentage:
+                    description: ExtendPercentage makes the step this part of the
+                      disk's size, rounded up to a multiple of extendCapacity.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
                   hotAdd:
                     default: false
                     description: |-
                       HotAdd mounts an added disk into running pods that were created while it was set. It covers the
                       disks' parent directory with a read-only volume, and needs the consent of the cluster's administrator.
                     type: boolean
+                  keepSameSize:
+                    description: KeepSameSize grows the disks of a workload's replicas
+                      to the size of the largest.
+                    type: boolean
+                  maximumAbandonedClaims:
+                    default: 20
+                    description: MaximumAbandonedClaims is how many claims may be
+                      left by pods that never started. Further pods wait for theirs.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
                   maximumCapacityOfDisk:
                     anyOf:
                     - type: integer
@@ -258,24 +333,37 @@ spec:
                 x-kubernetes-validations:
                 - message: no StorageClass can have this name; see kubectl get storageclasses
                   rule: self.matches('^[a-z0-9.-]*$') && size(self) <= 253
-                - message: storageClassName cannot be changed; make another DiskConfig
+                - message: storageClassName cannot be changed, since a claim keeps
+                    its class; make another DiskConfig
                   rule: self == oldSelf
-            required:
-            - podSelector
             type: object
             x-kubernetes-validations:
             - fieldPath: .storageClassName
               message: name the StorageClass of the disks
-              rule: has(self.storageClassName) && size(self.storageClassName) > 0
+              rule: has(self.claimSelector) || has(self.storageClassName) && size(self.storageClassName)
+                > 0
             - fieldPath: .capacity
               message: capacity is above policy.maximumCapacityOfDisk; raise that,
                 or set it to 0 for no limit
-              rule: sign(quantity(string(self.policy.maximumCapacityOfDisk))) == 0
-                || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))
+              rule: has(self.claimSelector) || sign(quantity(string(self.policy.maximumCapacityOfDisk)))
+                == 0 || !quantity(string(self.capacity)).isGreaterThan(quantity(string(self.policy.maximumCapacityOfDisk)))
             - fieldPath: .mountPointPattern
               message: with policy.hotAdd the disks need a parent directory of their
                 own, as in /data/disk-%d
               rule: '!self.policy.hotAdd || self.mountPointPattern.matches(''^/[^%]+/[^/]+$'')'
+            - fieldPath: .podSelector
+              message: give either podSelector, to give pods disks, or claimSelector,
+                to grow claims that exist
+              rule: has(self.podSelector) != has(self.claimSelector)
+            - fieldPath: .claimSelector
+              message: podSelector and claimSelector cannot replace each other, since
+                pods would lose or gain disks; make another DiskConfig
+              rule: has(self.claimSelector) == has(oldSelf.claimSelector)
+            - fieldPath: .claimSelector
+              message: claimSelector makes no claim and changes no pod; leave out
+                storageClassName, nodeSelector, policy.hotAdd and policy.maximumNumberOfDisks
+              rule: '!has(self.claimSelector) || !(has(self.storageClassName) || has(self.nodeSelector)
+                || self.policy.hotAdd || self.policy.maximumNumberOfDisks > 1)'
           status:
             description: DiskConfigStatus is the state of the disks.
             properties:
@@ -369,6 +457,13 @@ spec:
                     message:
                       description: Message explains the state.
                       type: string
+                    node:
+                      description: Node names the node that it is for, in mode ReadWriteDaemon.
+                      type: string
+                    pod:
+                      description: Pod names the pod that it is for, in the modes
+                        ReadWriteOnce and ReadWriteOrdinal.
+                      type: string
                     recommendedCapacity:
                       anyOf:
                       - type: integer
@@ -389,6 +484,10 @@ spec:
                         df shows it.
                       format: int32
                       type: integer
+                    workload:
+                      description: Workload lists the workloads that the claim is
+                        for, each as Kind/name.
+                      type: string
                   required:
                   - claim
                   - index
@@ -400,6 +499,11 @@ spec:
                   or in inodes.
                 format: int32
                 type: integer
+              served:
+                description: |-
+                  Served is true once the module has taken this DiskConfig on. From then on, a pod that it
+                  selects is refused unless it has its disks, also while the module is off.
+                type: boolean
               shortestTimeUntilFull:
                 description: ShortestTimeUntilFull is that of the disk that would
                   fill first.
@@ -412,7 +516,14 @@ spec:
           rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
         - message: give a spec with storageClassName and podSelector
           optionalOldSelf: true
-          rule: oldSelf.hasValue() || has(self.spec)
+          rule: has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))
+        - fieldPath: .spec.podSelector
+          message: podSelector cannot be changed while there are disks, since pods
+            could start without them; delete the DiskConfig and create it again under
+            its name, which keeps them
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.diskCount) || oldSelf.status.diskCount
+            == 0 || !has(self.spec) || !has(self.spec.podSelector) || !has(oldSelf.spec.podSelector)
+            || self.spec.podSelector == oldSelf.spec.podSelector'
     served: true
     storage: true
     subresources:

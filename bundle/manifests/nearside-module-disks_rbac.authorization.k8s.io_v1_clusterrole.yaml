@@ -15,8 +15,8 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
@@ -31,9 +31,17 @@ rules:
   - persistentvolumeclaims
   verbs:
   - create
+  - delete
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ""
@@ -55,6 +63,24 @@ rules:
   - delete
   - get
   - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - nearside-disks-no-delete
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
 - apiGroups:
   - discoblocks.ondat.io
   resources:

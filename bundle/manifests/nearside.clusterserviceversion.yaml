@@ -134,6 +134,13 @@ metadata:
           "spec": {
             "nodeGroups": [
               {
+                "config": {
+                  "tolerations": [
+                    {
+                      "operator": "Exists"
+                    }
+                  ]
+                },
                 "poolName": "worker"
               }
             ]
@@ -158,6 +165,13 @@ metadata:
           "spec": {
             "nodeGroups": [
               {
+                "config": {
+                  "tolerations": [
+                    {
+                      "operator": "Exists"
+                    }
+                  ]
+                },
                 "poolName": "worker"
               }
             ]
@@ -274,7 +288,7 @@ spec:
     owned:
     - description: |-
         DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
-        and adds another when it can grow no more.
+        and adds another when it can grow no more. With claimSelector it only grows claims that exist.
       displayName: Disk Config
       kind: DiskConfig
       name: diskconfigs.discoblocks.ondat.io
@@ -291,13 +305,19 @@ spec:
         path: accessModes
       - description: |-
           AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
-          DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+          one DaemonSet on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+          It cannot be changed.
         displayName: Availability mode
         path: availabilityMode
       - description: Capacity is the size of each new disk. Raising it leaves existing
           disks alone.
         displayName: Capacity
         path: capacity
+      - description: |-
+          ClaimSelector, in place of podSelector, picks claims that exist, such as a StatefulSet's, and has
+          them grown by the policy. Their pods are left as they are. {} selects every claim of the namespace.
+        displayName: Claim selector
+        path: claimSelector
       - description: |-
           MountPointPattern is where the disks are mounted. %d stands for a disk's index, and <name> for
           the name of this object. Without %d, every disk but the first gets -1, -2 and so on appended.
@@ -308,8 +328,9 @@ spec:
       - description: NodeSelector becomes required node affinity of the selected pods.
         displayName: Node selector
         path: nodeSelector
-      - description: PodSelector lists the labels that a pod must have. {} selects
-          every pod of the namespace.
+      - description: |-
+          PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
+          It cannot be changed while there are disks.
         displayName: Pod selector
         path: podSelector
       - description: Policy says when and how far the disks grow.
@@ -338,6 +359,11 @@ spec:
           inodes.
         displayName: Highest usage
         path: highestUsedPercent
+      - description: |-
+          Served is true once the module has taken this DiskConfig on. From then on, a pod that it
+          selects is refused unless it has its disks, also while the module is off.
+        displayName: Served
+        path: served
       - description: ShortestTimeUntilFull is that of the disk that would fill first.
         displayName: Shortest time until full
         path: shortestTimeUntilFull
@@ -482,6 +508,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: |-
+          Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+          condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+        displayName: Untuned on purpose
+        path: nodeGroups[0].untuned
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
           PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
           Nearside's own prediction still counts what they hold.
         displayName: Excluded pods
@@ -507,6 +540,11 @@ spec:
       - description: RelatedObjects are what support tools should collect.
         displayName: Related objects
         path: relatedObjects
+      - description: |-
+          SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+          The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+        displayName: Selected nodes
+        path: selectedNodes
       version: v1
     - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
       displayName: NUMA Resources Operator
@@ -562,6 +600,11 @@ spec:
       - description: RelatedObjects are what support tools should collect.
         displayName: Related objects
         path: relatedObjects
+      - description: |-
+          SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+          The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+        displayName: Selected nodes
+        path: selectedNodes
       version: v1alpha1
     - description: NUMAResourcesScheduler runs a scheduler that binds a pod only where
         the kubelet will admit it.
@@ -912,7 +955,30 @@ spec:
         - apiGroups:
           - admissionregistration.k8s.io
           resourceNames:
+          - nearside-disks
+          resources:
+          - mutatingwebhookconfigurations
+          - validatingwebhookconfigurations
+          verbs:
+          - delete
+          - get
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - nearside-disks
+          resources:
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
           - nearside-exporter-own-node
+          - nearside-exporter-selinux
           resources:
           - validatingadmissionpolicies
           - validatingadmissionpolicybindings
@@ -984,6 +1050,7 @@ spec:
           resources:
           - diskconfigs
           verbs:
+          - get
           - list
           - watch
         - apiGroups:
@@ -1059,14 +1126,6 @@ spec:
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
-          - secondary-scheduler
-          resources:
-          - clusterrolebindings
-          verbs:
-          - delete
-        - apiGroups:
-          - rbac.authorization.k8s.io
-          resourceNames:
           - topology-aware-scheduler-as-kube-scheduler
           - topology-aware-scheduler-as-volume-scheduler
           resources:
@@ -1106,6 +1165,13 @@ spec:
           - clusterroles
           verbs:
           - bind
+        - apiGroups:
+          - resource.k8s.io
+          resources:
+          - deviceclasses
+          verbs:
+          - list
+          - watch
         - apiGroups:
           - security.openshift.io
           resources:
@@ -1249,7 +1315,8 @@ spec:
                 - mountPath: /certs
                   name: metrics-cert
                   readOnly: true
-              priorityClassName: system-node-critical
+              nodeSelector:
+                kubernetes.io/os: linux
               securityContext:
                 runAsNonRoot: true
                 seccompProfile:
@@ -1274,6 +1341,7 @@ spec:
           - ""
           resources:
           - configmaps
+          - resourcequotas
           - serviceaccounts
           - services
           verbs:
@@ -1295,6 +1363,8 @@ spec:
           resources:
           - pods
           verbs:
+          - create
+          - delete
           - get
           - patch
         - apiGroups:

@@ -22,6 +22,10 @@ spec:
     - jsonPath: .status.conditions[?(@.status=="True")].reason
       name: Status
       type: string
+    - jsonPath: .status.conditions[?(@.type=="NodesCovered")].status
+      name: Covered
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="KubeletAligned")].status
       name: Aligned
       type: string
@@ -95,8 +99,9 @@ spec:
                       description: Config tunes the group's exporter.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -127,7 +132,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -175,10 +181,36 @@ spec:
                       description: Kubelet says how the exporter reaches the kubelet
                         of these nodes.
                       properties:
+                        configDir:
+                          description: |-
+                            ConfigDir is the kubelet's --config-dir, whose drop-ins override configFile.
+                            The default is none, and /etc/openshift/kubelet.conf.d on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configDir must be an absolute path at least two
+                              levels below /, made of letters, digits and _@+.- and
+                              without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*){2,}/?$')
+                        configFile:
+                          description: |-
+                            ConfigFile is the kubelet's --config. It counts only where the kubelet cannot be asked for its settings.
+                            The default is config.yaml in rootDir, and /etc/kubernetes/kubelet.conf on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configFile must be the absolute path of a file,
+                              made of letters, digits and _@+.- and without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*)+$')
+                        configIsComplete:
+                          description: |-
+                            ConfigIsComplete says that no flag of the kubelet, and no other drop-in, overrides the alignment
+                            settings in configFile and configDir. Only then is a report from those files exact.
+                          type: boolean
                         insecureSkipTLSVerify:
                           description: |-
-                            InsecureSkipTLSVerify lets the exporter read the configuration of a kubelet whose
-                            serving certificate is self-signed.
+                            InsecureSkipTLSVerify lets the exporter ask a kubelet whose serving certificate is neither
+                            signed by the cluster's authority nor the self-signed one in its pki directory.
                           type: boolean
                         rootDir:
                           description: RootDir is the kubelet's --root-dir. The default
@@ -189,15 +221,29 @@ spec:
                           - message: rootDir must be an absolute path below /, without
                               '..'
                             rule: self.matches('^(/[^/]+)+/?$') && !(self + '/').contains('/../')
+                        seLinuxType:
+                          description: |-
+                            SELinuxType is the type of the container that calls the kubelet's socket. The default is spc_t,
+                            the only one that works on every distribution. OpenShift ignores it, and uses a narrow type.
+                          enum:
+                          - spc_t
+                          - container_device_plugin_t
+                          - container_t
+                          type: string
                         stateFiles:
                           description: |-
-                            StateFiles, when Disabled, drops the container that mounts the kubelet's root directory.
-                            Prediction is then cautious instead of exact. The default is Enabled.
+                            StateFiles, when Disabled, drops the containers that mount the kubelet's root directory. Prediction is then
+                            cautious instead of exact, and a self-signed certificate cannot be pinned. The default is Enabled.
                           enum:
                           - Disabled
                           - Enabled
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: with stateFiles Disabled no file of the kubelet is
+                          read; enable it, or remove configFile, configDir and configIsComplete
+                        rule: '!has(self.stateFiles) || self.stateFiles != ''Disabled''
+                          || !(has(self.configFile) || has(self.configDir) || self.?configIsComplete.orValue(false))'
                     machineConfigPoolSelector:
                       description: MachineConfigPoolSelector picks a MachineConfigPool
                         by its labels. OpenShift only.
@@ -308,6 +354,11 @@ spec:
                       - message: 'poolName must be the name of a pool: lower-case
                           letters, digits, ''-'' and ''.'', and not empty'
                         rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    untuned:
+                      description: |-
+                        Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+                        condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of machineConfigPoolSelector, poolName
@@ -345,6 +396,20 @@ spec:
                   rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
                     !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
+                - message: a toleration cannot work; give it operator Equal with a
+                    key and a value of up to 63 characters, or Exists without a value;
+                    effect NoSchedule, PreferNoSchedule, NoExecute or none; and tolerationSeconds
+                    only with NoExecute
+                  optionalOldSelf: true
+                  rule: '(oldSelf.hasValue() && oldSelf.value() == self) || self.all(g,
+                    !has(g.config) || !has(g.config.tolerations) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31].all(i,
+                    i >= size(g.config.tolerations) || [g.config.tolerations[i]].all(t,
+                    t.?operator.orValue('''') in ['''', ''Equal'', ''Exists'', ''Lt'',
+                    ''Gt''] && t.?effect.orValue('''') in ['''', ''NoSchedule'', ''PreferNoSchedule'',
+                    ''NoExecute''] && (t.?operator.orValue('''') == ''Exists'' ? t.?value.orValue('''')
+                    == '''' : t.?key.orValue('''') != '''') && (!has(t.tolerationSeconds)
+                    || t.?effect.orValue('''') == ''NoExecute'') && size(t.?key.orValue(''''))
+                    <= 317 && size(t.?value.orValue('''')) <= 63)))'
               podExcludes:
                 description: |-
                   PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
@@ -487,8 +552,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -519,7 +585,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -578,8 +645,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -610,7 +678,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -694,6 +763,96 @@ spec:
                   - resource
                   type: object
                 type: array
+              selectedNodes:
+                description: |-
+                  SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+                  The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+                properties:
+                  nodeSelectorTerms:
+                    description: Required. A list of node selector terms. The terms
+                      are ORed.
+                    items:
+                      description: |-
+                        A null or empty node selector term matches no objects. The requirements of
+                        them are ANDed.
+                        The TopologySelectorTerm type implements a subset of the NodeSelectorTerm.
+                      properties:
+                        matchExpressions:
+                          description: A list of node selector requirements by node's
+                            labels.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchFields:
+                          description: A list of node selector requirements by node's
+                            fields.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - nodeSelectorTerms
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         type: object
         x-kubernetes-validations:
@@ -710,6 +869,10 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.status=="True")].reason
       name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="NodesCovered")].status
+      name: Covered
+      priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=="KubeletAligned")].status
       name: Aligned
@@ -787,8 +950,9 @@ spec:
                       description: Config tunes the group's exporter.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -819,7 +983,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -867,10 +1032,36 @@ spec:
                       description: Kubelet says how the exporter reaches the kubelet
                         of these nodes.
                       properties:
+                        configDir:
+                          description: |-
+                            ConfigDir is the kubelet's --config-dir, whose drop-ins override configFile.
+                            The default is none, and /etc/openshift/kubelet.conf.d on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configDir must be an absolute path at least two
+                              levels below /, made of letters, digits and _@+.- and
+                              without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*){2,}/?$')
+                        configFile:
+                          description: |-
+                            ConfigFile is the kubelet's --config. It counts only where the kubelet cannot be asked for its settings.
+                            The default is config.yaml in rootDir, and /etc/kubernetes/kubelet.conf on OpenShift.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: configFile must be the absolute path of a file,
+                              made of letters, digits and _@+.- and without '..'
+                            rule: self.matches('^(/[.]?[A-Za-z0-9_@+-][A-Za-z0-9_@+.-]*)+$')
+                        configIsComplete:
+                          description: |-
+                            ConfigIsComplete says that no flag of the kubelet, and no other drop-in, overrides the alignment
+                            settings in configFile and configDir. Only then is a report from those files exact.
+                          type: boolean
                         insecureSkipTLSVerify:
                           description: |-
-                            InsecureSkipTLSVerify lets the exporter read the configuration of a kubelet whose
-                            serving certificate is self-signed.
+                            InsecureSkipTLSVerify lets the exporter ask a kubelet whose serving certificate is neither
+                            signed by the cluster's authority nor the self-signed one in its pki directory.
                           type: boolean
                         rootDir:
                           description: RootDir is the kubelet's --root-dir. The default
@@ -881,15 +1072,29 @@ spec:
                           - message: rootDir must be an absolute path below /, without
                               '..'
                             rule: self.matches('^(/[^/]+)+/?$') && !(self + '/').contains('/../')
+                        seLinuxType:
+                          description: |-
+                            SELinuxType is the type of the container that calls the kubelet's socket. The default is spc_t,
+                            the only one that works on every distribution. OpenShift ignores it, and uses a narrow type.
+                          enum:
+                          - spc_t
+                          - container_device_plugin_t
+                          - container_t
+                          type: string
                         stateFiles:
                           description: |-
-                            StateFiles, when Disabled, drops the container that mounts the kubelet's root directory.
-                            Prediction is then cautious instead of exact. The default is Enabled.
+                            StateFiles, when Disabled, drops the containers that mount the kubelet's root directory. Prediction is then
+                            cautious instead of exact, and a self-signed certificate cannot be pinned. The default is Enabled.
                           enum:
                           - Disabled
                           - Enabled
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: with stateFiles Disabled no file of the kubelet is
+                          read; enable it, or remove configFile, configDir and configIsComplete
+                        rule: '!has(self.stateFiles) || self.stateFiles != ''Disabled''
+                          || !(has(self.configFile) || has(self.configDir) || self.?configIsComplete.orValue(false))'
                     machineConfigPoolSelector:
                       description: MachineConfigPoolSelector picks a MachineConfigPool
                         by its labels. OpenShift only.
@@ -1000,6 +1205,11 @@ spec:
                       - message: 'poolName must be the name of a pool: lower-case
                           letters, digits, ''-'' and ''.'', and not empty'
                         rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    untuned:
+                      description: |-
+                        Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+                        condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+                      type: boolean
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of machineConfigPoolSelector, poolName
@@ -1037,6 +1247,20 @@ spec:
                   rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(a,
                     !has(a.nodeSelector) || self.exists_one(b, has(b.nodeSelector)
                     && b.nodeSelector == a.nodeSelector))
+                - message: a toleration cannot work; give it operator Equal with a
+                    key and a value of up to 63 characters, or Exists without a value;
+                    effect NoSchedule, PreferNoSchedule, NoExecute or none; and tolerationSeconds
+                    only with NoExecute
+                  optionalOldSelf: true
+                  rule: '(oldSelf.hasValue() && oldSelf.value() == self) || self.all(g,
+                    !has(g.config) || !has(g.config.tolerations) || [0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31].all(i,
+                    i >= size(g.config.tolerations) || [g.config.tolerations[i]].all(t,
+                    t.?operator.orValue('''') in ['''', ''Equal'', ''Exists'', ''Lt'',
+                    ''Gt''] && t.?effect.orValue('''') in ['''', ''NoSchedule'', ''PreferNoSchedule'',
+                    ''NoExecute''] && (t.?operator.orValue('''') == ''Exists'' ? t.?value.orValue('''')
+                    == '''' : t.?key.orValue('''') != '''') && (!has(t.tolerationSeconds)
+                    || t.?effect.orValue('''') == ''NoExecute'') && size(t.?key.orValue(''''))
+                    <= 317 && size(t.?value.orValue('''')) <= 63)))'
               podExcludes:
                 description: |-
                   PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
@@ -1179,8 +1403,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -1211,7 +1436,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -1270,8 +1496,9 @@ spec:
                         filled in.
                       properties:
                         infoRefreshMode:
-                          description: InfoRefreshMode says what triggers a scan,
-                            besides a change of the node's pods. The default is Periodic.
+                          description: |-
+                            InfoRefreshMode set to Events slows the periodic scan to at least a minute. A change is always reported at once.
+                            The default is Periodic.
                           enum:
                           - Periodic
                           - Events
@@ -1302,7 +1529,8 @@ spec:
                           - EnabledExclusiveResources
                           type: string
                         tolerations:
-                          description: Tolerations of the exporter's pods.
+                          description: Tolerations of the exporter's pods. There are
+                            none by default.
                           items:
                             description: |-
                               The pod this Toleration is attached to tolerates any taint that matches
@@ -1386,6 +1614,96 @@ spec:
                   - resource
                   type: object
                 type: array
+              selectedNodes:
+                description: |-
+                  SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+                  The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+                properties:
+                  nodeSelectorTerms:
+                    description: Required. A list of node selector terms. The terms
+                      are ORed.
+                    items:
+                      description: |-
+                        A null or empty node selector term matches no objects. The requirements of
+                        them are ANDed.
+                        The TopologySelectorTerm type implements a subset of the NodeSelectorTerm.
+                      properties:
+                        matchExpressions:
+                          description: A list of node selector requirements by node's
+                            labels.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchFields:
+                          description: A list of node selector requirements by node's
+                            fields.
+                          items:
+                            description: |-
+                              A node selector requirement is a selector that contains values, a key, and an operator
+                              that relates the key and values.
+                            properties:
+                              key:
+                                description: The label key that the selector applies
+                                  to.
+                                type: string
+                              operator:
+                                description: |-
+                                  Represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                type: string
+                              values:
+                                description: |-
+                                  An array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. If the operator is Gt or Lt, the values
+                                  array must have a single element, which will be interpreted as an integer.
+                                  This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - nodeSelectorTerms
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         type: object
         x-kubernetes-validations:

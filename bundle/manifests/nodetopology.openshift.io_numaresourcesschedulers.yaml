@@ -117,6 +117,12 @@ spec:
                 - message: replicas cannot be negative; leave it out for an automatic
                     count
                   rule: self >= 0
+                - message: only one replica works at a time, and each keeps a copy
+                    of the cluster; use at most 32, or leave it out for an automatic
+                    count
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self <=
+                    32
               schedulerInformer:
                 description: |-
                   SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
@@ -136,6 +142,12 @@ spec:
                   rule: self != 'default-scheduler'
                 - message: schedulerName takes at most 253 characters
                   rule: size(self) <= 253
+                - message: the API server would refuse this scheduler's events; use
+                    up to 63 letters, digits, '-', '_' and '.', as in numa-scheduler
+                    or example.com/numa
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || (size(self)
+                    <= 63 && self.matches(r'^(([a-z0-9]+([.]|-+))*[a-z0-9]+/)?[^\W_]([-.\w]*[^\W_])?$|^$'))
               scoringStrategy:
                 description: ScoringStrategy ranks the nodes on which a pod fits.
                 properties:
@@ -168,6 +180,11 @@ spec:
                     x-kubernetes-validations:
                     - message: a resource is listed twice; keep one entry
                       rule: self.all(a, self.exists_one(b, b.name == a.name))
+                    - message: no pod can request such a resource; use cpu, memory,
+                        hugepages-SIZE or a name with a domain, such as nvidia.com/gpu
+                      optionalOldSelf: true
+                      rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(r,
+                        r.name.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]\w*|[a-z0-9][-.a-z0-9]*/[^\W_]([-.\w]{0,61}[^\W_])?)$'))
                   type:
                     description: Type is the way to rank. The default is LeastAllocated.
                     enum:
@@ -396,6 +413,12 @@ spec:
                 - message: replicas cannot be negative; leave it out for an automatic
                     count
                   rule: self >= 0
+                - message: only one replica works at a time, and each keeps a copy
+                    of the cluster; use at most 32, or leave it out for an automatic
+                    count
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || self <=
+                    32
               schedulerInformer:
                 description: |-
                   SchedulerInformer says whether an imageSpec scheduler keeps a second pod cache.
@@ -415,6 +438,12 @@ spec:
                   rule: self != 'default-scheduler'
                 - message: schedulerName takes at most 253 characters
                   rule: size(self) <= 253
+                - message: the API server would refuse this scheduler's events; use
+                    up to 63 letters, digits, '-', '_' and '.', as in numa-scheduler
+                    or example.com/numa
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || (size(self)
+                    <= 63 && self.matches(r'^(([a-z0-9]+([.]|-+))*[a-z0-9]+/)?[^\W_]([-.\w]*[^\W_])?$|^$'))
               scoringStrategy:
                 description: ScoringStrategy ranks the nodes on which a pod fits.
                 properties:
@@ -447,6 +476,11 @@ spec:
                     x-kubernetes-validations:
                     - message: a resource is listed twice; keep one entry
                       rule: self.all(a, self.exists_one(b, b.name == a.name))
+                    - message: no pod can request such a resource; use cpu, memory,
+                        hugepages-SIZE or a name with a domain, such as nvidia.com/gpu
+                      optionalOldSelf: true
+                      rule: (oldSelf.hasValue() && oldSelf.value() == self) || self.all(r,
+                        r.name.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]\w*|[a-z0-9][-.a-z0-9]*/[^\W_]([-.\w]{0,61}[^\W_])?)$'))
                   type:
                     description: Type is the way to rank. The default is LeastAllocated.
                     enum:

@@ -83,7 +83,7 @@ spec:
       version: v1alpha1
     - description: |-
         DiskConfig gives the pods that it selects a volume, grows that volume before it fills,
-        and adds another when it can grow no more.
+        and adds another when it can grow no more. With claimSelector it only grows claims that exist.
       displayName: Disk Config
       kind: DiskConfig
       name: diskconfigs.discoblocks.ondat.io
@@ -100,13 +100,19 @@ spec:
         path: accessModes
       - description: |-
           AvailabilityMode says which pods share disks: none (ReadWriteOnce), all (ReadWriteSame), those of
-          DaemonSets on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+          one DaemonSet on one node (ReadWriteDaemon), or those of one StatefulSet ordinal (ReadWriteOrdinal).
+          It cannot be changed.
         displayName: Availability mode
         path: availabilityMode
       - description: Capacity is the size of each new disk. Raising it leaves existing
           disks alone.
         displayName: Capacity
         path: capacity
+      - description: |-
+          ClaimSelector, in place of podSelector, picks claims that exist, such as a StatefulSet's, and has
+          them grown by the policy. Their pods are left as they are. {} selects every claim of the namespace.
+        displayName: Claim selector
+        path: claimSelector
       - description: |-
           MountPointPattern is where the disks are mounted. %d stands for a disk's index, and <name> for
           the name of this object. Without %d, every disk but the first gets -1, -2 and so on appended.
@@ -117,8 +123,9 @@ spec:
       - description: NodeSelector becomes required node affinity of the selected pods.
         displayName: Node selector
         path: nodeSelector
-      - description: PodSelector lists the labels that a pod must have. {} selects
-          every pod of the namespace.
+      - description: |-
+          PodSelector lists the labels that a pod must have. {} selects every pod of the namespace.
+          It cannot be changed while there are disks.
         displayName: Pod selector
         path: podSelector
       - description: Policy says when and how far the disks grow.
@@ -147,6 +154,11 @@ spec:
           inodes.
         displayName: Highest usage
         path: highestUsedPercent
+      - description: |-
+          Served is true once the module has taken this DiskConfig on. From then on, a pod that it
+          selects is refused unless it has its disks, also while the module is off.
+        displayName: Served
+        path: served
       - description: ShortestTimeUntilFull is that of the disk that would fill first.
         displayName: Shortest time until full
         path: shortestTimeUntilFull
@@ -261,6 +273,13 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
       - description: |-
+          Untuned says that these kubelets align nothing on purpose, so that the KubeletAligned
+          condition and `kubectl numa doctor` do not ask for more. It changes no verdict.
+        displayName: Untuned on purpose
+        path: nodeGroups[0].untuned
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: |-
           PodExcludes are pods to leave out of the fingerprint and of the standard zone figures.
           Nearside's own prediction still counts what they hold.
         displayName: Excluded pods
@@ -286,6 +305,11 @@ spec:
       - description: RelatedObjects are what support tools should collect.
         displayName: Related objects
         path: relatedObjects
+      - description: |-
+          SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+          The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+        displayName: Selected nodes
+        path: selectedNodes
       version: v1
     - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
       displayName: NUMA Resources Operator
@@ -341,6 +365,11 @@ spec:
       - description: RelatedObjects are what support tools should collect.
         displayName: Related objects
         path: relatedObjects
+      - description: |-
+          SelectedNodes matches the nodes of all node groups, whether or not their exporter runs.
+          The scheduler leaves the others to the stock rules. While it is absent, every node counts as selected.
+        displayName: Selected nodes
+        path: selectedNodes
       version: v1alpha1
     - description: NUMAResourcesScheduler runs a scheduler that binds a pod only where
         the kubelet will admit it.
