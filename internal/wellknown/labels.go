@@ -23,7 +23,7 @@ const (
 
 	// RoutedAnnotation marks a pod that got our scheduler's name from routing, and not from its author.
 	RoutedAnnotation = "nearside.dev/routed"
-	// AlignmentAnnotation, with any value, keeps a pod off the nodes whose alignment Nearside does not predict.
+	// AlignmentAnnotation keeps a pod off the nodes whose alignment Nearside does not predict, whatever its value.
 	AlignmentAnnotation = "nearside.dev/alignment"
 )
 

@@ -18,7 +18,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/internal/version"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/demo"
 )
 
@@ -52,8 +51,8 @@ func newCommand() *cobra.Command {
 	return root
 }
 
-func addPlatformFlag(cmd *cobra.Command, into *cluster.Platform) {
-	*into = cluster.OpenShift
+func addPlatformFlag(cmd *cobra.Command, into *platform.Platform) {
+	*into = platform.OpenShift
 	cmd.Flags().Func("platform", "`name` of what the cluster poses as: openshift (the default), hypershift or kubernetes", func(name string) (err error) {
 		*into, err = platform.Parse(name)
 		return err
@@ -61,7 +60,7 @@ func addPlatformFlag(cmd *cobra.Command, into *cluster.Platform) {
 }
 
 func newDemoCommand() *cobra.Command {
-	var posesAs cluster.Platform
+	var posesAs platform.Platform
 	cmd := &cobra.Command{
 		Use: "demo [" + strings.Join(demo.Names, "|") + "]", ValidArgs: demo.Names, Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		Short: "Send one workload to the default scheduler and to Nearside's, and compare; or show a module",

@@ -27,6 +27,7 @@ import (
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -44,8 +45,8 @@ const (
 // Options describes a lab.
 type Options struct {
 	Fleet fleet.Fleet
-	// Platform defaults to Kubernetes.
-	Platform Platform
+	// Platform is what the lab poses as. The default is Kubernetes.
+	Platform platform.Platform
 	// Bare installs the operator and applies no custom resources.
 	Bare bool
 	// ControlPlaneNodes is the number of tainted nodes for the manager and the
@@ -78,7 +79,7 @@ type Lab struct {
 // Start returns once the manager is ready and, unless the lab is bare, both custom
 // resources are Available and every worker has its report. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Lab, error) {
-	options.Platform, options.Log = cmp.Or(options.Platform, Kubernetes), cmp.Or(options.Log, io.Discard)
+	options.Platform, options.Log = cmp.Or(options.Platform, platform.Kubernetes), cmp.Or(options.Log, io.Discard)
 	if err := check(options); err != nil {
 		return nil, err
 	}
@@ -107,10 +108,10 @@ func check(options Options) error {
 			return err
 		}
 	}
-	if options.Platform == HyperShift && options.Compact {
+	if options.Platform == platform.HyperShift && options.Compact {
 		return errors.New("a HyperShift cluster has no control-plane nodes, so it cannot be compact; choose another platform")
 	}
-	if options.Platform == HyperShift && !slices.ContainsFunc(options.Fleet, func(g fleet.Group) bool { return g.Count > 0 && len(g.Taints) == 0 }) {
+	if options.Platform == platform.HyperShift && !slices.ContainsFunc(options.Fleet, func(g fleet.Group) bool { return g.Count > 0 && len(g.Taints) == 0 }) {
 		return errors.New("on HyperShift the operator runs on a worker; give the fleet a node without taints")
 	}
 	return options.Fleet.Validate()

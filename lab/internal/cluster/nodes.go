@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -40,12 +41,12 @@ func (l *Lab) controlPlaneGroup() fleet.Group {
 		Taints: []corev1.Taint{{Key: openshift.RoleLabelPrefix + fleet.ControlPlane, Effect: corev1.TaintEffectNoSchedule}},
 	}
 	switch l.options.Platform {
-	case OpenShift:
+	case platform.OpenShift:
 		master := openshift.RoleLabelPrefix + openshift.Master
 		group.Labels, group.Taints[0].Key = map[string]string{master: ""}, master
-	case HyperShift:
+	case platform.HyperShift:
 		group.Count = 0
-	case Kubernetes:
+	case platform.Kubernetes:
 	}
 	if l.options.Compact {
 		group.Count = 0
@@ -82,10 +83,10 @@ func (l *Lab) nodeSpec(name string, group *fleet.Group) node.Spec {
 		Name: name, Labels: map[string]string{openshift.RoleLabelPrefix + group.PoolName(): ""}, Taints: group.Taints,
 		Machine: group.Machine(), Devices: group.Devices(), Config: &group.Kubelet, Host: group.Host,
 	}
-	if l.options.Platform != Kubernetes {
+	if l.options.Platform != platform.Kubernetes {
 		spec.Host.ConfigFile = cmp.Or(spec.Host.ConfigFile, openshift.KubeletConfigFile)
 	}
-	if l.options.Platform == HyperShift {
+	if l.options.Platform == platform.HyperShift {
 		spec.Labels[openshift.RoleLabelPrefix+openshift.Worker], spec.Labels[openshift.NodePoolLabel] = "", group.PoolName()
 	}
 	if l.options.Compact {

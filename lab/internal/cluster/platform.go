@@ -14,18 +14,12 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
 )
 
-// Platform is the kind of cluster that a lab poses as.
-type Platform = platform.Platform
-
-// The platforms.
-const Kubernetes, OpenShift, HyperShift = platform.Kubernetes, platform.OpenShift, platform.HyperShift
-
 func (l *Lab) setUpPlatform(ctx context.Context) error {
-	if l.options.Platform == Kubernetes {
+	if l.options.Platform == platform.Kubernetes {
 		return nil
 	}
 	l.options.logf("Adding OpenShift's APIs and the stand-in for its operators")
-	hosted := l.options.Platform == HyperShift
+	hosted := l.options.Platform == platform.HyperShift
 	files, err := openshift.CRDFiles(ctx, hosted)
 	if err != nil {
 		return err
@@ -63,14 +57,14 @@ func (l *Lab) runStandIn(ctx context.Context, standIn *openshift.StandIn) {
 // createPool makes a pool's objects, where they do not exist yet.
 func (l *Lab) createPool(ctx context.Context, name string) error {
 	var objects []client.Object
-	if l.options.Platform == OpenShift {
+	if l.options.Platform == platform.OpenShift {
 		pool, base := openshift.Pool(name)
 		objects = append(objects, base, openshift.FeatureGatesConfig(name), pool)
 	}
 	if config := l.sharedKubelet(name); config != nil && !l.options.Bare {
 		var object client.Object
 		var err error
-		if l.options.Platform == OpenShift {
+		if l.options.Platform == platform.OpenShift {
 			object, err = openshift.KubeletConfig(name, config)
 		} else {
 			object, err = openshift.HostedKubeletConfig(name, config)
@@ -109,7 +103,7 @@ func (l *Lab) machinePool(group *fleet.Group) string {
 
 // awaitPools waits until the stand-in has seen every node, so that any later change is rolled out to it.
 func (l *Lab) awaitPools(ctx context.Context) error {
-	if l.options.Platform != OpenShift {
+	if l.options.Platform != platform.OpenShift {
 		return nil
 	}
 	return l.Await(ctx, "the MachineConfigPools", func(ctx context.Context) error {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -107,7 +108,7 @@ func (l *Lab) OperatorResource() *nearsidev1.NUMAResourcesOperator {
 	operator := &nearsidev1.NUMAResourcesOperator{ObjectMeta: metav1.ObjectMeta{Name: nearsidev1.OperatorObjectName}}
 	for _, pool := range l.options.Fleet.Pools() {
 		var group nearsidev1.NodeGroup
-		if l.options.Platform == Kubernetes {
+		if l.options.Platform == platform.Kubernetes {
 			group.Name, group.NodeSelector = pool, &metav1.LabelSelector{MatchLabels: map[string]string{openshift.RoleLabelPrefix + pool: ""}}
 		} else {
 			group.PoolName = &pool

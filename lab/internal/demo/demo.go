@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -13,7 +14,7 @@ import (
 var Names = []string{"numa", "disks", "nodes", "inmemory", "spp"}
 
 // Run plays one of Names on standard output. It fails if Nearside does not do what the demo says.
-func Run(ctx context.Context, name string, platform cluster.Platform) error {
+func Run(ctx context.Context, name string, posesAs platform.Platform) error {
 	switch name {
 	case "disks":
 		return runDisks(ctx)
@@ -24,7 +25,7 @@ func Run(ctx context.Context, name string, platform cluster.Platform) error {
 	case "spp":
 		return runSPP(ctx)
 	default:
-		return runNUMA(ctx, platform)
+		return runNUMA(ctx, posesAs)
 	}
 }
 

@@ -13,12 +13,13 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
 type numaDemo struct {
-	platform cluster.Platform
+	platform platform.Platform
 	workload []appsv1.Deployment
 	lab      *cluster.Lab
 	// stock and ours are the outcomes under each scheduler.
@@ -27,8 +28,8 @@ type numaDemo struct {
 
 // runNUMA sends one workload to both schedulers. It fails if a kubelet refuses a pod that Nearside placed,
 // or would admit one that Nearside keeps waiting.
-func runNUMA(ctx context.Context, platform cluster.Platform) (err error) {
-	d := &numaDemo{platform: platform}
+func runNUMA(ctx context.Context, posesAs platform.Platform) (err error) {
+	d := &numaDemo{platform: posesAs}
 	if err := yaml.UnmarshalStrict(workloadFile, &d.workload); err != nil {
 		return err
 	}

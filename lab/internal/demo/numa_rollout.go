@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -19,7 +20,7 @@ import (
 func (d *numaDemo) rollOut(ctx context.Context) error {
 	heading("The administrator applies a NUMAResourcesOperator and a NUMAResourcesScheduler")
 	operator, pool := d.lab.OperatorResource(), ""
-	if d.platform == cluster.OpenShift {
+	if d.platform == platform.OpenShift {
 		group, policy := &operator.Spec.NodeGroups[0], nearsidev1.CustomSELinuxPolicy
 		group.Annotations, pool = map[string]string{policy.Key: policy.Value}, *group.PoolName
 		fmt.Printf("Pool %s asks for the exporter's own SELinux policy, so it gets a MachineConfig.\n", pool)

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
 // command is one run of bin/lab up, from a directory outside the checkout.
@@ -83,8 +83,8 @@ var _ = Describe("lab up", func() {
 				eventually(ctx, create(ctx, pinned("fits", 8))).Should(inPhase(corev1.PodRunning))
 				eventually(ctx, create(ctx, pinned("wide", 9))).Should(saying("app needs 9 CPUs in one zone"))
 			},
-			Entry("on "+string(cluster.HyperShift), &hosted),
-			Entry("on "+string(cluster.Kubernetes), &plain),
+			Entry("on "+string(platform.HyperShift), &hosted),
+			Entry("on "+string(platform.Kubernetes), &plain),
 		)
 
 		It("leaves nothing behind when interrupted", func() {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -69,7 +70,7 @@ var _ = Describe("the migration guide's commands, as typed", Ordered, func() {
 		}
 		dir = GinkgoT().TempDir()
 		Expect(os.Mkdir(filepath.Join(dir, "dist"), 0o700)).To(Succeed())
-		startLab(ctx, cluster.Options{Fleet: fleet.Fleet{tuned("node", 1)}, Platform: cluster.OpenShift})
+		startLab(ctx, cluster.Options{Fleet: fleet.Fleet{tuned("node", 1)}, Platform: platform.OpenShift})
 		run(ctx, removeManager,
 			`oc kustomize "$CHECKOUT/config/default" > dist/install.yaml`,
 			`oc patch numaressched numaresourcesscheduler --type=merge -p '{"spec":{"imageSpec":"example.com/scheduler-plugins"}}'`,

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
@@ -17,7 +18,7 @@ var _ = Describe("an OpenShift lab with two nodes of 2x8 CPUs", Ordered, Continu
 	BeforeAll(func(ctx SpecContext) {
 		groups, err := fleet.Load(fleetFile)
 		Expect(err).NotTo(HaveOccurred())
-		startLab(ctx, cluster.Options{Fleet: groups, Platform: cluster.OpenShift})
+		startLab(ctx, cluster.Options{Fleet: groups, Platform: platform.OpenShift})
 	})
 	AfterEach(func(ctx SpecContext) { deletePods(ctx) })
 

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -104,7 +105,7 @@ var _ = Describe("the sample, where critical pods need a quota as on GKE", Order
 
 var _ = DescribeTable("the sample, on OpenShift whose masters are its workers",
 	func(ctx SpecContext, nodes int) {
-		startLab(ctx, cluster.Options{Fleet: fleet.Fleet{tuned("node", nodes)}, Platform: cluster.OpenShift, Compact: true, Bare: true})
+		startLab(ctx, cluster.Options{Fleet: fleet.Fleet{tuned("node", nodes)}, Platform: platform.OpenShift, Compact: true, Bare: true})
 		applySamples(ctx, "nodetopology_v1_numaresourcesoperator.yaml", "nodetopology_v1_numaresourcesscheduler.yaml")
 		expectZonesToBeRespected(ctx)
 
