@@ -66,7 +66,7 @@ var _ = Describe("capacity", func() {
 
 	It("is one for each node for a DaemonSet", func() {
 		c := advisor.New(cluster(node("a"), node("b"), node("c").Free(1, 1)))
-		Expect(c.Capacity(c.FromFile(workload.Workload{Kind: "DaemonSet", Pod: pod("app 2").Pod}), nil).Replicas).To(Equal(2))
+		Expect(c.Capacity(c.FromFile(workload.Workload{Kind: "DaemonSet", Templates: []workload.Template{{PerNode: true, Pod: pod("app 2").Pod}}}), nil).Replicas).To(Equal(2))
 	})
 })
 

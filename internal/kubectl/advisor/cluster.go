@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
@@ -59,9 +60,17 @@ func selectionOf(s *snapshot.Snapshot) ledger.Selection {
 }
 
 // query is a pod for which verdicts and remedies are worked out.
-type query struct{ *placement.Query }
+type query struct {
+	*placement.Query
+	// members are the pods of the workloads that the question is about.
+	members map[types.UID]bool
+}
 
-func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{c.NewQuery(c.asRouted(pod))} }
+func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{Query: c.NewQuery(c.asRouted(pod))} }
+
+// own reports whether the pod is one of the workload's, which no remedy may remove.
+// A pod that is only planned has no node name.
+func (q query) own(pod *corev1.Pod) bool { return q.members[pod.UID] || pod.Spec.NodeName == "" }
 
 // Header returns the header of an answer, with a note for each gap in the snapshot.
 func (c *Cluster) Header(kind string) answer.Header {

@@ -150,7 +150,7 @@ var _ = Describe("an explanation", func() {
 
 	It("says when only some replicas fit", func() {
 		c := advisor.New(cluster(node("a")))
-		Expect(c.Explain(c.FromFile(workload.Workload{Pod: pod("app 10").Pod, Replicas: 3}))).To(noting("only 2 of its 3 replicas"))
+		Expect(c.Explain(c.FromFile(workload.OfPod(pod("app 10").Pod, 3)))).To(noting("only 2 of its 3 replicas"))
 	})
 
 	It("loses only the node whose report is unreadable", func() {

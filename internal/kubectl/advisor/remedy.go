@@ -119,7 +119,7 @@ func (q query) awaited(t placement.Trial) []*corev1.Pod {
 }
 
 func (q query) inTheWay(n *placement.Node) []*corev1.Pod {
-	pods := n.Evictable()
+	pods := slices.DeleteFunc(n.Evictable(), q.own)
 	for _, pod := range pods {
 		if q.FitsWithout(n, pod) {
 			return []*corev1.Pod{pod}

@@ -170,7 +170,7 @@ func (q query) cutUntilFit(n *placement.Node, done []resize, trials *int) []resi
 		if changed.Check(n).Fits() {
 			return all
 		}
-		if found := (query{changed}).cutUntilFit(n, all, trials); found != nil {
+		if found := (query{Query: changed}).cutUntilFit(n, all, trials); found != nil {
 			return found
 		}
 	}

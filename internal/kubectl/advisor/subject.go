@@ -14,13 +14,16 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
-// Subject is the pod that a question is about.
+// Subject is the workload, or the one pod of the cluster, that a question is about.
 type Subject struct {
-	ref answer.Ref
+	ref   answer.Ref
+	parts []Part
+	notes []string
 	// pod is what is to be placed, and live is the cluster's own pod, if the question names one.
 	pod, live *corev1.Pod
 	replicas  int
@@ -28,20 +31,60 @@ type Subject struct {
 	missingClass string
 }
 
-// FromFile returns the pod that the workload would make in this cluster. Its namespace must be set.
-func (c *Cluster) FromFile(w workload.Workload) Subject {
-	pod := w.Pod.DeepCopy()
-	s := Subject{ref: answer.Ref{Kind: w.Kind, Namespace: pod.Namespace, Name: w.Name, Template: w.Path}, pod: pod, replicas: w.Replicas}
-	var class *nodev1.RuntimeClass
-	if name := pod.Spec.RuntimeClassName; name != nil {
-		classes := c.Snapshot.RuntimeClasses
-		if i := slices.IndexFunc(classes, func(class nodev1.RuntimeClass) bool { return class.Name == *name }); i >= 0 {
-			class = &classes[i]
-		} else if !c.Snapshot.Lacks(snapshot.ResourceRuntimeClasses) {
-			s.missingClass = *name
+// Part is the pods of one of a subject's templates.
+type Part struct {
+	Ref answer.Ref
+	// Pod is as the API server would store it.
+	Pod *corev1.Pod
+	// Wanted is how many of the pods run at once. With PerNode, it is one on each node that they may go to.
+	Wanted  int
+	PerNode bool
+	// Running are those of the pods that have a node already.
+	Running []*corev1.Pod
+}
+
+// Ref names the subject.
+func (s Subject) Ref() answer.Ref { return s.ref }
+
+// Notes say what was assumed in reading the subject.
+func (s Subject) Notes() []string { return s.notes }
+
+// Parts are the templates whose pods run at once.
+func (s Subject) Parts() []Part { return s.parts }
+
+// OtherSteps are the smaller steps of a workflow, none of which runs beside Parts or beside another.
+func (s Subject) OtherSteps() []Subject { return nil }
+
+// Replicas returns the pods of a part that have no node yet.
+func (c *Cluster) Replicas(p Part) placement.Replicas {
+	r := placement.Replicas{Query: c.newQuery(p.Pod).Query, Count: max(p.Wanted-len(p.Running), 0), OnePerNode: p.PerNode}
+	for _, n := range c.Nodes {
+		if p.PerNode && r.Query.Check(n).Stage != placement.StageNode {
+			r.Count++
 		}
 	}
-	workload.Default(pod, c.Snapshot.LimitRanges, class)
+	return r
+}
+
+// FromFile returns the pods that the workload would make in this cluster. Its namespace must be set.
+func (c *Cluster) FromFile(w workload.Workload) Subject {
+	s := Subject{ref: answer.Ref{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}, notes: w.Notes}
+	for _, t := range w.Templates {
+		part := Part{Ref: s.ref, Pod: t.Pod.DeepCopy(), Wanted: t.Replicas, PerNode: t.PerNode}
+		part.Ref.Template, part.Pod.Namespace = t.Path, w.Namespace
+		var class *nodev1.RuntimeClass
+		if name := part.Pod.Spec.RuntimeClassName; name != nil {
+			classes := c.Snapshot.RuntimeClasses
+			if i := slices.IndexFunc(classes, func(class nodev1.RuntimeClass) bool { return class.Name == *name }); i >= 0 {
+				class = &classes[i]
+			} else if !c.Snapshot.Lacks(snapshot.ResourceRuntimeClasses) {
+				s.missingClass = *name
+			}
+		}
+		workload.Default(part.Pod, c.Snapshot.LimitRanges, class)
+		s.parts = append(s.parts, part)
+	}
+	s.pod, s.replicas = s.parts[0].Pod, s.parts[0].Wanted
 	return s
 }
 
@@ -67,7 +110,8 @@ func (c *Cluster) FromCluster(namespace, name string) (Subject, error) {
 }
 
 func subjectOf(pod *corev1.Pod) Subject {
-	return Subject{ref: refOf(pod), pod: successor(pod), live: pod}
+	part := Part{Ref: refOf(pod), Pod: successor(pod), Wanted: 1}
+	return Subject{ref: part.Ref, parts: []Part{part}, pod: part.Pod, live: pod}
 }
 
 // successor returns the pod as its controller would make it anew.

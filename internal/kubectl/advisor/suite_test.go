@@ -33,7 +33,7 @@ func pod(containers ...string) build.Pod { return build.NewPod("new", containers
 // fromFile returns the pod as if a manifest had it.
 func fromFile(s *snapshot.Snapshot, p build.Pod) (*advisor.Cluster, advisor.Subject) {
 	c := advisor.New(s)
-	return c, c.FromFile(workload.Workload{Kind: "Pod", Name: p.Name, Pod: &corev1.Pod{ObjectMeta: p.ObjectMeta, Spec: p.Spec}})
+	return c, c.FromFile(workload.OfPod(p.Pod, 1))
 }
 
 func explain(s *snapshot.Snapshot, p build.Pod) *answer.Explanation {

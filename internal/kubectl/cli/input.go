@@ -49,7 +49,7 @@ func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.C
 	if err != nil {
 		return nil, nil, err
 	}
-	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: workloads[0].Pod.Namespace})
+	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: workloads[0].Namespace})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -111,10 +111,11 @@ func (a *app) workloads(in *input) ([]workload.Workload, error) {
 		return nil, fmt.Errorf("there are %d pod templates, and one command takes %d; give fewer", len(workloads), maxWorkloads)
 	}
 	namespace, explicit, err := a.namespace()
-	for _, w := range workloads {
-		w.Pod.Namespace = cmp.Or(w.Pod.Namespace, namespace)
-		if explicit && w.Pod.Namespace != namespace {
-			return nil, fmt.Errorf("%s: %s %s is in namespace %s, not %s; leave out -n", w.Where, w.Kind, w.Name, w.Pod.Namespace, namespace)
+	for i := range workloads {
+		w := &workloads[i]
+		w.Namespace = cmp.Or(w.Namespace, namespace)
+		if explicit && w.Namespace != namespace {
+			return nil, fmt.Errorf("%s: %s %s is in namespace %s, not %s; leave out -n", w.Where, w.Kind, w.Name, w.Namespace, namespace)
 		}
 	}
 	return workloads, err

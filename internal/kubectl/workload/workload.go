@@ -22,17 +22,34 @@ import (
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
-// Workload is one pod template of a manifest.
+// Workload is an object that makes pods.
 type Workload struct {
 	// Where locates the object in its file.
-	Where      string
-	Kind, Name string
+	Where string
+	// Namespace is empty unless the object names one.
+	Kind, Namespace, Name string
+	Templates             []Template
+	// Notes say what was assumed in reading the object.
+	Notes []string
+}
+
+// Template is the pods of a workload that are alike.
+type Template struct {
+	// Name is the pods' role, as in "Worker". It is empty in a kind that has one template.
+	Name string
 	// Path locates the template in a kind that Kubernetes does not define.
 	Path string
-	// Replicas is how many pods the object wants at once, or 0 if it does not say.
+	// Replicas is how many of the pods run at once. With PerNode, it is one on each node that they may go to.
 	Replicas int
-	// Pod has no namespace unless the object names one.
+	PerNode  bool
+	// Pod has no namespace: it gets the workload's.
 	Pod *corev1.Pod
+}
+
+// OfPod returns a workload of pods like this one.
+func OfPod(pod *corev1.Pod, replicas int) Workload {
+	template := Template{Replicas: replicas, Pod: &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}
+	return Workload{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, Templates: []Template{template}}
 }
 
 // Find returns the pod templates in the documents, and passes over objects that have none.
@@ -47,17 +64,21 @@ func Find(documents []yamlfile.Document) ([]Workload, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, w := range found {
-			if err := validate(w.Pod); err != nil {
+		w := Workload{Where: object.Where, Kind: object.GetKind(), Namespace: object.GetNamespace(), Templates: found}
+		w.Name = cmp.Or(object.GetName(), object.GetGenerateName())
+		for _, t := range found {
+			if err := validate(t.Pod); err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", w.Where, strings.TrimSpace(w.Kind+" "+w.Name), err)
 			}
 		}
-		all = append(all, found...)
+		if len(found) > 0 {
+			all = append(all, w)
+		}
 	}
 	return all, nil
 }
 
-func read(source Object) ([]Workload, error) {
+func read(source Object) ([]Template, error) {
 	if err := checkKind(metav1.TypeMeta{APIVersion: source.GetAPIVersion(), Kind: source.GetKind()}); err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Where, err)
 	}
@@ -73,11 +94,11 @@ func read(source Object) ([]Workload, error) {
 		return nil, err
 	}
 	template, replicas := templateOf(object)
-	w := newWorkload(source, template)
+	w := newTemplate(source, template)
 	w.Replicas = int(ptr.Deref(replicas, 1))
 	switch object := object.(type) {
 	case *appsv1.DaemonSet:
-		w.Replicas = 0
+		w.Replicas, w.PerNode = 0, true
 		w.Pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, kind)}
 		w.Pod.Spec.Tolerations = append(w.Pod.Spec.Tolerations, daemonTolerations()...)
 	case *appsv1.StatefulSet:
@@ -87,7 +108,7 @@ func read(source Object) ([]Workload, error) {
 			})
 		}
 	}
-	return []Workload{w}, nil
+	return []Template{w}, nil
 }
 
 // templateOf returns nil for a kind that makes no pods.
@@ -143,17 +164,17 @@ func checkKind(header metav1.TypeMeta) error {
 }
 
 // readCustom takes every mapping with spec.containers in it for a pod template.
-func readCustom(source Object) ([]Workload, error) {
+func readCustom(source Object) ([]Template, error) {
 	templates := map[string]map[string]any{}
 	collectTemplates("", source.Object, templates)
-	var found []Workload
+	var found []Template
 	for _, path := range slices.Sorted(maps.Keys(templates)) {
 		var template corev1.PodTemplateSpec
 		if err := decode(source.Where+", "+path, templates[path], &template); err != nil {
 			return nil, err
 		}
-		w := newWorkload(source, &template)
-		w.Path = path
+		w := newTemplate(source, &template)
+		w.Path, w.Replicas = path, 1
 		found = append(found, w)
 	}
 	return found, nil
@@ -183,9 +204,9 @@ func collectTemplates(path string, value any, into map[string]map[string]any) {
 	}
 }
 
-func newWorkload(source Object, template *corev1.PodTemplateSpec) Workload {
+func newTemplate(source Object, template *corev1.PodTemplateSpec) Template {
 	name := cmp.Or(source.GetName(), source.GetGenerateName())
-	return Workload{Where: source.Where, Kind: source.GetKind(), Name: name, Pod: &corev1.Pod{
+	return Template{Pod: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: source.GetNamespace(), Labels: template.Labels},
 		Spec:       template.Spec,
 	}}

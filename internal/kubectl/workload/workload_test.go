@@ -45,9 +45,9 @@ var _ = DescribeTable("finding the template",
 	func(apiVersion, kind, rest string, replicas int) {
 		found, err := find(object("v1", "Service", "spec: {}") + "---\n" + object(apiVersion, kind, rest))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(found).To(ConsistOf(And(HaveField("Kind", kind), HaveField("Name", "du"), HaveField("Replicas", replicas))))
-		Expect(found[0].Pod).To(And(HaveField("Namespace", "ran"), HaveField("Labels", HaveKey("app"))))
-		Expect(found[0].Pod.Spec.Containers[0].Resources.Limits.Cpu().Value()).To(BeEquivalentTo(4))
+		Expect(found).To(ConsistOf(And(HaveField("Kind", kind), HaveField("Name", "du"), HaveField("Templates", ConsistOf(HaveField("Replicas", replicas))))))
+		Expect(found[0].Templates[0].Pod).To(And(HaveField("Namespace", "ran"), HaveField("Labels", HaveKey("app"))))
+		Expect(found[0].Templates[0].Pod.Spec.Containers[0].Resources.Limits.Cpu().Value()).To(BeEquivalentTo(4))
 	},
 	Entry(nil, "v1", "PodTemplate", "template: $T", 1),
 	Entry(nil, "v1", "ReplicationController", "spec: {replicas: 2, template: $T}", 2),
@@ -57,7 +57,7 @@ var _ = DescribeTable("finding the template",
 	Entry(nil, "apps/v1", "DaemonSet", "spec: {template: $T}", 0),
 	Entry(nil, "batch/v1", "Job", "spec: {parallelism: 4, template: $T}", 4),
 	Entry(nil, "batch/v1", "CronJob", "spec: {jobTemplate: {spec: {template: $T}}}", 1),
-	Entry(nil, "argoproj.io/v1alpha1", "Rollout", "spec: {strategy: {}, template: $T}", 0),
+	Entry(nil, "argoproj.io/v1alpha1", "Rollout", "spec: {strategy: {}, template: $T}", 1),
 )
 
 var _ = DescribeTable("a manifest that kubectl reads as pods a and b",
@@ -108,12 +108,12 @@ var _ = DescribeTable("refusing a manifest",
 
 var _ = Describe("a manifest", func() {
 	It("can have several templates in a custom resource", func() {
-		Expect(find(object("kubeflow.org/v1", "PyTorchJob", "spec: {jobs: [{template: $T}], master: {template: $T}}"))).To(HaveExactElements(
-			HaveField("Path", "spec.jobs[0].template"), HaveField("Path", "spec.master.template")))
+		Expect(find(object("kubeflow.org/v1", "PyTorchJob", "spec: {jobs: [{template: $T}], master: {template: $T}}"))).To(ConsistOf(HaveField("Templates", HaveExactElements(
+			HaveField("Path", "spec.jobs[0].template"), HaveField("Path", "spec.master.template")))))
 	})
 
 	It("gives no status to its pod", func() {
-		Expect(find(object("v1", "Pod", "spec: {containers: [{name: a}]}, status: {qosClass: Guaranteed}"))).To(ConsistOf(HaveField("Pod.Status", BeZero())))
+		Expect(find(object("v1", "Pod", "spec: {containers: [{name: a}]}, status: {qosClass: Guaranteed}"))).To(ConsistOf(HaveField("Templates", ConsistOf(HaveField("Pod.Status", BeZero())))))
 	})
 
 	It("takes requests from limits before it takes the namespace's defaults", func() {
@@ -125,8 +125,8 @@ var _ = Describe("a manifest", func() {
 				Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Default: list, DefaultRequest: list}},
 			}}
 		}
-		workload.Default(found[0].Pod, []corev1.LimitRange{defaults("web", "1Gi"), defaults("ran", "2Gi")}, nil)
+		workload.Default(found[0].Templates[0].Pod, []corev1.LimitRange{defaults("web", "1Gi"), defaults("ran", "2Gi")}, nil)
 		want := corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("2Gi")}
-		Expect(found[0].Pod.Spec.Containers[0].Resources).To(BeComparableTo(corev1.ResourceRequirements{Limits: want, Requests: want}))
+		Expect(found[0].Templates[0].Pod.Spec.Containers[0].Resources).To(BeComparableTo(corev1.ResourceRequirements{Limits: want, Requests: want}))
 	})
 })
