@@ -12,17 +12,15 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/testcluster/install"
 )
 
 // Namespace is where config/default installs the manager.
@@ -76,21 +74,7 @@ func Render(dir string) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy
-	resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), filepath.Join(root, dir))
-	if err != nil {
-		return nil, err
-	}
-	objects := make([]*unstructured.Unstructured, resources.Size())
-	for i, resource := range resources.Resources() {
-		objects[i] = &unstructured.Unstructured{}
-		data, err := resource.MarshalJSON()
-		if err := errors.Join(err, objects[i].UnmarshalJSON(data)); err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
+	return install.Render(filepath.Join(root, dir))
 }
 
 // Install applies a kustomization, and waits until its CRDs are served.
@@ -99,19 +83,7 @@ func (c *Cluster) Install(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, obj := range objects {
-		if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("installer"), client.ForceOwnership); err != nil {
-			return fmt.Errorf("installing %s %s: %w", obj.GetKind(), obj.GetName(), err)
-		}
-		if obj.GetKind() == "CustomResourceDefinition" {
-			crds = append(crds, &apiextensionsv1.CustomResourceDefinition{})
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, crds[len(crds)-1]); err != nil {
-				return err
-			}
-		}
-	}
-	return envtest.WaitForCRDs(c.Config, crds, envtest.CRDInstallOptions{MaxTime: time.Minute, PollInterval: 50 * time.Millisecond})
+	return install.Apply(ctx, c.Config, c.Client, objects)
 }
 
 // InstallOpenShiftAPIs installs the CRDs of the openshift/api module that the operator uses.
@@ -120,16 +92,9 @@ func (c *Cluster) InstallOpenShiftAPIs() error {
 	if err != nil {
 		return err
 	}
-	var paths []string
-	for group, files := range map[string][]string{
-		"machineconfiguration": {"machineconfigpools-Default", "machineconfigs", "kubeletconfigs"},
-		"security":             {"securitycontextconstraints"},
-		"config":               {"clusterversions-Default", "clusteroperators", "infrastructures-Default", "apiservers-Default"},
-	} {
-		for _, file := range files {
-			found, _ := filepath.Glob(filepath.Join(root, group, "v1", "zz_generated.crd-manifests", "*_"+file+".crd.yaml"))
-			paths = append(paths, found...)
-		}
+	paths, err := install.OpenShiftCRDs(root, false)
+	if err != nil {
+		return err
 	}
 	_, err = envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: paths, MaxTime: time.Minute})
 	return err

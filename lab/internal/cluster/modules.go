@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -12,26 +11,31 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/podinfo"
-	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// enableModules applies the lab's options to the manager, among the documents that are about to be applied.
-func (l *Lab) enableModules(ctx context.Context, documents []yamlfile.Document) (err error) {
+// enableModules applies the lab's options to the manager, among the objects that are about to be applied.
+func (l *Lab) enableModules(ctx context.Context, objects []*unstructured.Unstructured) (err error) {
 	if len(l.options.Modules) == 0 && len(l.options.ManagerEnv) == 0 {
 		return nil
 	}
-	for i := range documents {
-		var manager appsv1.Deployment
-		if json.Unmarshal(documents[i].JSON, &manager) != nil || manager.Kind != "Deployment" || manager.Name != wellknown.ManagerName {
+	for _, object := range objects {
+		if object.GetKind() != "Deployment" || object.GetName() != wellknown.ManagerName {
 			continue
+		}
+		var manager appsv1.Deployment
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &manager); err != nil {
+			return err
 		}
 		if err := l.TurnOn(ctx, &manager, l.options.ManagerEnv, l.options.Modules...); err != nil {
 			return err
 		}
-		documents[i].JSON, err = json.Marshal(&manager)
+		object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&manager)
 		return err
 	}
 	return errors.New("config/default has no Deployment " + wellknown.ManagerName)

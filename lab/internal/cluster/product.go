@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,13 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	nearsidev1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
-	"github.com/nearside-operator/nearside/internal/text/limits"
-	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"github.com/nearside-operator/nearside/internal/testcluster/install"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/standin/openshift"
@@ -35,14 +31,14 @@ func (l *Lab) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	documents, err := kustomize(filepath.Join(root, "config", "default"))
+	objects, err := install.Render(filepath.Join(root, "config", "default"))
 	if err != nil {
 		return err
 	}
-	if err := l.enableModules(ctx, documents); err != nil {
+	if err := l.enableModules(ctx, objects); err != nil {
 		return err
 	}
-	if err := l.applyAll(ctx, documents); err != nil {
+	if err := install.Apply(ctx, l.Config, l.Client, objects); err != nil {
 		return err
 	}
 	return l.Await(ctx, "the manager", func(ctx context.Context) error {
@@ -55,20 +51,6 @@ func (l *Lab) install(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-func kustomize(dir string) ([]yamlfile.Document, error) {
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy // namespaces and definitions first
-	resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
-	if err != nil {
-		return nil, fmt.Errorf("building %s: %w", dir, err)
-	}
-	rendered, err := resources.AsYaml()
-	if err != nil {
-		return nil, fmt.Errorf("building %s: %w", dir, err)
-	}
-	return yamlfile.Parse(dir, bytes.NewReader(rendered), limits.Strict)
 }
 
 // podFaults tells why containers in Nearside's namespace are not running.

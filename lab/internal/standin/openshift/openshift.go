@@ -7,9 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
@@ -21,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nearside-operator/nearside/internal/testcluster/install"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 )
 
@@ -40,31 +38,13 @@ const (
 // release is the one that the pinned openshift/api describes.
 const release = "4.22.0"
 
-// CRDFiles lists the manifests of the APIs that Nearside uses. A hosted cluster has no machine configuration.
+// CRDFiles lists the manifests of the APIs that Nearside uses.
 func CRDFiles(ctx context.Context, hosted bool) ([]string, error) {
 	dir, err := assets.ModuleDir(ctx, ".", "github.com/openshift/api")
 	if err != nil {
 		return nil, err
 	}
-	groups := map[string][]string{
-		"config":   {"clusterversions-Default", "clusteroperators", "infrastructures-Default", "apiservers-Default"},
-		"security": {"securitycontextconstraints"},
-	}
-	if !hosted {
-		groups["machineconfiguration"] = []string{"machineconfigpools-Default", "machineconfigs", "kubeletconfigs"}
-	}
-	var files []string
-	for group, names := range groups {
-		for _, name := range names {
-			pattern := filepath.Join(group, "v1", "zz_generated.crd-manifests", "*_"+name+".crd.yaml")
-			found, err := fs.Glob(os.DirFS(dir), pattern)
-			if len(found) != 1 {
-				return nil, errors.Join(fmt.Errorf("%s: want one %s, found %d", dir, pattern, len(found)), err)
-			}
-			files = append(files, filepath.Join(dir, found[0]))
-		}
-	}
-	return files, nil
+	return install.OpenShiftCRDs(dir, hosted)
 }
 
 // Identify creates the objects by which a program knows OpenShift, or HyperShift if hosted.
