@@ -4,25 +4,21 @@ package clusterapi
 
 import (
 	"context"
-	"crypto/x509/pkix"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/nearside-operator/nearside/internal/text/limits"
-	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"crypto/tls"
+	"crypto/x509"
+	"strconv"
+
 	"github.com/nearside-operator/nearside/lab/internal/assets"
-	"github.com/nearside-operator/nearside/lab/internal/cluster"
-	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
@@ -71,15 +67,14 @@ func readCRDs(dir string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	return options.CRDs, err
 }
 
-func (m *Management) startManager(ctx context.Context, name, webhooks string) error {
-	host, dir := m.NewAddress(), filepath.Join(m.Dir, "cluster-api-"+name)
-	port, err := controlplane.FreePort(ctx, host)
-	if err != nil {
+func (m *Management) startManager(ctx context.Context, name, manifests string) error {
+	webhooks := envtest.WebhookInstallOptions{Paths: []string{manifests}, LocalServingHost: m.NewAddress()}
+	if err := webhooks.PrepWithoutInstalling(); err != nil {
 		return err
 	}
-	pair, err := m.Authority.Issue(pkix.Name{CommonName: name}, host)
-	if err := errors.Join(err, os.Mkdir(dir, 0o700),
-		os.WriteFile(filepath.Join(dir, "tls.crt"), pair.Cert, 0o600), os.WriteFile(filepath.Join(dir, "tls.key"), pair.Key, 0o600)); err != nil {
+	dir, port := filepath.Join(m.Dir, "cluster-api-"+name), strconv.Itoa(webhooks.LocalServingPort)
+	defer func() { _ = webhooks.Cleanup() }()
+	if err := os.CopyFS(dir, os.DirFS(webhooks.LocalServingCertDir)); err != nil {
 		return err
 	}
 	p, err := process.Start(process.Spec{
@@ -92,38 +87,18 @@ func (m *Management) startManager(ctx context.Context, name, webhooks string) er
 		return err
 	}
 	m.managers = append(m.managers, p)
-	address := net.JoinHostPort(host, port)
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool()}}
+	dialer.Config.RootCAs.AppendCertsFromPEM(webhooks.LocalServingCAData)
 	if err := m.Await(ctx, "its webhooks", func(ctx context.Context) error {
-		_, _, err := cluster.Get(ctx, "https://"+address, "")
-		return err
+		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(webhooks.LocalServingHost, port))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	}); err != nil {
 		return err
 	}
-	return m.registerWebhooks(ctx, name, webhooks, address)
-}
-
-func (m *Management) registerWebhooks(ctx context.Context, name, file, address string) error {
-	documents, err := yamlfile.Read(file, limits.Strict)
-	if err != nil {
-		return err
-	}
-	var mutating admissionv1.MutatingWebhookConfiguration
-	var validating admissionv1.ValidatingWebhookConfiguration
-	if len(documents) != 2 {
-		return fmt.Errorf("%s: want a mutating and a validating configuration", file)
-	}
-	if err := errors.Join(json.Unmarshal(documents[0].JSON, &mutating), json.Unmarshal(documents[1].JSON, &validating)); err != nil {
-		return err
-	}
-	point := func(c *admissionv1.WebhookClientConfig) {
-		*c = admissionv1.WebhookClientConfig{URL: new("https://" + address + *c.Service.Path), CABundle: m.Authority.PEM}
-	}
-	for i := range mutating.Webhooks {
-		point(&mutating.Webhooks[i].ClientConfig)
-	}
-	for i := range validating.Webhooks {
-		point(&validating.Webhooks[i].ClientConfig)
-	}
-	mutating.Name, validating.Name = "cluster-api-"+name, "cluster-api-"+name
-	return errors.Join(m.Client.Create(ctx, &mutating), m.Client.Create(ctx, &validating))
+	// The three managers' files give their configurations the same names.
+	webhooks.MutatingWebhooks[0].Name, webhooks.ValidatingWebhooks[0].Name = "cluster-api-"+name, "cluster-api-"+name
+	return webhooks.Install(m.Config)
 }

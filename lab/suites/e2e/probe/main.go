@@ -52,8 +52,12 @@ func run(ctx context.Context, args []string) error {
 		return serveDevices(ctx, args[1])
 	case "allocations":
 		return printAllocations(ctx)
-	case "find", "mounts", "size":
-		return inspect(args[0], args[1], args[2])
+	case "find":
+		return find(args[1], args[2])
+	case "mounts":
+		return printMounts(args[1])
+	case "size":
+		return printSize(args[1], args[2])
 	case "drop-certificate":
 		return errors.Join(os.Remove(kubeletRoot+"/pki/kubelet.crt"), os.Remove(kubeletRoot+"/pki/kubelet.key"))
 	case "replace-config-json":
@@ -118,24 +122,27 @@ func processOf(container string) (string, error) {
 	return "", fmt.Errorf("container %s has no process", container)
 }
 
-// inspect runs one of the commands that look into a container.
-func inspect(command, container, argument string) error {
+func printMounts(container string) error {
 	process, err := processOf(container)
-	switch {
-	case err != nil:
-		return err
-	case command == "find":
-		return find(process+"/root/", argument)
-	case command == "mounts":
-		mounts, err := os.ReadFile(filepath.Join(process, "mountinfo"))
-		fmt.Print(string(mounts))
+	if err != nil {
 		return err
 	}
-	info, err := os.Stat(process + "/root" + argument)
-	if err == nil {
-		fmt.Print(info.Size())
-	}
+	mounts, err := os.ReadFile(filepath.Join(process, "mountinfo"))
+	fmt.Print(string(mounts))
 	return err
+}
+
+func printSize(container, path string) error {
+	process, err := processOf(container)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(process + "/root" + path)
+	if err != nil {
+		return err
+	}
+	fmt.Print(info.Size())
+	return nil
 }
 
 func replace(path string) error {
@@ -149,7 +156,12 @@ func replace(path string) error {
 	return os.Rename(path+".new", path)
 }
 
-func find(root, name string) error {
+func find(container, name string) error {
+	process, err := processOf(container)
+	if err != nil {
+		return err
+	}
+	root := process + "/root/"
 	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil && path != "." && errors.Is(err, fs.ErrNotExist):
