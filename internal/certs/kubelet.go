@@ -51,10 +51,7 @@ func NewKubeletClient(api *rest.Config, trust Trust) (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots := settings.RootCAs
-	// VerifyConnection replaces the standard check. The handshake still proves that the server has the certificate's key.
-	settings.InsecureSkipVerify, settings.ServerName = true, ""
-	settings.VerifyConnection = func(state tls.ConnectionState) error { return trust.Verify(roots, state.PeerCertificates) }
+	trust.Enforce(settings)
 	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{TLSClientConfig: settings, DisableKeepAlives: true})
 	if err != nil {
 		return nil, err
@@ -65,8 +62,15 @@ func NewKubeletClient(api *rest.Config, trust Trust) (*http.Client, error) {
 	}, nil
 }
 
-// Verify checks a chain that crypto/tls has parsed, which is never empty. It takes the authority from roots, and ignores CAFile.
-func (t Trust) Verify(roots *x509.CertPool, chain []*x509.Certificate) error {
+// Enforce replaces the standard check of a server. It takes the authority from the settings, and ignores CAFile.
+// The handshake still proves that the server has the certificate's key.
+func (t Trust) Enforce(settings *tls.Config) {
+	settings.InsecureSkipVerify, settings.ServerName = true, ""
+	settings.VerifyConnection = func(state tls.ConnectionState) error { return t.verify(settings.RootCAs, state.PeerCertificates) }
+}
+
+// verify checks a chain that crypto/tls has parsed, which is never empty.
+func (t Trust) verify(roots *x509.CertPool, chain []*x509.Certificate) error {
 	leaf := chain[0]
 	if t.Insecure || slices.ContainsFunc(t.Pinned, func(pinned []byte) bool { return bytes.Equal(pinned, leaf.Raw) }) {
 		return nil

@@ -84,13 +84,8 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // dial checks the certificate by the trust of the request that needs the connection.
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	trust, _ := ctx.Value(trustKey{}).(certs.Trust) // the zero value trusts nothing
-	roots := c.credentials.Load().Authorities
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: &tls.Config{
-		MinVersion: tls.VersionTLS12,
-		// VerifyConnection replaces the standard check. The handshake still proves that the server has the certificate's key.
-		InsecureSkipVerify: true,
-		VerifyConnection:   func(state tls.ConnectionState) error { return trust.Verify(roots, state.PeerCertificates) },
-	}}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: &tls.Config{RootCAs: c.credentials.Load().Authorities}}
+	trust.Enforce(dialer.Config)
 	return dialer.DialContext(ctx, network, address)
 }
 
