@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 const podSecurityLabel = "pod-security.kubernetes.io/enforce"
@@ -60,7 +61,7 @@ func (p *pool) untoleratedTaint(node *corev1.Node) (taint corev1.Taint, found bo
 	if p.group.Config != nil {
 		tolerations = p.group.Config.Tolerations
 	}
-	return corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, repelsDaemons, true)
+	return corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, podinfo.RepelsDaemons, true)
 }
 
 // toleratedNodes are those of the pool's nodes on which its DaemonSet makes a pod.
@@ -69,13 +70,4 @@ func (p *pool) toleratedNodes() []*corev1.Node {
 		_, repels := p.untoleratedTaint(node)
 		return repels
 	})
-}
-
-// repelsDaemons leaves out the taints that the DaemonSet controller tolerates by itself.
-func repelsDaemons(taint *corev1.Taint) bool {
-	automatic := []string{
-		corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
-		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure,
-	}
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(automatic, taint.Key)
 }

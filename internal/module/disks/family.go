@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // FamilyFor names the first claim of a new pod, unless a stored family is the pod's. Unique must differ for each pod.
@@ -98,8 +99,7 @@ func Inherits(config *v1.DiskConfig, pod *corev1.Pod, node *corev1.Node, sets []
 }
 
 func runsOn(pod *corev1.Pod, node *corev1.Node) bool {
-	_, barred := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations,
-		func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, false)
+	_, barred := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, podinfo.RepelsDaemons, true)
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node) // an invalid term matches no node
 	return matches && !barred
 }
