@@ -3,7 +3,6 @@ package disks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -113,7 +112,7 @@ func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) 
 	conflict := r.conflicts.check(ctx, &config, pods)
 	outcome := errors.Join(r.converge(ctx, &config), conflict)
 	if err := r.writeStatus(ctx, &config, pods, outcome); err != nil {
-		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
+		return ctrl.Result{}, err
 	}
 	if conflict != nil || errors.Is(outcome, errTooManySelectors) {
 		return ctrl.Result{RequeueAfter: upkeepInterval}, nil
