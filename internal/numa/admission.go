@@ -199,7 +199,7 @@ func (a *admission) verdict() Verdict {
 	v := Verdict{Fit: a.fit(), Reason: a.reason, Fault: a.fault, Work: a.work.duration()}
 	if a.cause == Fits {
 		for i, h := range a.hints {
-			v.Containers = append(v.Containers, Placement{a.shape.containers[i].name, h.zones})
+			v.Containers = append(v.Containers, Placement{Name: a.shape.containers[i].name, Zones: h.zones, Unaligned: h.zones != 0 && !h.aligns})
 		}
 	}
 	return v

@@ -97,27 +97,3 @@ func (n *Node) Demand(p *Pod, resource corev1.ResourceName) int64 {
 	}
 	return s.peak(pool.resource)
 }
-
-// Stranded is the free amount that no pod of one zone can use: CPUs and memory
-// outside the zone that has most, and devices whose zones have no free CPU.
-func (n *Node) Stranded(resource corev1.ResourceName) int64 {
-	m := n.machine
-	p := m.poolNamed(resource)
-	if p == nil || p.kind == kindDevice && !m.pinCPUs {
-		return 0
-	}
-	var sum, most int64
-	if p.kind != kindDevice {
-		for zone := range p.zones.All() {
-			free := n.Free(resource, zone)
-			sum, most = sum+free, max(most, free)
-		}
-		return sum - most
-	}
-	for _, l := range p.lots {
-		if l.zones != 0 && m.cpus.within(l.zones, n.states[0].free) == 0 {
-			sum += n.states[0].free[l.index]
-		}
-	}
-	return sum
-}

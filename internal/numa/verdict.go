@@ -45,6 +45,8 @@ type Verdict struct {
 type Placement struct {
 	Name  string
 	Zones Mask
+	// Unaligned is set where the container has nothing to align, so that Zones binds it to nothing.
+	Unaligned bool
 }
 
 // Fault has the numbers behind a refusal.

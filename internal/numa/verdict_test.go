@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -142,12 +141,6 @@ var _ = It("ranks the node that lacks least as the closest", func() {
 	shortfall := func(h host) float64 { return h.node().Judge(pod("app 8")).Shortfall() }
 	Expect(shortfall(zones(2).free(6, 6))).To(Equal(0.25))
 	Expect(shortfall(zones(2).free(2, 4))).To(Equal(0.5))
-})
-
-var _ = It("counts what no pod of one zone can use as stranded", func() {
-	node := zones(2).free(0, 6).gpus(in(0, 2), in(1, 1)).node()
-	Expect(node.Stranded(gpu)).To(BeEquivalentTo(2))
-	Expect(zones(3).free(4, 6, 2).node().Stranded(corev1.ResourceCPU)).To(BeEquivalentTo(6))
 })
 
 func BenchmarkCheck(b *testing.B) {

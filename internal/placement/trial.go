@@ -136,7 +136,7 @@ func (t Trial) Message() string {
 func describeFit(v numa.Verdict) string {
 	var parts []string
 	for _, c := range v.Containers {
-		if c.Zones != 0 && c.Zones != v.Zones {
+		if c.Zones != 0 && c.Zones != v.Zones && !c.Unaligned {
 			parts = append(parts, c.Name+" in "+c.Zones.String())
 		}
 	}

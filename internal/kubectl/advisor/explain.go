@@ -32,6 +32,7 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 	e.Fits = room && len(e.Blockers) == 0 && e.State != answer.StateRefused
 	e.TotalsFit = len(groups) > 0 && groups[0][0].Stage == placement.StageZones
 	e.Notes = append(e.Notes, c.caveats(s, q)...)
+	e.Notes = append(e.Notes, unpinnedNotes(s.pod)...)
 
 	switch {
 	case len(e.Blockers) > 0:
@@ -106,21 +107,10 @@ func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 		e.Notes = append(e.Notes, "another exporter wrote the node's report, which does not say what each pod holds")
 	case at >= 0:
 		e.Holders = holders(n, &n.Report.Pods[at])
+		e.Notes = append(e.Notes, unpinnedNotes(pod)...)
 	case n.Report.Holds(numa.NewPod(pod)):
 		e.Notes = append(e.Notes, "the node's report does not list the pod yet")
 	default:
 		e.Notes = append(e.Notes, "the pod holds nothing in any zone: "+whyUnpinned(pod, n.Report))
 	}
-}
-
-func whyUnpinned(pod *corev1.Pod, report *numa.Report) string {
-	switch {
-	case report.Config.CPUPolicy != numa.CPUPolicyStatic:
-		return "its kubelet does not have cpuManagerPolicy: static"
-	case pod.Status.QOSClass != corev1.PodQOSGuaranteed:
-		return "for CPUs of its own, every container needs CPU and memory limits equal to its requests"
-	case pod.Spec.Resources != nil:
-		return "its kubelet does not pin a pod that sets spec.resources"
-	}
-	return "only a container that asks for a whole number of CPUs gets its own"
 }

@@ -41,7 +41,9 @@ func (c *Cluster) awaitedRoom(s Subject, q query) []answer.Remedy {
 		return nil
 	}
 	if pods := q.awaited(q.Try(n)); len(pods) > 0 {
-		return []answer.Remedy{removal(n, pods)}
+		remedy := removal(n, pods)
+		remedy.Reason = answer.ReasonPreemption
+		return []answer.Remedy{remedy}
 	}
 	return nil
 }

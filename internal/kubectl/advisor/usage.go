@@ -16,17 +16,31 @@ func (c *Cluster) Usage(nodes []*placement.Node) *answer.Usage {
 	usage := &answer.Usage{Header: c.Header("Usage"), Pools: []answer.PoolUsage{}}
 	probes := probes{}
 	for _, members := range byPool(nodes, func(n *placement.Node) string { return n.Pool }) {
-		pool := answer.PoolUsage{Name: members[0].Pool}
+		pool := answer.PoolUsage{Name: members[0].Pool, Totals: totalsOf(members)}
 		for _, n := range members {
-			node := usageOf(n, probes)
-			pool.Nodes = append(pool.Nodes, node)
-			for _, total := range node.Totals {
-				pool.Totals = addTotal(pool.Totals, total)
-			}
+			pool.Nodes = append(pool.Nodes, usageOf(n, probes))
 		}
 		usage.Pools = append(usage.Pools, pool)
 	}
 	return usage
+}
+
+// totalsOf adds up what the nodes have, have free and have stranded.
+func totalsOf(nodes []*placement.Node) []answer.Total {
+	var totals []answer.Total
+	for _, n := range nodes {
+		state := n.Sampled().View.State
+		if state == nil {
+			continue
+		}
+		for _, name := range state.Resources() {
+			for _, stock := range state.Stocks(name) {
+				amount := answer.Amount{Resource: name, Allocatable: stock.Allocatable, Free: stock.Free}
+				totals = addTotal(totals, answer.Total{Amount: amount, Stranded: stock.Stranded})
+			}
+		}
+	}
+	return totals
 }
 
 // NodeUsage is Usage for one node, with what each pod holds.

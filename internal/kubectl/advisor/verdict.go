@@ -9,6 +9,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // likeness is equal for the nodes of one group.
@@ -53,10 +54,13 @@ func groupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 }
 
 func describe(t placement.Trial) answer.Verdict {
-	v := answer.Verdict{Cause: string(t.Cause), Message: t.Message()}
+	v := answer.Verdict{Cause: string(t.Cause), Message: t.Message(), Excluded: excluded(t)}
 	switch {
 	case t.Fits():
 		for _, c := range t.Verdict.Containers {
+			if c.Unaligned {
+				c.Zones = 0
+			}
 			v.Containers = append(v.Containers, answer.Placement{Name: c.Name, Zones: c.Zones.IDs()})
 		}
 	case t.Stage == placement.StageZones:
@@ -74,6 +78,14 @@ func describe(t placement.Trial) answer.Verdict {
 		v.Needs = []answer.Need{{Resource: name, Amount: float64(need) / scale, Free: []float64{float64(free) / scale}}}
 	}
 	return v
+}
+
+// excluded reports whether the pod was never meant for the node.
+func excluded(t placement.Trial) bool {
+	if t.Cause == placement.CauseTaint {
+		return wellknown.ReservesForControlPlane(*t.Query.Untolerated(t.Node.Object.Spec.Taints...))
+	}
+	return t.Cause == placement.CauseSelector || t.Cause == placement.CauseNodeName
 }
 
 func wantsOf(v numa.Verdict) []numa.Want {

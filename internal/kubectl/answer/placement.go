@@ -67,6 +67,8 @@ type Verdict struct {
 	// Cause is "fits", or the code of what stands in the way.
 	Cause   string `json:"cause"`
 	Message string `json:"message"`
+	// Excluded marks a node that the pod does not select, or that is kept for the control plane. Text leaves it out.
+	Excluded bool `json:"excluded,omitempty"`
 	// Containers says where those of a pod that fits would be aligned.
 	Containers []Placement `json:"containers,omitempty"`
 	// Container is the one at fault, unless that is the pod as a whole.
@@ -88,52 +90,6 @@ type Need struct {
 	Zones int `json:"zones,omitempty"`
 	// Free has one entry for each zone, or one for the node if Zones is 0.
 	Free []float64 `json:"free"`
-}
-
-// RemedyType says what a remedy changes.
-type RemedyType string
-
-// The types of remedy.
-const (
-	RemedyResize    RemedyType = "resize"
-	RemedyKubelet   RemedyType = "kubelet"
-	RemedyRemove    RemedyType = "remove"
-	RemedyTolerate  RemedyType = "tolerate"
-	RemedyUncordon  RemedyType = "uncordon"
-	RemedySelector  RemedyType = "selector"
-	RemedyScheduler RemedyType = "scheduler"
-	RemedyNodeGroup RemedyType = "node_group"
-)
-
-// Remedy is a change that, by itself, makes the pod fit.
-type Remedy struct {
-	Type    RemedyType `json:"type"`
-	Message string     `json:"message"`
-	// Node is one on which the changed pod or cluster was found to fit.
-	Node string `json:"node"`
-
-	// One of these is set, as the type requires.
-	Resizes       []Resize           `json:"resizes,omitempty"`
-	Setting       *Setting           `json:"setting,omitempty"`
-	Pods          []Ref              `json:"pods,omitempty"`
-	Toleration    *corev1.Toleration `json:"toleration,omitempty"`
-	SchedulerName string             `json:"schedulerName,omitempty"`
-}
-
-// Resize is a new request, and a new limit if the two were equal.
-type Resize struct {
-	// Container is empty for spec.resources.
-	Container string              `json:"container,omitempty"`
-	Resource  corev1.ResourceName `json:"resource"`
-	From      string              `json:"from"`
-	// To is empty if the resource is to be removed from the requests and limits.
-	To string `json:"to"`
-}
-
-// Setting is a new value for a field of the KubeletConfiguration.
-type Setting struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
 }
 
 // Capacity is the answer of capacity.

@@ -21,7 +21,7 @@ var _ = Describe("the text of", func() {
 	It("top", func() {
 		Expect(on(fragmented(), "top")).To(prints(0, `
 Pool cnf: 2 nodes, single-numa-node per container
-Stranded: 11 of 22 free CPUs, 125Gi of 251Gi free memory
+Stranded: 11 of 22 free CPUs, 2Gi of 251Gi free memory
 
 NODE   ZONE  CPU               MEMORY               LARGEST POD
 cnf-0  0     #####... 6 free   #....... 62Gi free   6 CPUs, 63Gi
@@ -48,7 +48,7 @@ default/web           app        0      2-5        1Gi memory
 	It("top for a large pool, which is short and has the most stranded nodes", func() {
 		var nodes []*build.Node
 		for i := range 200 {
-			nodes = append(nodes, build.NewNode(fmt.Sprintf("n%03d", i)).Free(16, i/199*9))
+			nodes = append(nodes, build.NewNode(fmt.Sprintf("n%03d", i)).Free(10, i/199*9))
 		}
 		out := on(build.Of(nodes...), "top").Out
 		Expect(strings.Count(out, "\n")).To(BeNumerically("<", 30))
@@ -59,9 +59,9 @@ default/web           app        0      2-5        1Gi memory
 		Expect(on(fragmented(), "explain", "du")).To(prints(1, `
 Pod default/du fits on none of 3 nodes.
 
-POOL    NODES  CLOSEST  VERDICT
-cnf     2      cnf-0    app needs 8 CPUs in one zone; free: 6, 6
-(none)  1      master   the pod does not tolerate taint node-role.kubernetes.io/control-plane:NoSchedule
+POOL  NODES  CLOSEST  VERDICT
+cnf   2      cnf-0    app needs 8 CPUs in one zone; free: 6, 6
+... and 1 node that the pod is not meant for.
 
 Any one of these gets it running:
   - ask for cpu: 6 instead of 8 for app (the most that fits) [cnf-0]

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +41,6 @@ landed, or why the kubelet refused it. Exit with 0 if the pod fits, and 1 if not
 	return cmd
 }
 
-// maxGroups bounds the table for people. Each node can be a group of its own, as when each has another taint.
-const maxGroups = 20
-
 func printExplanation(t *plainText, e *answer.Explanation) {
 	t.linef("%s %s.", subjectName(e.Subject), headline(e))
 	printHolders(t, e.Holders)
@@ -83,6 +79,8 @@ func headline(e *answer.Explanation) string {
 		return "has ended; a new pod like it " + room(e)
 	case len(e.Blockers) > 0:
 		return "is blocked; otherwise it " + room(e)
+	case makingRoom(e) != "":
+		return makingRoom(e)
 	}
 	return room(e)
 }
@@ -99,18 +97,4 @@ func room(e *answer.Explanation) string {
 		return "fits on none of " + advisor.Count(all, "node")
 	}
 	return fmt.Sprintf("fits on %d of %s", fitting, advisor.Count(all, "node"))
-}
-
-func printGroups(t *plainText, groups []answer.Group) {
-	if len(groups) == 0 {
-		return
-	}
-	rows := [][]string{{"POOL", "NODES", "CLOSEST", "VERDICT"}}
-	for _, group := range groups[:min(len(groups), maxGroups)] {
-		rows = append(rows, []string{poolName(group.Pool), strconv.Itoa(len(group.Nodes)), group.Nodes[0], group.Message})
-	}
-	t.table(rows)
-	if len(groups) > maxGroups {
-		t.linef("... and %s; -o yaml lists all.", advisor.Count(len(groups)-maxGroups, "more group"))
-	}
 }

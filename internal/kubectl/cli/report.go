@@ -69,7 +69,7 @@ func renderPage(report *answer.FleetReport) ([]byte, error) {
 		"used":     func(amount answer.Amount) string { return percent(usedShare(amount)) },
 		"stranded": func(total answer.Total) string { return percent(float64(total.Stranded) / float64(total.Allocatable)) },
 		"dense":    func(pool answer.PoolUsage) bool { return len(pool.Nodes) > maxCards },
-		"closest":  func(groups []answer.Group) []answer.Group { return groups[:min(len(groups), maxGroups)] },
+		"closest":  closestGroups,
 	}).Parse(pageSource)
 	if err != nil {
 		return nil, err
@@ -78,6 +78,11 @@ func renderPage(report *answer.FleetReport) ([]byte, error) {
 	err = page.Execute(&out, report)
 	// The template escapes markup, but leaves control characters and bidi overrides.
 	return []byte(text.Printable(out.String(), "\n")), err
+}
+
+func closestGroups(all []answer.Group) []answer.Group {
+	groups := relevantGroups(all)
+	return groups[:min(len(groups), maxGroups)]
 }
 
 // maxCards is the size above which a pool is drawn with a small tile for each node, instead of a card.

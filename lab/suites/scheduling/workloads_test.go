@@ -116,7 +116,7 @@ var _ = Describe("Real workloads", func() {
 		eventually(ctx, filler).Should(beGone())
 		pinned("c", strict, 8).run(ctx)
 		pinned("d", strict, 2).run(ctx)
-		Eventually(metric(ctx, `stranded{resource="cpu"}`)).Should(BeEquivalentTo(5+8+8+20), "5 on the split node, and a zone of each idle one")
+		Eventually(metric(ctx, `stranded{resource="cpu"}`)).Should(BeEquivalentTo(3), "what the split node's roomier zone lacks, and nothing on the idle nodes")
 
 		pod := pinned("choosy", "", 6)
 		pod.Spec.NodeSelector = nil
