@@ -81,7 +81,7 @@ func (c *Cluster) FromFile(w workload.Workload) Subject {
 				s.missingClass = *name
 			}
 		}
-		workload.Default(part.Pod, c.Snapshot.LimitRanges, class)
+		podinfo.Default(part.Pod, c.Snapshot.LimitRanges, class)
 		s.parts = append(s.parts, part)
 	}
 	s.pod, s.replicas = s.parts[0].Pod, s.parts[0].Wanted

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	release "github.com/nearside-operator/nearside/internal/version"
 )
 
@@ -135,7 +136,7 @@ func (l *loader) sources() []source {
 	const ours = "nodetopology.openshift.io/v1"
 	sources := []source{
 		{api: "v1", resource: "nodes", required: true, keep: into(&s.Nodes, stripNode)},
-		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, stripPod),
+		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, podinfo.Strip),
 			consequence: "node totals leave out other namespaces' pods, pools are unknown, and every report is taken as current"},
 		{api: "v1", resource: "namespaces", keep: into(&s.Namespaces, nil), consequence: "routing by namespace label is unknown"},
 		{api: ours, resource: ResourceOperators, optional: true, keep: into(&s.Operators, nil), consequence: "node groups are unknown"},

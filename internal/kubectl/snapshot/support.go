@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -63,7 +64,7 @@ func (s *Support) noteCRD(crd *apiextensionsv1.CustomResourceDefinition) {
 
 func stripTemplate(template *corev1.PodTemplateSpec) {
 	stripMeta(template)
-	stripPodSpec(&template.Spec)
+	podinfo.StripSpec(&template.Spec)
 }
 
 // stripConfigMap keeps the values that the operator wrote, and of others only the keys.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
@@ -125,7 +126,7 @@ var _ = Describe("a manifest", func() {
 				Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Default: list, DefaultRequest: list}},
 			}}
 		}
-		workload.Default(found[0].Templates[0].Pod, []corev1.LimitRange{defaults("web", "1Gi"), defaults("ran", "2Gi")}, nil)
+		podinfo.Default(found[0].Templates[0].Pod, []corev1.LimitRange{defaults("web", "1Gi"), defaults("ran", "2Gi")}, nil)
 		want := corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("2Gi")}
 		Expect(found[0].Templates[0].Pod.Spec.Containers[0].Resources).To(BeComparableTo(corev1.ResourceRequirements{Limits: want, Requests: want}))
 	})

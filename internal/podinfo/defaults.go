@@ -1,4 +1,4 @@
-package workload
+package podinfo
 
 import (
 	"maps"
@@ -7,15 +7,13 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
-
-	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Default fills in what the API server would on creation, given the LimitRanges
 // of the cluster and the pod's RuntimeClass, which may be nil.
 func Default(pod *corev1.Pod, ranges []corev1.LimitRange, class *nodev1.RuntimeClass) {
 	spec := &pod.Spec
-	for c := range podinfo.Containers(spec) {
+	for c := range Containers(spec) {
 		c.Resources.Requests = fill(c.Resources.Requests, c.Resources.Limits)
 		for i := range c.Ports {
 			if spec.HostNetwork && c.Ports[i].HostPort == 0 {
@@ -58,7 +56,7 @@ func applyLimitRange(spec *corev1.PodSpec, limitRange *corev1.LimitRange) {
 		if item.Type != corev1.LimitTypeContainer {
 			continue
 		}
-		for c := range podinfo.Containers(spec) {
+		for c := range Containers(spec) {
 			c.Resources.Limits = fill(c.Resources.Limits, item.Default)
 			c.Resources.Requests = fill(c.Resources.Requests, item.DefaultRequest)
 		}
