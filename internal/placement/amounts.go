@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"math"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -50,6 +52,17 @@ func (a Amounts) add(other Amounts, times int64) {
 	for name, amount := range other {
 		a[name] += times * amount
 	}
+}
+
+// holds is how often a pod's requests go into the amounts.
+func (a Amounts) holds(requests Amounts) int {
+	times := int64(math.MaxInt32)
+	for name, amount := range requests {
+		if amount > 0 {
+			times = min(times, max(a[name], 0)/amount)
+		}
+	}
+	return int(times)
 }
 
 // RequestsOf is what the scheduler charges a node for the pod, its place among the node's pods included.

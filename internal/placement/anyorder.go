@@ -13,6 +13,10 @@ func (c *Cluster) InAnyOrder(question Question, rivals ...Replicas) *Answer {
 		r.rival = true
 		s.add(r)
 	}
+	if len(rivals) == 0 && s.fillIsBest() && !s.local(s.pods[0]) {
+		s.finish(nil)
+		return c.InOrder(question)
+	}
 	for _, r := range s.pods {
 		if r.rival || r.Count == 0 {
 			continue
@@ -36,16 +40,18 @@ func (s *search) crowdOut(r *Replicas) bool {
 	if len(open) == 0 {
 		return true
 	}
-	if local && s.tooManyToClose(r, open) {
-		return false
+	if local {
+		if closed, decided := s.crowdOutLocally(r, open); decided {
+			return closed
+		}
 	}
 	onlyOpen := local && !s.dependent() // a pod on any other node then changes nothing
 	for _, other := range s.pods {
-		for i := 0; i < len(s.nodes) && other.Count > 0; i++ {
+		for i := 0; i < len(s.nodes) && other.Count > 0 && !s.budget.Exhausted(); i++ {
 			if onlyOpen && !slices.Contains(open, i) {
 				continue
 			}
-			if s.mayHaveRoom(other, i) && (other.rival || other.Query.peers.allow(s.nodes[i].Object)) {
+			if s.mayTake(other, i) {
 				undo := s.place(other, i)
 				if s.crowdOut(r) {
 					return true
@@ -55,6 +61,27 @@ func (s *search) crowdOut(r *Replicas) bool {
 		}
 	}
 	return false
+}
+
+// crowdOutLocally is for an r to which each pod can close only its own node. It decides the common sets without trying their orders.
+func (s *search) crowdOutLocally(r *Replicas, open []int) (closed, decided bool) {
+	if len(open) > s.left() {
+		return false, true
+	}
+	loads, possible := s.closeAll(r, open)
+	if !possible {
+		return false, true
+	}
+	closed = loads != nil && s.attempt(func() bool {
+		s.placeLoads(loads, s.mayTake)
+		return len(s.openTo(r, 1)) == 0
+	})
+	return closed, closed
+}
+
+// mayTake reports whether the scheduler could put one of the replicas on the i-th node.
+func (s *search) mayTake(r *Replicas, i int) bool {
+	return s.mayHaveRoom(r, i) && (r.rival || r.Query.peers.allow(s.nodes[i].Object))
 }
 
 // openTo returns the positions of up to limit nodes that take one more of r.

@@ -113,6 +113,14 @@ func (n *Node) with(q *Query, uid types.UID) *Node {
 	return &after
 }
 
+// key is equal for copies of a node whose zones treat all further pods alike. It is not always known.
+func (n *Node) key() (key string, known bool) {
+	if n.View.State == nil {
+		return "", true
+	}
+	return n.View.State.Key()
+}
+
 // Without returns the node after the pods have left it.
 func (n *Node) Without(pods ...*corev1.Pod) *Node {
 	if len(pods) == 0 {

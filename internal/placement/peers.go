@@ -78,13 +78,22 @@ func (p *peers) needsOthers() bool { return len(p.affinity)+len(p.spreads) > 0 }
 func (p *peers) closesOtherNodes(other *corev1.Pod) bool {
 	spansNodes := func(terms []term, pod *corev1.Pod) bool {
 		return slices.ContainsFunc(terms, func(t term) bool {
-			return t.matches(p.cluster, pod) && (t.key != corev1.LabelHostname || !p.cluster.uniqueHostnames)
+			return t.matches(p.cluster, pod) && p.spansNodes(t)
 		})
 	}
 	_, theirs := podinfo.RequiredTerms(other.Spec.Affinity)
-	firstOfGroup := len(p.affinity) > 0 && len(p.matching) == 0 && p.matchesAffinity(other)
-	return firstOfGroup || spansNodes(p.antiAffinity, other) || spansNodes(newTerms(other, theirs), p.pod) ||
+	return p.awaitsFirst(other) || spansNodes(p.antiAffinity, other) || spansNodes(newTerms(other, theirs), p.pod) ||
 		slices.ContainsFunc(p.spreads, func(s *spread) bool { return s.matches(other) })
+}
+
+// spansNodes reports whether a domain of the term can have several nodes.
+func (p *peers) spansNodes(t term) bool {
+	return t.key != corev1.LabelHostname || !p.cluster.uniqueHostnames
+}
+
+// awaitsFirst reports whether the other pod would be the first of those that the pod must be near.
+func (p *peers) awaitsFirst(other *corev1.Pod) bool {
+	return len(p.affinity) > 0 && len(p.matching) == 0 && p.matchesAffinity(other)
 }
 
 // count notes that pods have come to a node, or with a delta of -1 have left it.
@@ -134,16 +143,21 @@ func (p *peers) check(node *corev1.Node) (Cause, string) {
 			return CauseAffinity, t.key
 		}
 	}
+	if key := p.conflict(node); key != "" {
+		return CauseAntiAffinity, key
+	}
+	return Fits, ""
+}
+
+// conflict gives the key of an anti-affinity that closes the node to the pod, if there is one.
+func (p *peers) conflict(node *corev1.Node) string {
 	first := ""
 	for key := range p.conflicting {
 		if p.conflicting.has(key, node) && (first == "" || key < first) {
 			first = key
 		}
 	}
-	if first != "" {
-		return CauseAntiAffinity, first
-	}
-	return Fits, ""
+	return first
 }
 
 // term is a required term of pod affinity or anti-affinity.

@@ -16,14 +16,19 @@ type Question struct {
 	Pods []Replicas
 	// Gone are pods of the cluster's nodes that leave before the first of Pods comes.
 	Gone []*corev1.Pod
-	// Budget limits the search. Nil allows none.
+	// Budget limits the search. Nil gives it defaultTrials, and trialsPerNode more for each template and node.
 	Budget *Budget
+	// Partial has [Cluster.InOrder] go on with the later templates when one runs out of room.
+	Partial bool
 	// Gradual has each pod started and reported before the next comes. Where a
 	// node could be in many states, one is followed, so the answer is an estimate.
 	Gradual bool
 	// Progress, if not nil, is told the number of pods placed so far by [Cluster.InOrder].
 	Progress func(placed int)
 }
+
+// The default budget is a fraction of a second. Like pods, or a launcher and its workers, need far less.
+const defaultTrials, trialsPerNode = 50_000, 10
 
 // Replicas are the pods of one template.
 type Replicas struct {
@@ -35,6 +40,8 @@ type Replicas struct {
 	// rival marks pods that take room, but need not fit. cordoned is a node that is closed to the pods.
 	rival    bool
 	cordoned string
+	// domain is that which the search has picked for pods that must be together.
+	domain domain
 	// noRoom caches, by position, which of the cluster's own nodes refuse the pods.
 	noRoom []bool
 }
@@ -113,12 +120,14 @@ type search struct {
 	peers   []*peers
 	budget  *Budget
 	gradual bool
+	// undo takes back the placements of the current attempt. It is nil outside one.
+	undo *[]func()
 }
 
 func (c *Cluster) newSearch(question Question) *search {
 	s := &search{Answer: Answer{cluster: c, gone: question.Gone, nodes: slices.Clone(c.Nodes)}, budget: question.Budget, gradual: question.Gradual}
 	if s.budget == nil {
-		s.budget = &Budget{}
+		s.budget = &Budget{Trials: defaultTrials + trialsPerNode*len(question.Pods)*len(c.Nodes)}
 	}
 	if s.gradual {
 		for i, n := range s.nodes {
@@ -171,6 +180,14 @@ func (s *search) left() (count int) {
 	return count
 }
 
+func (s *search) everyNode() []int {
+	positions := make([]int, len(s.nodes))
+	for i := range positions {
+		positions[i] = i
+	}
+	return positions
+}
+
 // room checks all but pod affinity and spread. The result has no cause if the node was not tried.
 func (s *search) room(r *Replicas, i int) Result {
 	n := s.nodes[i]
@@ -182,15 +199,20 @@ func (s *search) room(r *Replicas, i int) Result {
 
 // fits reports whether the i-th node is sure to take one of the replicas.
 func (s *search) fits(r *Replicas, i int) bool {
+	return s.hasRoom(r, i) && r.Query.peers.allow(s.nodes[i].Object)
+}
+
+// hasRoom is fits without pod affinity and spread.
+func (s *search) hasRoom(r *Replicas, i int) bool {
 	unchanged := s.nodes[i] == s.cluster.Nodes[i]
-	if unchanged && r.noRoom[i] {
+	if unchanged && r.noRoom[i] || !r.domain.has(s.nodes[i]) {
 		return false
 	}
 	result := s.room(r, i)
 	if unchanged && !result.Fits() && result.Cause != "" {
 		r.noRoom[i] = true
 	}
-	return result.Fits() && r.Query.peers.allow(s.nodes[i].Object)
+	return result.Fits()
 }
 
 // mayHaveRoom is also true where the verdict depends on the kubelet's state: a report could tell the scheduler which it is.
@@ -223,6 +245,28 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 		count(-1)
 		s.nodes[i], s.Placed = before, s.Placed[:len(s.Placed)-1]
 	}
+}
+
+// placeOnTrial is place for a caller that leaves the undoing to [search.attempt].
+func (s *search) placeOnTrial(r *Replicas, i int) {
+	undo := s.place(r, i)
+	if s.undo != nil {
+		*s.undo = append(*s.undo, undo)
+	}
+}
+
+// attempt takes back what try has placed, unless it returns true.
+func (s *search) attempt(try func() bool) bool {
+	var placements []func()
+	s.undo = &placements
+	succeeded := try()
+	s.undo = nil
+	if !succeeded {
+		for _, undo := range slices.Backward(placements) {
+			undo()
+		}
+	}
+	return succeeded
 }
 
 // asReported does what the node's next reports would: init containers end, and the possible states grow few again.

@@ -22,6 +22,14 @@ var _ = Describe("In a given order", func() {
 		Expect(a.Why().Message()).To(Equal("app needs 6 CPUs in one zone; free: 3, 5"))
 	})
 
+	It("goes on with the later templates if it is asked to", func() {
+		c, question := machines(cpus(6, 5)).ask(0, pinned("huge", 7), pinned("large", 6), pinned("vast", 8))
+		question.Partial = true
+		a := c.InOrder(question)
+		Expect(steps(a)).To(HaveExactElements("large on n0/0"))
+		Expect(a.Failed.Pod.Name).To(Equal("huge"))
+	})
+
 	It("counts the room of the pods that go first, and leaves the query as it was", func() {
 		c, question := machines(cpus(4)).bind(pinned("old", 4), "n0").ask(0, apart(pinned("new", 4), "old", "rack"))
 		question.Gone = c.Nodes[0].Pods
@@ -44,7 +52,7 @@ var _ = Describe("In some order", func() {
 	It("tries other orders", func() {
 		a := machines(cpus(6, 4)).inSomeOrder(ample, four, three, three)
 		Expect(a.Fits).To(BeTrue())
-		Expect(steps(a)).To(HaveExactElements("three on n0/0", "four on n0/1", "three on n0/0"))
+		Expect(steps(a)).To(HaveExactElements("three on n0/0", "three on n0/0", "four on n0/1"))
 	})
 
 	It("says when the budget ended the search, and what failed in the first attempt", func() {
@@ -55,6 +63,51 @@ var _ = Describe("In some order", func() {
 	It("needs no budget to say how many like pods fit", func() {
 		a := machines(slices.Repeat([][]zone{cpus(8, 8)}, 50)...).inSomeOrder(0, times(256, apart(pinned("worker", 3), "other", host))...)
 		Expect(a).To(And(HaveField("Fits", false), HaveField("CutShort", false), HaveField("Placed", HaveLen(200))))
+	})
+})
+
+var _ = Describe("A job of hundreds of pods on thousands of nodes, with the default budget", func() {
+	// In the first 64 nodes, each zone has room for two workers and nothing else. The others have room only for a launcher, or none.
+	cluster := func(others int) scene {
+		return machines(slices.Concat(slices.Repeat([][]zone{cpus(8, 8)}, 64), slices.Repeat([][]zone{cpus(others, others)}, 2000))...)
+	}
+	job := func(launcher, workers int) []*corev1.Pod {
+		return append(times(workers, pinned("worker", 4)), pinned("launcher", launcher))
+	}
+	decides := func(s scene, pods []*corev1.Pod, some, all bool) {
+		GinkgoHelper()
+		c, question := s.ask(0, pods...)
+		question.Budget = nil
+		Expect(c.InSomeOrder(question)).To(And(HaveField("Fits", some), HaveField("CutShort", false)))
+		Expect(c.InAnyOrder(question)).To(And(HaveField("Fits", all), HaveField("CutShort", false)))
+	}
+
+	It("is decided for a launcher and workers", func() {
+		s := cluster(2)
+		decides(s, job(2, 255), true, true)
+		decides(s, job(2, 256), true, false)
+		decides(s, job(3, 256), false, false)
+		decides(s, job(2, 257), false, false)
+	})
+
+	It("is decided for workers that spread", func() {
+		worker := pinned("worker", 4)
+		worker.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+			{MaxSkew: 1, TopologyKey: "rack", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: app("worker")},
+		}
+		s := cluster(1)
+		decides(s, times(256, worker), true, true)
+		decides(s, times(257, worker), false, false)
+	})
+
+	It("finds the one rack that has room for workers that must be together", func() {
+		s, worker := cluster(2), near(pinned("worker", 4), "worker", "rack")
+		s.Nodes[0].Spec.Unschedulable = true
+		for workers, fits := range map[int]bool{128: true, 129: false} {
+			c, question := s.ask(0, append(times(workers, worker), pinned("launcher", 2))...)
+			question.Budget = nil
+			Expect(c.InSomeOrder(question)).To(And(HaveField("Fits", fits), HaveField("CutShort", false)))
+		}
 	})
 })
 
