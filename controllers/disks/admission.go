@@ -2,8 +2,6 @@ package disks
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,11 +12,12 @@ import (
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -30,16 +29,9 @@ type webhooks struct {
 }
 
 func (w webhooks) serve(mgr ctrl.Manager) error {
-	profile, err := w.Cluster.TLS.Option()
-	if err != nil {
-		return err
-	}
-	server := webhook.NewServer(webhook.Options{Host: w.podIP.String(), Port: w.WebhookPort, TLSOpts: []func(*tls.Config){
-		profile, func(c *tls.Config) { c.GetCertificate, c.NextProtos = w.certificates.serving, []string{"http/1.1"} },
-	}})
-	server.Register(podPath, &webhook.Admission{Handler: admission.HandlerFunc(w.admitPod)})
-	server.Register(configPath, &webhook.Admission{Handler: admission.HandlerFunc(w.admitConfig)})
-	return mgr.Add(server)
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return w.endpoint.Serve(ctx, map[string]admission.HandlerFunc{podPath: w.admitPod, configPath: w.admitConfig})
+	}))
 }
 
 // admitPod puts claims into new pods. It creates nothing, so a dry run or a refusal leaves nothing behind.
@@ -72,13 +64,7 @@ func (w webhooks) admitPod(ctx context.Context, request admission.Request) admis
 		}
 		warnings = append(warnings, more...)
 	}
-	// Both sides go through our types, so that the patch leaves alone the fields of a newer Kubernetes.
-	before, err1 := json.Marshal(&pod)
-	after, err2 := json.Marshal(changed)
-	if err := errors.Join(err1, err2); err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...)
+	return webhook.PatchPod(&pod, changed).WithWarnings(warnings...)
 }
 
 func (w webhooks) inject(ctx context.Context, pod *corev1.Pod, config *v1.DiskConfig, unique string) (warnings []string, err error) {

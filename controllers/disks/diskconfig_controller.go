@@ -22,6 +22,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
@@ -115,7 +116,7 @@ func (r *DiskConfigReconciler) Reconcile(ctx context.Context, req ctrl.Request) 
 		return ctrl.Result{}, err
 	}
 	if conflict != nil || errors.Is(outcome, errTooManySelectors) {
-		return ctrl.Result{RequeueAfter: upkeepInterval}, nil
+		return ctrl.Result{RequeueAfter: host.UpkeepInterval}, nil
 	}
 	return ctrl.Result{}, errors.Join(condition.Faults(outcome)...)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"path"
 	"strconv"
 	"time"
@@ -13,13 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // settings come from the manager's environment, which a Subscription can set.
 type settings struct {
-	podName          string
-	podIP            netip.Addr
+	pod              webhook.Pod
 	interval         time.Duration
 	insecureKubelets bool
 	kubeletRoot      string
@@ -27,16 +26,13 @@ type settings struct {
 }
 
 func readSettings(getenv func(string) string) (s settings, err error) {
-	var faults []error
+	s.pod, err = webhook.ReadPod(getenv)
+	faults := []error{err}
 	check := func(valid bool, name, want string) {
 		if !valid {
 			faults = append(faults, fmt.Errorf("the manager's %s is %q; set it to %s", name, getenv(name), want))
 		}
 	}
-	s.podIP, err = netip.ParseAddr(getenv("POD_IP"))
-	check(err == nil, "POD_IP", "the pod's address")
-	s.podName = getenv("PODNAME")
-	check(s.podName != "" || s.podIP.IsLoopback(), "PODNAME", "the pod's name")
 	s.interval, err = time.ParseDuration(cmp.Or(getenv("DISKS_INTERVAL"), "30s"))
 	check(err == nil && s.interval >= 100*time.Millisecond && s.interval <= 2*time.Minute, "DISKS_INTERVAL", "a duration from 100ms to 2m")
 	s.insecureKubelets, err = strconv.ParseBool(cmp.Or(getenv("DISKS_KUBELET_INSECURE_TLS"), "false"))
@@ -54,8 +50,9 @@ type installation struct {
 	host.Env
 	settings
 	// live has no cache.
-	live   client.Client
-	helper *deployer.Helper
+	live     client.Client
+	helper   *deployer.Helper
+	endpoint *webhook.Endpoint
 }
 
 // install applies objects of the module's own, which go when it is turned off.

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,20 +65,18 @@ func Command(args []string) error {
 	return hotmount.Run(args)
 }
 
-// upkeepInterval is how often the module's own objects, certificate and token are checked.
-const upkeepInterval = time.Minute
-
 func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	s, err := readSettings(os.Getenv)
 	if err != nil {
 		return err
 	}
-	live, err := uncachedClient(mgr, mgr.GetScheme())
+	live, err := host.UncachedClient(mgr, mgr.GetScheme())
 	if err != nil {
 		return err
 	}
 	cached, scheme := mgr.GetClient(), mgr.GetScheme()
 	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live, scheme)}
+	own.endpoint = env.Webhooks.Endpoint(thisModule.Name, s.pod)
 	events, readings := EventService{mgr.GetEventRecorder("nearside.dev/disks")}, &readings{delay: s.interval / 6}
 	kubelets := volumestats.NewClient(s.insecureKubelets)
 	context.AfterFunc(ctx, guard.Func(ctx, kubelets.Close))
@@ -111,7 +108,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		return err
 	}
 	for _, runnable := range []manager.RunnableFunc{
-		upkeep(own.forbidDeletion), upkeep(registry.refresh), upkeep(access.refresh), upkeep(own.applyQuota),
+		host.Upkeep(own.forbidDeletion), host.Upkeep(registry.refresh), host.Upkeep(access.refresh), host.Upkeep(own.applyQuota),
 		func(ctx context.Context) error { return hotAdd.startWhenAllowed(ctx, mgr) },
 		func(ctx context.Context) error {
 			context.AfterFunc(ctx, guard.Func(ctx, func() { close(stopMonitor) }))
@@ -124,25 +121,6 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		}
 	}
 	return nil
-}
-
-func uncachedClient(mgr ctrl.Manager, scheme *runtime.Scheme) (client.Client, error) {
-	return client.New(mgr.GetConfig(), client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
-}
-
-// upkeep repeats a task. If the first run fails, the module fails and says why.
-func upkeep(task func(context.Context) error) manager.RunnableFunc {
-	return func(ctx context.Context) error {
-		if err := task(ctx); err != nil {
-			return err
-		}
-		for guard.Sleep(ctx, upkeepInterval) {
-			if err := task(ctx); err != nil && ctx.Err() == nil {
-				ctrl.LoggerFrom(ctx).Error(err, "Could not refresh the objects of the disks module")
-			}
-		}
-		return nil
-	}
 }
 
 // retryEachMinute suits work that a quota or a policy can refuse, since no watch says when that ends.

@@ -2,10 +2,7 @@ package disks
 
 import (
 	"context"
-	"crypto/x509"
-	"errors"
 	"testing"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -19,34 +16,6 @@ func TestModule(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Module disks")
 }
-
-var _ = It("serves only a certificate that the API servers trust, for a year of renewals and outages", func() {
-	const host = "nearside-disks.nearside.svc"
-	c, serials := certificates{host: host}, map[string]bool{}
-	// What was published last, and what an API server that lags still has.
-	var published, lagging []byte
-	start := time.Now()
-	for step := range 365 {
-		now := start.Add(time.Duration(step) * 24 * time.Hour)
-		lagging = published
-		_ = c.renew(now, func(bundle []byte) error {
-			if step%7 > 3 {
-				return errors.New("the API server is down")
-			}
-			published = bundle
-			return nil
-		})
-		serving, err := c.serving(nil)
-		Expect(err).NotTo(HaveOccurred())
-		serials[serving.Leaf.SerialNumber.String()] = true
-		for _, bundle := range [][]byte{published, lagging} {
-			if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(bundle) || step > 0 {
-				Expect(serving.Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: now})).NotTo(BeEmpty())
-			}
-		}
-	}
-	Expect(len(serials)).To(BeNumerically("~", 6, 1))
-})
 
 var _ = It("gives an address to the newer of two nodes, and hands out a copy of the table", func() {
 	node := func(name string, created int64, kind corev1.NodeAddressType, address string) corev1.Node {

@@ -37,7 +37,7 @@ func setupCore(core ctrl.Manager, env host.Env, enabled bool) error {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return err
 	}
-	live, err := uncachedClient(core, scheme)
+	live, err := host.UncachedClient(core, scheme)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/operator/deployer"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -73,7 +74,7 @@ func (p *podPolicy) spec() registrationv1.ValidatingAdmissionPolicySpec {
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{p.namespace},
 			}}},
 			ResourceRules: []registrationv1.NamedRuleWithOperations{{
-				RuleWithOperations: rules(corev1.SchemeGroupVersion.WithResource("pods"), registrationv1.Create)[0],
+				RuleWithOperations: webhook.Rules(corev1.SchemeGroupVersion.WithResource("pods"), registrationv1.Create)[0],
 			}},
 		},
 		Variables: []registrationv1.Variable{
@@ -125,7 +126,7 @@ func (i *installation) forbidDeletion(ctx context.Context) error {
 		MatchConstraints: &registrationv1.MatchResources{
 			MatchPolicy: new(registrationv1.Equivalent), NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
 			ResourceRules: []registrationv1.NamedRuleWithOperations{{
-				RuleWithOperations: rules(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), registrationv1.Delete)[0],
+				RuleWithOperations: webhook.Rules(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), registrationv1.Delete)[0],
 			}},
 		},
 		Validations: []registrationv1.Validation{{

@@ -4,26 +4,22 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/webhook"
 )
 
 const (
-	// webhookName names both webhook configurations, their Service, and the admission policy and its binding.
+	// webhookName names both webhook configurations, and the admission policy and its binding.
 	webhookName = "nearside-disks"
 	podPath     = "/mutate-v1-pod"
 	configPath  = "/validate-discoblocks-ondat-io-v1-diskconfig"
-	// servingLabel is on the leader's pod, and holds that pod's UID.
-	servingLabel = "nearside.dev/disks-webhook"
 )
 
 // entry is one podSelector, and the namespaces in which some DiskConfig has it.
@@ -38,8 +34,8 @@ func (i *installation) podWebhooks(entries map[string]*entry, bundle []byte) *re
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		configuration.Webhooks = append(configuration.Webhooks, registrationv1.MutatingWebhook{
 			Name:         fmt.Sprintf("pods-%.8x.disks.nearside.dev", sha256.Sum256([]byte(key))),
-			ClientConfig: i.endpoint(podPath, bundle),
-			Rules:        rules(corev1.SchemeGroupVersion.WithResource("pods"), registrationv1.Create),
+			ClientConfig: i.endpoint.ClientConfig(podPath, bundle),
+			Rules:        webhook.Rules(corev1.SchemeGroupVersion.WithResource("pods"), registrationv1.Create),
 			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(entries[key].namespaces)),
 			}}},
@@ -65,34 +61,10 @@ func (i *installation) configWebhook(bundle []byte) *registrationv1.ValidatingWe
 		ObjectMeta: metav1.ObjectMeta{Name: webhookName},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name:          "diskconfigs.disks.nearside.dev",
-			ClientConfig:  i.endpoint(configPath, bundle),
-			Rules:         rules(v1.GroupVersion.WithResource("diskconfigs"), registrationv1.Create, registrationv1.Update),
+			ClientConfig:  i.endpoint.ClientConfig(configPath, bundle),
+			Rules:         webhook.Rules(v1.GroupVersion.WithResource("diskconfigs"), registrationv1.Create, registrationv1.Update),
 			FailurePolicy: new(registrationv1.Ignore), SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
-	}
-}
-
-func rules(resource schema.GroupVersionResource, operations ...registrationv1.OperationType) []registrationv1.RuleWithOperations {
-	return []registrationv1.RuleWithOperations{{Operations: operations, Rule: registrationv1.Rule{
-		APIGroups: []string{resource.Group}, APIVersions: []string{resource.Version}, Resources: []string{resource.Resource},
-	}}}
-}
-
-// endpoint is the Service. A manager on a loopback address, which no Service can lead to, is called directly.
-func (i *installation) endpoint(path string, bundle []byte) registrationv1.WebhookClientConfig {
-	if i.podIP.IsLoopback() {
-		return registrationv1.WebhookClientConfig{CABundle: bundle, URL: new("https://" + netip.AddrPortFrom(i.podIP, uint16(i.WebhookPort)).String() + path)}
-	}
-	return registrationv1.WebhookClientConfig{CABundle: bundle, Service: &registrationv1.ServiceReference{Namespace: i.Namespace, Name: webhookName, Path: &path}}
-}
-
-func (i *installation) webhookService(leader *corev1.Pod) *corev1.Service {
-	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: i.Namespace, Name: webhookName},
-		Spec: corev1.ServiceSpec{
-			Selector: map[string]string{servingLabel: string(leader.UID)},
-			Ports:    []corev1.ServicePort{{Name: "https", Protocol: corev1.ProtocolTCP, Port: 443, TargetPort: intstr.FromInt(i.WebhookPort)}},
-		},
 	}
 }

@@ -10,14 +10,13 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	"github.com/nearside-operator/nearside/internal/module/disks"
+	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
@@ -51,21 +50,15 @@ type registry struct {
 	cached client.Reader
 	policy *podPolicy
 
-	mu           sync.Mutex
-	certificates certificates
-	admitted     map[selection]admittedConfig
-	covered      sets.Set[selection]
+	mu       sync.Mutex
+	admitted map[selection]admittedConfig
+	covered  sets.Set[selection]
 	// guarded says that the policy is applied, and that the stored DiskConfigs have status.served.
 	guarded bool
 }
 
 func newRegistry(own *installation, cached client.Reader) *registry {
-	r := &registry{installation: own, cached: cached, policy: newPodPolicy(own.live, own.Namespace), admitted: map[selection]admittedConfig{}}
-	r.certificates.host = webhookName + "." + own.Namespace + ".svc"
-	if own.podIP.IsLoopback() {
-		r.certificates.host = own.podIP.String()
-	}
-	return r
+	return &registry{installation: own, cached: cached, policy: newPodPolicy(own.live, own.Namespace), admitted: map[selection]admittedConfig{}}
 }
 
 // serves reports whether the webhook can give config's disks to pods.
@@ -78,7 +71,7 @@ func (r *registry) refresh(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.guarded = false
-	return errors.Join(r.routeToLeader(ctx), r.publish(ctx))
+	return errors.Join(r.endpoint.RouteToLeader(ctx, r.live, r.install), r.publish(ctx))
 }
 
 // prune drops the selections that are no longer any DiskConfig's.
@@ -100,7 +93,7 @@ func (r *registry) cover(ctx context.Context, config *v1.DiskConfig) error {
 // coverAdmitted covers a DiskConfig before it is stored, so that a pod from the same file cannot slip past.
 func (r *registry) coverAdmitted(ctx context.Context, config *v1.DiskConfig) error {
 	r.mu.Lock()
-	r.admitted[selectionOf(config)] = admittedConfig{config, time.Now().Add(upkeepInterval)}
+	r.admitted[selectionOf(config)] = admittedConfig{config, time.Now().Add(host.UpkeepInterval)}
 	changed, err := r.include(ctx, config)
 	r.mu.Unlock()
 	if changed {
@@ -148,7 +141,7 @@ func (r *registry) publish(ctx context.Context) error {
 		covered.Insert(s)
 		budget -= cost
 	}
-	return r.certificates.renew(time.Now(), func(bundle []byte) error {
+	return r.endpoint.Publish(func(bundle []byte) error {
 		if err := r.install(ctx, r.podWebhooks(entries, bundle), r.configWebhook(bundle)); err != nil {
 			return fmt.Errorf("registering the webhook: %w", err)
 		}
@@ -199,22 +192,4 @@ func (r *registry) selecting(ctx context.Context) ([]*v1.DiskConfig, error) {
 		configs = append(configs, e.config)
 	}
 	return configs, nil
-}
-
-// routeToLeader points the webhook's Service at this pod alone, since a standby does not serve it.
-func (r *registry) routeToLeader(ctx context.Context) error {
-	if r.podIP.IsLoopback() {
-		return nil
-	}
-	var pod corev1.Pod
-	if err := r.live.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.podName}, &pod); err != nil {
-		return err
-	}
-	if before := pod.DeepCopy(); pod.Labels[servingLabel] != string(pod.UID) {
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, servingLabel, string(pod.UID))
-		if err := r.live.Patch(ctx, &pod, client.MergeFrom(before)); err != nil {
-			return fmt.Errorf("labelling the manager's pod for the webhook's Service: %w", err)
-		}
-	}
-	return r.install(ctx, r.webhookService(&pod))
 }

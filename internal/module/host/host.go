@@ -24,6 +24,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -46,6 +47,8 @@ type Env struct {
 	// Image is the manager's own.
 	Image       wellknown.Image
 	WebhookPort int
+	// Webhooks is shared by all modules. Add sets it.
+	Webhooks *webhook.Server
 }
 
 // Definition plugs a module into the manager.
@@ -67,6 +70,7 @@ type Definition struct {
 
 // Add makes the leader of core run the enabled modules, and speak for those that do not run.
 func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, env Env) error {
+	env.Webhooks = webhook.NewServer(env.Namespace, env.WebhookPort, env.Cluster.TLS)
 	for _, d := range definitions {
 		scheme := runtime.NewScheme()
 		if err := errors.Join(clientgoscheme.AddToScheme(scheme), d.AddToScheme(scheme)); err != nil {
