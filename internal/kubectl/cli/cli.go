@@ -59,6 +59,8 @@ type app struct {
 	output format
 	// from is the snapshot file, if the cluster is not to be read.
 	from string
+	// fleet is the fleet file, if its machines are to stand for the cluster.
+	fleet string
 }
 
 func (a *app) root() *cobra.Command {
@@ -82,7 +84,7 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 	a.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().VarP(&a.output, "output", "o", "print the answer as json or yaml")
 	for _, cmd := range []*cobra.Command{a.top(), a.explain(), a.capacity(), a.defrag(), a.doctor(), a.report()} {
-		cmd.Flags().StringVar(&a.from, "from", "", "read this file from gather, or - for standard input, instead of the cluster")
+		a.takeSource(cmd)
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(a.gather(),
@@ -97,8 +99,8 @@ func (a *app) namespace() (name string, explicit bool, err error) {
 	if name := *a.kube.Namespace; name != "" {
 		return name, true, nil
 	}
-	// The kubeconfig's namespace does not apply to a snapshot, which may be of another cluster.
-	if a.from != "" {
+	// The kubeconfig's namespace does not apply to a file, which may be of another cluster.
+	if a.offline() {
 		return "default", false, nil
 	}
 	name, _, err = a.kube.ToRawKubeConfigLoader().Namespace()
@@ -117,7 +119,7 @@ func (a *app) restConfig() (*rest.Config, error) {
 
 func explainConfig(err error) error {
 	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("there is no kubeconfig; give one with --kubeconfig, or read a snapshot with --from")
+		return errors.New("there is no kubeconfig; give one with --kubeconfig, or read a snapshot with --from, or a fleet file with --fleet")
 	}
 	return err
 }
@@ -134,6 +136,9 @@ func (a *app) cluster(ctx context.Context, options snapshot.Options) (*advisor.C
 func (a *app) snapshot(ctx context.Context, options snapshot.Options) (*snapshot.Snapshot, error) {
 	if a.from != "" {
 		return a.readSnapshot()
+	}
+	if a.fleet != "" {
+		return a.fleetSnapshot()
 	}
 	config, err := a.restConfig()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
+	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
@@ -60,8 +61,8 @@ func matching(names []string, typed string) ([]string, cobra.ShellCompDirective)
 
 // names lists pods, nodes or namespaces. On any error there is nothing to offer.
 func (a *app) names(ctx context.Context, resource, namespace string) []string {
-	if a.from != "" {
-		return a.namesInSnapshot(resource, namespace)
+	if a.offline() {
+		return a.namesInSnapshot(ctx, resource, namespace)
 	}
 	config, err := a.restConfig()
 	if err != nil {
@@ -79,11 +80,11 @@ func (a *app) names(ctx context.Context, resource, namespace string) []string {
 	return namesIn(list.Items, namespace)
 }
 
-func (a *app) namesInSnapshot(resource, namespace string) []string {
-	if a.from == "-" {
+func (a *app) namesInSnapshot(ctx context.Context, resource, namespace string) []string {
+	if a.from == "-" || a.fleet == "-" {
 		return nil
 	}
-	s, err := a.readSnapshot()
+	s, err := a.snapshot(ctx, snapshot.Options{})
 	if err != nil {
 		return nil
 	}

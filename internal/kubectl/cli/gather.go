@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -74,8 +73,10 @@ func (a *app) save(name string, content []byte) error {
 		return err
 	}
 	target, _ := os.Stat(name)
-	if source, err := os.Stat(a.from); err == nil && os.SameFile(source, target) {
-		return errors.New("--to names the snapshot that is being read; choose another file")
+	for kind, read := range map[string]string{"snapshot": a.from, "fleet file": a.fleet} {
+		if source, err := os.Stat(read); err == nil && os.SameFile(source, target) {
+			return fmt.Errorf("--to names the %s that is being read; choose another file", kind)
+		}
 	}
 	if err := os.WriteFile(name, content, 0o600); err != nil {
 		return fmt.Errorf("--to: %w", err)

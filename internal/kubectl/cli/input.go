@@ -126,6 +126,9 @@ func (a *app) documents(name string, recursive bool) ([]yamlfile.Document, error
 	if name == "-" && a.from == "-" {
 		return nil, errors.New("-f and --from cannot both read standard input")
 	}
+	if name == "-" && a.fleet == "-" {
+		return nil, errors.New("-f and --fleet cannot both read standard input")
+	}
 	if name == "-" {
 		return yamlfile.Parse("standard input", a.In, limits.AsKubectl)
 	}

@@ -19,6 +19,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,6 +66,9 @@ type Snapshot struct {
 	RuntimeClasses []nodev1.RuntimeClass          `json:"runtimeClasses,omitempty"`
 	Claims         []corev1.PersistentVolumeClaim `json:"persistentVolumeClaims,omitempty"`
 	Volumes        []corev1.PersistentVolume      `json:"persistentVolumes,omitempty"`
+
+	ResourceSlices []resourcev1.ResourceSlice `json:"resourceSlices,omitempty"`
+	DeviceClasses  []resourcev1.DeviceClass   `json:"deviceClasses,omitempty"`
 
 	Disks   *Disks   `json:"disks,omitempty"`
 	Support *Support `json:"support,omitempty"`

@@ -129,6 +129,9 @@ func (s *scanner) take(token []byte) error {
 }
 
 func (s *scanner) takeValue(token []byte, of *shape, selfChecked bool) error {
+	if of != nil && of.orOne && token[0] != '[' {
+		of = of.element
+	}
 	if of != nil {
 		s.decodedSize += of.size
 	}

@@ -12,6 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// OneOrList is a type that decodes from a list, or from one item in its place. The checks then go by the item's type.
+type OneOrList interface{ ListType() reflect.Type }
+
 // shape is what the scanner needs to know of the Go value that some JSON is decoded into.
 // It is nil where the JSON is passed over.
 type shape struct {
@@ -20,6 +23,8 @@ type shape struct {
 	size int
 	// amount marks a quantity, and custom a type with its own UnmarshalJSON.
 	amount, custom bool
+	// orOne marks a list for which one item can stand.
+	orOne bool
 	// element is set for a slice or a map, and fields for a struct.
 	element *shape
 	fields  map[string]*shape
@@ -67,6 +72,11 @@ func (known structs) describe(t reflect.Type, size uintptr) *shape {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 		size += t.Size()
+	}
+	if either, ok := reflect.Zero(t).Interface().(OneOrList); ok {
+		s := known.describe(either.ListType(), size)
+		s.orOne = true
+		return s
 	}
 	s := &shape{
 		goType: t,

@@ -14,7 +14,7 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return groups.Describe(cmd.OutOrStdout())
+			return fleet.Describe(cmd.OutOrStdout(), groups)
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
 // outage is how long a fault on a node lasts.
@@ -141,7 +142,7 @@ func (n *lightNode) loseKubelet(ctx context.Context) error {
 // loseDevices turns the last device of each plugin unhealthy for a while.
 func (n *lightNode) loseDevices(ctx context.Context) (err error) {
 	for _, unhealthy := range []bool{true, false} {
-		for resource, devices := range n.group.Devices() {
+		for resource, devices := range fleet.Devices(n.group) {
 			devices[len(devices)-1].Unhealthy = unhealthy
 			err = errors.Join(err, n.setDevices(ctx, resource, devices))
 		}

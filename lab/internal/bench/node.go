@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -54,7 +55,7 @@ func (n *lightNode) start(ctx context.Context) (err error) {
 	if err := n.kubelet.BatchWrites(); err != nil {
 		return err
 	}
-	for resource, devices := range n.group.Devices() {
+	for resource, devices := range fleet.Devices(n.group) {
 		if err := n.kubelet.SetDevices(resource, devices); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
@@ -36,7 +37,7 @@ func packingTrace(seed uint64, length int) []job {
 
 func (r *run) packing(ctx context.Context) error {
 	group := machines("gpu", packingNodes, 32, "single-numa-node")
-	group.DevicesPerZone = map[string]int{gpu: gpusPerZone}
+	group.DevicesPerZone = machine.Counts{gpu: machine.Each(gpusPerZone)}
 	traces := make([][]job, packingSeeds)
 	for i := range traces {
 		traces[i] = packingTrace(r.Seed+uint64(i), r.scaled(500))

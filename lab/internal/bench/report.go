@@ -38,7 +38,7 @@ type nodeKind struct {
 }
 
 func newNodeKind(group *fleet.Group, scratch string, stateFiles bool) (*nodeKind, error) {
-	kind := &nodeKind{group: group, hardware: group.Machine(), stateFiles: stateFiles}
+	kind := &nodeKind{group: group, hardware: fleet.Hardware(group), stateFiles: stateFiles}
 	sysfs := filepath.Join(scratch, "sysfs", group.Name)
 	if err := kind.hardware.WriteSysfs(sysfs); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
@@ -24,7 +25,7 @@ const (
 func crowdedFleet() (nodes fleet.Fleet) {
 	for _, policy := range []string{"single-numa-node", "restricted", "best-effort", "none"} {
 		group := withPinnedMemory(machines(policy, 1, 80, policy))
-		group.DevicesPerZone = map[string]int{gpu: 8, nic: 16}
+		group.DevicesPerZone = machine.Counts{gpu: machine.Each(8), nic: machine.Each(16)}
 		nodes = append(nodes, group)
 	}
 	return nodes

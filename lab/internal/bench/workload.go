@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubelet/config/v1beta1"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
@@ -23,7 +24,7 @@ const (
 func machines(name string, count, cpusPerZone int, policy string) fleet.Group {
 	cores := cpusPerZone/2 + 1
 	return fleet.Group{
-		Name: name, Count: count, Zones: 2, CoresPerZone: cores, ThreadsPerCore: 2, MemoryPerZone: resource.MustParse("64Gi"),
+		Name: name, Count: count, Zones: 2, CoresPerZone: machine.Each(cores), ThreadsPerCore: machine.Each(2), MemoryPerZone: machine.Each(resource.MustParse("64Gi")),
 		Kubelet: v1beta1.KubeletConfiguration{
 			TopologyManagerPolicy: policy, CPUManagerPolicy: "static",
 			ReservedSystemCPUs: fmt.Sprintf("0,%d,%d,%d", cores, 2*cores, 3*cores),
@@ -32,7 +33,7 @@ func machines(name string, count, cpusPerZone int, policy string) fleet.Group {
 }
 
 func withPinnedMemory(group fleet.Group) fleet.Group {
-	group.HugepagesPerZone = corev1.ResourceList{hugePages: resource.MustParse("16Gi")}
+	group.HugepagesPerZone = machine.Pools{hugePages: machine.Each(resource.MustParse("16Gi"))}
 	group.Kubelet.MemoryManagerPolicy, group.Kubelet.SystemReserved = "Static", map[string]string{"memory": "924Mi"}
 	group.Kubelet.ReservedMemory = []v1beta1.MemoryReservation{{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}}}
 	return group
@@ -41,11 +42,11 @@ func withPinnedMemory(group fleet.Group) fleet.Group {
 // mixedFleet has five kinds of node, which between them have every policy, both scopes, whole cores, pinned memory and devices.
 func mixedFleet(each int) fleet.Fleet {
 	telco := withPinnedMemory(machines("telco", each, 16, "single-numa-node"))
-	telco.DevicesPerZone, telco.Kubelet.CPUManagerPolicyOptions = map[string]int{nic: 4}, map[string]string{"full-pcpus-only": "true"}
+	telco.DevicesPerZone, telco.Kubelet.CPUManagerPolicyOptions = machine.Counts{nic: machine.Each(4)}, map[string]string{"full-pcpus-only": "true"}
 	training := machines("training", each, 16, "restricted")
-	training.DevicesPerZone, training.Kubelet.TopologyManagerScope = map[string]int{gpu: 2, nic: 2}, "pod"
+	training.DevicesPerZone, training.Kubelet.TopologyManagerScope = machine.Counts{gpu: machine.Each(2), nic: machine.Each(2)}, "pod"
 	edge := machines("edge", each, 16, "single-numa-node")
-	edge.DevicesPerZone = map[string]int{gpu: 1, nic: 2}
+	edge.DevicesPerZone = machine.Counts{gpu: machine.Each(1), nic: machine.Each(2)}
 	return fleet.Fleet{telco, training, edge, withPinnedMemory(machines("hpc", each, 16, "best-effort")), machines("plain", each, 16, "none")}
 }
 

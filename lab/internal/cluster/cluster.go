@@ -83,6 +83,9 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if err := check(options); err != nil {
 		return nil, err
 	}
+	if options.Fleet.HasListAttributes() {
+		options.APIServerFlags = append([]string{"--feature-gates=DRAListTypeAttributes=true"}, options.APIServerFlags...)
+	}
 	options.logf("Starting etcd, the API server, the controller manager and the default scheduler")
 	cp, err := controlplane.Start(ctx, controlplane.Options{APIServerFlags: options.APIServerFlags, Log: options.Log})
 	if err != nil {
@@ -114,7 +117,7 @@ func check(options Options) error {
 	if options.Platform == platform.HyperShift && !slices.ContainsFunc(options.Fleet, func(g fleet.Group) bool { return g.Count > 0 && len(g.Taints) == 0 }) {
 		return errors.New("on HyperShift the operator runs on a worker; give the fleet a node without taints")
 	}
-	return options.Fleet.Validate()
+	return fleet.Check(options.Fleet)
 }
 
 func (o Options) logf(format string, args ...any) { fmt.Fprintf(o.Log, format+"\n", args...) }

@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -37,7 +38,7 @@ func (l *Lab) addFleet(ctx context.Context) error {
 func (l *Lab) controlPlaneGroup() fleet.Group {
 	group := fleet.Group{
 		Name: fleet.ControlPlane, Count: cmp.Or(l.options.ControlPlaneNodes, 1), Pool: fleet.ControlPlane,
-		Zones: 1, CoresPerZone: 4, MemoryPerZone: resource.MustParse("16Gi"),
+		Zones: 1, CoresPerZone: machine.Each(4), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
 		Taints: []corev1.Taint{{Key: openshift.RoleLabelPrefix + fleet.ControlPlane, Effect: corev1.TaintEffectNoSchedule}},
 	}
 	switch l.options.Platform {
@@ -56,6 +57,11 @@ func (l *Lab) controlPlaneGroup() fleet.Group {
 
 // AddNode starts one node of a group. The prepare functions run before the cluster learns of it.
 func (l *Lab) AddNode(ctx context.Context, name string, group fleet.Group, prepare ...func(*node.Node)) (*node.Node, error) {
+	for _, class := range (fleet.Fleet{group}).DeviceClasses() {
+		if err := l.Client.Create(ctx, &class); client.IgnoreAlreadyExists(err) != nil {
+			return nil, fmt.Errorf("creating DeviceClass %s: %w", class.Name, err)
+		}
+	}
 	n, err := node.New(l.ControlPlane, l.nodeSpec(name, &group))
 	if err != nil {
 		return nil, err
@@ -81,7 +87,7 @@ func (l *Lab) AddNode(ctx context.Context, name string, group fleet.Group, prepa
 func (l *Lab) nodeSpec(name string, group *fleet.Group) node.Spec {
 	spec := node.Spec{
 		Name: name, Labels: map[string]string{openshift.RoleLabelPrefix + group.PoolName(): ""}, Taints: group.Taints,
-		Machine: group.Machine(), Devices: group.Devices(), Config: &group.Kubelet, Host: group.Host,
+		Machine: fleet.Hardware(group), Devices: fleet.Devices(group), DRA: group.DRA(), Config: &group.Kubelet, Host: group.Host,
 	}
 	if l.options.Platform != platform.Kubernetes {
 		spec.Host.ConfigFile = cmp.Or(spec.Host.ConfigFile, openshift.KubeletConfigFile)

@@ -46,7 +46,7 @@ func (d *numaDemo) start(ctx context.Context) error {
 		return err
 	}
 	heading("A lab: a real control plane, and the kubelet's own admission code on made-up machines")
-	if err := groups.Describe(os.Stdout); err != nil {
+	if err := fleet.Describe(os.Stdout, groups); err != nil {
 		return err
 	}
 	fmt.Println()

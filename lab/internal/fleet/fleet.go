@@ -1,106 +1,115 @@
-// Package fleet describes the machines of a lab, and reads such a description from a file.
+// Package fleet has what the lab adds to the fleets of package machine: its own limits,
+// the kubelet's own check of a group's settings, and a group's hardware as the managers take it.
 package fleet
 
 import (
 	"cmp"
+	_ "embed" // for the default fleet
+	"errors"
 	"fmt"
 	"path"
-	"slices"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/kubelet/config/v1beta1"
-
+	"github.com/nearside-operator/nearside/internal/machine"
+	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
-// DefaultPool is the pool of a group that names none.
-const DefaultPool = "worker"
-
 // Fleet is a lab's worker nodes.
-type Fleet []Group
+type Fleet = machine.Fleet
 
 // Group is a number of like nodes.
-type Group struct {
-	// Name is the stem of the nodes' names: cnf gives cnf-0, cnf-1 and so on.
-	Name  string `json:"name"`
-	Count int    `json:"count"`
-	// Pool is the nodes' role, and their MachineConfigPool or NodePool.
-	Pool   string            `json:"pool,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
-	Taints []corev1.Taint    `json:"taints,omitempty"`
+type Group = machine.Group
 
-	Zones int `json:"zones"`
-	// Sockets defaults to one for each zone.
-	Sockets      int `json:"sockets,omitempty"`
-	CoresPerZone int `json:"coresPerZone"`
-	// ThreadsPerCore defaults to one.
-	ThreadsPerCore int `json:"threadsPerCore,omitempty"`
-	// CoresPerL3 defaults to one cache for each socket.
-	CoresPerL3 int `json:"coresPerL3,omitempty"`
-	// MemoryPerZone includes the huge pages.
-	MemoryPerZone    resource.Quantity   `json:"memoryPerZone"`
-	HugepagesPerZone corev1.ResourceList `json:"hugepagesPerZone,omitempty"`
-	DevicesPerZone   map[string]int      `json:"devicesPerZone,omitempty"`
+const (
+	// MaxNodes is bound by the two processes that each node runs.
+	MaxNodes = 500
+	// ControlPlane is the name of the lab's own group of nodes.
+	ControlPlane = "control-plane"
+)
 
-	Kubelet v1beta1.KubeletConfiguration `json:"kubelet,omitzero"`
-	Host    Host                         `json:"host,omitzero"`
-}
+//go:embed default.yaml
+var defaultFile string
 
-// PoolName returns the group's pool, or the default one.
-func (g *Group) PoolName() string { return cmp.Or(g.Pool, DefaultPool) }
+// Default returns the fleet of a lab that is given none.
+func Default() (Fleet, error) { return Parse(defaultFile) }
 
-// NodeNames lists the names of the group's nodes.
-func (g *Group) NodeNames() []string {
-	names := make([]string, g.Count)
-	for i := range names {
-		names[i] = fmt.Sprintf("%s-%d", g.Name, i)
+// Parse reads and checks the text of a fleet file.
+func Parse(text string) (Fleet, error) {
+	groups, err := machine.ReadFleet("the fleet", strings.NewReader(text))
+	if err := cmp.Or(err, checkForLab(groups)); err != nil {
+		return nil, err
 	}
-	return names
+	return groups, nil
 }
 
-// Machine returns the hardware of one node.
-func (g *Group) Machine() managers.Machine {
-	pages := map[corev1.ResourceName]int64{}
-	for name, amount := range g.HugepagesPerZone {
-		pages[name] = amount.Value()
+// Load reads a fleet file, and checks that a lab can run it.
+func Load(file string) (Fleet, error) {
+	groups, err := machine.LoadFleet(file)
+	if err != nil {
+		return nil, err
 	}
-	return managers.Shape{
-		Zones: g.Zones, Sockets: g.Sockets, CoresPerZone: g.CoresPerZone, ThreadsPerCore: g.ThreadsPerCore,
-		CoresPerL3: g.CoresPerL3, Memory: g.MemoryPerZone.Value(), HugePages: pages,
-	}.Machine()
+	if err := checkForLab(groups); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return groups, nil
 }
 
-// Devices returns one node's devices by resource. The second example.com/nic of zone 0 is nic-0-1.
-func (g *Group) Devices() map[string][]managers.Device {
+// Check returns the first reason why a lab cannot run the fleet, naming the group and the field.
+func Check(groups Fleet) error {
+	if err := groups.Validate(); err != nil {
+		return err
+	}
+	return checkForLab(groups)
+}
+
+func checkForLab(groups Fleet) error {
+	for i := range groups {
+		if err := checkGroup(&groups[i], groups[:i+1].Size()); err != nil {
+			return fmt.Errorf("%s: %w", machine.Locate(i, groups[i].Name), err)
+		}
+	}
+	return nil
+}
+
+func checkGroup(g *Group, nodesSoFar int) error {
+	switch {
+	case g.Name == ControlPlane:
+		return errors.New("name: the lab's own nodes have this name; choose another")
+	case g.Pool == ControlPlane || g.Pool == "master":
+		return errors.New("pool: the lab's own nodes have this role; choose another")
+	case nodesSoFar > MaxNodes:
+		return fmt.Errorf("count: brings the fleet to %d nodes, and a lab runs at most %d", nodesSoFar, MaxNodes)
+	case g.Machine().CompareVersion() != 0:
+		return fmt.Errorf("kubeletVersion: lab nodes run the managers of %s; remove the field to try the group with those", machine.KubeletVersion)
+	}
+	if err := managers.Check(Hardware(g), &g.Kubelet); err != nil {
+		return fmt.Errorf("kubelet: %s", strings.ReplaceAll(err.Error(), "invalid configuration: ", ""))
+	}
+	return nil
+}
+
+// Hardware returns that of one of a group's nodes.
+func Hardware(g *Group) managers.Machine {
+	m := g.Machine()
+	return managers.Machine{Zones: m.Zones, Storage: m.Storage}
+}
+
+// Devices returns the device plugins' devices on one of a group's nodes, by resource.
+func Devices(g *Group) map[string][]managers.Device {
 	devices := map[string][]managers.Device{}
-	for name, count := range g.DevicesPerZone {
-		for zone := range g.Zones {
-			for i := range count {
-				id := fmt.Sprintf("%s-%d-%d", path.Base(name), zone, i)
-				devices[name] = append(devices[name], managers.Device{ID: id, Zones: []int{zone}})
+	for _, pool := range g.Machine().Devices {
+		name := string(pool.Resource)
+		for _, group := range pool.Groups {
+			for index := range group.Healthy {
+				devices[name] = append(devices[name], NewDevice(name, group.Zones, index))
 			}
 		}
 	}
 	return devices
 }
 
-// Pools lists the fleet's pools in order of first mention.
-func (f Fleet) Pools() []string {
-	var pools []string
-	for i := range f {
-		if !slices.Contains(pools, f[i].PoolName()) {
-			pools = append(pools, f[i].PoolName())
-		}
-	}
-	return pools
-}
-
-// Size counts the nodes.
-func (f Fleet) Size() int {
-	size := 0
-	for i := range f {
-		size += f[i].Count
-	}
-	return size
+// NewDevice names the second example.com/nic of zone 0 nic-0-1, and the first without a zone nic-none-0.
+func NewDevice(resource string, zones numa.Mask, index int) managers.Device {
+	return managers.Device{ID: fmt.Sprintf("%s-%s-%d", path.Base(resource), cmp.Or(zones.String(), "none"), index), Zones: zones.IDs()}
 }

@@ -45,7 +45,11 @@ func resolve(machine Machine, given *v1beta1.KubeletConfiguration) (*settings, e
 			return nil, err
 		}
 	}
-	s.capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(s.config.MaxPods), resource.DecimalSI)
+	pods := int64(s.config.MaxPods)
+	if s.config.PodsPerCore > 0 {
+		pods = min(pods, int64(s.config.PodsPerCore)*s.capacity.Cpu().Value())
+	}
+	s.capacity[corev1.ResourcePods] = *resource.NewQuantity(pods, resource.DecimalSI)
 	return s, nil
 }
 
@@ -68,6 +72,9 @@ func (s *settings) setDefaults(Machine) error {
 		thresholds := maps.Clone(eviction.DefaultEvictionHard)
 		maps.Copy(thresholds, c.EvictionHard)
 		c.EvictionHard = thresholds
+	}
+	if !*c.LocalStorageCapacityIsolation {
+		delete(s.capacity, corev1.ResourceEphemeralStorage)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package managers
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,48 +19,35 @@ import (
 type Machine struct {
 	// Zones are in ascending order of ID. IDs may have gaps.
 	Zones []Zone
+	// Storage is the size of the root file system in bytes, or 0 for the default.
+	Storage int64
 }
 
-// Zone is one NUMA node. It may have no cores.
-type Zone struct {
-	ID    int
-	Cores []Core
-	// Memory is in bytes, huge pages included.
-	Memory int64
-	// HugePages gives the bytes in each pool, such as hugepages-1Gi.
-	HugePages map[corev1.ResourceName]int64
-	// ListsNoPages leaves out even the empty pools, as Linux can for a zone without memory.
-	ListsNoPages bool
-	// Distances has one entry for each of the machine's zones, in their order.
-	Distances []uint64
-}
+// Zone is one NUMA node.
+type Zone = machine.Zone
 
 // Core is one physical core.
 type Core = machine.Core
 
-// Shape describes a machine whose zones are all alike.
-type Shape machine.Shape
+// Shape is short for a group of a fleet whose zones are all alike. Amounts are bytes per zone.
+type Shape struct {
+	Zones, Sockets, CoresPerZone, ThreadsPerCore, CoresPerL3 int
+
+	Memory    int64
+	HugePages map[corev1.ResourceName]int64
+}
 
 // Machine lays the shape out.
 func (s Shape) Machine() Machine {
-	var m Machine
-	for id := range s.Zones {
-		zone := Zone{ID: id, Cores: machine.Shape(s).Cores(id), Memory: s.Memory, HugePages: s.HugePages}
-		for _, distance := range machine.Shape(s).Distances(id) {
-			zone.Distances = append(zone.Distances, uint64(distance))
-		}
-		m.Zones = append(m.Zones, zone)
+	group := machine.Group{
+		Zones: s.Zones, Sockets: s.Sockets,
+		CoresPerZone: machine.Each(s.CoresPerZone), ThreadsPerCore: machine.Each(s.ThreadsPerCore), CoresPerL3: machine.Each(s.CoresPerL3),
 	}
-	return m
-}
-
-// CPUs lists the zone's logical CPUs.
-func (z Zone) CPUs() []int {
-	var cpus []int
-	for _, core := range z.Cores {
-		cpus = append(cpus, core.CPUs...)
+	zones := group.Machine().Zones
+	for i := range zones {
+		zones[i].Memory, zones[i].HugePages = s.Memory, s.HugePages
 	}
-	return cpus
+	return Machine{Zones: zones}
 }
 
 // CPUs lists the machine's logical CPUs.
@@ -98,7 +86,7 @@ func (m Machine) pageSizes() (map[corev1.ResourceName]int64, error) {
 	return sizes, nil
 }
 
-func (z Zone) listed(pageSizes map[corev1.ResourceName]int64) map[corev1.ResourceName]int64 {
+func listed(z Zone, pageSizes map[corev1.ResourceName]int64) map[corev1.ResourceName]int64 {
 	if z.ListsNoPages {
 		return nil
 	}
@@ -114,17 +102,20 @@ func (m Machine) info() (*cadvisor.MachineInfo, error) {
 	info := &cadvisor.MachineInfo{NumCores: len(m.CPUs())}
 	sockets, caches := sets.New[int](), m.cacheGroups()
 	for _, zone := range m.Zones {
-		node := cadvisor.Node{Id: zone.ID, Memory: uint64(zone.Memory), Distances: zone.Distances}
-		for _, name := range slices.Sorted(maps.Keys(zone.listed(sizes))) {
+		node := cadvisor.Node{Id: zone.ID, Memory: uint64(zone.Memory)}
+		for _, distance := range zone.Distances {
+			node.Distances = append(node.Distances, uint64(distance))
+		}
+		for _, name := range slices.Sorted(maps.Keys(listed(zone, sizes))) {
 			node.HugePages = append(node.HugePages, cadvisor.HugePagesInfo{
 				PageSize: uint64(sizes[name] / 1024), NumPages: uint64(zone.HugePages[name] / sizes[name]),
 			})
 		}
-		threads := len(zone.CPUs())
 		for id, core := range zone.Cores {
 			found := cadvisor.Core{Id: id, Threads: core.CPUs, SocketID: core.Socket}
 			// cAdvisor files a cache of the zone's size under the zone, where the CPU manager does not look.
-			if len(caches[core.L3]) != threads {
+			// It takes the zone's other cores to have as many threads as this one.
+			if len(caches[core.L3]) != len(zone.Cores)*len(core.CPUs) {
 				found.UncoreCaches = []cadvisor.Cache{{Id: core.L3, Level: 3, Type: "Unified"}}
 			}
 			node.Cores = append(node.Cores, found)
@@ -136,13 +127,10 @@ func (m Machine) info() (*cadvisor.MachineInfo, error) {
 	return info, nil
 }
 
-// ephemeralStorage is the size of every machine's root file system.
-var ephemeralStorage = resource.MustParse("500Gi")
-
 func (m Machine) capacity() corev1.ResourceList {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(len(m.CPUs())), resource.DecimalSI),
-		corev1.ResourceEphemeralStorage: ephemeralStorage,
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(cmp.Or(m.Storage, machine.DefaultStorage), resource.BinarySI),
 	}
 	add := func(name corev1.ResourceName, bytes int64) {
 		sum := capacity[name]

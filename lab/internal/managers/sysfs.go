@@ -26,7 +26,7 @@ func (m Machine) WriteSysfs(dir string) error {
 	caches := m.cacheGroups()
 	for _, zone := range m.Zones {
 		ids = append(ids, zone.ID)
-		files.addZone(zone, zone.listed(sizes))
+		files.addZone(zone, listed(zone, sizes))
 		for _, core := range zone.Cores {
 			files.addCore(core, caches[core.L3])
 		}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	"github.com/nearside-operator/nearside/internal/machine"
 )
 
 // writeHost lays out what a kubelet has on its node's disk once it has started.
@@ -36,7 +36,7 @@ func (n *Node) RenewCertificate() error { return n.certificate.Sign(n.Name, n.Ro
 func (n *Node) writeConfig() error {
 	config := n.Kubelet.Config()
 	config.APIVersion, config.Kind = v1beta1.SchemeGroupVersion.String(), "KubeletConfiguration"
-	file, err := fleet.FieldsOf(config)
+	file, err := machine.FieldsOf(config)
 	if err != nil {
 		return err
 	}

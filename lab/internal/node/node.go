@@ -22,9 +22,9 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/kubelet/config/v1beta1"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
-	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
 
@@ -35,8 +35,9 @@ type Spec struct {
 	Taints  []corev1.Taint
 	Machine managers.Machine
 	Devices map[string][]managers.Device
+	DRA     []machine.DRAPool
 	Config  *v1beta1.KubeletConfiguration
-	Host    fleet.Host
+	Host    machine.Host
 }
 
 const kubeletRoot = "/var/lib/kubelet"
@@ -60,6 +61,7 @@ type Node struct {
 	up       gate
 	programs map[Program]*gate
 	standIn  atomic.Pointer[StandIn]
+	drivers  drivers
 
 	// lifecycle makes starts and stops serial, and guards the three functions below.
 	lifecycle   sync.Mutex
@@ -110,6 +112,9 @@ func (n *Node) Start(ctx context.Context) (err error) {
 	}
 	if err := n.register(ctx); err != nil {
 		return fmt.Errorf("registering node %s: %w", n.Name, err)
+	}
+	if err := n.SetDRADevices(ctx, n.DRA); err != nil {
+		return err
 	}
 	return n.startKubelet(ctx)
 }

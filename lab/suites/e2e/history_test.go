@@ -104,10 +104,7 @@ func labTwin(ctx context.Context, report *numa.Report) *managers.Kubelet {
 
 func machineOf(report *numa.Report) (machine managers.Machine) {
 	for _, reported := range report.Zones {
-		zone := managers.Zone{ID: reported.ID, HugePages: map[corev1.ResourceName]int64{}}
-		for _, distance := range reported.Distances {
-			zone.Distances = append(zone.Distances, uint64(distance))
-		}
+		zone := managers.Zone{ID: reported.ID, Distances: reported.Distances, HugePages: map[corev1.ResourceName]int64{}}
 		for _, group := range reported.Cores {
 			for _, threads := range group.Cores {
 				zone.Cores = append(zone.Cores, managers.Core{CPUs: threads.IDs(), Socket: group.Socket, L3: group.Cache})

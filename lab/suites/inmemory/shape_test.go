@@ -39,8 +39,8 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 
 	dir := Must(os.MkdirTemp(process.ScratchParent(), "shape-"))
 	DeferCleanup(os.RemoveAll, dir)
-	judge := Must(managers.New(group.Machine(), &group.Kubelet, dir))
-	for name, devices := range group.Devices() {
+	judge := Must(managers.New(fleet.Hardware(&group), &group.Kubelet, dir))
+	for name, devices := range fleet.Devices(&group) {
 		Expect(judge.SetDevices(name, devices)).To(Succeed())
 	}
 	capacity, allocatable := judge.Resources()

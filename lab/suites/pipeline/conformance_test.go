@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -32,8 +33,8 @@ var _ = Describe("numaresources-operator's own examples, applied unchanged", Ord
 		}
 		examples = filepath.Join(dir, "incumbent", "examples")
 		startLab(ctx, cluster.Options{Platform: platform.OpenShift, Bare: true, Fleet: fleet.Fleet{{
-			Name: "worker", Count: 2, Zones: 2, CoresPerZone: 20, ThreadsPerCore: 2,
-			MemoryPerZone: resource.MustParse("64Gi"), DevicesPerZone: map[string]int{"example.com/deviceA": 1},
+			Name: "worker", Count: 2, Zones: 2, CoresPerZone: machine.Each(20), ThreadsPerCore: machine.Each(2),
+			MemoryPerZone: machine.Each(resource.MustParse("64Gi")), DevicesPerZone: machine.Counts{"example.com/deviceA": machine.Each(1)},
 		}}})
 	})
 

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/machine"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -54,7 +55,7 @@ func TestPlugin(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	cnf := fleet.Group{
-		Name: "cnf", Pool: "cnf", Count: 2, Zones: 2, CoresPerZone: 9, ThreadsPerCore: 2, MemoryPerZone: resource.MustParse("32Gi"),
+		Name: "cnf", Pool: "cnf", Count: 2, Zones: 2, CoresPerZone: machine.Each(9), ThreadsPerCore: machine.Each(2), MemoryPerZone: machine.Each(resource.MustParse("32Gi")),
 		Kubelet: v1beta1.KubeletConfiguration{
 			TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9,18,27",
 			CPUManagerPolicyOptions: map[string]string{"full-pcpus-only": "true"},
@@ -63,8 +64,8 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		},
 	}
 	gpu := fleet.Group{
-		Name: "gpu", Pool: "gpu", Count: 1, Zones: 2, CoresPerZone: 17, MemoryPerZone: resource.MustParse("32Gi"),
-		DevicesPerZone: map[string]int{"example.com/gpu": 3},
+		Name: "gpu", Pool: "gpu", Count: 1, Zones: 2, CoresPerZone: machine.Each(17), MemoryPerZone: machine.Each(resource.MustParse("32Gi")),
+		DevicesPerZone: machine.Counts{"example.com/gpu": machine.Each(3)},
 		Kubelet: v1beta1.KubeletConfiguration{
 			TopologyManagerPolicy: "restricted", TopologyManagerScope: "pod", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,17",
 		},

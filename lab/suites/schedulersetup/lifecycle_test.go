@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
@@ -85,7 +86,7 @@ var _ = Describe("A scheduler that is installed first", Ordered, func() {
 	BeforeAll(func(ctx SpecContext) {
 		var err error
 		lab, err = cluster.Start(ctx, cluster.Options{Bare: true, Log: GinkgoWriter, Fleet: fleet.Fleet{{
-			Name: "node", Count: 3, Zones: 2, CoresPerZone: 17, MemoryPerZone: resource.MustParse("16Gi"),
+			Name: "node", Count: 3, Zones: 2, CoresPerZone: machine.Each(17), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
 			Kubelet: v1beta1.KubeletConfiguration{TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,17"},
 		}}})
 		Expect(err).NotTo(HaveOccurred())

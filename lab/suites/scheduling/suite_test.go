@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
@@ -52,7 +53,7 @@ func TestScheduling(t *testing.T) {
 
 func twoByEight(policy string) fleet.Group {
 	return fleet.Group{
-		Name: policy, Count: 1, Zones: 2, CoresPerZone: 9, MemoryPerZone: resource.MustParse("16Gi"),
+		Name: policy, Count: 1, Zones: 2, CoresPerZone: machine.Each(9), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
 		Kubelet: v1beta1.KubeletConfiguration{TopologyManagerPolicy: policy, CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9"},
 	}
 }
@@ -60,9 +61,9 @@ func twoByEight(policy string) fleet.Group {
 // telcoGroup has in each zone 20 CPUs in whole cores, 8Gi of huge pages, a GPU and two network functions.
 func telcoGroup() fleet.Group {
 	return fleet.Group{
-		Name: "telco", Pool: "telco", Count: 1, Zones: 2, CoresPerZone: 11, ThreadsPerCore: 2, MemoryPerZone: resource.MustParse("32Gi"),
-		HugepagesPerZone: corev1.ResourceList{"hugepages-1Gi": resource.MustParse("8Gi")},
-		DevicesPerZone:   map[string]int{gpu: 1, function: 2},
+		Name: "telco", Pool: "telco", Count: 1, Zones: 2, CoresPerZone: machine.Each(11), ThreadsPerCore: machine.Each(2), MemoryPerZone: machine.Each(resource.MustParse("32Gi")),
+		HugepagesPerZone: machine.Pools{"hugepages-1Gi": machine.Each(resource.MustParse("8Gi"))},
+		DevicesPerZone:   machine.Counts{gpu: machine.Each(1), function: machine.Each(2)},
 		Kubelet: v1beta1.KubeletConfiguration{
 			TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,11,22,33",
 			CPUManagerPolicyOptions: map[string]string{"full-pcpus-only": "true"},

@@ -7,6 +7,7 @@ import (
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/kubelet/config/v1beta1"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	described "github.com/nearside-operator/nearside/internal/machine"
@@ -60,34 +61,41 @@ func reservedMilliCPUs(k *infrav1.Kubelet) int64 {
 // topologyOf returns what the exporter would publish for such a machine while it is idle.
 func topologyOf(node, version string, s *infrav1.Shape) (*nrtv1alpha2.NodeResourceTopology, error) {
 	k := &s.Kubelet
-	n := described.Node{
-		Shape: described.Shape{
-			Zones: int(s.Zones), Sockets: int(s.Sockets), CoresPerZone: int(s.CoresPerZone), ThreadsPerCore: int(s.ThreadsPerCore),
-			CoresPerL3: int(s.CoresPerL3), Memory: s.MemoryPerZone.Bytes(), HugePages: map[corev1.ResourceName]int64{},
-		},
-		Kubelet: numa.Config{
-			Version: version, Source: "InMemoryMachine",
-			TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
-			TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
-			CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
-			ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
-		},
-		DevicesPerZone: map[corev1.ResourceName]int{}, ReservedMemory: map[int]int64{},
+	reserved, err := numa.ParseCPUSet(k.ReservedSystemCPUs)
+	if err != nil {
+		return nil, fmt.Errorf("shape.kubelet.reservedSystemCPUs: %w", err)
+	}
+	report := groupOf(s).Machine().Report(numa.Config{
+		Version: version, Source: "InMemoryMachine",
+		TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
+		TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
+		CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
+		ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
+	}, reserved)
+	report.Node = node
+	return numa.Encode(report)
+}
+
+// groupOf says the same of the hardware and the reserved memory in a fleet file's terms.
+func groupOf(s *infrav1.Shape) *described.Group {
+	amount := func(bytes int64) resource.Quantity { return *resource.NewQuantity(bytes, resource.BinarySI) }
+	g := &described.Group{
+		Zones: int(s.Zones), Sockets: int(s.Sockets), CoresPerZone: described.Each(int(s.CoresPerZone)),
+		ThreadsPerCore: described.Each(int(s.ThreadsPerCore)), CoresPerL3: described.Each(int(s.CoresPerL3)),
+		MemoryPerZone: described.Each(amount(s.MemoryPerZone.Bytes())), HugepagesPerZone: described.Pools{}, DevicesPerZone: described.Counts{},
 	}
 	for name, size := range s.HugepagesPerZone {
-		n.HugePages[name] = size.Bytes()
+		g.HugepagesPerZone[name] = described.Each(amount(size.Bytes()))
 	}
 	for name, count := range s.DevicesPerZone {
-		n.DevicesPerZone[name] = int(count)
+		g.DevicesPerZone[string(name)] = described.Each(int(count))
 	}
-	for _, reserved := range k.ReservedMemory {
-		n.ReservedMemory[int(reserved.NUMANode)] += reserved.Limits.Memory.Bytes()
+	for _, reserved := range s.Kubelet.ReservedMemory {
+		g.Kubelet.ReservedMemory = append(g.Kubelet.ReservedMemory, v1beta1.MemoryReservation{
+			NumaNode: reserved.NUMANode, Limits: corev1.ResourceList{corev1.ResourceMemory: amount(reserved.Limits.Memory.Bytes())},
+		})
 	}
-	report, err := n.IdleReport(node)
-	if err != nil {
-		return nil, fmt.Errorf("shape.kubelet.%w", err)
-	}
-	return numa.Encode(report)
+	return g
 }
 
 func optionsOf(options map[string]infrav1.Option) map[string]string {

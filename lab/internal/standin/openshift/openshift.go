@@ -5,6 +5,7 @@ package openshift
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	described "github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/testcluster/install"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 )
@@ -25,7 +27,7 @@ import (
 // Names that OpenShift fixes.
 const (
 	KubeletConfigFile = "/etc/kubernetes/kubelet.conf"
-	RoleLabelPrefix   = "node-role.kubernetes.io/"
+	RoleLabelPrefix   = described.RoleLabelPrefix
 	PoolLabelPrefix   = "pools.operator.machineconfiguration.openshift.io/"
 	NodePoolLabel     = "hypershift.openshift.io/nodePool"
 	Master            = "master"
@@ -104,7 +106,11 @@ func FeatureGatesConfig(pool string) *mcov1.MachineConfig {
 
 // KubeletConfig returns the object that gives a pool this configuration.
 func KubeletConfig(pool string, config *v1beta1.KubeletConfiguration) (*mcov1.KubeletConfig, error) {
-	payload, err := overlay(config, nil)
+	fields, err := described.FieldsSetIn(config)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := json.Marshal(fields)
 	return &mcov1.KubeletConfig{
 		TypeMeta:   metav1.TypeMeta{APIVersion: mcov1.GroupVersion.String(), Kind: "KubeletConfig"},
 		ObjectMeta: metav1.ObjectMeta{Name: pool},

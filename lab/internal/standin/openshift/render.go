@@ -1,13 +1,10 @@
 package openshift
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubelet/config/v1beta1"
 
-	"github.com/nearside-operator/nearside/lab/internal/fleet"
+	described "github.com/nearside-operator/nearside/internal/machine"
 )
 
 // generatedKubelet ends the name of each MachineConfig in which the operator writes the kubelet's file.
@@ -129,26 +126,5 @@ func poolOf(node *corev1.Node, pools []mcov1.MachineConfigPool) string {
 
 // kubeletFor lays the pool's kubelet settings over those that a node was made with.
 func (r rendering) kubeletFor(base *v1beta1.KubeletConfiguration) (*v1beta1.KubeletConfiguration, error) {
-	merged, err := overlay(base, r.kubelet)
-	if err != nil {
-		return nil, err
-	}
-	config := &v1beta1.KubeletConfiguration{}
-	return config, json.Unmarshal(merged, config)
-}
-
-// overlay returns in JSON the fields that base sets, replaced whole by those in top.
-func overlay(base *v1beta1.KubeletConfiguration, top []byte) ([]byte, error) {
-	fields, err1 := fleet.FieldsOf(base)
-	unset, err2 := fleet.FieldsOf(&v1beta1.KubeletConfiguration{})
-	if err := errors.Join(err1, err2); err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(fields, func(name string, value json.RawMessage) bool { return bytes.Equal(value, unset[name]) })
-	if top != nil {
-		if err := json.Unmarshal(top, &fields); err != nil {
-			return nil, err
-		}
-	}
-	return json.Marshal(fields)
+	return described.Overlay(base, r.kubelet)
 }

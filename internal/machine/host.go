@@ -1,8 +1,7 @@
-package fleet
+package machine
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/kubelet/config/v1beta1"
 )
 
 // Host says how a distribution sets up a node's kubelet. It changes where the settings are, and not what they are.
@@ -48,16 +46,6 @@ func checkPath(field, name string) error {
 		return fmt.Errorf("%s: want an absolute path without '..', found %.60q", field, name)
 	}
 	return nil
-}
-
-// FieldsOf returns a kubelet's configuration by the names that its file has.
-func FieldsOf(config *v1beta1.KubeletConfiguration) (fields map[string]json.RawMessage, err error) {
-	encoded, err := json.Marshal(config)
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(encoded, &fields)
-	return fields, err
 }
 
 func (g *Group) checkMovedFields() error {
