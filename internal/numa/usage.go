@@ -97,3 +97,36 @@ func (n *Node) Demand(p *Pod, resource corev1.ResourceName) int64 {
 	}
 	return s.peak(pool.resource)
 }
+
+// CPUStep is the number of CPUs of which a pinned request must be a multiple.
+func (n *Node) CPUStep() int {
+	if !n.machine.fullCores {
+		return 1
+	}
+	return n.ThreadsPerCore()
+}
+
+// Spans gives the most of a resource that the kubelet expects to find in one zone, in two, and so on.
+// It counts reserved CPUs and unhealthy devices. A larger request is taken to need more zones.
+func (n *Node) Spans(resource corev1.ResourceName) []int64 {
+	p := n.machine.poolNamed(resource)
+	if p == nil {
+		return nil
+	}
+	sizes := make([]int64, n.machine.zones.last()+1)
+	for i := range p.lots {
+		if l := &p.lots[i]; l.zones&n.machine.zones != 0 {
+			sizes[(l.zones&n.machine.zones).first()] += l.size
+		}
+	}
+	slices.Sort(sizes)
+	var spans []int64
+	var sum int64
+	for _, size := range slices.Backward(sizes) {
+		if size > 0 {
+			sum += size
+			spans = append(spans, sum)
+		}
+	}
+	return spans
+}

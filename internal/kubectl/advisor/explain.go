@@ -37,10 +37,7 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation {
 	switch {
 	case len(e.Blockers) > 0:
 	case !room:
-		e.Remedies = c.awaitedRoom(s, q)
-		if e.Remedies == nil {
-			e.Remedies = c.remedies(q, groups)
-		}
+		e.Remedies = c.remedies(problemOfPod(q, s.live), groups)
 	case c.misrouted(s):
 		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].Node)}
 	}

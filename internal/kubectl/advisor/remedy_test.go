@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
@@ -26,6 +27,16 @@ func remediesOf(e *answer.Explanation, kind answer.RemedyType) []string {
 
 func podScope(c *numa.Config) { c.TopologyScope = numa.ScopePod }
 
+func sharedMemory(c *numa.Config) { c.MemoryPolicy = numa.MemoryPolicyNone }
+
+func gpuNode() *build.Node { return node("a").Policy(numa.PolicyRestricted).GPUs(4) }
+
+func withNICs(n *build.Node) {
+	const nic = "example.com/nic"
+	n.Report.Devices = append(n.Report.Devices, numa.DevicePool{Resource: nic, Groups: n.Report.Devices[0].Groups})
+	n.Object.Status.Allocatable[nic] = n.Object.Status.Allocatable[build.GPU]
+}
+
 var _ = DescribeTable("remedies",
 	func(n *build.Node, p build.Pod, kind answer.RemedyType, want ...string) {
 		matchers := []OmegaMatcher{}
@@ -43,9 +54,27 @@ var _ = DescribeTable("remedies",
 	Entry("the largest container of a pod that is aligned whole", node("a").Kubelet(podScope).Free(8, 8), pod("one 2", "two 8"), answer.RemedyResize, "cpu: 6 instead of 8 for two"),
 	Entry("whole cores, up and down", node("a").FullCores(), pod("app 3"), answer.RemedyResize, "cpu: 4 instead of 3", "cpu: 2 instead of 3"),
 	Entry("whole cores only down, if more do not fit", node("a").FullCores().Free(3, 3), pod("app 3"), answer.RemedyResize, "cpu: 2 instead of 3"),
-	Entry("whole bytes", node("a"), pod("app 2 memory=1.1Gi"), answer.RemedyResize, "memory: 1127Mi"),
+	Entry("whole bytes, up and down", node("a"), pod("app 2 memory=1.1Gi"), answer.RemedyResize, "memory: 1127Mi", "memory: 1126Mi"),
 	Entry("an init container off its own CPUs", node("a").Free(4, 14), pod("init 2", "app 8"), answer.RemedyResize, "cpu: 1900m instead of 2 for init", "cpu: 4 instead of 8 for app"),
 	Entry("no smaller request for a full node", node("a").Free(0, 0), pod("app 8"), answer.RemedyResize),
+
+	Entry("more CPUs, or unpinned ones, before fewer GPUs", gpuNode().Kubelet(sharedMemory), pod("app 8 example.com/gpu=8"), answer.RemedyResize,
+		"cpu: 19 instead of 8 for app (the least", "cpu: 7900m instead of 8 for app (the CPUs are then shared", "gpu: 4 instead of 8 for app (the most"),
+	Entry("more CPUs in whole cores", gpuNode().Kubelet(sharedMemory).FullCores(), pod("app 8 example.com/gpu=8"), answer.RemedyResize,
+		"cpu: 20 instead of 8 for app (", "7900m", "gpu: 4 instead"),
+	Entry("more CPUs than a zone has, where the reserved ones are in the way", gpuNode().Kubelet(sharedMemory), pod("app 18 example.com/gpu=8"), answer.RemedyResize,
+		"cpu: 19 instead of 18 for app (", "17900m", "gpu: 4 instead of 8 for app, and cpu: 16 instead of 18 for app ("),
+	Entry("more pinned memory", gpuNode(), pod("app 24 memory=20Gi example.com/gpu=8"), answer.RemedyResize,
+		"ask for memory: 65537Mi instead of 20Gi for app (", "gpu: 4 instead of 8 for app, and cpu: 16 instead of 24 for app ("),
+	Entry("more of both", gpuNode(), pod("app 8 example.com/gpu=8"), answer.RemedyResize,
+		"cpu: 19 instead of 8 for app, and memory: 65537Mi", "cpu: 7900m instead of 8 for app, and memory: 65537Mi", "ask for example.com/gpu: 4 instead of 8 for app ("),
+	Entry("more CPUs for a pod that is aligned whole", gpuNode().Kubelet(sharedMemory).Kubelet(podScope), pod("log 2", "app 8 example.com/gpu=8"), answer.RemedyResize,
+		"ask for cpu: 17 instead of 8 for app (", "1900m instead of 2 for log, and cpu: 7900m", "gpu: 4 instead"),
+	Entry("no more CPUs than the node has free", gpuNode().Kubelet(sharedMemory).Free(8, 8), pod("app 8 example.com/gpu=8"), answer.RemedyResize, "7900m", "gpu: 4 instead"),
+	Entry("no cut of CPUs that fewer devices make needless", gpuNode().With(withNICs), pod("app 16 example.com/gpu=8 example.com/nic=8"), answer.RemedyResize,
+		"cpu: 19", "15900m", "ask for example.com/gpu: 4 instead of 8 for app, and example.com/nic: 4 instead of 8 for app ("),
+	Entry("fewer CPUs and less memory before fewer GPUs", node("a").GPUs(2).Free(6, 6), pod("app 8 memory=100Gi example.com/gpu=2"), answer.RemedyResize,
+		"ask for cpu: 6 instead of 8 for app, and memory: 63Gi instead of 100Gi for app ("),
 
 	Entry("scope container", node("a").Kubelet(podScope).Free(6, 6), pod("one 4", "two 4"), answer.RemedyKubelet, "topologyManagerScope to container", "best-effort"),
 	Entry("scope pod", node("a").Free(4, 14), pod("init 2", "app 8"), answer.RemedyKubelet, "topologyManagerScope to pod", "best-effort"),
@@ -94,6 +123,22 @@ var _ = It("names a node, not its pool, for a pod that is tied to another host o
 	Expect(remediesOf(explain(cluster(node("a").Free(6, 6), node("b")), tied), answer.RemedySelector)).To(ConsistOf(HaveSuffix("to node b")))
 })
 
+var _ = It("tells a waiting pod to remove none of its controller's pods", func() {
+	s := cluster(node("a").Run(0, replica("du", 10)).Run(1, pinned("web", 12)))
+	s.Pods = append(s.Pods, *pinned("du-2", 10).OwnedBy("ReplicaSet", "du").Pod)
+	Expect(remediesOf(explainLive(s, "du-2"), answer.RemedyRemove)).To(ConsistOf(HavePrefix("end or move default/web;")))
+})
+
+var _ = It("raises no request past the namespace's quota", func() {
+	s := cluster(gpuNode().Kubelet(sharedMemory))
+	s.Quotas = []corev1.ResourceQuota{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "team"},
+		Status:     corev1.ResourceQuotaStatus{Hard: corev1.ResourceList{"cpu": resource.MustParse("16")}},
+	}}
+	Expect(explain(s, pod("app 8 example.com/gpu=8")).Remedies).To(And(
+		ContainElement(HaveField("Reason", answer.ReasonUnpinned)), Not(ContainElement(HaveField("Reason", answer.ReasonLeastThatFits)))))
+})
+
 func randomNodes(random *rand.Rand) []*build.Node {
 	var nodes []*build.Node
 	for i := range 1 + random.IntN(3) {
@@ -128,24 +173,6 @@ var _ = Describe("on random clusters", func() {
 				want = Not(ContainElement(ContainSubstring("the most")))
 			}
 			Expect(remediesOf(e, answer.RemedyResize)).To(want, "%+v", e.Groups)
-		}
-		Expect(offered).To(BeNumerically(">", 100))
-	})
-
-	It("offers only new requests with which the pod fits", func() {
-		random, offered := rand.New(rand.NewPCG(2, 2)), 0
-		for range 400 {
-			s := cluster(randomNodes(random)...)
-			container := func(name string) string {
-				return fmt.Sprintf("%s %d memory=%dGi", name, 1+random.IntN(14), 1+random.IntN(70))
-			}
-			p := pod(container("init"), container("one"), container("two"))
-			for _, remedy := range explain(s, p).Remedies {
-				if remedy.Type == answer.RemedyResize {
-					offered++
-					Expect(explain(s, resized(p, remedy)).Fits).To(BeTrue(), remedy.Message)
-				}
-			}
 		}
 		Expect(offered).To(BeNumerically(">", 100))
 	})

@@ -100,33 +100,68 @@ func hasSplitPod(r *numa.Report) bool {
 }
 
 // reconfigurations offers each field of the kubelet's configuration once, with the mildest value that works.
-func (c *Cluster) reconfigurations(q query, closest []placement.Trial) []answer.Remedy {
-	failing := slices.DeleteFunc(slices.Clone(closest), func(t placement.Trial) bool {
+func (s *solver) reconfigurations() []answer.Remedy {
+	failing := slices.DeleteFunc(slices.Clone(s.closest), func(t placement.Trial) bool {
 		return t.Verdict.Cause != numa.CauseCrash && t.Verdict.Cause != numa.CauseStall
 	})
 	found := map[string]bool{}
-	return slices.Concat(c.trySettings(q, settings(), closest, found), c.trySettings(q, failureSettings(), failing, found))
+	return slices.Concat(s.trySettings(settings(), s.closest, found), s.trySettings(failureSettings(), failing, found))
 }
 
 // trySettings passes over the fields in found, and adds those for which it has a remedy.
-func (c *Cluster) trySettings(q query, settings []setting, trials []placement.Trial, found map[string]bool) []answer.Remedy {
+func (s *solver) trySettings(settings []setting, trials []placement.Trial, found map[string]bool) []answer.Remedy {
 	var remedies []answer.Remedy
-	for _, s := range settings {
-		for _, t := range trials {
-			if found[s.Name] || t.Stage != placement.StageZones || !c.fitsWith(q, t.Node, s) {
-				continue
-			}
-			found[s.Name] = true
-			remedies = append(remedies, answer.Remedy{Type: answer.RemedyKubelet, Node: t.Node.Name, Setting: &s.Setting,
-				Message: fmt.Sprintf("set the kubelet's %s to %s%s; %s", s.Name, s.Value, inPool(t.Node), s.drawback)})
+	for _, set := range settings {
+		if found[set.Name] {
+			continue
+		}
+		if n := s.nodeHelpedBy(set, trials); n != nil {
+			found[set.Name] = true
+			remedies = append(remedies, answer.Remedy{Type: answer.RemedyKubelet, Node: n.Name, Setting: &set.Setting,
+				Message: fmt.Sprintf("set the kubelet's %s to %s%s; %s", set.Name, set.Value, inPool(n), set.drawback)})
 		}
 	}
 	return remedies
 }
 
-func (c *Cluster) fitsWith(q query, n *placement.Node, s setting) bool {
+// nodeHelpedBy returns a node that takes the pod with the setting. For a workload, the node's whole pool gets the setting.
+func (s *solver) nodeHelpedBy(set setting, trials []placement.Trial) *placement.Node {
+	tried := map[string]bool{}
+	for _, t := range trials {
+		n := s.c.Node(t.Node.Name)
+		if t.Stage != placement.StageZones || tried[n.Pool] {
+			continue
+		}
+		if changed := s.c.withSetting(n, set); changed == nil || !s.q.Check(changed).Fits() {
+			continue
+		}
+		if s.alone() {
+			return n
+		}
+		tried[n.Pool] = true
+		pool := s.changedNodes(func(other *placement.Node) *placement.Node {
+			if other.Pool != n.Pool {
+				return nil
+			}
+			return s.c.withSetting(other, set)
+		})
+		if s.nodesAfter(change{nodes: pool}) != nil {
+			return n
+		}
+	}
+	return nil
+}
+
+// withSetting returns nil if the setting makes no sense for the node.
+func (c *Cluster) withSetting(n *placement.Node, set setting) *placement.Node {
+	if n.Report == nil || n.Standing != ledger.Usable {
+		return nil
+	}
 	report := *n.Report
-	return s.apply(&report) && q.Check(c.WithReport(n, ledger.NewReport(&report))).Fits()
+	if !set.apply(&report) {
+		return nil
+	}
+	return c.WithReport(n, ledger.NewReport(&report))
 }
 
 func inPool(n *placement.Node) string {

@@ -39,6 +39,10 @@ type Remedy struct {
 	Message string     `json:"message"`
 	// Node is one on which the changed pod or cluster was found to fit.
 	Node string `json:"node"`
+	// Nodes is given where the remedy concerns several.
+	Nodes []string `json:"nodes,omitempty"`
+	// AllTemplates is set if the change is also for the workload's other templates that are alike.
+	AllTemplates bool `json:"allTemplates,omitempty"`
 
 	// One of these is set, as the type requires.
 	Resizes       []Resize           `json:"resizes,omitempty"`
