@@ -76,7 +76,7 @@ func predict(c *admissionCase, stateFiles bool) (prediction, error) {
 	if err != nil {
 		return prediction{}, err
 	}
-	verdict := node.Judge(numa.NewPod(&c.Pod))
+	verdict := node.Judge(numa.NewPod(&c.Pod).Unconstrained())
 	p := prediction{Name: c.Name, Admit: verdict.Cause == numa.Fits, Reason: verdict.Reason, Zones: map[string][]int{}}
 	for _, container := range verdict.Containers {
 		if container.Zones != 0 {

@@ -60,7 +60,7 @@ type Pod struct {
 	Shape *numa.Pod
 }
 
-// NewPod reads a bound pod.
+// NewPod reads a bound pod. Its kubelet admits it whatever its annotation asks.
 func NewPod(pod *corev1.Pod) Pod {
 	var fromDRA []corev1.ResourceName
 	if claim := pod.Status.ExtendedResourceClaimStatus; claim != nil {
@@ -69,7 +69,7 @@ func NewPod(pod *corev1.Pod) Pod {
 		}
 	}
 	p := Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name}
-	if shape := NewRequest(pod, fromDRA...).Shape; !shape.Indifferent() {
+	if shape := NewRequest(pod, fromDRA...).Shape.Unconstrained(); !shape.Indifferent() {
 		p.Shape = shape
 	}
 	return p

@@ -25,8 +25,10 @@ type admission struct {
 	*machine
 	shape   *shape
 	purpose purpose
-	choices choices
-	steps   allowance
+	// constraints are empty unless the caller sets them.
+	constraints constraints
+	choices     choices
+	steps       allowance
 	// position is the index of from among the states.
 	position, runs int
 
@@ -53,6 +55,13 @@ type admission struct {
 	cause  Cause
 	reason string
 	fault  Fault
+	// demanded is set if the refusal is the annotation's.
+	demanded Alignment
+	// pinned and spanned, which also has the memory's zones, are complete only under zonal constraints.
+	pinned  Pinning
+	spanned Mask
+	// strayed is set once some memory is not aligned in spite of its hint.
+	strayed bool
 }
 
 // hint is the Topology Manager's decision for a container.
@@ -68,7 +77,7 @@ var admissions = sync.Pool{New: func() any { return new(admission) }}
 
 func newAdmission(m *machine, s *shape, why purpose) *admission {
 	a := admissions.Get().(*admission)
-	a.machine, a.shape, a.purpose = m, s, why
+	a.machine, a.shape, a.purpose, a.constraints = m, s, why, constraints{}
 	a.steps, a.position, a.runs = maxSteps, 0, 0
 	a.choices.reset()
 	return a
@@ -95,7 +104,7 @@ func (a *admission) next(states []*state) bool {
 		a.play()
 	}
 	if a.steps.spent() {
-		a.cause, a.reason, a.fault = CauseUncertain, "", Fault{}
+		a.cause, a.reason, a.fault, a.demanded = CauseUncertain, "", Fault{}, ""
 	}
 	return true
 }
@@ -107,6 +116,7 @@ func (a *admission) begin(s *state) {
 	a.reusableCPUs, a.reusableMemory = nil, a.reusableMemory[:0]
 	a.hints, a.held, a.work = a.hints[:0], nil, 0
 	a.cause, a.reason, a.fault = Fits, "", Fault{}
+	a.demanded, a.pinned, a.spanned, a.strayed = "", a.pinned[:0], 0, false
 }
 
 func zeroed[T any](s []T, n int) []T {
@@ -142,6 +152,7 @@ func (a *admission) play() {
 			return
 		}
 	}
+	a.checkConstraints()
 }
 
 // open starts the record of what a container gets.
@@ -196,7 +207,7 @@ func (a *admission) fit() Fit {
 }
 
 func (a *admission) verdict() Verdict {
-	v := Verdict{Fit: a.fit(), Reason: a.reason, Fault: a.fault, Work: a.work.duration()}
+	v := Verdict{Fit: a.fit(), Reason: a.reason, Demanded: a.demanded, Fault: a.fault, Work: a.work.duration()}
 	if a.cause == Fits {
 		for i, h := range a.hints {
 			v.Containers = append(v.Containers, Placement{Name: a.shape.containers[i].name, Zones: h.zones, Unaligned: h.zones != 0 && !h.aligns})

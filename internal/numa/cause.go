@@ -23,6 +23,10 @@ const (
 	CauseUnknownSetting
 	CauseCrash
 	CauseStall
+	CauseSplit
+	CauseNoAlignment
+	CauseBadAnnotation
+	CauseOtherZones
 )
 
 // The reasons with which the kubelet fails a pod.
@@ -57,6 +61,10 @@ var causes = [...]struct {
 	CauseUnknownSetting: {"unknown_setting", "the kubelet's configuration is not known or not understood", true},
 	CauseCrash:          {"kubelet_crash", "the pod would crash the kubelet", true},
 	CauseStall:          {"kubelet_stall", "the pod would keep the kubelet busy for too long", false},
+	CauseSplit:          {"split", "the kubelet would spread the pod over more NUMA zones than it allows", false},
+	CauseNoAlignment:    {"no_alignment", "the kubelet's policies give the pod no alignment", true},
+	CauseBadAnnotation:  {"bad_annotation", "the pod's alignment annotation is misspelt", true},
+	CauseOtherZones:     {"other_zones", "the kubelet could pin the pod's CPUs away from its DRA devices", false},
 }
 
 // String is the cause's fixed text.

@@ -16,8 +16,9 @@ func (a *admission) allocateCPUs(index int, c *container, h hint) bool {
 		zones = a.layout.socketWide(zones)
 	}
 	knownIDs := !a.foreign && a.from.unseen(a.cpus, nil) == 0
+	matters := a.purpose == record || a.shape.askedAfter(index, cpuKey) || a.constraints.zonal()
 	switch {
-	case a.purpose != record && !a.shape.askedAfter(index, cpuKey) && (!knownIDs || !a.spreadMayLoop(c.cpus, zones)):
+	case !matters && (!knownIDs || !a.spreadMayLoop(c.cpus, zones)):
 		// Nothing depends on which CPUs the container gets.
 	case !knownIDs:
 		a.drawCPUs(index, c, zones)
@@ -72,6 +73,9 @@ func (a *admission) pickCPUs(c *container, zones Mask, hintWidth int) bool {
 	picked = picked.Union(rest)
 
 	a.freeCPUs = a.freeCPUs.Without(picked)
+	if a.constraints.zonal() {
+		a.notePinned(c, a.layout.zonesOf(picked))
+	}
 	if c.plainInit {
 		a.reusableCPUs = a.reusableCPUs.Union(picked)
 	} else {
@@ -100,8 +104,9 @@ func (a *admission) choose(available CPUSet, n, hintWidth int) (picked CPUSet, e
 // drawCPUs stands in for pickCPUs where the ids of the free CPUs are not known.
 // It tries every split over zones, and every overlap with an init container's CPUs.
 func (a *admission) drawCPUs(index int, c *container, zones Mask) {
-	open := a.matters(index, a.cpus)
+	open := a.matters(index, a.cpus) || a.constraints.zonal()
 	take := func(l *lot, n int64) {
+		a.notePinned(c, l.zones)
 		fewest := max(n-a.reusable[l.index], 0)
 		fresh := min(n, a.free[l.index])
 		if open || a.purpose != record {

@@ -13,6 +13,7 @@
 //   - A run is one way in which an admission can go from one state. The kubelet has several where it follows map order.
 //   - A lasting container is a sidecar or an app container. A plain init container passes its resources on to later ones.
 //   - A pod's budget is its spec.resources.
+//   - A pod's constraints are what it asks beyond the kubelet's rules: its annotation, and zones for its CPUs.
 //   - A leaving pod is one, such as a terminating pod, that the kubelet may release at any moment.
 //
 // The package has no client, clock or I/O. Nodes and Pods are immutable and safe

@@ -44,7 +44,8 @@ type pool struct {
 // machine is the part of a node that admissions do not change.
 type machine struct {
 	rules
-	zones Mask
+	zones    Mask
+	geometry Geometry
 	// distances is indexed by zone id, and filled only where the policy uses it.
 	distances [][]int
 	pools     []*pool
@@ -66,12 +67,13 @@ func newMachine(r *Report) *machine {
 	m := &machine{
 		rules:     r.Config.rules(),
 		zones:     r.zoneMask(),
+		geometry:  NewGeometry(r.Zones),
 		unmanaged: slices.Clone(r.Unmanaged),
 		inexact:   r.Inexact,
 		foreign:   r.Foreign,
 	}
 	if m.closest {
-		m.addDistances(r.Zones)
+		m.distances = distancesByID(r.Zones)
 	}
 	if m.pinCPUs {
 		m.layout = newLayout(r.Zones, r.Reserved)
@@ -92,17 +94,6 @@ func newMachine(r *Report) *machine {
 	}
 	m.priceHints()
 	return m
-}
-
-func (m *machine) addDistances(zones []Zone) {
-	m.distances = make([][]int, m.zones.last()+1)
-	for i := range zones {
-		row := make([]int, len(m.distances))
-		for j, distance := range zones[i].Distances {
-			row[zones[j].ID] = distance
-		}
-		m.distances[zones[i].ID] = row
-	}
 }
 
 func (m *machine) addMemory(zones []Zone) {
@@ -178,15 +169,7 @@ func (m *machine) better(a, b Mask, closest bool) bool {
 	return a < b
 }
 
-func (m *machine) spread(zones Mask) int {
-	sum := 0
-	for from := range zones.All() {
-		for to := range zones.All() {
-			sum += m.distances[from][to]
-		}
-	}
-	return sum
-}
+func (m *machine) spread(zones Mask) int { return spreadOf(m.distances, zones) }
 
 // within adds up the accounts of the lots that touch the zones.
 func (p *pool) within(zones Mask, accounts []int64) int64 {

@@ -36,11 +36,30 @@ func (m Mask) All() iter.Seq[int] {
 	}
 }
 
+// Subsets yields the subsets that have the given number of zones, in ascending order.
+func (m Mask) Subsets(width int) iter.Seq[Mask] {
+	return func(yield func(Mask) bool) { m.eachSubset(0, width, yield) }
+}
+
+func (m Mask) eachSubset(chosen Mask, width int, yield func(Mask) bool) bool {
+	switch {
+	case width == 0:
+		return yield(chosen)
+	case width < 0 || width > m.Width():
+		return true
+	}
+	top := MaskOf(m.last())
+	return (m&^top).eachSubset(chosen, width, yield) && (m&^top).eachSubset(chosen|top, width-1, yield)
+}
+
 // IDs lists the ids in ascending order.
 func (m Mask) IDs() []int { return slices.Collect(m.All()) }
 
 // String gives the Linux list form, such as "0-1,4".
 func (m Mask) String() string { return CPUSet{uint64(m)}.String() }
+
+// Named gives the zones for a sentence, as in "zone 0" or "zones 0-1".
+func (m Mask) Named() string { return plural(int64(m.Width()), "zone") + " " + m.String() }
 
 // MarshalText implements encoding.TextMarshaler.
 func (m Mask) MarshalText() ([]byte, error) { return []byte(m.String()), nil }

@@ -70,6 +70,7 @@ func (a *admission) allocateMemory(c *container, h hint) bool {
 	if zones == 0 {
 		return a.refuseMemory(a.shortage(ReasonOutOfMemory), c.name, &d, h)
 	}
+	a.spanned, a.strayed = a.spanned|zones, a.strayed || h.strays(&d, zones)
 	a.chargeMemory(c, &d, zones)
 	return true
 }

@@ -21,7 +21,7 @@ func (a *admission) merge(want *request, name string) hint {
 		a.refuseAlignment(name)
 		return h
 	}
-	if !a.checkMerging(want, name, h.zones != 0) {
+	if !a.meetsAnnotation(h, name) || !a.checkMerging(want, name, h.zones != 0) {
 		return h
 	}
 	if h.zones == 0 {

@@ -44,15 +44,16 @@ func (n *Node) Check(p *Pod) Fit {
 	m := n.machine
 	s := m.shapeOf(p)
 	if len(n.states) == 1 && !n.overflowed {
-		if fit, ok := m.shortcut(n.states[0], s); ok {
+		if fit, ok := m.shortcut(n.states[0], s); ok && m.shortcutMeets(p, fit) {
 			return fit
 		}
 	}
-	if cause := n.causeInAnyState(p); cause != Fits {
+	if cause, _ := n.causeInAnyState(p); cause != Fits {
 		return Fit{Cause: cause}
 	}
 	a := newAdmission(m, s, check)
 	defer a.recycle()
+	a.constraints = p.constraints
 	var fit Fit
 	for first := true; a.next(n.states); first = false {
 		switch {
@@ -73,11 +74,16 @@ func (n *Node) Judge(p *Pod) Verdict {
 		return n.unsettled.judge(p)
 	}
 	m := n.machine
-	if cause := n.causeInAnyState(p); cause != Fits {
-		return Verdict{Fit: Fit{Cause: cause}, Inexact: m.inexact, Fault: Fault{Setting: m.unknown}}
+	if cause, setting := n.causeInAnyState(p); cause != Fits {
+		v := Verdict{Fit: Fit{Cause: cause}, Inexact: m.inexact, Fault: Fault{Setting: setting}}
+		if cause == CauseNoAlignment {
+			v.Demanded = p.Alignment()
+		}
+		return v
 	}
 	a := newAdmission(m, m.shapeOf(p), explain)
 	defer a.recycle()
+	a.constraints = p.constraints
 	var v Verdict
 	for first := true; a.next(n.states); first = false {
 		if first {
@@ -90,18 +96,23 @@ func (n *Node) Judge(p *Pod) Verdict {
 	return v
 }
 
-// causeInAnyState returns a cause that does not depend on the node's state, or Fits.
-func (n *Node) causeInAnyState(p *Pod) Cause {
-	switch {
+// causeInAnyState returns a cause that does not depend on the node's state, or Fits, and the setting behind it.
+func (n *Node) causeInAnyState(p *Pod) (Cause, string) {
+	switch never := n.machine.whyNeverAligned(p); {
+	case p.Misspelt() != nil:
+		return CauseBadAnnotation, p.Misspelt().Error()
 	case n.machine.unknown != "" && !p.Indifferent():
-		return CauseUnknownSetting
+		return CauseUnknownSetting, n.machine.unknown
+	case never != "":
+		return CauseNoAlignment, never
 	case n.overflowed && n.Holds(p):
-		return CauseUncertain
+		return CauseUncertain, ""
 	}
-	return Fits
+	return Fits, ""
 }
 
 // Admit returns the states that can follow when the kubelet judges the pod, whether it admits or refuses it.
+// The kubelet knows nothing of the pod's annotation, so that plays no part.
 func (n *Node) Admit(uid types.UID, p *Pod) *Node {
 	if n.overflowed || !n.Holds(p) {
 		return n

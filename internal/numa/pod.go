@@ -24,6 +24,7 @@ type Pod struct {
 	managed, skipped *shape
 
 	initializing bool
+	constraints  constraints
 }
 
 // NewPod reads a pod. Missing requests are taken from limits, as the API server would.
@@ -35,6 +36,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		plain:        newShape(pod, func(*corev1.Container) bool { return guaranteed }),
 		initializing: pod.Status.Phase == corev1.PodPending,
 	}
+	p.constraints.alignment, p.constraints.misspelt = AlignmentOf(pod)
 	p.withInitMemory = p.plain.withInitMemory()
 	if hasBudget(pod) {
 		p.skipped = newShape(pod, func(*corev1.Container) bool { return false })
@@ -47,8 +49,10 @@ func NewPod(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// Indifferent reports whether the pod asks for nothing that any kubelet aligns.
-func (p *Pod) Indifferent() bool { return p.plain.empty() && (p.managed == nil || p.managed.empty()) }
+// Indifferent reports whether the pod fits every node, as it asks for nothing that any kubelet aligns.
+func (p *Pod) Indifferent() bool {
+	return p.plain.empty() && (p.managed == nil || p.managed.empty()) && p.Misspelt() == nil
+}
 
 // WantsExclusiveCPUs reports whether a static CPU manager would pin some of the pod's containers.
 func (p *Pod) WantsExclusiveCPUs() bool {
@@ -80,6 +84,7 @@ func (p *Pod) Signature() string {
 		}
 		fmt.Fprintf(&b, "=%s|", &s.total)
 	}
+	p.constraints.sign(&b, p.plain)
 	return b.String()
 }
 

@@ -16,6 +16,8 @@ type proof struct {
 	shape  *shape
 	from   *ranges
 	trials allowance
+	// constraints are empty unless the caller sets them. A run that may break one is risky.
+	constraints constraints
 	// record is set if the caller wants a bound on what the pod will hold, so even the last container's choices matter.
 	record bool
 	runs   int
@@ -34,6 +36,8 @@ type proof struct {
 	unaligned   bool
 	// visited are the zones that the run has put the pod in.
 	visited Mask
+	// spanned are the zones that count against a single zone.
+	spanned Mask
 
 	// These are scratch space.
 	guesses []guess
@@ -46,6 +50,7 @@ var proofs = sync.Pool{New: func() any { return new(proof) }}
 func newProof(m *machine, s *shape, r *ranges, trials allowance, record bool) *proof {
 	p := proofs.Get().(*proof)
 	p.machine, p.shape, p.from, p.trials, p.record, p.runs, p.byID = m, s, r, trials, record, 0, 0
+	p.constraints = constraints{}
 	for _, a := range [...]*admission{&p.low, &p.high} {
 		a.machine, a.shape, a.purpose, a.steps = m, s, check, maxSteps
 		a.choices.reset()
@@ -89,7 +94,7 @@ func (p *proof) begin() {
 	c := &p.claim
 	c.least, c.most, c.totals = zeroed(c.least, p.lots), zeroed(c.most, p.lots), zeroed(c.totals, len(p.pools))
 	c.marks = zeroed(c.marks, len(p.low.groups))
-	p.mixed, p.visited = p.from.mixed, 0
+	p.mixed, p.visited, p.spanned = p.from.mixed, 0, 0
 	p.final, p.risky, p.lost, p.unaligned = false, false, false, false
 }
 
@@ -110,13 +115,13 @@ func (p *proof) play() {
 }
 
 func (p *proof) playContainerScope() {
-	containers := p.shape.containers
+	containers, zonesMatter := p.shape.containers, p.record || p.constraints.zonal()
 	for i := range containers {
-		if p.stopped() || !p.record && p.oneZoneHolds(containers[i:]) {
+		if p.stopped() || !zonesMatter && p.oneZoneHolds(containers[i:]) {
 			return
 		}
 		c := &containers[i]
-		p.final = !p.record && i == len(containers)-1
+		p.final = !zonesMatter && i == len(containers)-1
 		h, found := p.align(&c.request)
 		if !found {
 			return

@@ -36,14 +36,14 @@ func (p *proof) align(want *request) (guess, bool) {
 	sure := p.low.agree(p.high.demands)
 	// The kubelet has most hints to merge where most is free.
 	bearable := p.high.checkListing(want, "") && p.high.checkMerging(want, "", sure != 0)
-	if !bearable || sure == 0 && p.strict() {
+	if !bearable || sure == 0 && p.insists() {
 		p.risky = true
 	}
 	p.guesses = p.guesses[:0]
 	if !p.stopped() {
 		p.addGuesses(p.preferredSets(sure), true, wholeOffer)
 	}
-	if sure == 0 && !p.strict() {
+	if sure == 0 && !p.insists() {
 		p.unaligned = true
 		p.addCompromises()
 	}
@@ -52,6 +52,7 @@ func (p *proof) align(want *request) (guess, bool) {
 	}
 	g := p.guesses[p.pick(len(p.guesses))]
 	p.visited |= g.zones
+	p.span(g.zones)
 	if !withMemory {
 		g.backing = unbacked
 	}

@@ -102,6 +102,8 @@ func (p *proof) takeMemory(c *container, g guess) {
 		p.giveUp()
 		return
 	}
+	p.span(zones)
+	p.risky = p.risky || p.constraints.alignment != "" && g.strays(&d, zones)
 	p.claimMemory(c, &d, zones)
 	for zone := range zones.All() {
 		p.unmix(zone)

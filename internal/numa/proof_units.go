@@ -112,6 +112,7 @@ func (p *proof) takeCPUs(c *container, g guess) {
 	if !p.pinCPUs || c.cpus == 0 {
 		return
 	}
+	p.checkPinning(c, g)
 	u, index := &p.units, slices.Index(p.pools, p.cpus)
 	pick := cpuPick{c.cpus, g.zones, g.preferred && g.zones.Width() == 1 && !p.bySocket}
 	if p.bySocket {

@@ -75,6 +75,7 @@ func (d *decision) admitsAll(u *unsettled) bool {
 func (d *decision) prove(r *ranges) (proved bool, visited Mask) {
 	p := newProof(d.machine, d.shapeOf(d.pod), r, d.trials, false)
 	defer p.recycle()
+	p.constraints = d.pod.constraints
 	unaligned := false
 	for p.next() {
 		d.trials = p.trials

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Fit is the short form of a verdict.
@@ -27,6 +29,8 @@ type Verdict struct {
 	Fit
 	// Reason is the kubelet's own word for a refusal. It is empty where no refusal is foreseen.
 	Reason string
+	// Demanded is set if the pod's annotation refuses the node, and not the kubelet.
+	Demanded Alignment
 	// Containers has the Topology Manager's choice for each container of a pod that fits.
 	Containers []Placement
 	Fault      Fault
@@ -58,7 +62,9 @@ type Fault struct {
 	With []Want
 	// ThreadsPerCore is set where full-pcpus-only refuses.
 	ThreadsPerCore int
-	// Setting describes the setting behind CauseUnknownSetting.
+	// Zones is where the pod would be under CauseSplit, and its CPUs under CauseOtherZones.
+	Zones Mask
+	// Setting describes the setting behind CauseUnknownSetting, CauseNoAlignment or CauseBadAnnotation.
 	Setting string
 	// Failure describes what the kubelet would do under CauseCrash and CauseStall, with the remedy.
 	Failure string
@@ -115,9 +121,12 @@ func (v Verdict) Describe(name func(types.UID) string) string {
 		if v.Zones == 0 {
 			return "fits"
 		}
-		return "fits in " + plural(int64(v.Zones.Width()), "zone") + " " + v.Zones.String()
+		return "fits in " + v.Zones.Named()
 	}
 	text := v.explain()
+	if v.Demanded != "" {
+		text += fmt.Sprintf(" (the pod has %s: %s)", wellknown.AlignmentAnnotation, v.Demanded)
+	}
 	if len(v.Doubt.Pods) > 0 {
 		text += v.Doubt.describe(name)
 	} else if v.Varies && v.Cause != CauseUncertain {
@@ -156,7 +165,11 @@ func (v Verdict) explain() string {
 		return who + " asks for memory that is not a whole number of bytes; give it in Mi"
 	case CauseSharedPool:
 		return "the pinned containers take all of spec.resources; raise it, so that the others have a share"
-	case CauseUnknownSetting:
+	case CauseSplit:
+		return "the kubelet would spread the pod over " + f.Zones.Named()
+	case CauseOtherZones:
+		return "the kubelet would pin the pod's CPUs in " + f.Zones.Named() + ", away from its DRA devices"
+	case CauseUnknownSetting, CauseNoAlignment, CauseBadAnnotation:
 		return f.Setting
 	case CauseCrash, CauseStall:
 		return f.Failure

@@ -23,7 +23,7 @@ const (
 
 	// RoutedAnnotation marks a pod that got our scheduler's name from routing, and not from its author.
 	RoutedAnnotation = "nearside.dev/routed"
-	// AlignmentAnnotation keeps a pod off the nodes whose alignment Nearside does not predict, whatever its value.
+	// AlignmentAnnotation lets a pod only onto nodes whose kubelet will align it. Its values are required and single-zone.
 	AlignmentAnnotation = "nearside.dev/alignment"
 )
 

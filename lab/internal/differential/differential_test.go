@@ -67,6 +67,7 @@ type tally struct {
 	open int
 	// admitted counts the pods that the kubelet admitted, and waiting those of them that the model would have held back.
 	admitted, waiting [3]int
+	alignment         alignmentTally
 }
 
 func (t *tally) record(truth managers.Verdict) {
@@ -80,6 +81,7 @@ func (t *tally) add(other tally) {
 	t.refusals += other.refusals
 	t.lost += other.lost
 	t.open += other.open
+	t.alignment.add(other.alignment)
 	for kind := range t.admitted {
 		t.admitted[kind] += other.admitted[kind]
 		t.waiting[kind] += other.waiting[kind]
@@ -173,9 +175,11 @@ var _ = It("gives the verdicts of the kubelet's own managers", func() {
 	}
 	fmt.Printf("%s: %d verdicts were open, so that only their safety was compared\n", reported, total.open)
 	fmt.Printf("%s: %d not compared, as the kubelet had lost track of memory\n", bounded, total.lost)
+	fmt.Println(total.alignment)
 	Expect(mismatches).To(BeZero(), "to play one again, pass the flags that are printed with it")
 	if *only < 0 {
 		Expect(total.refusals).To(BeNumerically(">", total.admissions/10), "the histories must reach full nodes")
 		Expect(total.waitingShare(reported)).To(BeNumerically("<", 0.02), "doubt must not stand in for a verdict")
+		total.alignment.expectTelling()
 	}
 })

@@ -94,6 +94,9 @@ func (h *history) step() error {
 	}
 	truth := h.kubelet.Admit(pod)
 	h.tally.record(truth)
+	if err := h.compareAlignment(views, pod, truth); err != nil {
+		return err
+	}
 	shape := numa.NewPod(pod)
 	for _, v := range views {
 		if err := h.tally.compare(v, shape, truth); err != nil {

@@ -147,6 +147,9 @@ func (s *scaleDown) offer() error {
 		spec, _ := json.Marshal(pod.Spec)
 		return fmt.Errorf("%s: the model says %q, but the kubelet refuses after releasing %v\npod: %s", pod.Name, verdict, s.released, spec)
 	}
+	if admitted && err == nil && s.indexOf(pod.UID) >= 0 {
+		err = s.checkPromises(s.model, pod, s.outcomeOf(pod))
+	}
 	s.model = s.model.Admit(pod.UID, shape)
 	if s.indexOf(pod.UID) < 0 || s.chance(15) {
 		s.model, s.leaving = s.model.Leaving(pod.UID), append(s.leaving, pod.UID)
