@@ -128,9 +128,12 @@ func (a *admission) needOfSeveralZones() (need, bool) {
 	return need{}, false
 }
 
-// strays reports whether memory has gone beyond both its hint and the fewest zones that could hold it.
+// strays reports whether memory has gone beyond its hint or, without one, beyond the fewest zones that could hold it.
 func (h hint) strays(d *demand, memory Mask) bool {
-	return memory.Width() > d.width && (!h.aligns || !h.zones.covers(memory))
+	if h.aligns && h.zones != 0 {
+		return !h.zones.covers(memory)
+	}
+	return memory.Width() > d.width
 }
 
 // checkConstraints ends a run that the kubelet would admit, if the pod is not where it asked to be.
