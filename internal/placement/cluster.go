@@ -48,7 +48,7 @@ type Cluster struct {
 	byName     map[string]*Node
 	namespaces map[string]labels.Set
 	// withAntiAffinity has the bound pods with required anti-affinity.
-	withAntiAffinity []*corev1.Pod
+	withAntiAffinity []podOnNode
 	// uniqueHostnames is set if no two nodes have the same hostname label.
 	uniqueHostnames bool
 	// volumes gives the bound volume of each claim.
@@ -101,9 +101,19 @@ func (c *Cluster) addPod(pod *corev1.Pod) {
 	default:
 		n.Pods = append(n.Pods, pod)
 		n.Free.add(RequestsOf(pod), -1)
-		if _, antiAffinity := podinfo.RequiredTerms(pod.Spec.Affinity); len(antiAffinity) > 0 {
-			c.withAntiAffinity = append(c.withAntiAffinity, pod)
-		}
+		c.indexAntiAffinity(pod, n)
+	}
+}
+
+// podOnNode is needed because a pod that is only planned has no node name.
+type podOnNode struct {
+	pod  *corev1.Pod
+	node *corev1.Node
+}
+
+func (c *Cluster) indexAntiAffinity(pod *corev1.Pod, n *Node) {
+	if _, antiAffinity := podinfo.RequiredTerms(pod.Spec.Affinity); len(antiAffinity) > 0 {
+		c.withAntiAffinity = append(c.withAntiAffinity, podOnNode{pod, n.Object})
 	}
 }
 

@@ -21,8 +21,10 @@ type MoveOptions struct {
 // pod and wait for its replacement; uncordon. It holds wherever the scheduler puts the replacements.
 type Plan struct {
 	// Node is empty if no plan was found.
-	Node  string
-	Moves []Move
+	Node string
+	// Cordon has all the nodes to cordon, where [Cluster.PlanRoom] made the plan.
+	Cordon []string
+	Moves  []Move
 	// CutShort is set when the budget or MaxMoves ended the search, which had then reached plans of Size moves.
 	CutShort bool
 	Size     int
@@ -86,13 +88,7 @@ func (c *Cluster) candidates(trials []Trial, options MoveOptions, unmovable map[
 		}
 		home := candidate{terminating: t.Node.Terminating()}
 		home.node = t.Node.Without(home.terminating...)
-		for _, pod := range home.node.Evictable() {
-			if m, whyNot := c.newMovable(pod, options, budgets); m != nil {
-				home.pods = append(home.pods, m)
-			} else {
-				unmovable[whyNot]++
-			}
-		}
+		home.pods = c.movables(home.node, options, budgets, unmovable)
 		if t.Query.FitsWithout(home.node, podsOf(home.pods)...) {
 			candidates = append(candidates, home)
 		}
@@ -100,29 +96,47 @@ func (c *Cluster) candidates(trials []Trial, options MoveOptions, unmovable map[
 	return candidates
 }
 
-// tryMoves checks one plan. While the node is cordoned, a replacement that is not sure of another
-// node may wait. When it is uncordoned, those and the wanted pod come in any order.
+// movables lists the pods that could leave the node, and counts the others in unmovable.
+func (c *Cluster) movables(n *Node, options MoveOptions, budgets disruptionBudgets, unmovable map[string]int) (pods []*movable) {
+	for _, pod := range n.Evictable() {
+		if m, whyNot := c.newMovable(pod, options, budgets); m != nil {
+			pods = append(pods, m)
+		} else {
+			unmovable[whyNot]++
+		}
+	}
+	return pods
+}
+
+// tryMoves checks one plan for one pod.
 func (c *Cluster) tryMoves(wanted Replicas, home candidate, set []*movable, budget *Budget) (moves []Move, safe bool) {
 	if !withinDisruptionBudgets(set) || !wanted.Query.FitsWithout(home.node, podsOf(set)...) {
 		return nil, false
 	}
+	question := Question{Pods: []Replicas{wanted}, Gone: home.terminating, Budget: budget}
+	return c.checkMoves(question, set, map[string]bool{home.node.Name: true})
+}
+
+// checkMoves takes the smallest pod first. While the nodes are cordoned, a replacement that is not sure of
+// another node may wait. When they are uncordoned, those and the wanted pods come in any order.
+func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[string]bool) (moves []Move, safe bool) {
 	var evicted, elsewhere []Replicas
-	waiting, gone := []Replicas{wanted}, slices.Clone(home.terminating)
+	waiting, gone, budget := slices.Clone(wanted.Pods), slices.Clone(wanted.Gone), wanted.Budget
 	// The largest pod has the fewest places to go, so it is evicted first.
 	for _, m := range slices.Backward(set) {
 		if m.replicas.Query == nil {
 			m.replicas = c.one(c.NewQuery(m.replacement))
 		}
 		away := m.replicas
-		away.cordoned, gone = home.node.Name, append(gone, m.pod)
+		away.Closed, gone = cordoned, append(gone, m.pod)
 		if c.InAnyOrder(Question{Pods: []Replicas{away}, Gone: gone, Budget: budget}, evicted...).Fits {
 			elsewhere = append(elsewhere, away)
 		} else {
 			waiting = append(waiting, m.replicas)
 		}
-		evicted, moves = append(evicted, away), append(moves, Move{Pod: m.pod, To: home.node.Name})
+		evicted, moves = append(evicted, away), append(moves, Move{Pod: m.pod, To: m.pod.Spec.NodeName})
 	}
-	if !c.InAnyOrder(Question{Pods: waiting, Gone: gone, Budget: budget}, elsewhere...).Fits {
+	if !c.InAnyOrder(Question{Pods: waiting, Gone: gone, Budget: budget, Gradual: wanted.Gradual}, elsewhere...).Fits {
 		return nil, false
 	}
 	// The plan names one node for each replacement, as an example.

@@ -55,8 +55,8 @@ func (c *Cluster) newPeers(q *Query) *peers {
 	affinity, antiAffinity := podinfo.RequiredTerms(q.Pod.Spec.Affinity)
 	p.affinity, p.antiAffinity, p.spreads = newTerms(q.Pod, affinity), newTerms(q.Pod, antiAffinity), c.newSpreads(q)
 	if !p.needsOthers() && len(p.antiAffinity) == 0 {
-		for _, pod := range c.withAntiAffinity {
-			p.count(c.byName[pod.Spec.NodeName].Object, 1, pod)
+		for _, other := range c.withAntiAffinity {
+			p.count(other.node, 1, other.pod)
 		}
 		return p
 	}

@@ -36,10 +36,11 @@ type Replicas struct {
 	Count int
 	// OnePerNode is for the pods of a DaemonSet.
 	OnePerNode bool
+	// Closed names nodes to which the pods may not go.
+	Closed map[string]bool
 
-	// rival marks pods that take room, but need not fit. cordoned is a node that is closed to the pods.
-	rival    bool
-	cordoned string
+	// rival marks pods that take room, but need not fit.
+	rival bool
 	// domain is that which the search has picked for pods that must be together.
 	domain domain
 	// noRoom caches, by position, which of the cluster's own nodes refuse the pods.
@@ -191,7 +192,7 @@ func (s *search) everyNode() []int {
 // room checks all but pod affinity and spread. The result has no cause if the node was not tried.
 func (s *search) room(r *Replicas, i int) Result {
 	n := s.nodes[i]
-	if n.Name == r.cordoned || r.OnePerNode && slices.Contains(n.Pods, r.Query.Pod) || !s.budget.spend() {
+	if r.Closed[n.Name] || r.OnePerNode && slices.Contains(n.Pods, r.Query.Pod) || !s.budget.spend() {
 		return Result{}
 	}
 	return r.Query.check(n, nil)
