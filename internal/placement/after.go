@@ -49,6 +49,3 @@ func (a *Answer) Then(question Question) *Answer {
 	}
 	return s.finish(failed)
 }
-
-// HardestFirst sorts templates as [Cluster.InSomeOrder] first tries them.
-func HardestFirst(a, b Replicas) int { return hardestFirst(a.Query, b.Query) }

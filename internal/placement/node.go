@@ -113,8 +113,8 @@ func (n *Node) with(q *Query, uid types.UID) *Node {
 	return &after
 }
 
-// key is equal for copies of a node whose zones treat all further pods alike. It is not always known.
-func (n *Node) key() (key string, known bool) {
+// Key is equal for copies of a node whose zones treat all further pods alike. It is not always known.
+func (n *Node) Key() (key string, known bool) {
 	if n.View.State == nil {
 		return "", true
 	}

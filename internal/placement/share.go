@@ -120,7 +120,7 @@ func (s *search) explore(t *tally, node int, takes func(*Replicas, int) bool, vi
 	pods, seen := append([]*Replicas{t.main}, t.others...), map[reached]bool{}
 	var extend func(load)
 	extend = func(l load) {
-		if key, known := s.nodes[node].key(); known {
+		if key, known := s.nodes[node].Key(); known {
 			if seen[reached{l.main, l.mix, key}] {
 				return
 			}

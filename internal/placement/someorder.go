@@ -53,7 +53,7 @@ func (s *search) offer(r *Replicas, i int) bool {
 // the larger ones. If they do not fit so, it tries every other order and choice of nodes that the budget allows.
 // If none is found, Placed and Failed are those of the first attempt.
 func (c *Cluster) InSomeOrder(question Question) *Answer {
-	question.Pods = slices.SortedStableFunc(slices.Values(question.Pods), func(a, b Replicas) int { return hardestFirst(a.Query, b.Query) })
+	question.Pods = slices.SortedStableFunc(slices.Values(question.Pods), HardestFirst)
 	first := c.InOrder(question)
 	if first.Fits {
 		return first
@@ -66,7 +66,9 @@ func (c *Cluster) InSomeOrder(question Question) *Answer {
 	return first
 }
 
-func hardestFirst(a, b *Query) int {
+// HardestFirst sorts templates with more devices first, and then the larger ones.
+func HardestFirst(first, second Replicas) int {
+	a, b := first.Query, second.Query
 	devices := func(q *Query) (count int64) {
 		for _, name := range q.Devices {
 			count += q.Requests[name]

@@ -73,8 +73,10 @@ type Trial struct {
 }
 
 // Try is [Query.Check] with the numbers.
-func (q *Query) Try(n *Node) Trial {
-	t := Trial{Query: q, Node: n, Result: q.Check(n), shortfall: 1}
+func (q *Query) Try(n *Node) Trial { return q.withNumbers(n, q.Check(n)) }
+
+func (q *Query) withNumbers(n *Node, result Result) Trial {
+	t := Trial{Query: q, Node: n, Result: result, shortfall: 1}
 	switch {
 	case t.Stage >= StageZones && n.Standing == ledger.Usable:
 		t.Verdict = q.Verdict(n)
