@@ -43,6 +43,7 @@ Every finding comes with its remedy. Exit with 1 if one of them is a failure.`,
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "check the nodes with these labels, instead of those of the node groups")
 	cmd.Flags().StringSliceVar(&options.Checks, "checks", nil, "run only these of "+strings.Join(doctor.Checks(), ", "))
+	cmd.Flags().StringSliceVar(&options.Ignore, "ignore", nil, "leave out the warnings with these codes, such as memory_policy; -o yaml shows the codes")
 	cmd.Flags().BoolVar(&options.Strict, "strict", false, "exit with 1 for a warning too")
 	completeFlag(cmd, "checks", oneOf(doctor.Checks()...))
 	return cmd

@@ -48,6 +48,8 @@ type Options struct {
 	Selector labels.Selector
 	// Checks are those to run. None means all.
 	Checks []string
+	// Ignore has the codes of warnings that are known and meant. It hides no failure.
+	Ignore []string
 	// Strict makes a warning count as a failure.
 	Strict bool
 }
@@ -61,7 +63,7 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 	}
 	e := &exam{
 		Snapshot: c.Snapshot, cluster: c, groups: groupsOf(c.Snapshot), machinePools: machinepool.NewIndex(c.Snapshot.Pools),
-		index: map[string]int{}, findings: []answer.Finding{},
+		index: map[string]int{}, findings: []answer.Finding{}, refusals: map[[2]string][]string{},
 	}
 	e.nodes = nodesToCheck(c, e.groups, options.Selector)
 	if len(e.nodes) == 0 && !options.Selector.Empty() {
@@ -74,7 +76,10 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 			c.run(e)
 		}
 	}
-	d.Findings = e.findings
+	d.Notes = append(d.Notes, e.notes...)
+	d.Findings = slices.DeleteFunc(e.findings, func(f answer.Finding) bool {
+		return f.Severity == answer.Warning && slices.Contains(options.Ignore, f.Code)
+	})
 	slices.SortStableFunc(d.Findings, func(a, b answer.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	d.Healthy = len(d.Findings) == 0 || !options.Strict && d.Findings[0].Severity != answer.Failure
 	return d, nil
@@ -91,6 +96,16 @@ type exam struct {
 	check    string
 	findings []answer.Finding
 	index    map[string]int
+	notes    []string
+	// refusals caches the results of refusedInPool.
+	refusals map[[2]string][]string
+}
+
+// note tells, once, of something that needs no action.
+func (e *exam) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(e.notes, note) {
+		e.notes = append(e.notes, note)
+	}
 }
 
 // finding adds a finding, or finds an equal one. The pointer is valid until the next call.

@@ -41,7 +41,7 @@ func examine(s *snapshot.Snapshot, options doctor.Options) *answer.Diagnosis {
 }
 
 func finding(severity answer.Severity, code string) OmegaMatcher {
-	return And(HaveField("Severity", severity), HaveField("Code", code), HaveField("Remedy", Not(BeEmpty())))
+	return And(HaveField("Severity", severity), HaveField("Code", code), HaveField("Remedy", Not(Or(BeEmpty(), ContainSubstring("kubectl describe")))))
 }
 
 func sick() *build.Node { return build.NewNode("sick") }
@@ -65,7 +65,6 @@ var _ = DescribeTable("a finding names the one node at fault",
 		Expect(d.Healthy).To(Equal(severity == warning))
 	},
 	Entry(nil, sick().Policy(numa.PolicyNone), failure, "topology_policy"),
-	Entry(nil, sick().Policy(numa.PolicyRestricted), warning, "topology_policy"),
 	Entry(nil, kubelet(func(c *numa.Config) { c.CPUPolicy = "" }), failure, "cpu_policy"),
 	Entry(nil, kubelet(func(c *numa.Config) { c.MemoryPolicy = "" }), warning, "memory_policy"),
 	Entry(nil, kubelet(func(c *numa.Config) { c.CPUReconcilePeriod = "11s" }), warning, "reconcile_period"),
@@ -149,7 +148,7 @@ var _ = Describe("the doctor", func() {
 	})
 
 	It("fails on a warning when strict, and runs only the checks asked for", func() {
-		s, options := build.Of(sick().Policy(numa.PolicyRestricted)), everything
+		s, options := build.Of(kubelet(func(c *numa.Config) { c.ReservedSystemCPUs = "" })), everything
 		options.Strict = true
 		Expect(examine(s, options).Healthy).To(BeFalse())
 		options.Checks = slices.DeleteFunc(doctor.Checks(), func(name string) bool { return name == "kubelet" })

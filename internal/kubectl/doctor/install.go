@@ -55,21 +55,20 @@ var warnsWhen = map[string]metav1.ConditionStatus{
 var foundByNode = []string{nropv1.ReasonAlignmentOff, nropv1.ReasonKubeletUnread, nropv1.ReasonInexactReports}
 
 func (e *exam) checkResource(kind string, object metav1.Object, conditions []metav1.Condition) {
-	describe := fmt.Sprintf("see `kubectl describe %s %s`", kind, object.GetName())
 	if nropv1.PauseReconciliation.On(object.GetAnnotations()) {
 		e.finding(answer.Warning, "reconciliation_paused", "the "+kind+" is paused, so its status may be out of date",
 			"remove its annotation "+nropv1.PauseReconciliation.Key)
 	} else if len(conditions) == 0 {
 		e.finding(answer.Failure, "no_status", "the "+kind+" has no status, so the manager has not seen it",
-			fmt.Sprintf("see `kubectl logs -n %s deployment/%s`", e.namespace(), wellknown.ManagerName))
+			fmt.Sprintf("install the manager, or scale it up; if it runs, mend the error in `kubectl logs -n %s deployment/%s`", e.namespace(), wellknown.ManagerName))
 	}
 	for _, c := range conditions {
 		message := fmt.Sprintf("the %s has %s=%s: %s", kind, c.Type, c.Status, c.Message)
 		switch {
 		case c.Type == nropv1.ConditionDegraded && c.Status == metav1.ConditionTrue:
-			e.finding(answer.Failure, "degraded", message, describe)
+			e.finding(answer.Failure, "degraded", message, e.conditionRemedy(c))
 		case c.Status == warnsWhen[c.Type] && !slices.Contains(foundByNode, c.Reason), c.Reason == nropv1.ReasonCustomImage:
-			e.finding(answer.Warning, "condition", message, describe)
+			e.finding(answer.Warning, "condition", message, e.conditionRemedy(c))
 		}
 	}
 }

@@ -26,11 +26,12 @@ func checkKubelets(e *exam) {
 			e.onNode(n.Name, severity, "config_unread", "the exporter cannot read the kubelet's own configuration",
 				"see the exporter's log; for a kubelet that cannot be asked, set kubelet.configFile and kubelet.configDir on the node group")
 		}
+		e.checkSharedPool(n)
 		if !e.groups.wantsAlignment(n.Object) {
 			continue
 		}
 		if config.TopologyPolicy != numa.PolicyUnknown {
-			e.checkPolicies(n.Name, config, e.settingsOf(n))
+			e.checkPolicies(n, e.settingsOf(n))
 		}
 		if read {
 			e.checkReservations(n.Name, config, e.settingsOf(n))
@@ -65,27 +66,6 @@ func (s settings) changePolicy(stateFile, setting string) string {
 		return fmt.Sprintf("drain the node, delete the kubelet's %s file, and restart it with %s", stateFile, setting)
 	}
 	return fmt.Sprintf("set %s in %s, which restarts its nodes", setting, s)
-}
-
-// checkPolicies fails only what leaves CPUs unaligned: the other settings are choices that Nearside predicts.
-func (e *exam) checkPolicies(node string, config *numa.Config, where settings) {
-	switch policy := cmp.Or(config.TopologyPolicy, numa.PolicyNone); policy {
-	case numa.PolicyNone:
-		e.onNode(node, answer.Failure, "topology_policy", "topologyManagerPolicy is none, so nothing is aligned",
-			fmt.Sprintf("set it to single-numa-node in %s, or set untuned on the node group", where))
-	case numa.PolicySingleNUMANode:
-	default:
-		e.onNode(node, answer.Warning, "topology_policy", fmt.Sprintf("topologyManagerPolicy is %s, so a pod can span zones", policy),
-			fmt.Sprintf("set it to single-numa-node in %s, unless pods are meant to be larger than a zone", where))
-	}
-	if config.CPUPolicy != numa.CPUPolicyStatic {
-		e.onNode(node, answer.Failure, "cpu_policy", "cpuManagerPolicy is not static, so no pod gets CPUs of its own",
-			where.changePolicy("cpu_manager_state", "cpuManagerPolicy: static"))
-	}
-	if config.MemoryPolicy != numa.MemoryPolicyStatic {
-		e.onNode(node, answer.Warning, "memory_policy", "memoryManagerPolicy is not Static, so memory and huge pages are not aligned",
-			where.changePolicy("memory_manager_state", "memoryManagerPolicy: Static and reservedMemory"))
-	}
 }
 
 func (e *exam) checkReservations(node string, config *numa.Config, where settings) {

@@ -24,7 +24,9 @@ const (
 	loopLength, loopWindow = 3, 30 * time.Minute
 )
 
-func addPod(f *answer.Finding, pod *corev1.Pod) { f.Pods = append(f.Pods, pod.Namespace+"/"+pod.Name) }
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func addPod(f *answer.Finding, pod *corev1.Pod) { f.Pods = append(f.Pods, nameOf(pod)) }
 
 func (e *exam) age(pod *corev1.Pod) time.Duration { return e.Taken.Sub(pod.CreationTimestamp.Time) }
 
@@ -34,16 +36,44 @@ func checkPods(e *exam) {
 			switch phase := cmp.Or(pod.Status.Phase, corev1.PodPending); {
 			case phase == corev1.PodRunning, phase == corev1.PodSucceeded, ledger.RefusalReason(pod) != "":
 			case phase != corev1.PodPending || e.age(pod) > startGrace:
-				addPod(e.onNode(n.Name, answer.Warning, "not_running", "pods on the nodes are "+string(phase),
-					"see `kubectl describe pod`, and delete those that have failed"), pod)
+				detail, remedy := notRunning(pod, phase)
+				addPod(e.onNode(n.Name, answer.Warning, "not_running", "pods on the nodes are "+string(phase)+detail, remedy), pod)
 			}
 		}
 	}
 	for _, pod := range e.cluster.Waiting {
 		if pod.Spec.SchedulerName == e.SchedulerName() && e.age(pod) > startGrace {
-			addPod(e.finding(answer.Warning, "waiting", "pods have waited for a node for over a minute", "see `kubectl numa explain POD`"), pod)
+			addPod(e.finding(answer.Warning, "waiting", "pods have waited for a node for over a minute",
+				"run `kubectl numa explain NAMESPACE/POD`, and follow one of the remedies that it has checked"), pod)
 		}
 	}
+}
+
+// notRunning goes by the pod's phase and by the first of its containers that waits.
+func notRunning(pod *corev1.Pod, phase corev1.PodPhase) (detail, remedy string) {
+	switch phase {
+	case corev1.PodFailed:
+		return "", "delete them with `kubectl delete pods -n NAMESPACE --field-selector status.phase=Failed`, after `kubectl logs` has told why"
+	case corev1.PodUnknown:
+		return "", "bring the node's kubelet back, or delete the node so that its pods are replaced"
+	}
+	reason := ""
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.State.Waiting != nil {
+			reason = cmp.Or(reason, status.State.Waiting.Reason)
+		}
+	}
+	switch reason {
+	case "":
+		return ", and have no status from their kubelet", "check that the node's kubelet runs, or delete the pods so that they are placed anew"
+	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
+		return ", as an image cannot be pulled", "correct the image's name, or the pod's imagePullSecrets"
+	case "CreateContainerConfigError":
+		return ", as a container cannot be configured", "create the ConfigMap or Secret that it names, or correct its securityContext"
+	case "PodInitializing", "CrashLoopBackOff":
+		return ", as their init containers have not finished", "mend what `kubectl logs POD --all-containers` shows them waiting for or failing at"
+	}
+	return ", as their containers are not created", "supply the volume, network or device that `kubectl events --for pod/POD` names"
 }
 
 func (e *exam) reroute() string {
@@ -104,5 +134,5 @@ func (e *exam) refusalRemedy(pod *corev1.Pod) string {
 	if pod.Spec.SchedulerName != e.SchedulerName() {
 		return e.reroute() + "; then delete the failed pods"
 	}
-	return "see `kubectl numa explain POD`, and remove nodeName if the pod sets it; then delete the failed pods"
+	return "remove nodeName if the pod sets it, or else follow `kubectl numa explain NAMESPACE/POD`; then delete the failed pods"
 }

@@ -44,7 +44,7 @@ var _ = Describe("doctor", func() {
 
 	It("passes the lab, and fails it while an exporter is down, as the scheduler does", func() {
 		Eventually(codes).Should(BeEmpty())
-		Expect(numa("doctor")).To(And(HaveField("Code", 0), HaveField("Out", ContainSubstring("topologyManagerPolicy is restricted"))))
+		Expect(numa("doctor", "--strict")).To(And(HaveField("Code", 0), HaveField("Out", ContainSubstring("in pool gpu memoryManagerPolicy is not Static"))))
 
 		DeferCleanup(awaitReports)
 		resume := lab.Node(cnf1).Suspend(node.Exporter)
