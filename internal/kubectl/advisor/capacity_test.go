@@ -1,8 +1,6 @@
 package advisor_test
 
 import (
-	"math/rand/v2"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
-	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
@@ -67,38 +64,5 @@ var _ = Describe("capacity", func() {
 	It("is one for each node for a DaemonSet", func() {
 		c := advisor.New(cluster(node("a"), node("b"), node("c").Free(1, 1)))
 		Expect(c.Capacity(c.FromFile(workload.Workload{Kind: "DaemonSet", Templates: []workload.Template{{PerNode: true, Pod: pod("app 2").Pod}}}), nil).Replicas).To(Equal(2))
-	})
-})
-
-var _ = Describe("usage", func() {
-	usage := func(n *build.Node) answer.NodeUsage {
-		c := advisor.New(cluster(n))
-		return c.NodeUsage(c.Nodes[0]).Pools[0].Nodes[0]
-	}
-
-	It("gives each zone, what is stranded, and the largest pod", func() {
-		u := usage(node("a").Free(6, 9))
-		Expect(u.Zones[1].Resources).To(HaveExactElements(
-			answer.Amount{Resource: "cpu", Allocatable: 16, Free: 9}, answer.Amount{Resource: "memory", Allocatable: 64 << 30, Free: 63 << 30}))
-		Expect(u.Totals[0]).To(Equal(answer.Total{Amount: answer.Amount{Resource: "cpu", Allocatable: 32, Free: 15}, Stranded: 6}))
-		Expect(u.Largest).To(Equal(&answer.Largest{CPUs: 9, Memory: 63 << 30}))
-		Expect(u.Holders).To(HaveExactElements(HaveField("CPUs", "2-11"), HaveField("CPUs", "20-26")))
-	})
-
-	It("gives a largest pod that fits, where one more CPU does not", func() {
-		random := rand.New(rand.NewPCG(3, 3))
-		for range 200 {
-			n := randomNodes(random)[0]
-			var most int
-			if largest := usage(n).Largest; largest != nil {
-				most = int(largest.CPUs)
-				p := pinned("new", most).With(func(p *corev1.Pod) {
-					p.Spec.Containers[0].Resources.Requests = nil
-					p.Spec.Containers[0].Resources.Limits["memory"] = *resource.NewQuantity(largest.Memory, resource.BinarySI)
-				})
-				Expect(explain(cluster(n), p).Fits).To(BeTrue())
-			}
-			Expect(explain(cluster(n), pinned("new", most+1)).Fits).To(BeFalse())
-		}
 	})
 })

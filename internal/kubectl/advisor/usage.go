@@ -14,7 +14,7 @@ import (
 // Usage says what is used and free in each zone of the nodes.
 func (c *Cluster) Usage(nodes []*placement.Node) *answer.Usage {
 	usage := &answer.Usage{Header: c.Header("Usage"), Pools: []answer.PoolUsage{}}
-	probes := probes{}
+	probes := c.newProbes()
 	for _, members := range byPool(nodes, func(n *placement.Node) string { return n.Pool }) {
 		pool := answer.PoolUsage{Name: members[0].Pool, Totals: totalsOf(members)}
 		for _, n := range members {
@@ -35,8 +35,7 @@ func totalsOf(nodes []*placement.Node) []answer.Total {
 		}
 		for _, name := range state.Resources() {
 			for _, stock := range state.Stocks(name) {
-				amount := answer.Amount{Resource: name, Allocatable: stock.Allocatable, Free: stock.Free}
-				totals = addTotal(totals, answer.Total{Amount: amount, Stranded: stock.Stranded})
+				totals = addTotal(totals, totalOf(name, stock))
 			}
 		}
 	}
@@ -60,33 +59,40 @@ func (c *Cluster) NodeUsage(n *placement.Node) *answer.Usage {
 	return usage
 }
 
-func usageOf(n *placement.Node, probes probes) answer.NodeUsage {
+func usageOf(n *placement.Node, probes *probes) answer.NodeUsage {
 	u := answer.NodeUsage{Name: n.Name, Report: n.Standing.String(), Problem: n.Problem(), Cordoned: n.Object.Spec.Unschedulable}
 	if n.Report != nil {
 		config := &n.Report.Config
 		u.Policy, u.Scope = string(cmp.Or(config.TopologyPolicy, numa.PolicyNone)), string(cmp.Or(config.TopologyScope, numa.ScopeContainer))
 		u.Inexact = n.Report.Inexact
 	}
-	state := n.Sampled().View.State
-	if state == nil {
-		return u
+	if state := n.Sampled().View.State; state != nil {
+		u.Zones, u.Totals = zonesOf(state), totalsOf([]*placement.Node{n})
+		probes.measure(n, &u)
 	}
-	resources := state.Resources()
-	for id := range state.Zones().All() {
-		zone := answer.ZoneUsage{ID: id, Resources: []answer.Amount{}}
-		for _, name := range resources {
-			if allocatable := state.Allocatable(name, id); allocatable > 0 {
-				amount := answer.Amount{Resource: name, Allocatable: allocatable, Free: state.Free(name, id)}
-				zone.Resources, u.Totals = append(zone.Resources, amount), addTotal(u.Totals, answer.Total{Amount: amount})
-			}
-		}
-		u.Zones = append(u.Zones, zone)
-	}
-	for i := range u.Totals {
-		u.Totals[i].Stranded = state.Stranded(u.Totals[i].Resource)
-	}
-	u.Largest = probes.largest(n)
 	return u
+}
+
+func zonesOf(state *numa.Node) []answer.ZoneUsage {
+	byID := map[int][]answer.ZoneAmount{}
+	for _, name := range state.Resources() {
+		for _, stock := range state.Stocks(name) {
+			amount := answer.ZoneAmount{Total: totalOf(name, stock)}
+			if stock.Attached.Width() > 1 {
+				amount.AttachedTo = stock.Attached.IDs()
+			}
+			byID[stock.Zone] = append(byID[stock.Zone], amount)
+		}
+	}
+	var zones []answer.ZoneUsage
+	for id := range state.Zones().All() {
+		zones = append(zones, answer.ZoneUsage{ID: id, Resources: append([]answer.ZoneAmount{}, byID[id]...)})
+	}
+	return zones
+}
+
+func totalOf(name corev1.ResourceName, stock numa.Stock) answer.Total {
+	return answer.Total{Amount: answer.Amount{Resource: name, Allocatable: stock.Allocatable, Free: stock.Free}, Stranded: stock.Stranded}
 }
 
 func addTotal(totals []answer.Total, more answer.Total) []answer.Total {
@@ -98,57 +104,6 @@ func addTotal(totals []answer.Total, more answer.Total) []answer.Total {
 	totals[i].Free += more.Free
 	totals[i].Stranded += more.Stranded
 	return totals
-}
-
-// probes are Guaranteed pods of one container, by their CPUs and bytes.
-type probes map[answer.Largest]*numa.Pod
-
-func (p probes) fits(n *placement.Node, size answer.Largest) bool {
-	if p[size] == nil {
-		p[size] = numa.NewPod(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
-			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
-				corev1.ResourceCPU:    *quantityOf(corev1.ResourceCPU, size.CPUs*1000),
-				corev1.ResourceMemory: *quantityOf(corev1.ResourceMemory, size.Memory),
-			}},
-		}}}})
-	}
-	return n.View.State.Check(p[size]).Cause == numa.Fits
-}
-
-func (p probes) largest(n *placement.Node) *answer.Largest {
-	if n.View.State == nil || n.Free[corev1.ResourcePods] < 1 {
-		return nil
-	}
-	memories := memorySizes(n)
-	for cpus := min(n.Free[corev1.ResourceCPU]/1000, numa.MaxCPUs); cpus > 0; cpus-- {
-		for _, memory := range memories {
-			if size := (answer.Largest{CPUs: cpus, Memory: memory}); p.fits(n, size) {
-				return &size
-			}
-		}
-	}
-	return nil
-}
-
-// memorySizes are those that could be the most that fits, in descending order: what
-// the node has free, what each zone has, and what the roomiest zones have together.
-func memorySizes(n *placement.Node) []int64 {
-	total := n.Free[corev1.ResourceMemory]
-	var zones []int64
-	for id := range n.View.State.Zones().All() {
-		zones = append(zones, n.View.State.Free(corev1.ResourceMemory, id))
-	}
-	slices.Sort(zones)
-	sizes, sum := []int64{total}, int64(0)
-	for _, free := range slices.Backward(zones) {
-		sum += free
-		sizes = append(sizes, free, sum)
-	}
-	for i := range sizes {
-		sizes[i] = min(sizes[i], total) &^ (mebibyte - 1)
-	}
-	slices.SortFunc(sizes, func(a, b int64) int { return cmp.Compare(b, a) })
-	return slices.DeleteFunc(slices.Compact(sizes), func(size int64) bool { return size <= 0 })
 }
 
 func holders(n *placement.Node, holding *numa.Holding) []answer.Holder {

@@ -26,10 +26,11 @@ type Amount struct {
 	Free        int64               `json:"free"`
 }
 
-// Total is an Amount over several zones.
+// Total is an Amount with its stranded part.
 type Total struct {
 	Amount `json:",inline"`
-	// Stranded is the part of Free that a pod confined to one zone cannot use.
+	// Stranded is the part of Free that would be in a roomier zone if the node's
+	// pods were packed, and the devices whose zones' CPUs are all taken.
 	Stranded int64 `json:"stranded"`
 }
 
@@ -47,8 +48,11 @@ type NodeUsage struct {
 
 	Zones  []ZoneUsage `json:"zones,omitempty"`
 	Totals []Total     `json:"totals,omitempty"`
-	// Largest is missing if no pod with a whole CPU fits.
+	// Largest is the pod with the most CPUs. It is missing if no pod with a whole CPU fits, and NoPod then says why.
 	Largest *Largest `json:"largestPod,omitempty"`
+	NoPod   *Limit   `json:"noPod,omitempty"`
+	// LargestWithDevices is given where a smaller pod than Largest can have more of some device.
+	LargestWithDevices *Largest `json:"largestPodWithDevices,omitempty"`
 	// Holders and ReservedCPUs are given when one node is asked for.
 	Holders      []Holder `json:"holders,omitempty"`
 	ReservedCPUs string   `json:"reservedCPUs,omitempty"`
@@ -56,14 +60,31 @@ type NodeUsage struct {
 
 // ZoneUsage is one NUMA zone.
 type ZoneUsage struct {
-	ID        int      `json:"id"`
-	Resources []Amount `json:"resources"`
+	ID        int          `json:"id"`
+	Resources []ZoneAmount `json:"resources"`
 }
 
-// Largest is the Guaranteed pod of one container with the most CPUs that fits, and the most memory that it can have.
+// ZoneAmount is what one zone has. A device of several zones counts only in the first of them that has CPUs.
+type ZoneAmount struct {
+	Total `json:",inline"`
+	// AttachedTo has all the zones that the devices name, if there are several.
+	AttachedTo []int `json:"attachedTo,omitempty"`
+}
+
+// Largest is a Guaranteed pod of one container that fits, with the most memory and devices that it can have beside its CPUs.
 type Largest struct {
-	CPUs   int64 `json:"cpus"`
-	Memory int64 `json:"memory"`
+	CPUs    int64                         `json:"cpus"`
+	Memory  int64                         `json:"memory"`
+	Devices map[corev1.ResourceName]int64 `json:"devices,omitempty"`
+	// LimitedBy has an entry for each aligned resource of which the pod cannot have all that is free.
+	LimitedBy []Limit `json:"limitedBy,omitempty"`
+}
+
+// Limit is the verdict on a pod with a little more of one resource.
+type Limit struct {
+	Resource corev1.ResourceName `json:"resource"`
+	Cause    string              `json:"cause"`
+	Message  string              `json:"message"`
 }
 
 // Holder is what one container holds.

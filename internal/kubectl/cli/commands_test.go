@@ -23,10 +23,10 @@ var _ = Describe("the text of", func() {
 Pool cnf: 2 nodes, single-numa-node per container
 Stranded: 11 of 22 free CPUs, 2Gi of 251Gi free memory
 
-NODE   ZONE  CPU               MEMORY               LARGEST POD
-cnf-0  0     #####... 6 free   #....... 62Gi free   6 CPUs, 63Gi
+NODE   ZONE  CPU               MEMORY               LARGEST POD   LIMITED BY
+cnf-0  0     #####... 6 free   #....... 62Gi free   6 CPUs, 63Gi  free CPUs per zone
        1     #####... 6 free   #....... 63Gi free
-cnf-1  0     ######.. 5 free   #....... 63Gi free   5 CPUs, 63Gi
+cnf-1  0     ######.. 5 free   #....... 63Gi free   5 CPUs, 63Gi  free CPUs per zone
        1     ######.. 5 free   #....... 63Gi free
 (all)        #####... 22 free  #....... 251Gi free
 
@@ -52,7 +52,7 @@ default/web           app        0      2-5        1Gi memory
 		}
 		out := on(build.Of(nodes...), "top").Out
 		Expect(strings.Count(out, "\n")).To(BeNumerically("<", 30))
-		Expect(out).To(MatchRegexp(`(?s)LARGEST POD\nn199 .*and 190 nodes`))
+		Expect(out).To(MatchRegexp(`(?s)LIMITED BY\nn199 .*and 190 nodes`))
 	})
 
 	It("explain", func() {

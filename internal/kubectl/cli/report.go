@@ -63,9 +63,9 @@ var pageSource string
 func renderPage(report *answer.FleetReport) ([]byte, error) {
 	page, err := template.New("report").Funcs(template.FuncMap{
 		"count": advisor.Count, "some": text.Some, "join": strings.Join, "brief": brief, "noun": noun,
-		"nodes": nodesIn, "waiting": waitingIn, "headline": headline, "largest": largestText,
+		"nodes": nodesIn, "waiting": waitingIn, "headline": headline, "largest": largestPods,
 		"poolName": poolName, "poolTitle": poolTitle, "policies": policiesOf, "troubles": troublesOf,
-		"amountIn": amountIn, "lane": lane, "autoscalerNote": func() string { return autoscalerNote },
+		"stocked": stockedZones, "attachment": attachment, "amountIn": amountIn, "lane": lane, "autoscalerNote": func() string { return autoscalerNote },
 		"used":     func(amount answer.Amount) string { return percent(usedShare(amount)) },
 		"stranded": func(total answer.Total) string { return percent(float64(total.Stranded) / float64(total.Allocatable)) },
 		"dense":    func(pool answer.PoolUsage) bool { return len(pool.Nodes) > maxCards },

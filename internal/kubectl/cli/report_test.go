@@ -59,6 +59,6 @@ var _ = Describe("the report", func() {
 		dom, err := browser.Output()
 		Expect(err).NotTo(HaveOccurred())
 		// The browser writes an element that it made as a tag, and text with its brackets escaped.
-		Expect(string(dom)).To(And(ContainSubstring(`<h3>card"&gt;&lt;em id="injected"&gt; <small>`), Not(ContainSubstring(`<em id="injected">`))))
+		Expect(string(dom)).To(And(ContainSubstring(`<h3>card"&gt;&lt;em id="injected"&gt;</h3>`), Not(ContainSubstring(`<em id="injected">`))))
 	}, SpecTimeout(3*time.Minute))
 })
