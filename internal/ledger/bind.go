@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // stage is how far a pod is on its way to the node.
@@ -24,7 +22,7 @@ type Turn int
 const (
 	// Go means that the pod fits. No pod of another shape is bound until its bind call has returned.
 	Go Turn = iota
-	// Wait means that another pod has to be bound first.
+	// Wait means that another pod has to be bound first, or that a member of a gang awaits the next report.
 	Wait
 	// Withdraw means that the pod no longer fits.
 	Withdraw
@@ -64,7 +62,7 @@ func (l *Ledger) BeginBind(uid types.UID) Turn {
 			other.inOrder, e.inOrder = false, false
 		}
 		return Go
-	case position > unstored:
+	case position > unstored, e.InGang && l.inDoubt(l.queue[:unstored]):
 		return Wait
 	default:
 		return Withdraw
@@ -106,11 +104,7 @@ func (l *Ledger) allFit(before, order []*entry) bool {
 		r.admit(e)
 	}
 	for i, e := range order {
-		state := l.report.State
-		if l.holds(e) {
-			state = r.next()
-		}
-		if state == nil || state.Check(e.Shape).Cause != numa.Fits {
+		if !r.fits(e) {
 			return false
 		}
 		if i < len(order)-1 {

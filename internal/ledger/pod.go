@@ -58,6 +58,8 @@ type Pod struct {
 	Namespace, Name string
 	// Shape is nil for a pod that holds nothing anywhere, which only fingerprints count.
 	Shape *numa.Pod
+	// InGang makes a reserved pod keep its place while the states are too many to judge it.
+	InGang bool
 }
 
 // NewPod reads a bound pod. Its kubelet admits it whatever its annotation asks.

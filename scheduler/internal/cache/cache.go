@@ -123,7 +123,7 @@ func (c *Cache) IndexSnapshot(infos []fwk.NodeInfo) { c.nodes.refresh(infos) }
 // ViewWithout returns what would be known of a node once the given pods have left.
 func (c *Cache) ViewWithout(name string, gone []types.UID) *ledger.View {
 	view := unknown
-	c.read(name, func(n *node) { view = n.ledger.View(gone...) })
+	c.read(name, func(n *node) { view = n.viewWithout(gone) })
 	return view
 }
 

@@ -24,6 +24,7 @@ type node struct {
 
 	mu     sync.Mutex
 	ledger ledger.Ledger
+	trial  trial
 	// changedAt is the cache's clock at the last change.
 	changedAt uint64
 	// changed is closed at the next change. It is nil while no bind waits.
@@ -45,6 +46,7 @@ func (n *node) ref() Ref {
 func (n *node) forgetView() {
 	n.view.Store(nil)
 	n.memo.Store(0)
+	n.trial.steps = nil
 }
 
 func (n *node) currentView() *ledger.View {
@@ -58,10 +60,15 @@ func (n *node) currentView() *ledger.View {
 
 func (n *node) lockedView() *ledger.View {
 	view := n.view.Load()
-	if view == nil {
+	switch {
+	case view != nil:
+		return view
+	case n.trial.active():
+		view = n.trial.view(&n.ledger)
+	default:
 		view = n.ledger.View()
-		n.view.Store(view)
 	}
+	n.view.Store(view)
 	return view
 }
 

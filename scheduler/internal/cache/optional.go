@@ -22,7 +22,8 @@ type optionalAPI struct{ *toolscache.ListWatch }
 // IsWatchListSemanticsUnSupported makes the informer begin with a list.
 func (optionalAPI) IsWatchListSemanticsUnSupported() bool { return true }
 
-func newOptionalAPI(list toolscache.ListWithContextFunc, open toolscache.WatchFuncWithContext) optionalAPI {
+// NewOptionalAPI returns the source of an informer for a kind that may not be served yet.
+func NewOptionalAPI(list toolscache.ListWithContextFunc, open toolscache.WatchFuncWithContext) toolscache.ListerWatcher {
 	listOrEmpty := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		objects, err := list(ctx, options)
 		if apierrors.IsNotFound(err) {

@@ -31,7 +31,7 @@ func compact(topology *numa.Topology) *reportObject {
 
 func newReportInformer(client rest.Interface) toolscache.SharedIndexInformer {
 	source := reportSource{client}
-	return toolscache.NewSharedIndexInformerWithOptions(newOptionalAPI(source.list, source.watch), &reportObject{},
+	return toolscache.NewSharedIndexInformerWithOptions(NewOptionalAPI(source.list, source.watch), &reportObject{},
 		toolscache.SharedIndexInformerOptions{ObjectDescription: "NodeResourceTopology"})
 }
 

@@ -42,7 +42,7 @@ func (c *Cache) selectionFor(name string) (*corev1.Node, *ledger.Selection) {
 func (c *Cache) watchSelection(ctx context.Context, client rest.Interface) error {
 	calls := toolscache.NewListWatchFromClient(client, "numaresourcesoperators", metav1.NamespaceAll,
 		fields.OneTermEqualSelector(metav1.ObjectNameField, v1.OperatorObjectName))
-	source := newOptionalAPI(calls.ListWithContext, calls.WatchWithContext)
+	source := NewOptionalAPI(calls.ListWithContext, calls.WatchWithContext)
 	informer := toolscache.NewSharedInformer(source, &v1.NUMAResourcesOperator{}, 0)
 
 	// The handlers and the first sync can coincide, and the later reading must be the one that stays.

@@ -24,6 +24,8 @@ type Waiter struct {
 	MayPreempt bool
 	// Nominated is the node where room is being made for the pod.
 	Nominated string
+	// InTrial is set for a member of a gang, which has to fit after the pods that its trial has placed.
+	InTrial bool
 }
 
 // Refusal is one node's answer to a waiter.
@@ -32,6 +34,8 @@ type Refusal struct {
 	// Provisional is set when the node could not be judged. The waiter is then woken by any verdict.
 	Provisional bool
 	Standing    ledger.Standing
+
+	after siblings
 }
 
 // outdatedBy reports whether the node now takes the pod, or has another reason to give for not judging it.
@@ -55,6 +59,8 @@ type waitGroup struct {
 type groupKey struct {
 	signature        string
 	asksForAlignment bool
+	// member is set for a member of a gang, whose siblings make it like no other pod.
+	member types.UID
 }
 
 type waitList struct {
@@ -75,6 +81,7 @@ func (c *Cache) Wait(w *Waiter, refusals []Refusal, since uint64) {
 		if n.refused == nil {
 			n.refused = map[*waitGroup]Refusal{}
 		}
+		r.after = siblingsOf(&n.trial)
 		// Keep a provisional refusal, or the pods that wait on it miss their wake-up.
 		if !n.refused[group].Provisional {
 			n.refused[group] = r
@@ -103,10 +110,10 @@ func (c *Cache) MayPreempt(uid types.UID) bool {
 func (c *Cache) wake(name string) {
 	woken := map[string]*corev1.Pod{}
 	n := c.lock(name)
-	view, now := n.lockedView(), time.Now()
+	viewAfter, now := n.viewsAfter(), time.Now()
 	object, selection := c.selectionFor(name)
 	maps.DeleteFunc(n.refused, func(group *waitGroup, r Refusal) bool {
-		outdated := r.outdatedBy(view.Judge(&group.request, object, selection, now))
+		outdated := r.outdatedBy(viewAfter(r.after).Judge(&group.request, object, selection, now))
 		size := c.waiting.collect(group, outdated, name, woken)
 		return outdated || size == 0
 	})
@@ -162,7 +169,10 @@ func (l *waitList) collect(group *waitGroup, all bool, node string, woken map[st
 }
 
 func (l *waitList) add(w *Waiter) *waitGroup {
-	key := groupKey{w.Shape.Signature(), w.AsksForAlignment}
+	key := groupKey{signature: w.Shape.Signature(), asksForAlignment: w.AsksForAlignment}
+	if w.InTrial {
+		key.member = w.Pod.UID
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if old := l.byPod[w.Pod.UID]; old != nil && old.key != key {

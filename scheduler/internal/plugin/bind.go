@@ -12,14 +12,17 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
 // bindAttempts bounds the tries to bind a pod that others keep writing to.
 const bindAttempts = 5
 
-// Reserve charges the pod to the node's ledger.
+// Reserve charges the pod to the node's ledger, or to the trial of its gang.
 func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	p.cache.StopWaiting(pod.UID)
+	if !state.IsPodGroupSchedulingCycle() {
+		p.cache.StopWaiting(pod.UID)
+	}
 	c := cycleOf(state)
 	if c == nil {
 		return nil
@@ -28,16 +31,26 @@ func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Po
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
+	_, inGang := gang.Of(pod)
+	entry := ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.requestOn(info).Shape, InGang: inGang}
+	if state.IsPodGroupSchedulingCycle() {
+		p.cache.Try(node, entry)
+		return nil
+	}
 	if c.fromDRA(info) > 0 {
 		p.warnOfDRA(pod, c.Shape)
 	}
 	verdicts.WithLabelValues(numa.Fits.Label()).Inc()
-	p.cache.Reserve(node, ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.requestOn(info).Shape})
+	p.cache.Reserve(node, entry)
 	return nil
 }
 
 // Unreserve gives the room back.
-func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
+func (p *Plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
+	if state.IsPodGroupSchedulingCycle() {
+		p.cache.Untry(node, pod.UID)
+		return
+	}
 	p.cache.Unreserve(pod.UID)
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
@@ -32,6 +33,8 @@ type Plugin struct {
 	scorer scorer
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
+	// runningGang is [Replica.RunningGang].
+	runningGang func(gang.Key) []*corev1.Pod
 	// lastKey and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
 	lastKey       cache.ShapeKey
 	lastSignature string
@@ -63,13 +66,14 @@ func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, r
 	if p.scorer, err = newScorer(a.ScoringStrategy.Type, a.ScoringStrategy.Resources); err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
-	p.post = p.postBinding
+	p.post, p.runningGang = p.postBinding, replica.RunningGang
 	stockArgs := &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
 	p.preemption, err = defaultpreemption.New(ctx, stockArgs, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	if err != nil {
 		return nil, err
 	}
 	p.guardEvictions(p.preemption.Executor)
+	p.keepGangsWhole()
 	return p, nil
 }
 

@@ -26,6 +26,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	statuses fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
 	c := cycleOf(state)
+	if c == nil && state.IsPodGroupSchedulingCycle() {
+		return nil, p.awaitBudgets(pod)
+	}
 	if c == nil {
 		p.cache.StopWaiting(pod.UID)
 		return p.preemption.PostFilter(ctx, state, pod, statuses)
@@ -38,7 +41,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
 
 	waiter := &cache.Waiter{
-		Pod: pod, Request: c.Request,
+		Pod: pod, Request: c.Request, InTrial: state.IsPodGroupSchedulingCycle(),
 		MayPreempt: p.evicts && len(s.preemptible) > 0, Nominated: pod.Status.NominatedNodeName,
 	}
 	if result != nil && result.Mode() == fwk.ModeOverride {

@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
@@ -32,6 +33,9 @@ func (p *Plugin) evaluator() *preemption.Evaluator {
 func (p *Plugin) preempt(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
 	preemptible []fwk.NodeInfo,
 ) (*fwk.PostFilterResult, *fwk.Status) {
+	if state.IsPodGroupSchedulingCycle() { // a gang preempts as a whole
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
 	if !p.evicts {
 		result, status := p.preemption.PostFilter(ctx, state, pod, statuses)
 		if status.IsRejected() && p.evictionWouldHelp(ctx, state, pod, preemptible) {
@@ -117,20 +121,20 @@ func (p *Plugin) departures(pod *corev1.Pod, node fwk.NodeInfo) (terminating []f
 
 // SelectVictimsOnNode implements preemption.Interface. It never breaks a disruption budget.
 func (z zonePreemption) SelectVictimsOnNode(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo,
-	all []*preemption.DomainVictim, budgets []*policyv1.PodDisruptionBudget,
+	_ []*preemption.DomainVictim, budgets []*policyv1.PodDisruptionBudget,
 ) ([]*corev1.Pod, int, *fwk.Status) {
 	if !outranksAny(pod, node) {
 		return nil, 0, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "No preemption victims found for incoming pod")
 	}
 	t := z.plugin.newTrial(ctx, state, pod, node)
-	t.budgets = budgets
-	t.addCandidates(all)
+	t.budgets = newBudgets(budgets, nil)
+	t.addCandidates(z.plugin.candidates(pod, corehelpers.PodPriority(pod), node))
 	victims := t.bestVictims()
 	switch {
 	case t.err != nil:
 		return nil, 0, fwk.AsStatus(t.err)
 	case len(victims) > 0:
-		return victims.pods(), 0, nil
+		return victims.Pods(), 0, nil
 	case t.overBudget:
 		return nil, 0, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) have room only at the cost of a disruption budget")
 	}

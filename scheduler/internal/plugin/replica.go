@@ -11,6 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
@@ -21,10 +22,20 @@ type Replica struct {
 	Namespace string
 	// Lease must allow each bind and each eviction.
 	Lease lease.Guard
+	// RunningGang returns the pods of a gang that have a node, or nil if they can be evicted one by one.
+	RunningGang func(gang.Key) []*corev1.Pod
 
 	// cache is nil until a profile has the plugin.
 	cache *cache.Cache
+	// plugins is by the name of the profile.
+	plugins map[string]*Plugin
 }
+
+// Cache returns nil if no profile has the plugin.
+func (r *Replica) Cache() *cache.Cache { return r.cache }
+
+// Plugin returns nil if the profile does not have it.
+func (r *Replica) Plugin(profile string) *Plugin { return r.plugins[profile] }
 
 // Register adds our plugins to the scheduler's registry.
 func (r *Replica) Register(registry frameworkruntime.Registry) error {
@@ -41,9 +52,15 @@ func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.
 		if err := r.cache.Watch(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
 			return nil, err
 		}
+		r.plugins = map[string]*Plugin{}
 		legacyregistry.RawMustRegister(r.cache, verdicts, boundPods, bindWait)
 	}
-	return newPlugin(ctx, rawArgs, handle, r)
+	p, err := newPlugin(ctx, rawArgs, handle, r)
+	if err != nil {
+		return nil, err
+	}
+	r.plugins[handle.ProfileName()] = p
+	return p, nil
 }
 
 // AwaitTurn blocks until the replica knows that it leads, and has seen what earlier leaders bound.

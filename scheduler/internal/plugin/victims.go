@@ -6,30 +6,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // maxSubsets bounds the exhaustive part of the search for victims on one node.
 const maxSubsets = 256
-
-// candidate is a pod that could be evicted.
-type candidate struct {
-	preemption.Victim
-	// zones is where its eviction frees something that the preemptor needs, and
-	// gain is how much, summed over resources as shares of that need.
-	zones numa.Mask
-	gain  float64
-	// out is set while the trial has taken it off the node.
-	out bool
-}
-
-type victims []*candidate
 
 // trial tries a pod on a private copy of a node, with some of its pods taken away.
 type trial struct {
@@ -40,8 +25,8 @@ type trial struct {
 	node   fwk.NodeInfo
 
 	// candidates is sorted so that those most worth keeping come first.
-	candidates victims
-	budgets    []*policyv1.PodDisruptionBudget
+	candidates Victims
+	budgets    budgets
 	// overBudget is set once a set of victims has been rejected only for a disruption budget.
 	overBudget bool
 	err        error
@@ -51,38 +36,39 @@ type trial struct {
 func (p *Plugin) newTrial(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *trial {
 	t := &trial{ctx: ctx, plugin: p, state: state, pod: pod, node: node}
 	terminating, gone := p.departures(pod, node)
-	c := cycleOf(state)
-	c.evicting, c.evicted = true, gone
+	if c := cycleOf(state); c != nil {
+		c.evicting, c.evicted = true, gone
+	}
 	for _, info := range terminating {
 		t.move(info, true)
 	}
 	return t
 }
 
-func (t *trial) addCandidates(all []*preemption.DomainVictim) {
-	c := cycleOf(t.state)
-	name := t.node.Node().Name
-	view := t.plugin.cache.ViewWithout(name, c.evicted)
-	for _, victim := range all {
-		pod := victim.Pods()[0].GetPod()
-		if victim.IsGroup() || pod.DeletionTimestamp != nil || podinfo.IsMirror(pod) || !outranks(t.pod, pod) {
-			continue
+func (t *trial) addCandidates(all Victims) {
+	t.candidates = all
+	if c := cycleOf(t.state); c != nil {
+		view := t.plugin.cache.ViewWithout(t.node.Node().Name, c.evicted)
+		for _, next := range all {
+			next.measure(view, c.Shape)
 		}
-		next := &candidate{Victim: victim}
-		if view.State != nil {
-			next.measure(view.State, view.State.Release(pod.UID), view.Report.Resources, c.Shape)
-		}
-		t.candidates = append(t.candidates, next)
 	}
 	slices.SortStableFunc(t.candidates, func(a, b *candidate) int {
-		// Keeping the small pods of a priority leaves the fewest to evict.
-		return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), cmp.Compare(a.gain, b.gain),
-			a.EarliestStartTime().Compare(b.EarliestStartTime().Time))
+		// Keeping the large gangs and the small pods of a priority leaves the fewest to evict.
+		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(len(b.pods), len(a.pods)),
+			cmp.Compare(a.gain, b.gain), a.startTime().Compare(b.startTime()))
 	})
 }
 
-func (c *candidate) measure(before, after *numa.Node, resources []corev1.ResourceName, preemptor *numa.Pod) {
-	for _, resource := range resources {
+func (c *candidate) measure(view *ledger.View, preemptor *numa.Pod) {
+	before, after := view.State, view.State
+	if before == nil {
+		return
+	}
+	for _, info := range c.here {
+		after = after.Release(info.GetPod().UID)
+	}
+	for _, resource := range view.Report.Resources {
 		need := before.Demand(preemptor, resource)
 		for zone := range before.Zones().All() {
 			if freed := after.Free(resource, zone) - before.Free(resource, zone); need > 0 && freed > 0 {
@@ -96,7 +82,7 @@ func (c *candidate) measure(before, after *numa.Node, resources []corev1.Resourc
 // bestVictims returns the best set that it finds, or nil. It starts from all candidates, and then from
 // those of each zone alone, since reprieving pods by importance can keep one in the zone that was cheapest
 // to clear. Last, it looks for a smaller set.
-func (t *trial) bestVictims() victims {
+func (t *trial) bestVictims() Victims {
 	best := t.reprieve(t.candidates)
 	var zones numa.Mask
 	for _, c := range t.candidates {
@@ -107,7 +93,7 @@ func (t *trial) bestVictims() victims {
 		if len(local) == len(t.candidates) {
 			continue
 		}
-		if found := t.reprieve(local); found.cheaperThan(best) {
+		if found := t.reprieve(local); found.CheaperThan(best) {
 			best = found
 		}
 	}
@@ -119,18 +105,18 @@ func (t *trial) bestVictims() victims {
 
 // reprieve takes as many pods out of the set as it can, first those that a disruption budget protects.
 // It returns nil if evicting them all would not help.
-func (t *trial) reprieve(start victims) victims {
+func (t *trial) reprieve(start Victims) Victims {
 	if !t.fits(start) {
 		return nil
 	}
 	evicted := start
-	for _, spare := range slices.Concat(t.protected(start), start) {
+	for _, spare := range slices.Concat(t.budgets.protected(start), start) {
 		rest := slices.DeleteFunc(slices.Clone(evicted), func(c *candidate) bool { return c == spare })
 		if len(rest) < len(evicted) && t.fits(rest) {
 			evicted = rest
 		}
 	}
-	if len(t.protected(evicted)) > 0 {
+	if len(t.budgets.protected(evicted)) > 0 {
 		t.overBudget = true
 		return nil
 	}
@@ -138,52 +124,39 @@ func (t *trial) reprieve(start victims) victims {
 }
 
 // shrink tries small sets in turn. Reprieving is exact for one resource, but not for several.
-func (t *trial) shrink(best victims) victims {
+func (t *trial) shrink(best Victims) Victims {
 	pool := slices.DeleteFunc(slices.Clone(t.candidates), func(c *candidate) bool {
-		return len(best) > 0 && c.Priority() > best[0].Priority()
+		return len(best) > 0 && c.priority() > best[0].priority()
 	})
 	tries := 0
-	var extend func(chosen, from victims, size int)
-	extend = func(chosen, from victims, size int) {
+	var extend func(chosen, from Victims, size int)
+	extend = func(chosen, from Victims, size int) {
 		if len(chosen) == size {
 			tries++
-			if chosen.cheaperThan(best) && len(t.protected(chosen)) == 0 && t.fits(chosen) {
+			if chosen.CheaperThan(best) && len(t.budgets.protected(chosen)) == 0 && t.fits(chosen) {
 				best = chosen
 			}
 			return
 		}
 		// Going backwards tries the least important and largest pods first, and keeps each set in order.
 		for i := len(from) - 1; i >= size-len(chosen)-1 && tries < maxSubsets; i-- {
-			extend(append(victims{from[i]}, chosen...), from[:i], size)
+			extend(append(Victims{from[i]}, chosen...), from[:i], size)
 		}
 	}
-	for size := 1; size <= len(pool) && (best == nil || size <= len(best)); size++ {
+	for size := 1; size <= len(pool) && (best == nil || size <= best.size()); size++ {
 		extend(nil, pool, size)
 	}
 	return best
 }
 
-// protected returns the pods whose eviction would break a disruption budget, if the least important go first.
-func (t *trial) protected(set victims) victims {
-	if len(t.budgets) == 0 {
-		return nil
-	}
-	order := slices.Clone(set)
-	slices.Reverse(order)
-	violating, _ := preemption.FilterVictimsWithPDBViolation(order, t.budgets)
-	var protected victims
-	for _, v := range slices.Backward(violating) {
-		protected = append(protected, v.Victim)
-	}
-	return protected
-}
-
 // fits runs every filter on the node without the given pods.
-func (t *trial) fits(evicted victims) bool {
+func (t *trial) fits(evicted Victims) bool {
 	for _, c := range t.candidates {
 		if out := slices.Contains(evicted, c); out != c.out {
 			c.out = out
-			t.move(c.Pods()[0], out)
+			for _, info := range c.here {
+				t.move(info, out)
+			}
 		}
 	}
 	status := t.plugin.handle.RunFilterPluginsWithNominatedPods(t.ctx, t.state, t.pod, t.node)
@@ -201,29 +174,4 @@ func (t *trial) move(info fwk.PodInfo, out bool) {
 	}
 	t.err = cmp.Or(t.err, t.node.RemovePod(klog.FromContext(t.ctx), info.GetPod()),
 		t.plugin.handle.RunPreFilterExtensionRemovePod(t.ctx, t.state, t.pod, info, t.node).AsError())
-}
-
-// cheaperThan compares by the highest priority, then the number, then the sum of
-// priorities. Any set is cheaper than nil, which stands for none that works.
-func (v victims) cheaperThan(other victims) bool {
-	if len(v) == 0 || len(other) == 0 {
-		return v != nil && (other == nil || len(v) < len(other))
-	}
-	return cmp.Or(cmp.Compare(v[0].Priority(), other[0].Priority()), cmp.Compare(len(v), len(other)),
-		cmp.Compare(v.totalPriority(), other.totalPriority())) < 0
-}
-
-func (v victims) totalPriority() (sum int64) {
-	for _, c := range v {
-		sum += int64(c.Priority())
-	}
-	return sum
-}
-
-func (v victims) pods() []*corev1.Pod {
-	pods := make([]*corev1.Pod, len(v))
-	for i, c := range v {
-		pods[i] = c.Pods()[0].GetPod()
-	}
-	return pods
 }
