@@ -23,7 +23,11 @@ func (c *Cluster) WithNodes(changed ...*Node) *Cluster {
 }
 
 // After returns the cluster without the pods that were to go, and with those of Placed, which have no node name.
-func (a *Answer) After() *Cluster { return a.cluster.WithNodes(a.nodes...) }
+func (a *Answer) After() *Cluster {
+	after := a.cluster.WithNodes(a.nodes...)
+	after.placed += len(a.Placed)
+	return after
+}
 
 // Then places as many of the question's pods as fit after those of Placed, the hardest first. It ignores
 // the question's Gone and Budget. The new answer's Placed begins with this one's, and its Fits is about the new pods.

@@ -29,3 +29,12 @@ var _ = Describe("After an answer", func() {
 		}
 	})
 })
+
+var _ = It("keeps the zones of each earlier answer taken", func() {
+	c, _ := machines(cpus(8, 8)).ask(0)
+	for _, fits := range []bool{true, true, false} {
+		answer := c.InOrder(placement.Question{Pods: []placement.Replicas{{Query: c.NewQuery(pinned("a", 5)), Count: 1}}})
+		Expect(answer.Fits).To(Equal(fits))
+		c = answer.After()
+	}
+})

@@ -47,6 +47,8 @@ type Cluster struct {
 	input      Input
 	byName     map[string]*Node
 	namespaces map[string]labels.Set
+	// placed counts the pods of earlier answers, whose made-up UIDs a search must not use again.
+	placed int
 	// withAntiAffinity has the bound pods with required anti-affinity.
 	withAntiAffinity []podOnNode
 	// uniqueHostnames is set if no two nodes have the same hostname label.

@@ -230,7 +230,7 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 	if before.View.State != nil && !q.TotalsOnly {
 		placed.Zones = before.View.State.Check(q.Shape).Zones
 	}
-	s.nodes[i] = before.with(q, types.UID("placed-"+strconv.Itoa(len(s.Placed))))
+	s.nodes[i] = before.with(q, types.UID("placed-"+strconv.Itoa(s.cluster.placed+len(s.Placed))))
 	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
 		view.State = s.asReported(view.State)
 	}
