@@ -57,6 +57,11 @@ linters:
           deny:
             - {pkg: github.com/nearside-operator/nearside/controllers/spp, desc: no module imports another}
             - {pkg: github.com/nearside-operator/nearside/internal/module/spp, desc: no module imports another}
+        only-kueue-imports-kueue:
+          files: ["$all", "!$test", "!**/controllers/kueue/**", "!**/internal/module/kueue/**", "!**/internal/manager/**", "!**/lab/**"]
+          deny:
+            - {pkg: github.com/nearside-operator/nearside/controllers/kueue, desc: no module imports another}
+            - {pkg: github.com/nearside-operator/nearside/internal/module/kueue, desc: no module imports another}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,3 +7,4 @@ resources:
 - ../modules/nodes
 - ../modules/inmemory
 - ../modules/spp
+- ../modules/kueue

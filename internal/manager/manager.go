@@ -116,7 +116,7 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 	if err := controllers.Setup(mgr, s.Options); err != nil {
 		return nil, err
 	}
-	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort}
+	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort, Selection: selectionFrom(mgr.GetCache())}
 	if err := host.Add(mgr, moduleDefinitions, s.modules, env); err != nil {
 		return nil, err
 	}

@@ -1,10 +1,17 @@
 package manager
 
 import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers/disks"
 	"github.com/nearside-operator/nearside/controllers/inmemory"
+	"github.com/nearside-operator/nearside/controllers/kueue"
 	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/host"
 )
 
@@ -15,6 +22,8 @@ import (
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status,verbs=patch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps,verbs=list;watch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps/status,verbs=patch
+// +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks,verbs=list;watch
+// +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks/status,verbs=patch
 
 // The leader labels its own pod for the disks webhook's Service, and runs the pods that read
 // kubelets' certificates. In the module's ClusterRole, these rights would cover every namespace.
@@ -27,7 +36,18 @@ import (
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get
 
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{disks.Module.Name: disks.Command, spp.Module.Name: spp.Command}
+
+// selectionFrom tells modules which nodes the node groups select, since they cannot import the NUMA API.
+func selectionFrom(cache client.Reader) func(context.Context) (ledger.Selection, error) {
+	return func(ctx context.Context) (ledger.Selection, error) {
+		var operator nropv1.NUMAResourcesOperator
+		if err := cache.Get(ctx, client.ObjectKey{Name: nropv1.OperatorObjectName}, &operator); err != nil {
+			return ledger.Selection{}, client.IgnoreNotFound(err)
+		}
+		return ledger.NewSelection(operator.Status.SelectedNodes), nil
+	}
+}

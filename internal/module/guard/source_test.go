@@ -13,6 +13,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/nearside-operator/nearside/internal/module"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 func moduleFiles() []string {
 	GinkgoHelper()
 	definitions, err := filepath.Glob(filepath.Join(root, "controllers", "*", "module.go"))
-	Expect(definitions, err).To(HaveLen(4))
+	Expect(definitions, err).To(HaveLen(len(module.Known)))
 	var folders, files []string
 	for _, definition := range definitions {
 		folders = append(folders, filepath.Dir(definition))

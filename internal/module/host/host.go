@@ -12,6 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -22,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/webhook"
@@ -47,6 +50,8 @@ type Env struct {
 	// Image is the manager's own.
 	Image       wellknown.Image
 	WebhookPort int
+	// Selection returns the nodes that the node groups select.
+	Selection func(context.Context) (ledger.Selection, error)
 	// Webhooks is shared by all modules. Add sets it.
 	Webhooks *webhook.Server
 }
@@ -58,6 +63,9 @@ type Definition struct {
 	AddToScheme func(*runtime.Scheme) error
 	// Kinds are the module's own. Each has status.conditions, a list of metav1.Condition.
 	Kinds []client.Object
+	// Translate is set if another project defines Kinds. It turns [ConditionRunning], which has no reason while
+	// the module runs, into the condition that this project reads. It returns nil for an object that is not the module's.
+	Translate func(*unstructured.Unstructured, metav1.Condition) *metav1.Condition
 	// Configure, if set, adjusts the options of the module's manager, such as its cache.
 	Configure func(Env, *ctrl.Options)
 	// Setup registers the module's controllers. After a failure it is called again, with a new
@@ -76,7 +84,7 @@ func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, e
 		if err := errors.Join(clientgoscheme.AddToScheme(scheme), d.AddToScheme(scheme)); err != nil {
 			return fmt.Errorf("module %s: %w", d.Name, err)
 		}
-		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: make(chan struct{}, 1)}}
+		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: make(chan struct{}, 1), translate: d.Translate}}
 		task := h.supervise
 		if !slices.Contains(enabled, d.Module) {
 			task = h.stayOff

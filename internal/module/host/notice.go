@@ -37,6 +37,8 @@ const (
 type notice struct {
 	current atomic.Pointer[metav1.Condition]
 	wake    chan struct{}
+	// translate may be nil. See [Definition].
+	translate func(*unstructured.Unstructured, metav1.Condition) *metav1.Condition
 }
 
 func (n *notice) set(reason, message string) (changed bool) {
@@ -71,6 +73,13 @@ func (n *notice) patchFor(obj *unstructured.Unstructured) ([]byte, error) {
 	}
 	notice := *n.current.Load()
 	notice.ObservedGeneration = obj.GetGeneration()
+	if n.translate != nil {
+		translated := n.translate(obj, notice)
+		if translated == nil {
+			return nil, nil
+		}
+		notice = *translated
+	}
 	if notice.Reason == "" && !meta.RemoveStatusCondition(&patch.Status.Conditions, ConditionRunning) {
 		return nil, nil
 	}
