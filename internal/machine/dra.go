@@ -9,10 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 )
 
 // NoZone is the zone of a device that has none.
-const NoZone = -1
+const NoZone = dra.NoZone
 
 // DRADevices is a number of like devices that a DRA driver publishes.
 type DRADevices struct {
@@ -49,6 +51,12 @@ type DRAPool struct {
 	Devices []resourcev1.Device
 	// Zones gives where each device is by its name, whatever it publishes.
 	Zones map[string]int
+	// Failed has the names of those that the driver does not publish.
+	Failed map[string]bool
+
+	group *Group
+	// first is the first of the group's entries for the driver.
+	first *DRADevices
 }
 
 // DRA returns the pools of one of the group's nodes.
@@ -58,36 +66,61 @@ func (g *Group) DRA() []DRAPool {
 		kind := &g.DRADevices[i]
 		index := slices.IndexFunc(pools, func(p DRAPool) bool { return p.Driver == kind.Driver })
 		if index < 0 {
-			index, pools = len(pools), append(pools, DRAPool{Driver: kind.Driver, Zones: map[string]int{}})
+			index, pools = len(pools), append(pools, DRAPool{Driver: kind.Driver, Zones: map[string]int{}, group: g, first: kind})
 		}
 		for zone := range g.Zones {
-			g.AddDRADevices(&pools[index], kind, zone, kind.PerZone.In(zone))
+			pools[index].add(kind, zone, kind.PerZone.In(zone))
 		}
-		g.AddDRADevices(&pools[index], kind, NoZone, kind.WithoutZone)
+		pools[index].add(kind, NoZone, kind.WithoutZone)
 	}
 	return pools
 }
 
-// AddDRADevices puts more devices of a kind in one zone. They are numbered on from all that pool.Zones has.
-func (g *Group) AddDRADevices(pool *DRAPool, kind *DRADevices, zone, count int) {
+func (p *DRAPool) add(kind *DRADevices, zone, count int) {
 	for range count {
-		device := newDevice(kind.Driver, len(pool.Zones), zone)
+		device := newDevice(p.Driver, len(p.Zones), zone)
 		if zone != NoZone {
-			g.publishZone(&device, kind, zone)
+			p.group.publishZone(&device, kind, zone)
 		}
 		maps.Copy(device.Attributes, kind.Attributes)
 		for name, amount := range kind.Capacity {
 			device.Capacity[resourcev1.QualifiedName(name)] = resourcev1.DeviceCapacity{Value: amount}
 		}
-		pool.Devices, pool.Zones[device.Name] = append(pool.Devices, device), zone
+		if len(device.Capacity) == 0 {
+			device.Capacity = nil // as the API server returns it
+		}
+		p.Devices, p.Zones[device.Name] = append(p.Devices, device), zone
 	}
+}
+
+// WithDevice returns a pool of [Group.DRA] with one more device at its end, of the same kind as its first.
+func (p DRAPool) WithDevice(zone int) DRAPool {
+	p.Devices, p.Zones = slices.Clip(p.Devices), maps.Clone(p.Zones)
+	p.add(p.first, zone, 1)
+	return p
+}
+
+// WithFailed returns the pool after a device has failed, or has been repaired.
+func (p DRAPool) WithFailed(device string, failed bool) DRAPool {
+	before := p.Failed
+	p.Failed = map[string]bool{}
+	maps.Copy(p.Failed, before)
+	p.Failed[device] = failed
+	return p
+}
+
+func (p *DRAPool) published() []resourcev1.Device {
+	if len(p.Failed) == 0 {
+		return p.Devices
+	}
+	return slices.DeleteFunc(slices.Clone(p.Devices), func(device resourcev1.Device) bool { return p.Failed[device.Name] })
 }
 
 // Slices returns what the drivers publish for a node, each in a pool named after it. The slices share their devices with the pools.
 func Slices(node string, generation int64, pools []DRAPool) []resourcev1.ResourceSlice {
 	var all []resourcev1.ResourceSlice
 	for _, pool := range pools {
-		chunks := slices.Collect(slices.Chunk(pool.Devices, resourcev1.ResourceSliceMaxDevicesWithAdvancedFeatures))
+		chunks := slices.Collect(slices.Chunk(pool.published(), resourcev1.ResourceSliceMaxDevicesWithAdvancedFeatures))
 		for i, devices := range chunks {
 			all = append(all, resourcev1.ResourceSlice{
 				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%s-%d", node, pool.Driver, i)},

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 )
 
 // The drivers whose devices have the names and attributes of the real ones. The values are made up.
@@ -15,9 +17,8 @@ const (
 	NetDriver    = "dra.net"
 )
 
-// The attributes that Kubernetes defines for all drivers.
+// The attributes that Kubernetes defines for all PCI devices.
 const (
-	attributeZone     resourcev1.QualifiedName = "resource.kubernetes.io/numaNode"
 	attributePCIeRoot resourcev1.QualifiedName = "resource.kubernetes.io/pcieRoot"
 	attributePCIBusID resourcev1.QualifiedName = "resource.kubernetes.io/pciBusID"
 )
@@ -91,9 +92,9 @@ func (g *Group) publishZone(device *resourcev1.Device, kind *DRADevices, zone in
 	number := resourcev1.DeviceAttribute{IntValue: new(int64(zone))}
 	switch cmp.Or(kind.ZoneAttribute, ZoneInteger) {
 	case ZoneInteger:
-		device.Attributes[attributeZone] = number
+		device.Attributes[dra.ZoneAttribute] = number
 	case ZoneList:
-		device.Attributes[attributeZone] = resourcev1.DeviceAttribute{IntValues: g.nearestZones(zone)}
+		device.Attributes[dra.ZoneAttribute] = resourcev1.DeviceAttribute{IntValues: g.nearestZones(zone)}
 	case ZoneOlder:
 		device.Attributes[cmp.Or(olderZoneAttributes[kind.Driver], "numaNode")] = number
 	case ZoneNone:

@@ -48,6 +48,7 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(newUpCommand(), newDemoCommand(), newCheckCommand(), newAssetsCommand())
+	root.AddCommand(newFaultCommands()...)
 	return root
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/controlplane"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/process"
+	"github.com/nearside-operator/nearside/lab/internal/remote"
 )
 
 type up struct {
@@ -48,6 +49,11 @@ func (u *up) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, lab.Stop()) }()
+	stopServing, err := remote.Serve(cmd.Context(), lab)
+	if err != nil {
+		return fmt.Errorf("listening for the lab's other commands: %w", err)
+	}
+	defer stopServing()
 	path, remove, err := u.placeKubeconfig(lab)
 	if err != nil {
 		return fmt.Errorf("--kubeconfig: %w", err)

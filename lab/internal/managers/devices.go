@@ -36,6 +36,17 @@ func (k *Kubelet) SetDevices(resource string, devices []Device) error {
 	return nil
 }
 
+// Devices returns a copy of what each resource was last given by SetDevices.
+func (k *Kubelet) Devices() map[string][]Device {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	devices := map[string][]Device{}
+	for resource, reported := range k.plugins {
+		devices[resource] = slices.Clone(reported)
+	}
+	return devices
+}
+
 // DisconnectPlugin ends a resource's plugin, which makes all its devices unhealthy.
 func (k *Kubelet) DisconnectPlugin(resource string) {
 	m, done := k.change()

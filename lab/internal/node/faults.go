@@ -38,6 +38,9 @@ func (n *Node) SetDevices(ctx context.Context, resource string, devices []manage
 	return n.updateStatus(ctx, corev1.ConditionTrue)
 }
 
+// KubeletRuns is false while the kubelet is stopped, or the node is down.
+func (n *Node) KubeletRuns() bool { return n.up.isOpen() }
+
 // StopKubelet stops admission, status updates, container restarts and the
 // kubelet's servers. Running containers carry on.
 func (n *Node) StopKubelet() {
