@@ -111,13 +111,19 @@ func (g *Group) devicePools() []numa.DevicePool {
 	return pools
 }
 
-// Node returns the object of one of the group's nodes. It shares its resources with idle, and its taints with the group.
-func (g *Group) Node(name string, idle *Idle) corev1.Node {
+// NodeLabels returns those of one of the group's nodes.
+func (g *Group) NodeLabels(name string) map[string]string {
 	labels := map[string]string{
 		corev1.LabelHostname: name, corev1.LabelOSStable: g.Host.OSName(), corev1.LabelArchStable: defaultArchitecture,
 		RoleLabelPrefix + g.PoolName(): "",
 	}
 	maps.Copy(labels, g.Labels)
+	return labels
+}
+
+// Node returns the object of one of the group's nodes. It shares its resources with idle, and its taints with the group.
+func (g *Group) Node(name string, idle *Idle) corev1.Node {
+	labels := g.NodeLabels(name)
 	return corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Spec:       corev1.NodeSpec{Taints: g.Taints},

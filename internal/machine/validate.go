@@ -22,7 +22,7 @@ const (
 	MaxThreadsPerCore = 8
 	MaxDeviceKinds    = 32
 	MaxDevicesPerZone = 1024
-	maxNameLength     = 40
+	MaxNameLength     = 40
 )
 
 // Validate returns the fleet's first fault, naming the group and the field.
@@ -67,8 +67,8 @@ func (g *Group) checkNames() error {
 }
 
 func checkName(field, name string) error {
-	if len(name) > maxNameLength || len(validation.IsDNS1123Label(name)) > 0 {
-		return fmt.Errorf("%s: want up to %d lower-case letters, digits and inner hyphens, found %.60q", field, maxNameLength, name)
+	if len(name) > MaxNameLength || len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%s: want up to %d lower-case letters, digits and inner hyphens, found %.60q", field, MaxNameLength, name)
 	}
 	return nil
 }

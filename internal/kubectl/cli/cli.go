@@ -83,11 +83,11 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 	})
 	a.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().VarP(&a.output, "output", "o", "print the answer as json or yaml")
-	for _, cmd := range []*cobra.Command{a.top(), a.explain(), a.capacity(), a.defrag(), a.doctor(), a.report()} {
+	for _, cmd := range []*cobra.Command{a.top(), a.explain(), a.capacity(), a.defrag(), a.doctor(), a.report(), a.fleetCommand(), a.gather()} {
 		a.takeSource(cmd)
 		root.AddCommand(cmd)
 	}
-	root.AddCommand(a.gather(),
+	root.AddCommand(
 		a.moduleCommand("enable", "Turn a module on: bind its role, and add it to the manager's MODULES", true),
 		a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false))
 	a.completeFlags(root)

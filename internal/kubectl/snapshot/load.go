@@ -32,6 +32,8 @@ type Options struct {
 	Namespace string
 	// Placement adds what decides where a pod may go: budgets, quotas, defaults and volumes.
 	Placement bool
+	// Devices adds what DRA drivers publish.
+	Devices bool
 	// Support adds the objects of [Support].
 	Support bool
 	// Disks adds what the disks module has in the cluster.
@@ -143,6 +145,12 @@ func (l *loader) sources() []source {
 		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), consequence: "the scheduler is taken to have its default name"},
 		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil),
 			consequence: "a pool's nodes are known only by their exporters"},
+	}
+	if l.Devices {
+		const dra, unknown = "resource.k8s.io/v1", "DRA devices are not known"
+		sources = append(sources,
+			source{api: dra, resource: "resourceslices", optional: true, keep: into(&s.ResourceSlices, nil), consequence: unknown},
+			source{api: dra, resource: "deviceclasses", optional: true, keep: into(&s.DeviceClasses, stripClass), consequence: unknown})
 	}
 	if !l.Placement {
 		return sources

@@ -83,11 +83,7 @@ func shown(idle *machine.Idle) map[string]string {
 }
 
 func describe(g *fleet.Group) func() string {
-	return func() string {
-		hardware := *g
-		hardware.Kubelet = fleet.Group{}.Kubelet
-		return fmt.Sprintf("%s\n%s", Must(json.Marshal(hardware)), Must(json.Marshal(Must(machine.FieldsSetIn(&g.Kubelet)))))
-	}
+	return func() string { return string(Must(fleet.Fleet{*g}.YAML())) }
 }
 
 var _ = Describe("an idle machine of a random group", func() {
