@@ -78,6 +78,7 @@ func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (e
 	if config.LeaderElection != nil {
 		replica.Lease.Watch(config.LeaderElection)
 	}
+	plugin.PreferAlignedDevices(sched)
 	gateQueue(ctx, sched, replica)
 	return app.Run(ctx, config, sched)
 }

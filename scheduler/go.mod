@@ -13,6 +13,7 @@ require (
 	k8s.io/component-helpers v0.37.3
 	k8s.io/kube-scheduler v0.37.3
 	k8s.io/kubernetes v1.37.3
+	k8s.io/utils v0.0.0-20261023123148-ca04ba58ecab
 	sigs.k8s.io/yaml v1.6.0
 )
 
@@ -27,7 +28,6 @@ require (
 	google.golang.org/grpc v1.83.2 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	k8s.io/kubelet v0.37.3 // indirect
-	k8s.io/utils v0.0.0-20261023123148-ca04ba58ecab // indirect
 )
 
 require (
@@ -127,7 +127,7 @@ require (
 	k8s.io/cloud-provider v0.37.3 // indirect
 	k8s.io/controller-manager v0.37.3 // indirect
 	k8s.io/csi-translation-lib v0.37.3 // indirect
-	k8s.io/dynamic-resource-allocation v0.37.3 // indirect
+	k8s.io/dynamic-resource-allocation v0.37.3
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kms v0.37.3 // indirect
 	k8s.io/kube-openapi v0.0.0-20260821135717-be32def86098 // indirect

@@ -116,7 +116,7 @@ func (n *Node) Spans(resource corev1.ResourceName) []int64 {
 	sizes := make([]int64, n.machine.zones.last()+1)
 	for i := range p.lots {
 		if l := &p.lots[i]; l.zones&n.machine.zones != 0 {
-			sizes[(l.zones&n.machine.zones).first()] += l.size
+			sizes[(l.zones & n.machine.zones).first()] += l.size
 		}
 	}
 	slices.Sort(sizes)

@@ -148,16 +148,37 @@ func (n *Node) Zones() numa.Mask {
 	return zones
 }
 
-// MostZones is the most zones that an aligned allocation of so many like devices can need.
-func (n *Node) MostZones(count int) int {
-	most := 1
-	var seen []kind
-	for i := 0; count > 1 && i < len(n.Devices); i++ {
-		if k := n.Devices[i].kind(); !slices.Contains(seen, k) {
-			seen, most = append(seen, k), max(most, n.fewestZones(k, count))
+// ZoneOf returns the zone of a device of the slices that the Node was made from. One that is not in the node has none.
+func (n *Node) ZoneOf(device *resourcev1.Device) int {
+	for i := range n.Devices {
+		if n.Devices[i].Device == device {
+			return n.Devices[i].Zone
 		}
 	}
-	return most
+	return NoZone
+}
+
+// Widths lists, in ascending order, the numbers of zones above one that an aligned allocation for the requests may need.
+func (n *Node) Widths(requests []Request) []int {
+	var counts, widths []int
+	byClass := map[string]int{}
+	for _, r := range requests {
+		count := int(min(r.Count, resourcev1.AllocationResultsMaxSize))
+		byClass[r.Class] += count
+		counts = append(counts, count, byClass[r.Class])
+	}
+	var seen []kind
+	for i := 0; len(counts) > 0 && slices.Max(counts) > 1 && i < len(n.Devices); i++ {
+		k := n.Devices[i].kind()
+		if slices.Contains(seen, k) {
+			continue
+		}
+		seen = append(seen, k)
+		for _, count := range counts {
+			widths = append(widths, n.fewestZones(k, count))
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(widths))), func(width int) bool { return width < 2 })
 }
 
 // fewestZones is the number of zones that could supply so many devices of a kind if none were in use, or all that have any.

@@ -115,8 +115,8 @@ var _ = Describe("Preemption", func() {
 
 	It("is off unless enabled, and a pod that it would help says so", func(ctx SpecContext) {
 		low := fill(ctx, strict, nil)
-		setPreemptionMode(ctx, "null")
-		enable := once(func() { setPreemptionMode(context.WithoutCancel(ctx), `"Enabled"`) })
+		configure(ctx, "preemptionMode", "null")
+		enable := once(func() { configure(context.WithoutCancel(ctx), "preemptionMode", `"Enabled"`) })
 		high := pinned("high", strict, 8).urgent().create(ctx)
 		expectEvent(ctx, high, "set preemptionMode to Enabled")
 		Expect(fates(ctx, low)).To(Equal(untouched))
@@ -125,12 +125,12 @@ var _ = Describe("Preemption", func() {
 	})
 })
 
-// setPreemptionMode returns once no scheduler pod has the old setting.
-func setPreemptionMode(ctx context.Context, value string) {
+// configure sets a field of the scheduler's spec to a value in JSON, and returns once no scheduler pod has the old one.
+func configure(ctx context.Context, field, value string) {
 	GinkgoHelper()
 	old, err := schedulerPods(ctx)
 	Expect(err).NotTo(HaveOccurred())
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"preemptionMode": %s}}`, value))
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {%q: %s}}`, field, value))
 	Expect(lab.Client.Patch(ctx, cluster.SchedulerResource(), patch)).To(Succeed())
 	const revision = appsv1.DefaultDeploymentUniqueLabelKey
 	Eventually(func() ([]corev1.Pod, error) { return schedulerPods(ctx) }).

@@ -78,8 +78,12 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	for _, policy := range []string{"single-numa-node", "restricted", "best-effort", "none"} {
 		nodes = append(nodes, twoByEight(policy))
 	}
+	options := cluster.Options{Fleet: nodes, ControlPlaneNodes: 3, Log: GinkgoWriter}
+	if append(Label("dra"), since136...).MatchesLabelFilter(GinkgoLabelFilter()) {
+		options.APIServerFlags = []string{"--feature-gates=DRAListTypeAttributes=true"}
+	}
 	var err error
-	lab, err = cluster.Start(ctx, cluster.Options{Fleet: nodes, ControlPlaneNodes: 3, Log: GinkgoWriter})
+	lab, err = cluster.Start(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(lab.Stop)
 	Expect(lab.Client.Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgent}, Value: 1000})).To(Succeed())

@@ -1,15 +1,8 @@
 package scheduling_test
 
 import (
-	"context"
-	"fmt"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/lab/internal/managers"
 )
@@ -71,34 +64,6 @@ var _ = Describe("Real workloads", func() {
 		eventually(ctx, later).Should(beRunning())
 	})
 
-	It("warns a pod with pinned CPUs that its DRA devices are not aligned", func(ctx SpecContext) {
-		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "claim"}}
-		Expect(lab.Client.Create(ctx, claim)).To(Succeed())
-		DeferCleanup(func(ctx context.Context) { remove(ctx, claim) })
-		pod := pinned("claimant", strict, 2)
-		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &claim.Name}}
-		expectEvent(ctx, pod.create(ctx), "The kubelet does not align DRA devices with pinned CPUs")
-	})
-
-	It("runs such a pod, with the warning, if it asks for the devices as an extended resource", func(ctx SpecContext) {
-		const accelerator = "example.com/accelerator"
-		named := metav1.ObjectMeta{Name: "accelerator"}
-		for _, object := range []client.Object{
-			&resourcev1.DeviceClass{ObjectMeta: named, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(accelerator)}},
-			&resourcev1.ResourceSlice{ObjectMeta: named, Spec: resourcev1.ResourceSliceSpec{
-				Driver: "example.com", NodeName: new(strict), Pool: resourcev1.ResourcePool{Name: strict, ResourceSliceCount: 1},
-				Devices: []resourcev1.Device{{Name: "a"}, {Name: "b"}},
-			}},
-		} {
-			Expect(lab.Client.Create(ctx, object)).To(Succeed())
-			DeferCleanup(func(ctx context.Context) { remove(ctx, object) })
-		}
-		for i, name := range []corev1.ResourceName{accelerator, corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + "accelerator")} {
-			pod := pinned(fmt.Sprint("extended-", i), strict, 2).asking(name, "1").run(ctx)
-			expectEvent(ctx, pod, "The kubelet does not align DRA devices with pinned CPUs")
-		}
-	})
-
 	It("words a refusal as users' scripts expect", func(ctx SpecContext) {
 		eventually(ctx, pinned("wide", strict, 10).create(ctx)).Should(And(
 			waitWith("1 node(s) cannot align the pod: "), waitWith("cannot align container"), waitWith("Preemption is not helpful for scheduling")))
@@ -118,15 +83,7 @@ var _ = Describe("Real workloads", func() {
 		pinned("d", strict, 2).run(ctx)
 		Eventually(metric(ctx, `stranded{resource="cpu"}`)).Should(BeEquivalentTo(3), "what the split node's roomier zone lacks, and nothing on the idle nodes")
 
-		pod := pinned("choosy", "", 6)
-		pod.Spec.NodeSelector = nil
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{
-					{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{strict, bestEffort}},
-				},
-			}}},
-		}}
+		pod := pinned("choosy", "", 6).onAnyOf(strict, bestEffort)
 		Expect(current(ctx, pod.run(ctx))).To(HaveField("Spec.NodeName", strict))
 	})
 })

@@ -50,6 +50,7 @@ type Cache struct {
 	// neverStarted has pods of ours that ended while pending, which a kubelet may have refused.
 	neverStarted workqueue.TypedInterface[podRef]
 	refusals     *prometheus.CounterVec
+	misses       *missCounter
 }
 
 // New returns a cache that knows no node. Exporter pods are looked for in namespace.
@@ -64,6 +65,7 @@ func New(namespace string, client kubernetes.Interface, activate Activator) *Cac
 		dirty:        workqueue.NewTyped[string](),
 		neverStarted: workqueue.NewTyped[podRef](),
 		refusals:     newRefusalCounter(),
+		misses:       newMissCounter(),
 	}
 	c.selection.Store(new(ledger.EveryNode()))
 	return c
@@ -185,6 +187,7 @@ func (c *Cache) EndBind(name string, uid types.UID) {
 // SetReport replaces a node's report. Nil means that there is none.
 func (c *Cache) SetReport(name string, report *ledger.Report) {
 	c.change(name, func(n *node) { n.ledger.SetReport(report) })
+	c.misses.compare(report)
 }
 
 // read runs fn on a locked node, if there is one. It must not alter the node's view.

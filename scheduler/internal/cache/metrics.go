@@ -24,6 +24,7 @@ var (
 // Describe implements prometheus.Collector.
 func (c *Cache) Describe(out chan<- *prometheus.Desc) {
 	c.refusals.Describe(out)
+	c.misses.Describe(out)
 	for _, desc := range []*prometheus.Desc{nodesDesc, ledgerDesc, waitingDesc, strandedDesc} {
 		out <- desc
 	}
@@ -32,6 +33,7 @@ func (c *Cache) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (c *Cache) Collect(out chan<- prometheus.Metric) {
 	c.refusals.Collect(out)
+	c.misses.Collect(out)
 	var standings [ledger.Standings]int
 	entries, stranded, now := 0, map[corev1.ResourceName]int64{}, time.Now()
 	nodes, _ := c.nodeLister.List(labels.Everything()) // a lister's List cannot fail

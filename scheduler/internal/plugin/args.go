@@ -69,6 +69,7 @@ func CompleteProfile(profile *configv1.KubeSchedulerProfile) {
 			set.Disabled = append(set.Disabled, configv1.Plugin{Name: wrapped})
 		}
 	}
+	wrapDynamicResources(profile)
 	if wantsPackedSpread(profile) {
 		stock := configv1.Plugin{Name: names.PodTopologySpread}
 		set.Enabled = append(set.Enabled, configv1.Plugin{Name: spreadName, Weight: new(int32(spreadWeight))})

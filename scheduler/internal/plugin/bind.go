@@ -32,13 +32,10 @@ func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Po
 		return fwk.AsStatus(err)
 	}
 	_, inGang := gang.Of(pod)
-	entry := ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: c.requestOn(info).Shape, InGang: inGang}
+	entry := ledger.Pod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Shape: reservedShape(state, info), InGang: inGang}
 	if state.IsPodGroupSchedulingCycle() {
 		p.cache.Try(node, entry)
 		return nil
-	}
-	if c.fromDRA(info) > 0 {
-		p.warnOfDRA(pod, c.Shape)
 	}
 	verdicts.WithLabelValues(numa.Fits.Label()).Inc()
 	p.cache.Reserve(node, entry)

@@ -6,7 +6,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
-	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // classResources lists the pod's resources that name a DeviceClass, explicitly or implicitly.
@@ -41,12 +40,4 @@ func (c *cycle) requestOn(node fwk.NodeInfo) *ledger.Request {
 		return c.withoutDRA
 	}
 	return &c.Request
-}
-
-func (p *Plugin) warnOfDRA(pod *corev1.Pod, shape *numa.Pod) {
-	if shape.WantsExclusiveCPUs() {
-		p.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeWarning, "DevicesNotAligned", "Scheduling",
-			"The kubelet does not align DRA devices with pinned CPUs, so they may be in different NUMA zones; "+
-				"to have them aligned, request the devices from a device plugin")
-	}
 }

@@ -88,8 +88,9 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 	if request.Shape.Indifferent() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	if len(pod.Spec.ResourceClaims) > 0 {
-		p.warnOfDRA(pod, request.Shape)
+	if err := request.Shape.Misspelt(); err != nil {
+		verdicts.WithLabelValues(numa.CauseBadAnnotation.Label()).Inc()
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 	now := time.Now()
 	if signature := request.Shape.Signature(); signature != p.lastSignature || p.lastKey.Expired(now) {

@@ -142,7 +142,7 @@ var _ = Describe("The configuration", func() {
 			}
 			CompleteProfile(profile)
 			CompleteProfile(profile)
-			Expect(profile.Plugins.MultiPoint.Enabled[1:]).To(HaveLen(want))
+			Expect(profile.Plugins.MultiPoint.Enabled[2:]).To(HaveLen(want))
 			Expect(profile.Plugins.Score.Disabled).To(HaveLen(want))
 		},
 		Entry("under MostAllocated", "MostAllocated", "NodeAffinity", 1),
@@ -155,7 +155,8 @@ var _ = Describe("The configuration", func() {
 		profile := &configv1.KubeSchedulerProfile{Plugins: &configv1.Plugins{MultiPoint: configv1.PluginSet{Enabled: []configv1.Plugin{{Name: Name}}}}}
 		CompleteProfile(profile)
 		CompleteProfile(profile)
-		Expect(profile.Plugins.MultiPoint.Disabled).To(ConsistOf(HaveField("Name", "DefaultBinder"), HaveField("Name", "DefaultPreemption")))
+		Expect(profile.Plugins.MultiPoint.Disabled).To(ConsistOf(
+			HaveField("Name", "DefaultBinder"), HaveField("Name", "DefaultPreemption"), HaveField("Name", "DynamicResources")))
 	})
 })
 

@@ -18,6 +18,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
@@ -31,6 +32,8 @@ type Plugin struct {
 	cache  *cache.Cache
 	lease  *lease.Guard
 	scorer scorer
+	// source is nil unless the strategy counts DRA devices.
+	source *allocator.Source
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
 	// runningGang is [Replica.RunningGang].
@@ -67,6 +70,9 @@ func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, r
 		return nil, fmt.Errorf("args: %w", err)
 	}
 	p.post, p.runningGang = p.postBinding, replica.RunningGang
+	if a.ScoringStrategy.Type == leastStrandedName {
+		p.source = replica.deviceSource(handle)
+	}
 	stockArgs := &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
 	p.preemption, err = defaultpreemption.New(ctx, stockArgs, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	if err != nil {
@@ -115,6 +121,7 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable}},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel}, QueueingHintFn: p.afterRelabelling},
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown | fwk.UpdatePodScaleUp}},
+		alignmentChange,
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: p.afterDeparture},
 	}, nil
 }

@@ -38,6 +38,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		return nil, fwk.AsStatus(err)
 	}
 	s := p.summarize(c, pod, nodes, statuses)
+	s.addDevices(ctx, state)
 	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
 
 	waiter := &cache.Waiter{
@@ -82,6 +83,8 @@ type nodeAnswer struct {
 	standing ledger.Standing
 	view     *ledger.View
 	verdict  numa.Verdict
+	// devices says what the node lacks of DRA devices in the zones of the pod's CPUs.
+	devices string
 }
 
 // A node that could not be judged is further from fitting than any that could.
@@ -93,6 +96,8 @@ func (a nodeAnswer) closerThan(other nodeAnswer) bool {
 
 func (a nodeAnswer) String() string {
 	switch {
+	case a.devices != "":
+		return fmt.Sprintf("Closest is %s: %s.", a.node.Node().Name, text.Cut(a.devices, maxDetail))
 	case a.standing == ledger.Unreadable:
 		return "Cannot read the " + text.Cut(a.view.Err.Error(), maxDetail) + "."
 	case a.verdict.Cause != numa.Fits:

@@ -12,6 +12,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
+	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
@@ -27,6 +28,8 @@ type Replica struct {
 
 	// cache is nil until a profile has the plugin.
 	cache *cache.Cache
+	// source is nil until a profile needs it, and while DRA is off.
+	source *allocator.Source
 	// plugins is by the name of the profile.
 	plugins map[string]*Plugin
 }
@@ -39,7 +42,7 @@ func (r *Replica) Plugin(profile string) *Plugin { return r.plugins[profile] }
 
 // Register adds our plugins to the scheduler's registry.
 func (r *Replica) Register(registry frameworkruntime.Registry) error {
-	return registry.Merge(frameworkruntime.Registry{Name: r.build, spreadName: newSpread})
+	return registry.Merge(frameworkruntime.Registry{Name: r.build, devicesName: r.buildDevices, spreadName: newSpread})
 }
 
 func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {

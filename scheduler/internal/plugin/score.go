@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -24,17 +25,21 @@ type placement struct {
 	resources []corev1.ResourceName
 	pod       *numa.Pod
 	zones     numa.Mask
+	// classes are the node's DRA devices.
+	classes []classStock
 }
 
 // strategy rates a placement from 0 to 1.
 type strategy func(placement, []resourceWeight) float64
+
+const leastStrandedName = "LeastStranded"
 
 var strategies = map[string]strategy{
 	"LeastAllocated":     func(p placement, weights []resourceWeight) float64 { return 1 - mostAllocated(p, weights) },
 	"MostAllocated":      mostAllocated,
 	"BalancedAllocation": balancedAllocation,
 	"LeastNUMANodes":     func(p placement, _ []resourceWeight) float64 { return 1 / float64(p.zones.Width()) },
-	"LeastStranded":      leastStranded,
+	leastStrandedName:    leastStranded,
 }
 
 type scorer struct {
@@ -51,7 +56,7 @@ func newScorer(name string, weights []resourceWeight) (scorer, error) {
 }
 
 // packs reports whether a strategy fills nodes rather than spreads over them.
-func packs(strategy string) bool { return strategy == "MostAllocated" || strategy == "LeastStranded" }
+func packs(strategy string) bool { return strategy == "MostAllocated" || strategy == leastStrandedName }
 
 // PreScore leaves to the stock scores the pods that the strategy does not rate.
 func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
@@ -73,23 +78,29 @@ func (c *cycle) rated(nodes []fwk.NodeInfo) bool {
 }
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
-func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+func (p *Plugin) Score(ctx context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	c, ref := cycleOf(state), p.cache.Find(node.Node())
 	if c == nil {
 		return 0, nil
 	}
-	if score, known := ref.CachedScore(c.key); known {
+	// Pods of one shape can have different claims.
+	byShape := p.source == nil || claimingOf(state) == nil
+	if score, known := ref.CachedScore(c.key); known && byShape {
 		return int64(score), nil
 	}
 	view := ref.View()
 	if view.State == nil {
 		return 0, nil
 	}
-	rating, fits := p.scorer.rate(view.State, view.Report.Resources, c.requestOn(node).Shape)
+	classes, err := p.classStocks(ctx, state, node.Node().Name, view.State)
+	if err != nil {
+		return 0, fwk.AsStatus(err)
+	}
+	rating, fits := p.scorer.rate(view.State, view.Report.Resources, c.requestOn(node).Shape, classes...)
 	score := uint8(float64(fwk.MaxScore) * rating)
 	// With DRA or a device that the report lacks, the verdict also depends on the Node, which can change unnoticed.
 	unreported := slices.ContainsFunc(c.Devices, func(name corev1.ResourceName) bool { return !view.State.Knows(name) })
-	if fits && c.withoutDRA == nil && !unreported {
+	if fits && byShape && c.withoutDRA == nil && !unreported {
 		ref.StoreScore(view, c.key, score)
 	}
 	return int64(score), nil
@@ -98,12 +109,12 @@ func (p *Plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, n
 // ScoreExtensions implements fwk.ScorePlugin.
 func (*Plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
-func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa.Pod) (rating float64, fits bool) {
+func (s scorer) rate(node *numa.Node, resources []corev1.ResourceName, pod *numa.Pod, classes ...classStock) (rating float64, fits bool) {
 	fit := node.Check(pod)
 	if fit.Cause != numa.Fits || (!fit.Aligned && node.Policy() != numa.PolicyNone) {
 		return 0, fit.Cause == numa.Fits
 	}
-	rating = s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones())}, s.weights)
+	rating = s.strategy(placement{node, resources, pod, cmp.Or(fit.Zones, node.Zones()), classes}, s.weights)
 	rating = min(max(rating, 0), 1)
 	if !fit.Aligned {
 		return alignedFloor * rating, true
@@ -121,6 +132,22 @@ func (p placement) usage(resource corev1.ResourceName, zones numa.Mask) usage {
 		u.free += float64(p.node.Free(resource, zone))
 	}
 	return u
+}
+
+// usages yields all that the pod's zones have: what the kubelet accounts for, and DRA devices by class.
+func (p placement) usages(weights []resourceWeight) iter.Seq2[corev1.ResourceName, usage] {
+	return func(yield func(corev1.ResourceName, usage) bool) {
+		for _, resource := range p.resources {
+			if !yield(resource, p.usage(resource, p.zones)) {
+				return
+			}
+		}
+		for _, class := range p.classes {
+			if !yield(class.resource(weights), class.usage(p.zones)) {
+				return
+			}
+		}
+	}
 }
 
 // used is the share that is taken once the pod is in.
@@ -174,8 +201,7 @@ func balancedAllocation(p placement, weights []resourceWeight) float64 {
 func leastStranded(p placement, weights []resourceWeight) float64 {
 	var inUse, tightness, asked, idle float64
 	shares := newBalance()
-	for _, resource := range p.resources {
-		u := p.usage(resource, p.zones)
+	for resource, u := range p.usages(weights) {
 		if u.allocatable == 0 {
 			continue
 		}

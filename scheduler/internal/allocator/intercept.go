@@ -1,0 +1,57 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/structured"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+)
+
+// Intercept has the stock plugin's Filter allocate through the [Attempt] in its context, if there is one. Call it after that plugin's PreFilter.
+//
+// The plugin offers no hook here, so this replaces a private field of its state. Its listers would not do: they are asked once for
+// all nodes and requests, but zones differ by container, and by the victims that preemption tries. The lab's DRA specs fail if the field goes.
+func Intercept(state fwk.CycleState) error {
+	data, err := state.Read(dynamicresources.Name)
+	if err != nil {
+		return err
+	}
+	field := reflect.ValueOf(data).Elem().FieldByName("allocator")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[structured.Allocator]() {
+		return errors.New("this build's DynamicResources plugin keeps no allocator in its state")
+	}
+	// There is none if all claims are allocated already.
+	if stock := (*structured.Allocator)(field.Addr().UnsafePointer()); *stock != nil {
+		*stock = interceptor{*stock}
+	}
+	return nil
+}
+
+type attemptKey struct{}
+
+// Context returns the context for the stock plugin's Filter.
+func (a *Attempt) Context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, attemptKey{}, a)
+}
+
+type interceptor struct{ stock structured.Allocator }
+
+// Allocate implements structured.Allocator.
+func (i interceptor) Allocate(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
+	attempt, found := ctx.Value(attemptKey{}).(*Attempt)
+	if !found {
+		return i.stock.Allocate(ctx, node, claims)
+	}
+	attempt.begin(claims)
+	if attempt.Zones != nil {
+		return attempt.allocateAligned(ctx, node, claims)
+	}
+	results, err := i.stock.Allocate(ctx, node, claims)
+	attempt.record(claims, results)
+	return results, err
+}

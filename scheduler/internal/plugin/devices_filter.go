@@ -1,0 +1,134 @@
+package plugin
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
+	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
+	"github.com/nearside-operator/nearside/scheduler/internal/cache"
+)
+
+const (
+	noAlignedDevices = "node(s) cannot align the pod: no free DRA devices in the NUMA zones of its CPUs"
+	// devicesLabel names that refusal in metrics.
+	devicesLabel = "dra_devices"
+)
+
+// Filter passes a node that can allocate the pod's claims, in the zones of its CPUs if it has to.
+func (d *devices) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s, c := claimingOf(state), cycleOf(state)
+	if s == nil || c == nil {
+		return d.DynamicResources.Filter(ctx, state, pod, node)
+	}
+	request := c.requestOn(node)
+	j := c.viewOf(node).Judge(request, node.Node(), c.selection, c.now)
+	if !s.follows() || j.Obstacle != ledger.NoObstacle { // the next plugin words the obstacle
+		return s.filterAnywhere(ctx, state, node, j.States)
+	}
+	inventory, err := s.inventory()
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	answer, status := s.align(ctx, state, node, j.States, inventory)
+	switch {
+	case status.IsSuccess():
+		s.record(s.passed, answer)
+		return nil
+	case answer == nil:
+		return status
+	case !s.mayFallBack():
+		// The pod is told of zones only where they are what keeps it out.
+		if status := d.DynamicResources.Filter(ctx, state, pod, node); !status.IsSuccess() {
+			return status
+		}
+	}
+	if !c.evicting {
+		s.record(s.misaligned, answer)
+	}
+	// Evictions free no devices, but they can move the pod's CPUs to a zone that has some.
+	return fwk.NewStatus(fwk.Unschedulable, noAlignedDevices)
+}
+
+// viewOf returns what is known of a node, without the victims that preemption is trying.
+func (c *cycle) viewOf(node fwk.NodeInfo) *ledger.View {
+	if c.evicting && len(c.evicted) > 0 {
+		return c.cache.ViewWithout(node.Node().Name, c.evicted)
+	}
+	return c.cache.Find(node.Node()).View()
+}
+
+// filterAnywhere is the stock Filter, with a record of the devices that it chose.
+func (s *claiming) filterAnywhere(ctx context.Context, state fwk.CycleState, node fwk.NodeInfo, states *numa.Node) *fwk.Status {
+	answer := &nodeDevices{Attempt: allocator.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
+	status := s.plugin.DynamicResources.Filter(answer.Context(ctx), state, s.pod, node)
+	if status.IsSuccess() {
+		s.record(s.passed, answer)
+	}
+	return status
+}
+
+// align looks for devices that are aligned in each of the states. The answer is nil if the node fails for another reason than its devices.
+func (s *claiming) align(ctx context.Context, state fwk.CycleState, node fwk.NodeInfo, states *numa.Node,
+	inventory *allocator.Inventory,
+) (*nodeDevices, *fwk.Status) {
+	shape := cycleOf(state).requestOn(node).Shape
+	answer := &nodeDevices{Attempt: allocator.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
+	answer.confine(inventory, shape)
+	status := s.plugin.DynamicResources.Filter(answer.Context(ctx), state, s.pod, node)
+	switch {
+	case status.IsError(), !status.IsSuccess() && !answer.Ran:
+		return nil, status
+	case status.IsSuccess() && !answer.alignedInEveryState(shape):
+		status = fwk.NewStatus(fwk.Unschedulable)
+	}
+	return answer, status
+}
+
+// confine gives the attempt the zones in which the pod's CPUs would be in the first state.
+func (n *nodeDevices) confine(inventory *allocator.Inventory, shape *numa.Pod) {
+	n.Zones = &allocator.Zones{Inventory: inventory}
+	var geometry numa.Geometry
+	if n.states != nil {
+		geometry, n.Zones.Pinning = n.states.Geometry(), n.states.Pinning(shape)
+	}
+	n.Zones.Node = inventory.Node(n.node.Node().Name, geometry)
+}
+
+// alignedInEveryState also sets the shape, if the devices are aligned in the first state.
+func (n *nodeDevices) alignedInEveryState(shape *numa.Pod) bool {
+	spans := n.Spans()
+	if !allocator.Aligned(spans) {
+		return false
+	}
+	n.shape = shape.PinnedTo(dra.Relied(n.Zones.Pinning, spans))
+	return len(spans) == 0 || n.states.Check(n.shape).Cause == numa.Fits
+}
+
+// explain says why a node has no aligned devices.
+func (n *nodeDevices) explain(ctx context.Context) string {
+	if n.shape != nil {
+		return n.states.Judge(n.shape).Describe(nodeAnswer{node: n.node}.nameOf)
+	}
+	return n.Explain(ctx)
+}
+
+// addDevices adds the nodes that would take the pod but for the zones of their devices. No other node is closer to fitting.
+func (s *summary) addDevices(ctx context.Context, state fwk.CycleState) {
+	claims := claimingOf(state)
+	if claims == nil || !claims.follows() || len(claims.misaligned) == 0 {
+		return
+	}
+	names := slices.Sorted(maps.Keys(claims.misaligned))
+	for _, name := range names {
+		s.refusals = append(s.refusals, cache.Refusal{Node: name})
+	}
+	closest := claims.misaligned[names[0]]
+	s.closest = nodeAnswer{node: closest.node, label: devicesLabel, devices: closest.explain(ctx)}
+}
