@@ -35,7 +35,8 @@ func wrapDynamicResources(profile *configv1.KubeSchedulerProfile) {
 	case indexOf(set.Enabled, devicesName) >= 0:
 		return
 	case i >= 0:
-		wrapper.Weight, set.Enabled = set.Enabled[i].Weight, slices.Delete(set.Enabled, i, i+1)
+		wrapper.Weight = set.Enabled[i].Weight
+		set.Enabled = slices.Delete(set.Enabled, i, i+1)
 	case indexOf(set.Disabled, names.DynamicResources) >= 0, indexOf(set.Disabled, "*") >= 0:
 		return
 	}
