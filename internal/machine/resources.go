@@ -203,7 +203,7 @@ func (m *Machine) checkReservedMemory(kept corev1.ResourceList) error {
 	if m.Kubelet.MemoryManagerPolicy != numa.MemoryPolicyStatic {
 		return nil
 	}
-	total, seen := bytesOf(0), map[int32]bool{}
+	total := bytesOf(0)
 	for i, reservation := range m.Kubelet.ReservedMemory {
 		id, amount := reservation.NumaNode, reservation.Limits.Memory()
 		index := slices.IndexFunc(m.Zones, func(z Zone) bool { return z.ID == int(id) })
@@ -215,12 +215,9 @@ func (m *Machine) checkReservedMemory(kept corev1.ResourceList) error {
 			continue
 		case len(reservation.Limits) > 1 || amount.Sign() <= 0 || !whole:
 			return fmt.Errorf("reservedMemory[%d].limits: want only memory, as a whole number above 0 such as 1100Mi", i)
-		case seen[id]:
-			return fmt.Errorf("reservedMemory[%d]: repeats zone %d; give each zone one entry", i, id)
 		case amount.Value() > m.Zones[index].plainMemory():
 			return fmt.Errorf("reservedMemory[%d]: %s is more than zone %d has outside its huge pages; reserve it in another zone", i, amount, id)
 		}
-		seen[id] = true
 		total.Add(*amount)
 	}
 	if total.IsZero() || total.Cmp(*kept.Memory()) != 0 {

@@ -2,12 +2,15 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/kubelet/config/v1beta1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -54,16 +57,51 @@ func (m *Machine) checkSettings() error {
 	if c.MaxPods < 0 || c.PodsPerCore < 0 {
 		return fmt.Errorf("maxPods and podsPerCore: want 0 or more, found %d", min(c.MaxPods, c.PodsPerCore))
 	}
-	if c.FeatureGates[numa.GatePodLevelManagers] && !m.enabled(numa.GatePodLevelResources, numa.GateAllBeta) {
-		return fmt.Errorf("featureGates: %s needs %s; turn that on", numa.GatePodLevelManagers, numa.GatePodLevelResources)
+	if c.ReservedSystemCPUs != "" && c.SystemReservedCgroup+c.KubeReservedCgroup != "" {
+		return errors.New("reservedSystemCPUs: cannot be used with systemReservedCgroup or kubeReservedCgroup; remove one")
 	}
 	return cmp.Or(
+		m.checkGates(), m.checkReservations(),
 		oneOf("topologyManagerPolicy", m.policy(), numa.PolicyNone, numa.PolicyBestEffort, numa.PolicyRestricted, numa.PolicySingleNUMANode),
 		oneOf("topologyManagerScope", cmp.Or(numa.Scope(c.TopologyManagerScope), numa.ScopeContainer), numa.ScopeContainer, numa.ScopePod),
 		oneOf("cpuManagerPolicy", cmp.Or(c.CPUManagerPolicy, numa.CPUPolicyNone), numa.CPUPolicyNone, numa.CPUPolicyStatic),
 		oneOf("memoryManagerPolicy", cmp.Or(c.MemoryManagerPolicy, numa.MemoryPolicyNone), numa.MemoryPolicyNone, numa.MemoryPolicyStatic),
 		m.checkTopologyOptions(), m.checkCPUOptions(),
 	)
+}
+
+// checkGates knows only the gates that bear on a report.
+func (m *Machine) checkGates() error {
+	gates := m.Kubelet.FeatureGates
+	for _, name := range slices.Sorted(maps.Keys(gates)) {
+		if i := slices.IndexFunc(numa.FeatureGates, func(known string) bool { return known != name && strings.EqualFold(known, name) }); i >= 0 {
+			return fmt.Errorf("featureGates: there is no gate %s; write %s", name, numa.FeatureGates[i])
+		}
+	}
+	if gates[numa.GatePodLevelManagers] && !m.enabled(numa.GatePodLevelResources, numa.GateAllBeta) {
+		return fmt.Errorf("featureGates: %s needs %s; turn that on", numa.GatePodLevelManagers, numa.GatePodLevelResources)
+	}
+	return nil
+}
+
+// checkReservations has the rules for reservedMemory that hold under any memory policy.
+func (m *Machine) checkReservations() error {
+	entries := m.Kubelet.ReservedMemory
+	for i, entry := range entries {
+		for _, name := range slices.Sorted(maps.Keys(entry.Limits)) {
+			repeats := func(earlier v1beta1.MemoryReservation) bool {
+				_, has := earlier.Limits[name]
+				return has && earlier.NumaNode == entry.NumaNode
+			}
+			if amount := entry.Limits[name]; !numa.IsMemory(name) || amount.IsZero() {
+				return fmt.Errorf("reservedMemory[%d].limits: want memory above 0, found %s of %.60q", i, &amount, name)
+			}
+			if slices.ContainsFunc(entries[:i], repeats) {
+				return fmt.Errorf("reservedMemory[%d]: repeats zone %d; give each zone one entry", i, entry.NumaNode)
+			}
+		}
+	}
+	return nil
 }
 
 func (m *Machine) policy() numa.Policy {
