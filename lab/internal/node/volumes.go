@@ -20,8 +20,6 @@ import (
 	"k8s.io/kubernetes/pkg/volume/secret"
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/utils/ptr"
-
-	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
 const volumeRefreshPeriod = 30 * time.Second
@@ -29,6 +27,8 @@ const volumeRefreshPeriod = 30 * time.Second
 // volumes makes a pod's volumes as directories. Read-only mounts are not enforced.
 type volumes struct {
 	worker *worker
+	// annotated is signalled when the pod's annotations change.
+	annotated chan struct{}
 
 	mu     sync.Mutex
 	tokens map[corev1.ServiceAccountTokenProjection]token
@@ -39,9 +39,15 @@ type token struct {
 	renewAt time.Time
 }
 
-// keepFresh follows changes to ConfigMaps and Secrets, and renews tokens.
+// keepFresh follows changes to ConfigMaps and Secrets, and renews tokens. As in a kubelet, new annotations show at once.
 func (v *volumes) keepFresh(ctx context.Context) {
-	for guard.Sleep(ctx, volumeRefreshPeriod) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-v.annotated:
+		case <-time.After(volumeRefreshPeriod):
+		}
 		_, _ = v.prepare(ctx) // the old contents serve until the next round
 	}
 }
@@ -145,7 +151,7 @@ func (v *volumes) files(ctx context.Context, p corev1.VolumeProjection) (map[str
 				return nil, fmt.Errorf("%s: only fieldRef is supported in the lab", item.Path)
 			}
 		}
-		return downwardapi.CollectData(p.DownwardAPI.Items, pod, nil, &mode, nil)
+		return downwardapi.CollectData(p.DownwardAPI.Items, v.worker.latest(), nil, &mode, nil)
 	}
 	return nil, errors.New("this kind of projection is not supported in the lab")
 }

@@ -26,7 +26,14 @@ func (n *Node) startKubelet(ctx context.Context) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	servePlugins, err := n.servePlugins(ctx)
+	if err != nil {
+		cancel()
+		stopServing()
+		return err
+	}
 	var loops sync.WaitGroup
+	loops.Go(servePlugins)
 	n.stopKubelet = func() {
 		cancel()
 		stopServing()

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,7 @@ func newWorker(n *Node, pod, object *corev1.Pod) *worker {
 		wake: make(chan struct{}, 1), startTime: now(), conditions: map[corev1.PodConditionType]corev1.PodCondition{},
 	}
 	w.volumes.worker, w.volumes.tokens = w, map[corev1.ServiceAccountTokenProjection]token{}
+	w.volumes.annotated = make(chan struct{}, 1)
 	for i := range pod.Spec.InitContainers {
 		w.containers = append(w.containers, newContainer(w, &pod.Spec.InitContainers[i], true))
 	}
@@ -83,13 +85,26 @@ func (w *worker) change(apply func()) {
 	w.mu.Lock()
 	apply()
 	w.mu.Unlock()
-	select {
-	case w.wake <- struct{}{}:
-	default:
+	signal(w.wake)
+}
+
+func (w *worker) observe(object *corev1.Pod) {
+	before := w.latest()
+	w.change(func() { w.object = object })
+	if !maps.Equal(before.Annotations, object.Annotations) {
+		signal(w.volumes.annotated)
 	}
 }
 
-func (w *worker) observe(object *corev1.Pod) { w.change(func() { w.object = object }) }
+// latest returns the pod as the kubelet last saw it.
+func (w *worker) latest() *corev1.Pod {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.static {
+		return w.pod
+	}
+	return w.object
+}
 
 // finish asks the pod to end.
 func (w *worker) finish(o outcome) {
