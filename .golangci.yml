@@ -52,6 +52,11 @@ linters:
           deny:
             - {pkg: github.com/nearside-operator/nearside/controllers/inmemory, desc: no module imports another}
             - {pkg: github.com/nearside-operator/nearside/internal/module/inmemory, desc: no module imports another}
+        only-tokens-imports-tokens:
+          files: ["$all", "!$test", "!**/controllers/tokens/**", "!**/internal/module/tokens/**", "!**/internal/manager/**", "!**/lab/**", "!**/internal/kubectl/**", "!**/scheduler/**"]
+          deny:
+            - {pkg: github.com/nearside-operator/nearside/controllers/tokens, desc: no module imports another}
+            - {pkg: github.com/nearside-operator/nearside/internal/module/tokens, desc: no module imports another}
         only-spp-imports-spp:
           files: ["$all", "!$test", "!**/controllers/spp/**", "!**/internal/module/spp/**", "!**/internal/manager/**", "!**/lab/**"]
           deny:

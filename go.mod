@@ -25,6 +25,7 @@ require (
 	k8s.io/client-go v0.37.3
 	k8s.io/component-base v0.37.3
 	k8s.io/component-helpers v0.37.3
+	k8s.io/dynamic-resource-allocation v0.37.3
 	k8s.io/kube-scheduler v0.37.3
 	k8s.io/kubelet v0.37.3
 	k8s.io/pod-security-admission v0.37.3

@@ -8,3 +8,4 @@ resources:
 - ../modules/inmemory
 - ../modules/spp
 - ../modules/kueue
+- ../modules/tokens

@@ -59,6 +59,15 @@ rules:
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - nearside-tokens
+  resources:
+  - mutatingwebhookconfigurations
+  verbs:
+  - delete
+  - get
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
   - nearside-disks
   resources:
   - mutatingwebhookconfigurations

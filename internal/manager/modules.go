@@ -11,8 +11,10 @@ import (
 	"github.com/nearside-operator/nearside/controllers/kueue"
 	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
+	"github.com/nearside-operator/nearside/controllers/tokens"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/tokens/agent"
 )
 
 // The objects of a module that is off get a condition that says so.
@@ -25,7 +27,7 @@ import (
 // +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks,verbs=list;watch
 // +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks/status,verbs=patch
 
-// The leader labels its own pod for the disks webhook's Service, and runs the pods that read
+// The leader labels its own pod for the webhooks' Services, and runs the pods that read
 // kubelets' certificates. In the module's ClusterRole, these rights would cover every namespace.
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=create;patch;delete
 
@@ -35,11 +37,16 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-disks,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups=discoblocks.ondat.io,resources=diskconfigs,verbs=get
 
+// While the tokens module is off, the core removes its webhook.
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=nearside-tokens,verbs=get;delete
+
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module, tokens.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
-var moduleCommands = map[string]func(args []string) error{disks.Module.Name: disks.Command, spp.Module.Name: spp.Command}
+var moduleCommands = map[string]func(args []string) error{
+	disks.Module.Name: disks.Command, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
+}
 
 // selectionFrom tells modules which nodes the node groups select, since they cannot import the NUMA API.
 func selectionFrom(cache client.Reader) func(context.Context) (ledger.Selection, error) {
@@ -49,5 +56,17 @@ func selectionFrom(cache client.Reader) func(context.Context) (ledger.Selection,
 			return ledger.Selection{}, client.IgnoreNotFound(err)
 		}
 		return ledger.NewSelection(operator.Status.SelectedNodes), nil
+	}
+}
+
+// schedulerNameFrom tells modules the name of our own scheduler, since they cannot import the NUMA API.
+func schedulerNameFrom(cache client.Reader) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		var scheduler nropv1.NUMAResourcesScheduler
+		err := cache.Get(ctx, client.ObjectKey{Name: nropv1.SchedulerObjectName}, &scheduler)
+		if err != nil || scheduler.Spec.SchedulerImage != "" {
+			return "", client.IgnoreNotFound(err)
+		}
+		return scheduler.Status.SchedulerName, nil
 	}
 }

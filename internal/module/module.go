@@ -26,7 +26,7 @@ func (m Module) ClusterRoleBinding() string { return m.ClusterRole() }
 type Registry []Module
 
 // Known are the modules of this release.
-var Known = Registry{{Name: "disks"}, {Name: "nodes"}, {Name: "inmemory"}, {Name: "spp"}, {Name: "kueue"}}
+var Known = Registry{{Name: "disks"}, {Name: "nodes"}, {Name: "inmemory"}, {Name: "spp"}, {Name: "kueue"}, {Name: "tokens"}}
 
 // Names lists the modules' names.
 func (r Registry) Names() []string {

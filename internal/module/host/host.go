@@ -47,6 +47,8 @@ func init() { metrics.Registry.MustRegister(running) }
 type Env struct {
 	Namespace string
 	Cluster   platform.Cluster
+	// SchedulerName returns the name that Nearside's own scheduler serves. It is empty if that does not run.
+	SchedulerName func(context.Context) (string, error)
 	// Image is the manager's own.
 	Image       wellknown.Image
 	WebhookPort int

@@ -1,0 +1,68 @@
+package tokens
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
+)
+
+// device is one of a node's DRA devices.
+type device struct {
+	*dra.Device
+	// claim is the one that has the device, or nil.
+	claim *resourcev1.ResourceClaim
+}
+
+// zones is empty for a device without a zone.
+func (d *device) zones() numa.Mask { return numa.MaskOf(d.Zone) }
+
+// countable is false for a shared or partitioned device, which serves no fixed number of claims.
+func (d *device) countable() bool {
+	return !ptr.Deref(d.AllowMultipleAllocations, false) && len(d.ConsumesCounters) == 0
+}
+
+func (d *device) free() bool {
+	return d.claim == nil && !slices.ContainsFunc(d.Taints, func(taint resourcev1.DeviceTaint) bool {
+		return taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
+	})
+}
+
+// availableTo reports whether the need could have the device now.
+func (d *device) availableTo(need *Need) bool {
+	if need.Allocation == nil {
+		return d.free()
+	}
+	return slices.ContainsFunc(need.Allocation.Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool {
+		return r.Device == d.Name && r.Driver == d.Slice.Spec.Driver && r.Pool == d.Slice.Spec.Pool.Name
+	})
+}
+
+var expressions = sync.OnceValue(func() *cel.Cache {
+	const size = 256
+	return cel.NewCache(size, cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true})
+})
+
+// selects evaluates selectors as the scheduler does. One that fails, or outlasts ctx, selects nothing.
+func selects(ctx context.Context, selectors []resourcev1.DeviceSelector, driver string, d *resourcev1.Device) bool {
+	input := cel.Device{Driver: driver, AllowMultipleAllocations: d.AllowMultipleAllocations, Attributes: d.Attributes, Capacity: d.Capacity}
+	for _, selector := range selectors {
+		if selector.CEL == nil || ctx.Err() != nil {
+			return false
+		}
+		expression := expressions().GetOrCompile(selector.CEL.Expression)
+		if expression.Error != nil {
+			return false
+		}
+		if matches, _, err := expression.DeviceMatches(ctx, input); err != nil || !matches {
+			return false
+		}
+	}
+	return true
+}
