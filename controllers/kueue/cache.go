@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -75,6 +76,8 @@ type observer struct {
 	cache, server client.Reader
 	pods, reports toolscache.Store
 	env           host.Env
+	// servesDRA is false before Kubernetes 1.34. The manager restarts after an upgrade.
+	servesDRA bool
 }
 
 // newObserver registers every informer, so that all are filled before the module counts as running.
@@ -96,7 +99,11 @@ func newObserver(ctx context.Context, mgr ctrl.Manager, env host.Env) (*observer
 			return nil, err
 		}
 	}
-	return &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods, reports: reports, env: env}, nil
+	_, err = mgr.GetCache().GetInformer(ctx, &resourcev1.DeviceClass{})
+	if err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	return &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods, reports: reports, env: env, servesDRA: err == nil}, nil
 }
 
 func storeOf(ctx context.Context, mgr ctrl.Manager, kind client.Object) (toolscache.Store, error) {
@@ -127,8 +134,13 @@ func (o *observer) cluster(ctx context.Context) (*kueue.Objects, error) {
 		ranges     corev1.LimitRangeList
 		classes    nodev1.RuntimeClassList
 		flavors    api.ResourceFlavorList
+		devices    resourcev1.DeviceClassList
 	)
-	for _, list := range []client.ObjectList{&nodes, &namespaces, &ranges, &classes, &flavors} {
+	lists := []client.ObjectList{&nodes, &namespaces, &ranges, &classes, &flavors}
+	if o.servesDRA {
+		lists = append(lists, &devices)
+	}
+	for _, list := range lists {
 		if err := o.cache.List(ctx, list); err != nil {
 			return nil, err
 		}
@@ -139,7 +151,7 @@ func (o *observer) cluster(ctx context.Context) (*kueue.Objects, error) {
 	}
 	objects := &kueue.Objects{
 		Now: time.Now(), Nodes: nodes.Items, Reports: map[string]*ledger.Report{}, Selection: selection, ExporterNamespace: o.env.Namespace,
-		Namespaces: namespaces.Items, LimitRanges: ranges.Items, RuntimeClasses: classes.Items, Flavors: flavors.Items,
+		Namespaces: namespaces.Items, LimitRanges: ranges.Items, RuntimeClasses: classes.Items, DeviceClasses: devices.Items, Flavors: flavors.Items,
 	}
 	// Pods are read last. One that a report lists and that is not seen as bound would count twice.
 	for _, item := range o.reports.List() {

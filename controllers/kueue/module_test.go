@@ -13,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -172,9 +173,20 @@ var _ = Describe("the module", Ordered, func() {
 		Eventually(eventsOf).WithArguments(ctx, "Workload", "wide").Should(ConsistOf(HavePrefix("NeverFitsZones: no node of flavor pinned")))
 	})
 
-	It("passes a pod whose claims are missing or misnamed, and says so", func(ctx SpecContext) {
+	It("reads the volumes of a pod's claims, and names those that are missing or misnamed", func(ctx SpecContext) {
+		size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		claim := &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "bound"},
+			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "disk", AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
+		}
+		create(ctx, claim, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Spec: corev1.PersistentVolumeSpec{
+			Capacity: size, AccessModes: modes, PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/disk"}},
+		}})
+		claim.Status.Phase = corev1.ClaimBound
+		Expect(cluster.Client.Status().Update(ctx, claim)).To(Succeed())
+
 		w := workload("stateful", 1, 5)
-		for i, name := range []string{"missing", "../misnamed"} {
+		for i, name := range []string{"missing", "../misnamed", "bound"} {
 			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
 			spec := &w.Spec.PodSets[0].Template.Spec
 			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: fmt.Sprint("v", i), VolumeSource: source})

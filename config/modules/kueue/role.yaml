@@ -51,6 +51,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - topology.node.k8s.io
   resources:
   - noderesourcetopologies

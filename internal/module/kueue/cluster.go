@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -29,6 +30,7 @@ type Objects struct {
 	Namespaces     []corev1.Namespace
 	LimitRanges    []corev1.LimitRange
 	RuntimeClasses []nodev1.RuntimeClass
+	DeviceClasses  []resourcev1.DeviceClass
 	Flavors        []api.ResourceFlavor
 }
 

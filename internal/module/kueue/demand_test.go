@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -154,6 +155,17 @@ var _ = Describe("the pods of a Workload", func() {
 		s.volumes.Claims[0].Namespace, s.volumes.Claims[0].Name, s.volumes.Claims[0].Spec.VolumeName = w.Namespace, "data", "local"
 		s.volumes.Volumes[0].Name, s.volumes.Volumes[0].Spec.NodeAffinity = "local", &corev1.VolumeNodeAffinity{Required: affinity}
 		Expect(s.answer(w)).To(be(api.Retry, "2 of 4"))
+	})
+
+	It("are passed with a word if their devices come from DRA", func() {
+		limitsOf(w, 0)[ledgertest.GPU] = resource.MustParse("3")
+		s.DeviceClasses = []resourcev1.DeviceClass{{Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(string(ledgertest.GPU))}}}
+		Expect(s.answer(w)).To(be(api.Rejected, "needs 3"), "a device plugin serves them")
+		for _, node := range s.Nodes {
+			delete(node.Status.Allocatable, ledgertest.GPU)
+		}
+		templateOf(w).Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "nic"}}
+		Expect(s.answer(w)).To(be(api.Ready, "not judged: example.com/gpu from DRA, resource claims"))
 	})
 
 	DescribeTable("that cannot be worked out get the cause, and stop no other Workload", func(spoil func(*api.Workload), cause string) {

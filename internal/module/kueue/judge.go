@@ -79,7 +79,7 @@ func (j *judge) answer(d *demand) (api.CheckState, string) {
 	found := j.later.InSomeOrder(question)
 	if found.Fits {
 		j.promise(found)
-		return api.Ready, fmt.Sprintf("all pods fit by NUMA zones (%d of %[1]d)%s", len(found.Placed), unjudged(question))
+		return api.Ready, fmt.Sprintf("all pods fit by NUMA zones (%d of %[1]d)%s", len(found.Placed), unjudged(sets))
 	}
 	if j.awaitsNewNodes(d) {
 		return api.Pending, "nodes have joined since the quota was reserved; waiting until the pods fit on them"
@@ -140,13 +140,10 @@ func (s *podSet) flavorNames() string {
 }
 
 // unjudged names what could still keep the pods from starting.
-func unjudged(question placement.Question) string {
+func unjudged(sets map[*placement.Query]*podSet) string {
 	var parts []string
-	for _, replicas := range question.Pods {
-		parts = append(parts, replicas.Query.Unchecked...)
-		if len(replicas.Query.Pod.Spec.ResourceClaims) > 0 {
-			parts = append(parts, "resource claims")
-		}
+	for q, set := range sets {
+		parts = append(append(parts, q.Unchecked...), set.unjudged...)
 	}
 	if len(parts) == 0 {
 		return ""

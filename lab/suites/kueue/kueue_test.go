@@ -2,6 +2,8 @@ package kueue_test
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 
@@ -14,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/module/kueue"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
@@ -47,7 +50,7 @@ var _ = Describe("the real Kueue", Ordered, ContinueOnFailure, func() {
 		Eventually(podsOf).WithArguments(ctx, "job-").Should(Equal(census{Running: 6, Waiting: 2}))
 	})
 
-	It("starts one of those jobs whole, lends the other's quota, and starts it when there is room", func(ctx SpecContext) {
+	It("starts one of two such jobs whole, lends the other's quota, and starts it when there is room", func(ctx SpecContext) {
 		submit(ctx, job("job-a", "training", 4, 5), job("job-b", "training", 4, 5))
 		first, second := oneOf(ctx, "job-a", "job-b", "2 of 4 pods fit now")
 		expectRunning(ctx, first, 4)
@@ -60,6 +63,20 @@ var _ = Describe("the real Kueue", Ordered, ContinueOnFailure, func() {
 
 		kubectl(ctx, "", "delete job "+first)
 		expectRunning(ctx, second, 4)
+	})
+
+	// The module evicts a Workload itself because of this. Once the spec fails, it need not.
+	It("keeps the quota of a Workload reserved for the delay that another check asks for", func(ctx SpecContext) {
+		kubectl(ctx, "", `patch admissioncheck manual --subresource status --type merge -p {"status":{"conditions":[`+
+			`{"type":"Active","status":"True","reason":"Manual","message":"","lastTransitionTime":"2026-01-01T00:00:00Z"}]}}`)
+		submit(ctx, job("delayed", "manual", 1, 5))
+		holdQuota := ConsistOf(Satisfy(func(w api.Workload) bool { return kueue.HoldsQuota(&w) && len(w.Status.AdmissionChecks) == 1 }))
+		Eventually(workloads).WithArguments(ctx).Should(holdQuota)
+		retry := api.Check{Name: "manual", State: api.Retry, RequeueAfterSeconds: 600, LastTransitionTime: metav1.Now()}
+		kubectl(ctx, "", fmt.Sprintf(`patch workload %s --subresource status --type merge -p {"status":{"admissionChecks":[%s]}}`,
+			workloads(ctx)[0].Name, Must(json.Marshal(retry))))
+		Eventually(workloads).WithArguments(ctx).Should(ConsistOf(HaveField("Status.RequeueState", Not(BeZero()))))
+		Consistently(workloads, "3s", "250ms").WithArguments(ctx).Should(holdQuota)
 	})
 
 	It("deactivates a job whose pods fit a node's totals and no zone", func(ctx SpecContext) {
@@ -98,6 +115,18 @@ var _ = Describe("the real Kueue", Ordered, ContinueOnFailure, func() {
 		kubectl(ctx, "", "scale leaderworkerset serve --replicas 2")
 		expectQueued(ctx, "serve", "2 of 4 pods fit now; in flavor default")
 		Expect(podsOf(ctx, "serve")).To(Equal(census{Running: 4}))
+	})
+
+	It("keeps a plain pod gated until it fits, and then counts it once", func(ctx SpecContext) {
+		submit(ctx, job("earlier", "training", 6, 5))
+		expectRunning(ctx, "earlier", 6)
+		submit(ctx, header("v1", "Pod", "plain", "training")+"spec: "+podSpec(5, "Never"))
+		expectQueued(ctx, "plain", "0 of 1 pods fit now")
+
+		kubectl(ctx, "", "delete job earlier")
+		expectRunning(ctx, "plain", 1)
+		submit(ctx, job("later", "training", 5, 5))
+		expectRunning(ctx, "later", 5)
 	})
 
 	It("judges the nodes that topology-aware scheduling has chosen", func(ctx SpecContext) {

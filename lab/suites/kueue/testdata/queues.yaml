@@ -1,4 +1,4 @@
-# Beside the sample's: a queue without the check, and one with topology-aware scheduling.
+# Beside the sample's: a queue without the check, one with topology-aware scheduling, and one whose check a spec answers.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ClusterQueue
 metadata: {name: unchecked}
@@ -53,3 +53,27 @@ apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue
 metadata: {name: topology}
 spec: {clusterQueue: topology}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: AdmissionCheck
+metadata: {name: manual}
+spec: {controllerName: example.com/manual}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ClusterQueue
+metadata: {name: manual}
+spec:
+  namespaceSelector: {}
+  admissionChecksStrategy:
+    admissionChecks:
+    - name: manual
+  resourceGroups:
+  - coveredResources: [cpu, memory, nvidia.com/gpu]
+    flavors:
+    - name: default
+      resources: [{name: cpu, nominalQuota: 5}, {name: memory, nominalQuota: 1Gi}, {name: nvidia.com/gpu, nominalQuota: 1}]
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata: {name: manual}
+spec: {clusterQueue: manual}
