@@ -24,6 +24,8 @@ type Input struct {
 	Now   time.Time
 	Nodes []corev1.Node
 	Pods  []corev1.Pod
+	// Background saves a caller with very many pods from listing those that pass [TakesOnlyTotals].
+	Background Background
 	// SomePodsHidden is set if Pods may lack some of the nodes' pods. A report then stands without its exporter.
 	SomePodsHidden bool
 	// Reports are by node name.
@@ -67,6 +69,7 @@ func New(in Input) *Cluster {
 	for i := range in.Nodes {
 		object := &in.Nodes[i]
 		n := &Node{Object: object, Name: object.Name, Free: amountsOf(object.Status.Allocatable)}
+		n.Free.add(in.Background[n.Name], -1)
 		c.Nodes, c.byName[n.Name] = append(c.Nodes, n), n
 		hostnames[object.Labels[corev1.LabelHostname]] = true
 	}

@@ -20,7 +20,7 @@ import (
 
 const benchNodes, benchPods, replicas = 5000, 150_000, 30
 
-// runningPod has labels of its own, as the pods of an indexed Job do. Its template is that of 29 others.
+// runningPod has labels of its own, as the pods of an indexed Job do. Its template is that of 29 others, and every tenth template is Guaranteed.
 func runningPod(i int) *corev1.Pod {
 	job, now := fmt.Sprint("job-", i/replicas), metav1.Now()
 	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("1Gi")}
@@ -30,12 +30,15 @@ func runningPod(i int) *corev1.Pod {
 			Labels: map[string]string{"batch.kubernetes.io/job-name": job, "batch.kubernetes.io/job-completion-index": fmt.Sprint(i % replicas)},
 		},
 		Spec: corev1.PodSpec{
-			NodeName:   fmt.Sprint("n", i%benchNodes),
+			NodeName:   fmt.Sprint("n", (i+i/benchNodes*replicas)%benchNodes),
 			Containers: []corev1.Container{{Name: "app", Image: job, Resources: corev1.ResourceRequirements{Requests: requests}}},
 		},
 		Status: corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &now, ContainerStatuses: []corev1.ContainerStatus{{
 			Name: "app", AllocatedResources: requests.DeepCopy(), Resources: &corev1.ResourceRequirements{Requests: requests.DeepCopy()},
 		}}},
+	}
+	if i/replicas%10 == 0 {
+		pod.Spec.Containers[0].Resources.Limits = requests.DeepCopy()
 	}
 	for _, c := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: c, Status: corev1.ConditionTrue, LastTransitionTime: now})

@@ -114,28 +114,43 @@ func (r *Round) Claims() sets.Set[types.NamespacedName] {
 
 // cluster arranges the objects. Nodes that no pod can go to get no report, and only the pods that affect other nodes.
 func (r *Round) cluster(volumes Volumes) *placement.Cluster {
-	o, open, isPeer := r.objects, r.openNodes(), r.peerTest()
+	o := r.objects
 	in := placement.Input{
 		Now: o.Now, Nodes: o.Nodes, Reports: map[string]*ledger.Report{}, Selection: o.Selection, ExporterNamespace: o.ExporterNamespace,
-		Namespaces: o.Namespaces, Claims: volumes.Claims, Volumes: volumes.Volumes,
+		Namespaces: o.Namespaces, Claims: volumes.Claims, Volumes: volumes.Volumes, Background: placement.Background{},
 	}
-	for name := range open {
+	for name := range r.openNodes() {
 		in.Reports[name] = o.Reports[name]
 	}
-	needed := slices.DeleteFunc(slices.Clone(o.Pods), func(p *Pod) bool {
-		if p.ended {
+	r.addPods(&in)
+	return placement.New(in)
+}
+
+// addPods expands as few pods as it can. The open nodes are the keys of the input's reports.
+func (r *Round) addPods(in *placement.Input) {
+	pods, isPeer := newDecoder(), r.peerTest()
+	var listed []*Pod
+	for _, p := range r.objects.Pods {
+		switch report, open := in.Reports[p.node]; {
+		case p.node == "":
+		case p.ended:
 			// The room of a pod that has ended is free before the report says so.
-			report := in.Reports[p.node]
-			return report == nil || !slices.Contains(report.Pods, p.uid)
+			if report != nil && slices.Contains(report.Pods, p.uid) {
+				listed = append(listed, p)
+			}
+		case p.repels, isPeer(p):
+			listed = append(listed, p)
+		case !open:
+		case p.deleted != nil, p.namespace == in.ExporterNamespace, report != nil && report.Foreign, pods.replicaOf(p).background == nil:
+			listed = append(listed, p)
+		default:
+			in.Background.Add(p.node, pods.replicaOf(p).background)
 		}
-		return p.node == "" || !open.Has(p.node) && !p.repels && !isPeer(p)
-	})
-	pods := newDecoder()
-	in.Pods = make([]corev1.Pod, len(needed))
-	for i, p := range needed {
+	}
+	in.Pods = make([]corev1.Pod, len(listed))
+	for i, p := range listed {
 		in.Pods[i] = pods.expand(p)
 	}
-	return placement.New(in)
 }
 
 // openNodes names the nodes that some pod selects.

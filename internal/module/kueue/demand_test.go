@@ -143,6 +143,24 @@ var _ = Describe("the pods of a Workload", func() {
 		Expect(s.answer(w)).To(be(api.Retry, "apart from"))
 	}, Entry("by its rule", apartInRack("ours"), nil), Entry("by their own", nil, apartInRack("theirs")))
 
+	DescribeTable("leave to pods that pin nothing", func(change func(theirs, ours *corev1.Container), lack string) {
+		plain := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "n0", Containers: []corev1.Container{{Name: "app"}}}}
+		w = workload("job", 2, 5)
+		s.Nodes, s.Nodes[0].Status.Allocatable[corev1.ResourcePods] = s.Nodes[:1], resource.MustParse("4")
+		change(&plain.Spec.Containers[0], &templateOf(w).Spec.Containers[0])
+		for _, plain.Name = range []string{"a", "b", "c"} {
+			s.add(plain)
+		}
+		Expect(s.answer(w)).To(be(api.Retry, lack))
+	},
+		Entry("their places", func(_, _ *corev1.Container) {}, "as many pods as it may"),
+		Entry("their requests", func(theirs, _ *corev1.Container) { theirs.Resources.Requests = cpus("4") }, "the whole node has 4 free"),
+		Entry("their host ports", func(theirs, ours *corev1.Container) {
+			theirs.Ports = []corev1.ContainerPort{{HostPort: 80}}
+			ours.Ports = theirs.Ports
+		}, "0 of 2"),
+	)
+
 	It("go where their volume is, or are passed with a word", func() {
 		claim := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
 		templateOf(w).Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: claim}}

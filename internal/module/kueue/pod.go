@@ -11,6 +11,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -108,21 +109,37 @@ func (p *Pod) holdsPlace() bool { return p.node != "" && !p.ended && p.deleted =
 // decoder expands pods. Those that it returns share their common parts, and must not be changed.
 type decoder struct {
 	labels map[unique.Handle[string]]map[string]string
-	rest   map[unique.Handle[string]]*corev1.Pod
+	rest   map[unique.Handle[string]]replica
+}
+
+// replica is what like pods have in common.
+type replica struct {
+	pod *corev1.Pod
+	// background is nil unless they take only totals.
+	background placement.Amounts
 }
 
 func newDecoder() decoder {
-	return decoder{map[unique.Handle[string]]map[string]string{}, map[unique.Handle[string]]*corev1.Pod{}}
+	return decoder{map[unique.Handle[string]]map[string]string{}, map[unique.Handle[string]]replica{}}
+}
+
+func (d decoder) replicaOf(p *Pod) replica {
+	r, known := d.rest[p.rest]
+	if !known {
+		r.pod = decode(p.rest, &corev1.Pod{})
+		if placement.TakesOnlyTotals(r.pod) {
+			r.background = placement.RequestsOf(r.pod)
+		}
+		d.rest[p.rest] = r
+	}
+	return r
 }
 
 func (d decoder) expand(p *Pod) corev1.Pod {
 	if _, known := d.labels[p.labels]; !known {
 		d.labels[p.labels] = decode(p.labels, &metav1.ObjectMeta{}).Labels
 	}
-	if d.rest[p.rest] == nil {
-		d.rest[p.rest] = decode(p.rest, &corev1.Pod{})
-	}
-	pod := *d.rest[p.rest]
+	pod := *d.replicaOf(p).pod
 	pod.Namespace, pod.Name, pod.UID, pod.Labels = p.namespace, p.name, p.uid, d.labels[p.labels]
 	pod.CreationTimestamp, pod.DeletionTimestamp, pod.Status.StartTime, pod.Spec.NodeName = p.created, p.deleted, p.started, p.node
 	scheduled := corev1.PodCondition{Type: corev1.PodScheduled, LastTransitionTime: p.scheduled}
