@@ -65,7 +65,7 @@ func activeCondition(check *unstructured.Unstructured, notice metav1.Condition) 
 func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &api.Workload{}, holdsQuota, indexByQuota)
 	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("the cluster does not serve %s; install Kueue 0.15 or later", api.GroupVersion)
+		return fmt.Errorf("the cluster does not serve %s; install a Kueue that does", api.GroupVersion)
 	} else if err != nil {
 		return err
 	}

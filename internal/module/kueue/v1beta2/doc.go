@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is served since Kueue 0.15.
+// GroupVersion is the only version that the module reads.
 var GroupVersion = schema.GroupVersion{Group: "kueue.x-k8s.io", Version: "v1beta2"}
 
 // AddToScheme registers the kinds.
