@@ -4,6 +4,7 @@ import (
 	"context"
 
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +21,7 @@ import (
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=endpoints,verbs=list;watch
 // +kubebuilder:rbac:namespace=nearside,groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 
-// monitoringReconciler keeps the ServiceMonitors and the alert rules, where the Prometheus operator's API exists.
+// monitoringReconciler keeps the ServiceMonitors, the alert rules and the dashboard, where the Prometheus operator's API exists.
 type monitoringReconciler struct {
 	client    client.Client
 	helper    *deployer.Helper
@@ -54,7 +55,7 @@ func (r *monitoringReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	b := ctrl.NewControllerManagedBy(mgr).Named("monitoring")
 	for _, kind := range []client.Object{
 		&v1.NUMAResourcesOperator{}, &v1.NUMAResourcesScheduler{},
-		&monitoringv1.ServiceMonitor{}, &monitoringv1.PrometheusRule{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
+		&monitoringv1.ServiceMonitor{}, &monitoringv1.PrometheusRule{}, &rbacv1.Role{}, &rbacv1.RoleBinding{}, &corev1.ConfigMap{},
 	} {
 		b = b.Watches(kind, wakeFor(v1.OperatorObjectName, settle))
 	}

@@ -43,7 +43,7 @@ var _ = Describe("Monitoring", Ordered, func() {
 		}
 	})
 
-	It("points a ServiceMonitor at each metrics Service, mends the rules, and then rests", func() {
+	It("points a ServiceMonitor at each metrics Service, mends the rules and the dashboard, and then rests", func() {
 		m := start(platform.Kubernetes, served)
 		create(operator(byNodes("cnf")), scheduler())
 		Eventually(monitors).Should(HaveLen(3))
@@ -61,6 +61,12 @@ var _ = Describe("Monitoring", Ordered, func() {
 		edit(rules(), func(r *monitoringv1.PrometheusRule) { r.Spec.Groups[0].Rules = nil })
 		Eventually(live(rules())).Should(HaveField("Spec", manifests.AlertRules(namespace).Spec))
 		Expect(fetch(rules()).OwnerReferences).To(ConsistOf(HaveField("Kind", "NUMAResourcesOperator")))
+
+		dashboard := func() *corev1.ConfigMap { return &corev1.ConfigMap{ObjectMeta: inNamespace("nearside-dashboard")} }
+		Eventually(presence(dashboard())).Should(BeTrue())
+		edit(dashboard(), func(c *corev1.ConfigMap) { c.Data[manifests.DashboardKey] = "{}" })
+		Eventually(live(dashboard())).Should(And(
+			HaveField("Data", manifests.Dashboard(namespace).Data), HaveField("Labels", HaveKeyWithValue("grafana_dashboard", "1"))))
 		writes := m.rest()
 		Consistently(m.Writes).Should(Equal(writes))
 	})

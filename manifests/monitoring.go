@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	_ "embed" // for the dashboard
 	"fmt"
 	"maps"
 
@@ -24,10 +25,10 @@ var scraped = []struct {
 	{"nearside-scheduler", "numaresources-scheduler-metrics-service", "https", map[string]string{"app": "secondary-scheduler"}},
 }
 
-// Monitoring renders a ServiceMonitor for each program, and the alert rules. On OpenShift it
-// also lets the platform's Prometheus find the targets, and has it verify their certificates.
+// Monitoring renders a ServiceMonitor for each program, the alert rules and the dashboard. On OpenShift
+// it also lets the platform's Prometheus find the targets, and has it verify their certificates.
 func Monitoring(namespace string, openShift bool) []client.Object {
-	objects := []client.Object{AlertRules(namespace)}
+	objects := []client.Object{AlertRules(namespace), Dashboard(namespace)}
 	for _, target := range scraped {
 		endpoint := monitoringv1.Endpoint{
 			Port: target.port, Scheme: new(monitoringv1.Scheme("https")),
@@ -77,6 +78,20 @@ func targetDiscovery(namespace string) []client.Object {
 	}
 }
 
+//go:embed dashboard.json
+var dashboard string
+
+// DashboardKey is the key of the dashboard's JSON in its ConfigMap.
+const DashboardKey = "nearside.json"
+
+// Dashboard renders the Grafana dashboard, with the label by which Grafana's sidecar finds it.
+func Dashboard(namespace string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "nearside-dashboard", Labels: map[string]string{"grafana_dashboard": "1"}},
+		Data:       map[string]string{DashboardKey: dashboard},
+	}
+}
+
 // AlertRules renders the alerts for the installation in a namespace.
 func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 	alert := func(name, expression string, pending monitoringv1.Duration, summary, description string) monitoringv1.Rule {
@@ -98,6 +113,11 @@ func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 				`max by (namespace, report) (nearside_scheduler_nodes{namespace=%q, report=~"stale|exporter_down|pending|unreadable"}) > 0`, "15m",
 				"Some nodes have no current NUMA report.",
 				"{{ $value }} node(s) take no aligned pods, as their report is {{ $labels.report }}. Run `kubectl numa doctor`."),
+			// Only the leader counts pods. The cause is left out, so that one following another does not restart the wait.
+			alert("NearsidePodsWaitForZone",
+				`sum by (namespace) (nearside_scheduler_unschedulable_pods{namespace=%q, waits_for="zone"}) > 0`, "15m",
+				"Pods wait only for room in a NUMA zone.",
+				"{{ $value }} pod(s) fit a node's totals but not its zones, so a cluster autoscaler adds no node. Run `kubectl numa explain POD`."),
 			alert("NearsideKubeletPolicyUnknown",
 				`max by (namespace) (nearside_resource_condition{namespace=%q, type="PredictionExact", reason="KubeletPolicyUnknown"}) > 0`, "5m",
 				"Some exporters cannot read their kubelet's configuration.",

@@ -81,3 +81,25 @@ tests:
         summary: Some exporters cannot read their kubelet's configuration.
         description: Those nodes take no aligned pods. `kubectl describe numaresop` names them, with the cause and the remedy.
   - {eval_time: 20m, alertname: NearsideKubeletPolicyUnknown}
+
+- name: pods that wait for a zone alert once that lasts, even if the cause changes, and other waiting pods do not
+  interval: 1m
+  input_series:
+  - series: nearside_scheduler_unschedulable_pods{namespace="nearside", pod="leader", waits_for="zone", cause="cpu"}
+    values: 2x8 0x30
+  - series: nearside_scheduler_unschedulable_pods{namespace="nearside", pod="leader", waits_for="zone", cause="apart"}
+    values: _x9 2x10 stale
+  - series: nearside_scheduler_unschedulable_pods{namespace="nearside", pod="leader", waits_for="node", cause="totals"}
+    values: 5x40
+  - series: nearside_scheduler_unschedulable_pods{namespace="nearside", pod="leader", waits_for="preemption", cause="cpu"}
+    values: 1x40
+  alert_rule_test:
+  - {eval_time: 14m, alertname: NearsidePodsWaitForZone}
+  - eval_time: 16m
+    alertname: NearsidePodsWaitForZone
+    exp_alerts:
+    - exp_labels: {namespace: nearside, severity: warning}
+      exp_annotations:
+        summary: Pods wait only for room in a NUMA zone.
+        description: 2 pod(s) fit a node's totals but not its zones, so a cluster autoscaler adds no node. Run `kubectl numa explain POD`.
+  - {eval_time: 25m, alertname: NearsidePodsWaitForZone}

@@ -11,3 +11,7 @@ bin/bench: FORCE
 
 bin/filter-bench: FORCE
 	go -C scheduler test -vet=off -ldflags '-s -w' -c -o ../$@ ./internal/plugin
+
+.PHONY: bench-scrape
+bench-scrape: ## Measure the series and the cost of a scrape of the scheduler, for 5,000 nodes.
+	go -C scheduler test -vet=off ./internal/cache -run '^$$' -bench Scrape -benchtime 5x -count 3

@@ -82,6 +82,20 @@ var _ = Describe("following a remedy gets the pod running", func() {
 		Entry("an init container on shared CPUs", pod("du", "init 2", "app 8"), "1900m"),
 	)
 
+	DescribeTable("a request that keeps all the GPUs of a restricted node",
+		func(reason answer.Reason, cpus string) {
+			p := confinedTo(gpu0, pod("train", "app 6 example.com/gpu=6"))
+			remedyFor(p, answer.RemedyResize)
+			Expect(ask[answer.Explanation]("explain", p.Name).Remedies).To(ContainElement(And(
+				HaveField("Reason", reason), HaveField("Resizes", []answer.Resize{{Container: "app", Resource: "cpu", From: "6", To: cpus}}))))
+			p.Spec.Containers[0].Resources.Limits["cpu"] = resource.MustParse(cpus)
+			recreate(p)
+			await(p.Name, "Running")
+		},
+		Entry("more CPUs", answer.ReasonLeastThatFits, "18"),
+		Entry("unpinned CPUs", answer.ReasonUnpinned, "5900m"),
+	)
+
 	It("the pod in the way", func() {
 		occupy(cnf0, 6, 4, 10)
 		remedy := remedyFor(confinedTo(cnf0, pod("du", "app 10")), answer.RemedyRemove)

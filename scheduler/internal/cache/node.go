@@ -25,6 +25,8 @@ type node struct {
 	mu     sync.Mutex
 	ledger ledger.Ledger
 	trial  trial
+	// pool is that of the last exporter that was seen on the node.
+	pool string
 	// changedAt is the cache's clock at the last change.
 	changedAt uint64
 	// changed is closed at the next change. It is nil while no bind waits.

@@ -81,6 +81,7 @@ func (h podHandler) observe(pod *corev1.Pod, fresh bool) {
 	h.change(pod.Spec.NodeName, func(n *node) {
 		n.ledger.Observe(entry, seen)
 		n.ledger.TrackExporter(pod, h.namespace)
+		n.trackPool(pod, h.namespace)
 	})
 	// The ledger has taken over a reservation on this node. One on any other node is void.
 	h.reservations.CompareAndDelete(pod.UID, pod.Spec.NodeName)
@@ -92,6 +93,7 @@ func (h podHandler) update(old, pod *corev1.Pod) {
 	advance := func(n *node) {
 		n.ledger.Advance(pod.UID, after)
 		n.ledger.TrackExporter(pod, h.namespace)
+		n.trackPool(pod, h.namespace)
 	}
 	switch {
 	case before.Terminating != after.Terminating, ledger.IsExporter(old, h.namespace), ledger.IsExporter(pod, h.namespace):

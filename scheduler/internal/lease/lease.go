@@ -48,6 +48,13 @@ func (g *Guard) Await(ctx context.Context) error {
 	return g.when(ctx, func() bool { return g.term == 0 || g.holds() }, func() {})
 }
 
+// Holds reports whether Await would return at once.
+func (g *Guard) Holds() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.term == 0 || g.holds()
+}
+
 // Do makes an API call once the lease is known to hold. The call's context ends when that knowledge
 // does, and not with ctx: a replica that is stopping has to learn the outcome before it hands over.
 func (g *Guard) Do(ctx context.Context, call func(context.Context) error) error {

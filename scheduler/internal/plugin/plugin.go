@@ -45,6 +45,8 @@ type Plugin struct {
 	// post sends a binding to the API server.
 	post       func(context.Context, *corev1.Binding) error
 	preemption *defaultpreemption.DefaultPreemption
+
+	unschedulable *unschedulable
 }
 
 var _ interface {
@@ -73,6 +75,8 @@ func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, r
 	if a.ScoringStrategy.Type == leastStrandedName {
 		p.source = replica.deviceSource(handle)
 	}
+	p.unschedulable = &replica.unschedulable
+	p.unschedulable.pods = handle.SharedInformerFactory().Core().V1().Pods().Lister()
 	stockArgs := &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
 	p.preemption, err = defaultpreemption.New(ctx, stockArgs, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	if err != nil {

@@ -31,7 +31,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	}
 	if c == nil {
 		p.cache.StopWaiting(pod.UID)
-		return p.preemption.PostFilter(ctx, state, pod, statuses)
+		result, status := p.preemption.PostFilter(ctx, state, pod, statuses)
+		p.countWait(pod, nodeAnswer{}, statuses, result)
+		return result, status
 	}
 	nodes, err := p.handle.SnapshotSharedLister().NodeInfos().List()
 	if err != nil {
@@ -57,6 +59,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		p.cache.StopWaiting(pod.UID)
 	}
 
+	p.countWait(pod, s.closest, statuses, result)
 	if s.closest.label != "" {
 		verdicts.WithLabelValues(s.closest.label).Inc()
 	}

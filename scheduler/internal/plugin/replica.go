@@ -30,6 +30,8 @@ type Replica struct {
 	cache *cache.Cache
 	// source is nil until a profile needs it, and while DRA is off.
 	source *allocator.Source
+	// unschedulable has the pods of all profiles.
+	unschedulable unschedulable
 	// plugins is by the name of the profile.
 	plugins map[string]*Plugin
 }
@@ -56,6 +58,7 @@ func (r *Replica) build(ctx context.Context, rawArgs runtime.Object, handle fwk.
 			return nil, err
 		}
 		r.plugins = map[string]*Plugin{}
+		legacyregistry.RawMustRegister(r.cache.Capacity(r.Lease.Holds), &r.unschedulable)
 		legacyregistry.RawMustRegister(r.cache, verdicts, boundPods, bindWait)
 	}
 	p, err := newPlugin(ctx, rawArgs, handle, r)
