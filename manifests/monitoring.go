@@ -108,6 +108,11 @@ func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 				`sum by (namespace, reason) (increase(nearside_scheduler_kubelet_refusals_total{namespace=%q}[15m])) > 0`, "1m",
 				"Kubelets refuse pods that Nearside placed.",
 				"A kubelet failed a pod with {{ $labels.reason }} in the last 15 minutes. Run `kubectl numa doctor`."),
+			// A pod that only prefers aligned devices, and finds none, breaks no promise.
+			alert("NearsideMisalignedPods",
+				`sum by (namespace, reason) (increase(nearside_scheduler_misaligned_pods_total{namespace=%q, reason=~"split|devices"}[15m])) > 0`, "1m",
+				"Pods run misaligned where Nearside foresaw alignment.",
+				"A report showed a misaligned pod ({{ $labels.reason }}) in the last 15 minutes. `kubectl get events -A --field-selector reason=AlignmentMissed` names it."),
 			// Every replica of the scheduler counts the same nodes.
 			alert("NearsideStaleReports",
 				`max by (namespace, report) (nearside_scheduler_nodes{namespace=%q, report=~"stale|exporter_down|pending|unreadable"}) > 0`, "15m",

@@ -103,3 +103,21 @@ tests:
         summary: Pods wait only for room in a NUMA zone.
         description: 2 pod(s) fit a node's totals but not its zones, so a cluster autoscaler adds no node. Run `kubectl numa explain POD`.
   - {eval_time: 25m, alertname: NearsidePodsWaitForZone}
+
+- name: a pod that was promised alignment and missed it alerts, and one that only preferred it does not
+  interval: 1m
+  input_series:
+  - series: nearside_scheduler_misaligned_pods_total{namespace="nearside", pod="leader", reason="split"}
+    values: 0x10 1x40
+  - series: nearside_scheduler_misaligned_pods_total{namespace="nearside", pod="leader", reason="devices_unavailable"}
+    values: 0+1x51
+  alert_rule_test:
+  - {eval_time: 10m, alertname: NearsideMisalignedPods}
+  - eval_time: 13m
+    alertname: NearsideMisalignedPods
+    exp_alerts:
+    - exp_labels: {namespace: nearside, reason: split, severity: warning}
+      exp_annotations:
+        summary: Pods run misaligned where Nearside foresaw alignment.
+        description: A report showed a misaligned pod (split) in the last 15 minutes. `kubectl get events -A --field-selector reason=AlignmentMissed` names it.
+  - {eval_time: 30m, alertname: NearsideMisalignedPods}
