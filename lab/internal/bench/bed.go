@@ -36,6 +36,8 @@ type bed struct {
 	nodes  []*lightNode
 	byName map[string]*lightNode
 	census census
+	// claiming gives each new pod a ResourceClaim of its own.
+	claiming bool
 
 	// admissions and reports have the nodes with work to do, and busy counts the work that is not done.
 	admissions, reports workqueue.TypedInterface[*lightNode]
@@ -126,6 +128,9 @@ func (b *bed) settle(ctx context.Context) error {
 // create gives the pod the next name, in an order that a list keeps.
 func (b *bed) create(ctx context.Context, pod *corev1.Pod) error {
 	pod.Name = fmt.Sprintf("pod-%07d", b.serial.Add(1))
+	if err := b.addClaim(ctx, pod); err != nil {
+		return err
+	}
 	return persist(ctx, func() error {
 		created, err := b.Clientset.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		if err == nil {
@@ -148,6 +153,9 @@ func (b *bed) clear(ctx context.Context) error {
 		return err
 	}
 	if err := until(ctx, "the pods to go", b.census.size); err != nil {
+		return err
+	}
+	if err := b.deleteClaims(ctx, names); err != nil {
 		return err
 	}
 	return b.settle(ctx)

@@ -27,12 +27,12 @@ func parseDevicesArgs(raw runtime.Object) (*config.DynamicResourcesArgs, error) 
 }
 
 // wrapDynamicResources puts our wrapper just before our plugin, with the stock plugin's
-// weight and arguments. It leaves alone a profile that has turned that plugin off.
+// weight and arguments. It leaves alone a profile that has turned either plugin off.
 func wrapDynamicResources(profile *configv1.KubeSchedulerProfile) {
 	set := &profile.Plugins.MultiPoint
 	wrapper := configv1.Plugin{Name: devicesName, Weight: new(int32(devicesWeight))}
 	switch i := indexOf(set.Enabled, names.DynamicResources); {
-	case indexOf(set.Enabled, devicesName) >= 0:
+	case indexOf(set.Enabled, devicesName) >= 0, indexOf(set.Disabled, devicesName) >= 0:
 		return
 	case i >= 0:
 		wrapper.Weight = set.Enabled[i].Weight

@@ -29,8 +29,11 @@ var _ = Describe("The wrapper of DynamicResources", func() {
 			HaveField("FilterTimeout.Duration", 3*time.Second), HaveField("BindingTimeout.Duration", 10*time.Minute)))
 	})
 
-	It("stays out of a profile that has turned the stock plugin off", func() {
-		profile := completed(`{plugins: {multiPoint: {enabled: [{name: Nearside}], disabled: [{name: DynamicResources}]}}}`)
+	DescribeTable("stays out of a profile that has turned off", func(plugin string) {
+		profile := completed(`{plugins: {multiPoint: {enabled: [{name: Nearside}], disabled: [{name: ` + plugin + `}]}}}`)
 		Expect(profile.Plugins.MultiPoint.Enabled).To(HaveExactElements(HaveField("Name", Name)))
-	})
+	},
+		Entry("the stock plugin", "DynamicResources"),
+		Entry("the wrapper", devicesName),
+	)
 })

@@ -1,0 +1,120 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/nearside-operator/nearside/internal/machine"
+	"github.com/nearside-operator/nearside/lab/internal/fleet"
+)
+
+// dra measures what it costs to choose DRA devices by zone, on nodes with 4 GPUs in each zone.
+func (r *run) dra(ctx context.Context) error {
+	nodes, pods := uniformFleet(r.scaled(500)), r.scaled(1000)
+	r.logf("Pods with and without claims on %d nodes with DRA devices", nodes[0].Count)
+	return r.withBed(ctx, nodes, true, func(ctx context.Context, b *bed) error {
+		if err := b.publishGPUs(ctx, nodes, machine.Each(4)); err != nil {
+			return err
+		}
+		where := fmt.Sprintf(", %d nodes", len(b.nodes))
+		rates, err := r.ratesAgainst(ctx, b, r.ours.withStockDRA(), pods)
+		if err != nil {
+			return err
+		}
+		// Two runs of one scheduler differ by a few percent.
+		r.compare("Pods a second without claims"+where+" (baseline: ours with the stock DRA plugin)", "pods/s", rates,
+			"at least 0.95 of the baseline", rates[0] >= 0.95*rates[1])
+
+		b.claiming = true
+		if rates, err = r.ratesAgainst(ctx, b, r.stock, pods); err != nil {
+			return err
+		}
+		r.atLeast("Pods a second with one claim each"+where, "pods/s", rates, 0.8)
+
+		// The CPUs of a node's first pods are in zone 0.
+		if err := b.publishGPUs(ctx, nodes, machine.ByZone(0, 8)); err != nil {
+			return err
+		}
+		if rates, err = r.ratesAgainst(ctx, b, r.stock, max(pods/4, 1)); err != nil {
+			return err
+		}
+		r.inform("Pods a second with one claim each that no node can align"+where, "pods/s", rates[0], rates[1])
+		return nil
+	})
+}
+
+// withStockDRA returns our scheduler with DynamicResources as it is.
+func (c contender) withStockDRA() contender {
+	c.name, c.config = c.name+"-with-stock-dra", *c.config.DeepCopy()
+	c.config.Profiles[0].Plugins.MultiPoint.Disabled = []configv1.Plugin{{Name: "NearsideDevices"}}
+	return c
+}
+
+// ratesAgainst returns the pods a second of our scheduler, and of the baseline.
+func (r *run) ratesAgainst(ctx context.Context, b *bed, baseline contender, pods int) ([]float64, error) {
+	pair := *r
+	pair.contenders = []contender{r.ours, baseline}
+	seconds, _, err := pair.race(ctx, b, pods)
+	if err != nil {
+		return nil, err
+	}
+	return []float64{float64(pods) / seconds[0], float64(pods) / seconds[1]}, nil
+}
+
+// publishGPUs replaces the cluster's DRA devices with so many on each node of the one group.
+func (b *bed) publishGPUs(ctx context.Context, nodes fleet.Fleet, perZone machine.PerZone[int]) error {
+	api := b.Clientset.ResourceV1()
+	if err := api.ResourceSlices().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+		return err
+	}
+	nodes[0].DRADevices = []machine.DRADevices{{Driver: machine.NVIDIADriver, PerZone: perZone}}
+	pools := nodes[0].DRA()
+	err := persist(ctx, func() error {
+		_, err := api.DeviceClasses().Create(ctx, &nodes.DeviceClasses()[0], metav1.CreateOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return each(ctx, len(b.nodes), func(ctx context.Context, i int) error {
+		_, err := api.ResourceSlices().Create(ctx, &machine.Slices(b.nodes[i].name, 1, pools)[0], metav1.CreateOptions{})
+		return err
+	})
+}
+
+// addClaim makes a claim for one GPU, named after the pod, as the controller would from a template.
+func (b *bed) addClaim(ctx context.Context, pod *corev1.Pod) error {
+	if !b.claiming {
+		return nil
+	}
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}
+	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: machine.NVIDIADriver}}}
+	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &claim.Name}}
+	pod.Spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: "gpu"}}
+	return persist(ctx, func() error {
+		_, err := b.Clientset.ResourceV1().ResourceClaims(pod.Namespace).Create(ctx, claim, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// deleteClaims removes the claims of pods that have gone. No controller runs that would take off their finalizers.
+func (b *bed) deleteClaims(ctx context.Context, pods []string) error {
+	if !b.claiming {
+		return nil
+	}
+	claims := b.Clientset.ResourceV1().ResourceClaims(workloadNamespace)
+	return each(ctx, len(pods), func(ctx context.Context, i int) error {
+		return persist(ctx, func() error {
+			if _, err := claims.Patch(ctx, pods[i], types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{}); err != nil {
+				return err
+			}
+			return claims.Delete(ctx, pods[i], metav1.DeleteOptions{})
+		})
+	})
+}
