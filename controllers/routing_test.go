@@ -68,9 +68,6 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 			asking(corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + "gpu"))(p)
 			p.Spec.InitContainers, p.Spec.Containers = p.Spec.Containers, []corev1.Container{{Name: "main", Image: "app"}}
 		},
-		"DRA": func(p *corev1.Pod) {
-			p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
-		},
 	} {
 		Expect(schedulerOf("routed", tweak)).To(Equal("default-scheduler"), name)
 	}
@@ -82,6 +79,19 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 	DeferCleanup(func() { remove(class) })
 	Eventually(schedulerOf).WithArguments("routed", asking("example.com/gpu")).Should(Equal("default-scheduler"))
 	Expect(schedulerOf("routed", asking("example.com/nic"))).To(Equal("numa"))
+
+	By("routing pods that use DRA where the namespace asks for all")
+	create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "gpus", Labels: map[string]string{v1.RoutingLabel: v1.RoutingAll}}})
+	claiming := func(p *corev1.Pod) {
+		p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
+	}
+	Expect(schedulerOf("routed", claiming)).To(Equal("default-scheduler"))
+	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerImage = "example.com/scheduler-plugins" })
+	Eventually(schedulerOf).WithArguments("gpus", claiming).Should(Equal("default-scheduler"), "that image allocates no devices")
+	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerImage = "" })
+	Eventually(schedulerOf).WithArguments("gpus", claiming).Should(Equal("numa"))
+	Expect(schedulerOf("gpus", asking("example.com/gpu"))).To(Equal("numa"))
+	Expect(schedulerOf("gpus", plain)).To(Equal("numa"))
 
 	By("following the scheduler's name")
 	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerName = "example.com/numa" })

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -23,8 +24,9 @@ const routingPatch = `[
     JSONPatch{op: "add", path: "/metadata/annotations", value: {%[2]q: "true"}}
 ]`
 
-// noClassResources holds for a pod that names no DeviceClass as a resource, by the implicit prefix or by a list of names.
-const noClassResources = `[object.spec.containers, object.spec.?initContainers.orValue([])].all(containers, containers.all(c,
+// noDRA holds for a pod that has no claims, and names no DeviceClass as a resource, by the implicit prefix or by a list of names.
+const noDRA = `size(object.spec.?resourceClaims.orValue([])) == 0 &&
+  [object.spec.containers, object.spec.?initContainers.orValue([])].all(containers, containers.all(c,
   [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].all(amounts, amounts.all(name,
     !name.startsWith(%q) && !(name in [%s])))))`
 
@@ -37,19 +39,24 @@ func (m Scheduler) Routing(o SchedulerOptions) []client.Object {
 			continue
 		}
 		// The scheduler cannot schedule its own first pod.
-		policy.Spec.MatchConstraints.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
-			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}},
-		}
-		policy.Spec.MatchConditions = append(policy.Spec.MatchConditions, admissionv1.MatchCondition{
-			Name:       "no-dra-extended-resources",
-			Expression: fmt.Sprintf(noClassResources, resourcev1.ResourceDeviceClassPrefix, quotedSet(o.ClassResources)),
-		})
+		namespaces := policy.Spec.MatchConstraints.NamespaceSelector
+		namespaces.MatchExpressions = append(namespaces.MatchExpressions,
+			metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}})
 		policy.Spec.Mutations = []admissionv1.Mutation{{
 			PatchType: admissionv1.PatchTypeJSONPatch,
-			JSONPatch: &admissionv1.JSONPatch{Expression: fmt.Sprintf(routingPatch, o.SchedulerName(), wellknown.RoutedAnnotation)},
+			JSONPatch: &admissionv1.JSONPatch{Expression: o.routingMutation()},
 		}}
 	}
 	return objects
+}
+
+// routingMutation also has the rule for pods that can use DRA devices, because a match condition cannot read the namespace.
+func (o SchedulerOptions) routingMutation() string {
+	routed := fmt.Sprintf(noDRA, resourcev1.ResourceDeviceClassPrefix, quotedSet(o.ClassResources))
+	if o.Spec.SchedulerImage == "" { // another image's profile allocates no DRA devices
+		routed = fmt.Sprintf("namespaceObject.metadata.labels[%q] == %q || %s", v1.RoutingLabel, v1.RoutingAll, routed)
+	}
+	return fmt.Sprintf("(%s) ? %s : []", routed, fmt.Sprintf(routingPatch, o.SchedulerName(), wellknown.RoutedAnnotation))
 }
 
 func quotedSet(names []string) string {

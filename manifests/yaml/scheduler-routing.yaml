@@ -1,4 +1,4 @@
-# Sends the pods of opted-in namespaces to our scheduler. The operator adds the mutation, and a condition on extended resources.
+# Sends the pods of opted-in namespaces to our scheduler. The operator adds the mutation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -9,7 +9,8 @@ spec:
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
-      matchLabels: {nearside.dev/schedule: enabled}
+      matchExpressions:
+      - {key: nearside.dev/schedule, operator: In, values: [enabled, all]}
     objectSelector: {}
     resourceRules:
     - apiGroups: [""]
@@ -25,8 +26,6 @@ spec:
     expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
   - name: not-of-a-daemonset
     expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
-  - name: no-dra-claims
-    expression: "size(object.spec.?resourceClaims.orValue([])) == 0"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

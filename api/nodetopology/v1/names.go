@@ -9,8 +9,16 @@ const (
 // DefaultSchedulerName is what pods put in spec.schedulerName unless the resource names another.
 const DefaultSchedulerName = "topo-aware-scheduler"
 
-// RoutingLabel set to "enabled" on a namespace sends its pods to the NUMA-aware scheduler.
+// RoutingLabel on a namespace sends its pods to the NUMA-aware scheduler.
 const RoutingLabel = "nearside.dev/schedule"
+
+// The values of RoutingLabel.
+const (
+	// RoutingEnabled leaves out the pods that can use DRA devices, since two schedulers could hand out the same one.
+	RoutingEnabled = "enabled"
+	// RoutingAll sends those too.
+	RoutingAll = "all"
+)
 
 // Switch is an annotation that is on with one value, and off with any other.
 // +kubebuilder:object:generate=false

@@ -20,6 +20,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -80,8 +81,21 @@ func (c *Cluster) Header(kind string) answer.Header {
 // routed reports whether new pods like this one go to Nearside's scheduler.
 func (c *Cluster) routed(pod *corev1.Pod) bool {
 	name := schedulerOf(pod)
-	return name == c.Snapshot.SchedulerName() ||
-		name == corev1.DefaultSchedulerName && c.NamespaceLabels(pod.Namespace)[nropv1.RoutingLabel] == "enabled" && c.routable(pod)
+	return name == c.Snapshot.SchedulerName() || name == corev1.DefaultSchedulerName && c.namespaceAsksFor(pod) && c.routable(pod)
+}
+
+// namespaceAsksFor reports whether the label of the pod's namespace covers it.
+func (c *Cluster) namespaceAsksFor(pod *corev1.Pod) bool {
+	label := c.NamespaceLabels(pod.Namespace)[nropv1.RoutingLabel]
+	return label == nropv1.RoutingAll || label == c.routingValueFor(pod)
+}
+
+// routingValueFor returns the narrowest value of the namespace's label that covers the pod.
+func (c *Cluster) routingValueFor(pod *corev1.Pod) string {
+	if dra.MayUse(pod, c.Snapshot.DeviceClasses) {
+		return nropv1.RoutingAll
+	}
+	return nropv1.RoutingEnabled
 }
 
 // asRouted returns the pod with the mark that routing would give it.
@@ -101,7 +115,7 @@ func (c *Cluster) routable(pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return !placement.BelongsToNode(pod) && len(pod.Spec.ResourceClaims) == 0 && pod.Namespace != c.Snapshot.Namespace
+	return !placement.BelongsToNode(pod) && pod.Namespace != c.Snapshot.Namespace
 }
 
 func schedulerOf(pod *corev1.Pod) string {

@@ -30,7 +30,7 @@ func (c *Cluster) reroute(pod *corev1.Pod, n *placement.Node) answer.Remedy {
 	name := c.Snapshot.SchedulerName()
 	remedy := answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name, Message: "set schedulerName: " + name}
 	if c.routable(pod) && schedulerOf(pod) == corev1.DefaultSchedulerName {
-		remedy.Message += fmt.Sprintf(", or label the namespace %s=enabled", nropv1.RoutingLabel)
+		remedy.Message += fmt.Sprintf(", or label the namespace %s=%s", nropv1.RoutingLabel, c.routingValueFor(pod))
 	}
 	return remedy
 }

@@ -31,6 +31,17 @@ func annotated(key, value string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value) }
 }
 
+var _ = DescribeTable("a pod with a claim is routed, and so may go to a node in no node group",
+	func(label string, routed bool) {
+		s := changed(mixed(), routing)
+		s.Namespaces[0].Labels[nropv1.RoutingLabel] = label
+		claiming := pod("app 8").Scheduler("").With(func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} })
+		Expect(explain(s, claiming).Fits).To(Equal(routed))
+	},
+	Entry("if its namespace asks for all", nropv1.RoutingAll, true),
+	Entry("and not otherwise", nropv1.RoutingEnabled, false),
+)
+
 var _ = Describe("a node in no node group", func() {
 	DescribeTable("takes only the pods that have not asked for alignment",
 		func(s *snapshot.Snapshot, p build.Pod, replicas int) {

@@ -43,6 +43,23 @@ func ClaimsOf(pod *corev1.Pod, get func(name string) *resourcev1.ResourceClaim) 
 	return claims
 }
 
+// MayUse reports whether a pod has claims, or asks for a resource that DRA serves where no device plugin does.
+func MayUse(pod *corev1.Pod, classes []resourcev1.DeviceClass) bool {
+	served := func(name corev1.ResourceName) bool {
+		return strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix) ||
+			slices.ContainsFunc(classes, func(class resourcev1.DeviceClass) bool { return ptr.Deref(class.Spec.ExtendedResourceName, "") == string(name) })
+	}
+	for c := range podinfo.Containers(&pod.Spec) {
+		// A pod must have a limit for each extended resource that it asks for.
+		for name := range c.Resources.Limits {
+			if served(name) {
+				return true
+			}
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0
+}
+
 // Request is a request, or one alternative of a prioritized list, whose devices follow the pod's CPUs.
 type Request struct {
 	Claim Claim
