@@ -3,6 +3,11 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // WithNodes returns the cluster with changed copies in place of some of its nodes. Queries made before do not
@@ -22,11 +27,26 @@ func (c *Cluster) WithNodes(changed ...*Node) *Cluster {
 	return &after
 }
 
-// After returns the cluster without the pods that were to go, and with those of Placed, which have no node name.
+// After returns the cluster without the pods that were to go, and with copies of those of Placed.
+// These have no node name, and are dated in their order, so that [Cluster.WithReport] can replay them.
 func (a *Answer) After() *Cluster {
-	after := a.cluster.WithNodes(a.nodes...)
+	nodes := slices.Clone(a.nodes)
+	for i, placed := range a.Placed {
+		at := a.cluster.Node(placed.Node).index
+		n, pod := *nodes[at], *placed.Query.Pod
+		pod.UID, pod.CreationTimestamp = a.uidOf(i), metav1.NewTime(a.cluster.input.Now.Add(time.Duration(a.cluster.placed+i+1)*time.Second))
+		n.Pods = slices.Clone(n.Pods)
+		n.Pods[slices.Index(n.Pods, placed.Query.Pod)] = &pod
+		nodes[at] = &n
+	}
+	after := a.cluster.WithNodes(nodes...)
 	after.placed += len(a.Placed)
 	return after
+}
+
+// uidOf is the UID under which the nodes know the i-th pod of Placed.
+func (a *Answer) uidOf(i int) types.UID {
+	return types.UID("placed-" + strconv.Itoa(a.cluster.placed+i))
 }
 
 // Then places as many of the question's pods as fit after those of Placed, the hardest first. It ignores

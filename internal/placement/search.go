@@ -3,10 +3,8 @@ package placement
 import (
 	"math"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 )
@@ -230,7 +228,7 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 	if before.View.State != nil && !q.TotalsOnly {
 		placed.Zones = before.View.State.Check(q.Shape).Zones
 	}
-	s.nodes[i] = before.with(q, types.UID("placed-"+strconv.Itoa(s.cluster.placed+len(s.Placed))))
+	s.nodes[i] = before.with(q, s.uidOf(len(s.Placed)))
 	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
 		view.State = s.asReported(view.State)
 	}

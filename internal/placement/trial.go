@@ -68,7 +68,7 @@ type Trial struct {
 	Result
 	// Verdict is the model's, where it was asked.
 	Verdict numa.Verdict
-	// shortfall is the part of the request that is missing, from 0 to 1.
+	// shortfall is the part of the request that is missing, from 0 to 1. It is 1 more where even the empty node would be too small.
 	shortfall float64
 }
 
@@ -84,6 +84,9 @@ func (q *Query) withNumbers(n *Node, result Result) Trial {
 	case t.Cause == CauseTotals:
 		name := corev1.ResourceName(t.About)
 		t.shortfall = float64(q.Lacks(n, name)) / float64(q.Requests[name])
+		if q.Requests[name] > AmountOf(name, n.Object.Status.Allocatable[name]) {
+			t.shortfall++
+		}
 	}
 	return t
 }

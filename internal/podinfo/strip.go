@@ -33,7 +33,7 @@ func StripSpec(spec *corev1.PodSpec) {
 		Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims, Volumes: claimsOnly(spec.Volumes),
 		NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
 		TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork,
-		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates, ReadinessGates: spec.ReadinessGates,
+		SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup, SchedulingGates: spec.SchedulingGates, ReadinessGates: spec.ReadinessGates,
 		Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, RuntimeClassName: spec.RuntimeClassName,
 		ServiceAccountName: spec.ServiceAccountName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 	}

@@ -5,72 +5,125 @@ import (
 	"slices"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/placement"
 )
 
-// maxReplicas is where counting stops. It is the most pods that Kubernetes supports in a cluster.
-const maxReplicas = 150_000
-
-// Capacity counts how many more of the pod would run. Progress, if not nil, is told the count so far.
+// Capacity is [Cluster.CapacityAll] for one subject.
 func (c *Cluster) Capacity(s Subject, progress func(replicas int)) *answer.Capacity {
-	q, byTotals := c.newQuery(s.pod), c.newQuery(s.pod)
-	byTotals.TotalsOnly = true
-	zoned, totals := c.fill(s, q, maxReplicas, progress), c.fill(s, byTotals, maxReplicas, nil)
+	return c.CapacityAll([]Subject{s}, progress)[0]
+}
 
+// CapacityAll counts for each subject how many more of it would run, beside what the others want, in the cluster as
+// it will be when the pods that are being deleted have gone. Progress, if not nil, is told the count so far.
+func (c *Cluster) CapacityAll(subjects []Subject, progress func(replicas int)) []*answer.Capacity {
+	zoned := c.share(subjects, sharingOptions{afterDeletions: true, progress: progress})
+	steps := make([]Subject, len(subjects))
+	for i, f := range zoned.fittings {
+		steps[i] = subjects[i]
+		if len(steps[i].otherSteps) > 0 {
+			steps[i] = f.Subject
+			steps[i].otherSteps = nil
+		}
+	}
+	totals := c.shareOnce(steps, sharingOptions{afterDeletions: true, totalsOnly: true})
+	zonedRest, totalsRest := zoned.rest(), totals.rest()
+	capacities := make([]*answer.Capacity, len(subjects))
+	for i, f := range zoned.fittings {
+		capacities[i] = zoned.capacity(f, zoned.fill(f, zonedRest), totals.fill(totals.fittings[i], totalsRest))
+	}
+	return capacities
+}
+
+// rest is the cluster on which further pods are counted. For one subject the count starts afresh, which packs best.
+func (s *sharing) rest() *Cluster {
+	if len(s.fittings) == 1 {
+		return s.after(s.before)
+	}
+	return s.after(s.last)
+}
+
+func (s *sharing) capacity(f *fitting, zoned, totals *filling) *answer.Capacity {
+	c := s.c
 	result := &answer.Capacity{
-		Header: c.Header("Capacity"), Subject: s.ref, Blockers: c.blockers(s),
-		Replicas: len(zoned.Placed), ByTotals: len(totals.Placed), Pools: []answer.PoolCapacity{},
+		Header: c.Header("Capacity"), Subject: f.ref, Fits: f.fits(), Counts: f.counts(), Gang: f.gang.describe(),
+		Blockers: c.blockers(f.Subject, f.demands), Replicas: len(zoned.nodes), ByTotals: len(totals.nodes), Pools: []answer.PoolCapacity{},
+	}
+	if zoned.unit > 1 {
+		result.PodsPerJob = zoned.unit
 	}
 	if len(result.Blockers) > 0 {
 		result.Replicas = 0
 	}
-	if room, why := c.quotaRoom(s.pod); room < result.Replicas {
-		result.Replicas, result.Blockers = room, append(result.Blockers, why)
+	if room, why := s.quotaRoom(f, zoned); room < result.Replicas || f.overQuota != "" {
+		result.Replicas, result.Blockers = min(room, result.Replicas), append(result.Blockers, cmp.Or(why, f.overQuota))
 	}
-	next, zonedByPool, totalsByPool := zoned.Next(q.Query), c.countByPool(zoned), c.countByPool(totals)
-	for _, pool := range byPool(next, func(t placement.Trial) string { return t.Node.Pool }) {
-		name := pool[0].Node.Pool
-		result.Pools = append(result.Pools, answer.PoolCapacity{
-			Name: name, Nodes: len(pool), Replicas: zonedByPool[name], ByTotals: totalsByPool[name], Next: commonest(s, pool),
-		})
+	result.Jobs = result.Replicas / max(zoned.size, 1)
+	remarks := notes(result.Notes)
+	remarks.addAll(slices.Concat(s.notes(f), c.caveats(f.demands), c.rivals(s.own))...)
+	if zoned.next != nil {
+		result.Subject.Template = zoned.next.Ref.Template
+		next := zoned.answer.Next(zoned.next.Query)
+		result.Pools = c.pools(zoned, totals, next)
+		remarks.addAll(c.capacityNotes(c.newQuery(zoned.next.Pod), zoned.answer, next)...)
 	}
-	result.Notes = slices.Concat(result.Notes, c.caveats(s, q), c.rivals(s), c.capacityNotes(q, zoned, next))
+	remarks.add(len(s.fittings) > 1, "it is counted beside the pods that the other workloads of this command want")
+	result.Notes = remarks
 	return result
 }
 
-// roomFor counts up to the subject's own replicas.
-func (c *Cluster) roomFor(s Subject, q query) int {
-	room, _ := c.quotaRoom(s.pod)
-	return len(c.fill(s, q, min(room, s.replicas, maxReplicas), nil).Placed)
+// quotaRoom is how many of the filling's pods the quotas allow, in whole jobs where it counts those.
+func (s *sharing) quotaRoom(f *fitting, filled *filling) (pods int, why string) {
+	left, before := s.quotasBefore, 0
+	if len(s.fittings) > 1 {
+		left, before = s.quotas, filled.own
+	}
+	allows := func(units int) bool {
+		rest := left
+		for _, d := range filled.demands {
+			count := units * filled.share(d)
+			if room, lacks := rest.room(d.Pod); room < count {
+				why = lacks
+				return false
+			}
+			rest = rest.charged(d.Pod, count)
+		}
+		return true
+	}
+	units := largestThat((len(filled.nodes)-before)/filled.unit, allows)
+	for _, d := range f.demands {
+		before -= min(d.overQuota, before)
+	}
+	return (before/filled.unit + units) * filled.unit, why
 }
 
-// fill places up to count replicas, in the cluster as it will be when the pods that are being deleted have gone.
-func (c *Cluster) fill(s Subject, q query, count int, progress func(int)) *placement.Answer {
-	question := placement.Question{
-		Pods: []placement.Replicas{{Query: q.Query, Count: count, OnePerNode: s.isDaemon()}}, Gradual: true, Progress: progress,
+func (c *Cluster) pools(zoned, totals *filling, next []placement.Trial) []answer.PoolCapacity {
+	pools, zonedByPool, totalsByPool := []answer.PoolCapacity{}, c.countByPool(zoned.nodes), c.countByPool(totals.nodes)
+	for _, pool := range byPool(next, func(t placement.Trial) string { return t.Node.Pool }) {
+		name := pool[0].Node.Pool
+		pools = append(pools, answer.PoolCapacity{
+			Name: name, Nodes: len(pool), Replicas: zonedByPool[name], ByTotals: totalsByPool[name], Next: commonest(zoned.next, pool),
+		})
 	}
-	for _, n := range c.Nodes {
-		question.Gone = append(question.Gone, n.Terminating()...)
-	}
-	return c.InSomeOrder(question)
+	return pools
 }
 
-func (c *Cluster) countByPool(a *placement.Answer) map[string]int {
+func (c *Cluster) countByPool(nodes []string) map[string]int {
 	counts := map[string]int{}
-	for _, placed := range a.Placed {
-		counts[c.Node(placed.Node).Pool]++
+	for _, name := range nodes {
+		counts[c.Node(name).Pool]++
 	}
 	return counts
 }
 
 // commonest gives the commonest verdict. Nodes that are closed to the pod count only if all are.
-func commonest(s Subject, trials []placement.Trial) answer.Verdict {
+func commonest(d *demand, trials []placement.Trial) answer.Verdict {
 	groups := group(trials)
 	if closed := slices.IndexFunc(groups, func(g []placement.Trial) bool { return g[0].Stage == placement.StageNode }); closed > 0 {
 		groups = groups[:closed]
 	}
 	most := slices.MaxFunc(groups, func(a, b []placement.Trial) int { return cmp.Compare(len(a), len(b)) })[0]
-	if s.isDaemon() && most.Fits() {
+	if d.PerNode && most.Fits() {
 		return answer.Verdict{Cause: "daemon_set", Message: "a DaemonSet has one pod on a node"}
 	}
 	return describe(most)
@@ -89,11 +142,11 @@ func (c *Cluster) capacityNotes(q query, filled *placement.Answer, next []placem
 	}
 	var n notes
 	n.add(q.DependsOnFirstReplicas(), "with pod affinity or several spread constraints, the number depends on where the first replicas go")
-	n.add(varies, "the kubelet can choose among devices or zones here, and its choices may change the number")
+	n.add(varies, kubeletChooses)
 	n.add(inexact > 0, "the number is an estimate for %s with an inexact report", Count(inexact, "node"))
 	n.add(freed > 0, "the room of %s being deleted is counted as free", Count(freed, "pod"))
 	n.add(kept > 0, "the room of %s being deleted is not counted, as another exporter's report does not say where it is", Count(kept, "pod"))
-	n.add(filled.Fits, "counting stopped at %d", maxReplicas)
+	n.add(filled.Fits, "counting stopped at %d", workload.MaxPods)
 	return n
 }
 

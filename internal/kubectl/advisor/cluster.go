@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
@@ -22,6 +21,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -61,17 +61,9 @@ func selectionOf(s *snapshot.Snapshot) ledger.Selection {
 }
 
 // query is a pod for which verdicts and remedies are worked out.
-type query struct {
-	*placement.Query
-	// members are the pods of the workloads that the question is about.
-	members map[types.UID]bool
-}
+type query struct{ *placement.Query }
 
-func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{Query: c.NewQuery(c.asRouted(pod))} }
-
-// own reports whether the pod is one of the workload's, which no remedy may remove.
-// A pod that is only planned has no node name.
-func (q query) own(pod *corev1.Pod) bool { return q.members[pod.UID] || pod.Spec.NodeName == "" }
+func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{c.NewQuery(c.asRouted(pod))} }
 
 // Header returns the header of an answer, with a note for each gap in the snapshot.
 func (c *Cluster) Header(kind string) answer.Header {
@@ -115,7 +107,10 @@ func (c *Cluster) routable(pod *corev1.Pod) bool {
 			return false
 		}
 	}
-	return !placement.BelongsToNode(pod) && pod.Namespace != c.Snapshot.Namespace
+	// Another image's scheduler allocates no DRA devices.
+	own := c.foreignScheduler() == nil
+	return !placement.BelongsToNode(pod) && pod.Namespace != c.Snapshot.Namespace && gang.Routable(pod, own) &&
+		(own || !dra.MayUse(pod, c.Snapshot.DeviceClasses))
 }
 
 func schedulerOf(pod *corev1.Pod) string {

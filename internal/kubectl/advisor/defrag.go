@@ -10,6 +10,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
 // MaxMoves is the most moves that a plan can have.
@@ -25,41 +26,88 @@ type Search struct {
 	Progress func(trials int)
 }
 
-// Defrag looks for the fewest evictions from one node that make room for the pod.
+// Defrag is [Cluster.DefragAll] for one subject.
 func (c *Cluster) Defrag(s Subject, limits Search) (*answer.Plan, error) {
-	if s.state() == answer.StatePlaced {
-		return nil, fmt.Errorf("pod %s is already on node %s; to make room for another like it, give its manifest with -f", s.ref, s.live.Spec.NodeName)
+	return c.DefragAll([]Subject{s}, limits)
+}
+
+// DefragAll looks for the fewest evictions that make room for all of the subjects' pods.
+func (c *Cluster) DefragAll(subjects []Subject, limits Search) (*answer.Plan, error) {
+	for _, s := range subjects {
+		if s.live != nil && s.state() == answer.StatePlaced {
+			return nil, fmt.Errorf("pod %s is already on node %s; to make room for another like it, give -f its manifest under another name", s.ref, s.live.Spec.NodeName)
+		}
 	}
-	q := c.newQuery(s.pod)
-	plan := &answer.Plan{Header: c.Header("Plan"), Subject: s.ref, Blockers: c.blockersOfOne(s)}
-	plan.Notes = append(plan.Notes, c.caveats(s, q)...)
-	if len(plan.Blockers) > 0 {
+	shared := c.share(subjects, sharingOptions{})
+	plan := shared.planWithoutMoves()
+	if plan.Found || len(plan.Blockers) > 0 {
 		return plan, nil
 	}
-	closest := slices.Concat(group(q.TryAll(c.Nodes))...)
-	if len(closest) > 0 && closest[0].Fits() {
-		plan.Found, plan.Node = true, closest[0].Node.Name
-		return plan, nil
+	options := placement.MoveOptions{
+		MaxMoves: limits.Moves, Budget: &placement.Budget{Trials: limits.Trials, Progress: limits.Progress},
+		DisruptionBudgets: c.Snapshot.Budgets, Replace: shared.replace,
 	}
-	budget := &placement.Budget{Trials: limits.Trials, Progress: limits.Progress}
-	found := c.PlanMoves(closest, placement.MoveOptions{MaxMoves: limits.Moves, Budget: budget, DisruptionBudgets: c.Snapshot.Budgets, Replace: c.replace})
-	plan.Found, plan.Node, plan.CutShort = found.Node != "", found.Node, found.CutShort
+	found := shared.findMoves(options)
+	plan.Found, plan.Node, plan.Cordon, plan.CutShort = found.Node != "", found.Node, found.Cordon, found.CutShort
 	for _, move := range found.Moves {
-		plan.Moves = append(plan.Moves, answer.Move{Pod: refOf(move.Pod), To: move.To})
+		plan.Moves = append(plan.Moves, answer.Move{Pod: refOf(move.Pod), From: move.Pod.Spec.NodeName, To: move.To})
 	}
 	if plan.Found {
-		plan.Notes = append(plan.Notes, c.rivals(s)...)
+		plan.Placed, plan.DependsOnOrder = plan.Wanted, false
+		for i := range plan.Templates {
+			plan.Templates[i].Placed = plan.Templates[i].Wanted
+		}
+		plan.Notes = append(plan.Notes, c.rivals(shared.own)...)
 		return plan, nil
 	}
-	n, size := notes(plan.Notes), Count(found.Size, "move")
-	n.add(found.CutShort && budget.Exhausted(), "the search was cut short after %d trials, among plans of %s; raise --max-trials", limits.Trials, size)
-	n.add(found.CutShort && !budget.Exhausted(), "the search was cut short at plans of %s, the value of --max-moves", size)
+	n, size, exhausted := notes(plan.Notes), Count(found.Size, "move"), options.Budget.Exhausted()
+	n.add(found.CutShort && exhausted, "the search was cut short after %d trials, among plans of %s; raise --max-trials", limits.Trials, size)
+	n.add(found.CutShort && !exhausted, "the search was cut short at plans of %s, the value of --max-moves", size)
 	plan.Notes, plan.Unmovable = n, found.Unmovable
 	return plan, nil
 }
 
-func (c *Cluster) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot string) {
-	switch {
+// planWithoutMoves is found if everything fits as the cluster is.
+func (s *sharing) planWithoutMoves() *answer.Plan {
+	plan := &answer.Plan{Header: s.c.Header("Plan"), Subject: s.fittings[0].ref, Found: true}
+	remarks, blockers := notes(plan.Notes), notes(nil)
+	for _, f := range s.fittings {
+		counts := f.counts()
+		plan.Wanted, plan.Placed, plan.Running = plan.Wanted+counts.Wanted, plan.Placed+counts.Placed, plan.Running+counts.Running
+		plan.Templates, plan.DependsOnOrder = append(plan.Templates, counts.Templates...), plan.DependsOnOrder || counts.DependsOnOrder
+		plan.Found = plan.Found && f.fits()
+		remarks.addAll(s.notes(f)...)
+		blockers.addAll(f.allBlockers()...)
+		if len(s.fittings) > 1 {
+			plan.Subjects = append(plan.Subjects, f.ref)
+		}
+	}
+	plan.Notes, plan.Blockers = remarks, blockers
+	if plan.Found && len(s.last.Placed) > 0 {
+		plan.Node = s.last.Placed[0].Node
+	}
+	return plan
+}
+
+func (s *sharing) findMoves(options placement.MoveOptions) placement.Plan {
+	question := s.question(s.fittings...)
+	if one := question.Pods[0]; question.Gradual || len(question.Gone) > 0 || one.OnePerNode {
+		return s.c.PlanRoom(question, options)
+	}
+	found := s.c.PlanMoves(slices.Concat(group(question.Pods[0].Query.TryAll(s.c.Nodes))...), options)
+	if len(found.Moves) > 0 {
+		found.Cordon = []string{found.Node}
+	}
+	return found
+}
+
+func (s *sharing) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot string) {
+	c := s.c
+	switch _, inGang := gang.Of(pod); {
+	case s.own(pod):
+		return nil, "the workload's own"
+	case inGang:
+		return nil, "member of a gang"
 	case !c.routed(pod) && (schedulerOf(pod) != corev1.DefaultSchedulerName || !numa.NewPod(pod).Indifferent()):
 		return nil, "another scheduler"
 	case c.Snapshot.Lacks(snapshot.ResourceBudgets):

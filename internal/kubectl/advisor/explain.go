@@ -1,7 +1,6 @@
 package advisor
 
 import (
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,53 +11,74 @@ import (
 	"github.com/nearside-operator/nearside/internal/placement"
 )
 
-// Explain says where a pod is, or where it fits, or why it does not and what would help.
-func (c *Cluster) Explain(s Subject) *answer.Explanation {
-	e := &answer.Explanation{Header: c.Header("Explanation"), Subject: s.ref, State: s.state()}
-	if s.live != nil {
-		e.Node = s.live.Spec.NodeName
+// Explain is [Cluster.ExplainAll] for one subject.
+func (c *Cluster) Explain(s Subject) *answer.Explanation { return c.ExplainAll([]Subject{s}, nil)[0] }
+
+// ExplainAll says of each subject where it is, or where it fits beside the others, or why it does
+// not and what would help. Progress, if not nil, is told how many have been explained.
+func (c *Cluster) ExplainAll(subjects []Subject, progress func(done int)) []*answer.Explanation {
+	shared := c.share(subjects, sharingOptions{})
+	explanations := make([]*answer.Explanation, len(subjects))
+	for i, f := range shared.fittings {
+		if progress != nil {
+			progress(i)
+		}
+		explanations[i] = shared.explain(f)
 	}
-	if e.State == answer.StatePlaced {
-		c.explainPlaced(e, s.live)
+	return explanations
+}
+
+func (s *sharing) explain(f *fitting) *answer.Explanation {
+	e := &answer.Explanation{Header: s.c.Header("Explanation"), Subject: f.ref, State: f.state(), Counts: f.counts(), Gang: f.gang.describe()}
+	if f.live != nil {
+		e.Node = f.live.Spec.NodeName
+	}
+	if f.live != nil && e.State == answer.StatePlaced {
+		s.c.explainPlaced(e, f.live)
 		return e
 	}
-	q := c.newQuery(s.pod)
-	groups := group(q.TryAll(c.Nodes))
+	e.Fits, e.Blockers = f.fits() && e.State != answer.StateRefused, f.allBlockers()
+	e.Notes = append(e.Notes, s.notes(f)...)
+	d, trials := s.decisive(f)
+	if d == nil {
+		return e
+	}
+	groups := group(trials)
 	for _, trials := range groups {
 		e.Groups = append(e.Groups, summarize(trials))
 	}
-	e.Blockers = c.blockersOfOne(s)
-	room := len(groups) > 0 && groups[0][0].Fits()
-	e.Fits = room && len(e.Blockers) == 0 && e.State != answer.StateRefused
-	e.TotalsFit = len(groups) > 0 && groups[0][0].Stage == placement.StageZones
-	e.Notes = append(e.Notes, c.caveats(s, q)...)
-	e.Notes = append(e.Notes, unpinnedNotes(s.pod)...)
-
-	switch {
-	case len(e.Blockers) > 0:
-	case !room:
-		e.Remedies = c.remedies(problemOfPod(q, s.live), groups)
-	case c.misrouted(s):
-		e.Remedies = []answer.Remedy{c.reroute(s.pod, groups[0][0].Node)}
+	e.Subject.Template, e.Role = d.Ref.Template, d.Name
+	e.TotalsFit = f.short != nil && len(groups) > 0 && groups[0][0].Stage == placement.StageZones
+	e.Notes = append(e.Notes, unpinnedNotes(d.Pod)...)
+	if len(e.Blockers) == 0 {
+		e.Remedies = s.remedies(f, groups)
 	}
 	if e.State == answer.StateRefused {
-		e.Refusal = c.explainRefusal(s.live, q)
-	}
-	if e.Fits && s.replicas > 1 {
-		if count := c.roomFor(s, q); count < s.replicas {
-			e.Notes = append(e.Notes, fmt.Sprintf("there is room for only %d of its %d replicas; see `kubectl numa capacity`", count, s.replicas))
-		}
+		e.Refusal = s.c.explainRefusal(f.live, s.c.newQuery(d.Pod))
 	}
 	return e
 }
 
-// blockersOfOne adds the quota, which only a pod that is yet to be created has to pass.
-func (c *Cluster) blockersOfOne(s Subject) []string {
-	blockers := c.blockers(s)
-	if room, why := c.quotaRoom(s.pod); room == 0 && s.state() != answer.StateWaiting {
-		blockers = append(blockers, why)
+// decisive returns the demand whose pod finds no node or else the hardest, with each node's answer to it.
+// It returns nil for a subject whose pods all have nodes.
+func (s *sharing) decisive(f *fitting) (*demand, []placement.Trial) {
+	switch relevant := f.relevant(); {
+	case f.short != nil:
+		return f.short.next, f.short.next.open(f.short.answer)
+	case f.crowded != nil:
+		return f.crowded.next, f.crowded.next.open(f.crowded.answer)
+	case len(relevant) > 0:
+		d := slices.MinFunc(relevant, func(a, b *demand) int { return placement.HardestFirst(a.Replicas, b.Replicas) })
+		return d, d.open(s.before)
 	}
-	return blockers
+	return nil, nil
+}
+
+// open tries one more of the pods after an answer. For a DaemonSet it leaves out the nodes that have theirs.
+func (d *demand) open(after *placement.Answer) []placement.Trial {
+	return slices.DeleteFunc(after.Next(d.Query), func(t placement.Trial) bool {
+		return d.PerNode && (d.Closed[t.Node.Name] || slices.Contains(t.Node.Pods, d.Query.Pod))
+	})
 }
 
 func summarize(group []placement.Trial) answer.Group {

@@ -15,7 +15,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
-	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -146,11 +145,6 @@ var _ = Describe("an explanation", func() {
 	It("is blocked by a scheduler that is not installed", func() {
 		e := explain(changed(cluster(node("a")), func(s *snapshot.Snapshot) { s.Schedulers = nil }), pod("app 2"))
 		Expect(e).To(And(HaveField("Fits", false), HaveField("Blockers", ConsistOf(ContainSubstring("NUMAResourcesScheduler")))))
-	})
-
-	It("says when only some replicas fit", func() {
-		c := advisor.New(cluster(node("a")))
-		Expect(c.Explain(c.FromFile(workload.OfPod(pod("app 10").Pod, 3)))).To(noting("only 2 of its 3 replicas"))
 	})
 
 	It("loses only the node whose report is unreadable", func() {

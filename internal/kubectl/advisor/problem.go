@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/placement"
@@ -36,24 +35,6 @@ type problem struct {
 	// rewrite, if set, puts new requests in the workload's own fields. It returns the
 	// pod that these make, or nil if they cannot say that, and a remedy with the wording.
 	rewrite func([]answer.Resize) (*corev1.Pod, answer.Remedy)
-}
-
-// problemOfPod is that of one pod. Live is the cluster's own pod, if it has one: the others of its controller are then the workload's.
-func problemOfPod(q query, live *corev1.Pod) problem {
-	p := problem{q: q}
-	if live == nil {
-		return p
-	}
-	if live.Spec.NodeName == "" {
-		p.nominated = []string{live.Status.NominatedNodeName}
-	}
-	if owner := metav1.GetControllerOf(live); owner != nil {
-		p.own = func(pod *corev1.Pod) bool {
-			other := metav1.GetControllerOf(pod)
-			return other != nil && other.UID == owner.UID
-		}
-	}
-	return p
 }
 
 // solver looks for the remedies of one problem. It finds them for the pod that has no node, and checks them for the whole workload.

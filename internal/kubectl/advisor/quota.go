@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -13,12 +14,64 @@ import (
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
+// quotas are the cluster's, with what a question's pods have been charged so far.
+type quotas []corev1.ResourceQuota
+
+// chargeQuotas finds the pods that cannot be created. Those that exist have been charged already.
+func (s *sharing) chargeQuotas() {
+	s.quotas = s.c.Snapshot.Quotas
+	for _, pod := range s.base.Gone {
+		if pod.DeletionTimestamp == nil {
+			s.quotas = s.quotas.charged(pod, -1)
+		}
+	}
+	s.quotasBefore = s.quotas
+	for _, f := range s.fittings {
+		for _, d := range f.demands {
+			create := d.Count - len(d.waiting)
+			if create <= 0 {
+				continue
+			}
+			room, why := s.quotas.room(d.Pod)
+			if room < create {
+				d.overQuota, f.overQuota = create-room, cmp.Or(f.overQuota, why)
+			}
+			s.quotas = s.quotas.charged(d.Pod, min(room, create))
+		}
+	}
+}
+
+// charged returns the quotas after so many such pods have been created.
+func (all quotas) charged(pod *corev1.Pod, count int) quotas {
+	all = slices.Clone(all)
+	for i := range all {
+		quota := &all[i]
+		if quota.Namespace != pod.Namespace || !inScope(pod, &quota.Spec) {
+			continue
+		}
+		used := corev1.ResourceList{}
+		maps.Copy(used, quota.Status.Used)
+		for name, charge := range quotaCharges(pod) {
+			charge = charge.DeepCopy()
+			charge.Mul(int64(count))
+			charge.Add(used[name])
+			used[name] = charge
+		}
+		quota.Status.Used = used
+	}
+	return all
+}
+
 // quotaRoom is how many more such pods the namespace's quotas allow, and which quota says so.
 func (c *Cluster) quotaRoom(pod *corev1.Pod) (room int, why string) {
+	return quotas(c.Snapshot.Quotas).room(pod)
+}
+
+func (all quotas) room(pod *corev1.Pod) (room int, why string) {
 	room = math.MaxInt
 	charges := quotaCharges(pod)
-	for i := range c.Snapshot.Quotas {
-		quota := &c.Snapshot.Quotas[i]
+	for i := range all {
+		quota := &all[i]
 		if quota.Namespace != pod.Namespace || !inScope(pod, &quota.Spec) {
 			continue
 		}

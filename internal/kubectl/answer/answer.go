@@ -24,7 +24,7 @@ func NewHeader(kind string, notes ...string) Header {
 	return Header{TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: kind}, Notes: notes}
 }
 
-// List holds the answers for a file with several pod templates.
+// List holds the answers for several workloads.
 type List[T any] struct {
 	Header `json:",inline"`
 	Items  []T `json:"items"`

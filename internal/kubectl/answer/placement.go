@@ -2,22 +2,53 @@ package answer
 
 import corev1 "k8s.io/api/core/v1"
 
-// State is how far a pod has come.
+// State is how far a pod or a workload has come.
 type State string
 
 // The states.
 const (
-	// StateNew is that of a pod from a file.
+	// StateNew is that of a workload that has no pods yet.
 	StateNew State = "new"
-	// StateWaiting is that of a pod with no node.
+	// StateWaiting is that of a pod with no node, or of a workload that lacks some of its pods.
 	StateWaiting State = "waiting"
-	// StatePlaced is that of a pod that is bound to a node, running or not.
+	// StatePlaced is that of a pod that is bound to a node, running or not, or of a workload whose pods all are.
 	StatePlaced State = "placed"
 	// StateRefused is that of a pod that its kubelet failed at admission.
 	StateRefused State = "refused"
-	// StateEnded is that of a pod that ended in any other way.
+	// StateEnded is that of a pod that ended in any other way, or of a job that has run.
 	StateEnded State = "ended"
 )
+
+// Counts say how much of a workload has room.
+type Counts struct {
+	// Wanted is how many pods it runs at once.
+	Wanted int `json:"wanted"`
+	// Placed is how many of those have a node or would get one, and Running how many have one.
+	Placed  int `json:"placed"`
+	Running int `json:"running"`
+	// DependsOnOrder is set if all would get a node in some order of arrival, and not in another.
+	DependsOnOrder bool            `json:"dependsOnOrder,omitempty"`
+	Templates      []TemplateCount `json:"templates,omitempty"`
+}
+
+// TemplateCount has the counts of one of a workload's templates.
+type TemplateCount struct {
+	// Name is the pods' role, and Template the path of their template in a custom resource.
+	Name     string `json:"name,omitempty"`
+	Template string `json:"template,omitempty"`
+	Wanted   int    `json:"wanted"`
+	Placed   int    `json:"placed"`
+	Running  int    `json:"running"`
+}
+
+// Gang is a gang that has yet to start.
+type Gang struct {
+	Name string `json:"name"`
+	// Minimum is 0 if it is wrong or cannot be read.
+	Minimum int `json:"minimum"`
+	// Message says why it waits, as the scheduler's event does. It is empty if the minimum fits.
+	Message string `json:"message,omitempty"`
+}
 
 // Explanation is the answer of explain.
 type Explanation struct {
@@ -25,7 +56,9 @@ type Explanation struct {
 	Subject Ref   `json:"subject"`
 	State   State `json:"state"`
 	// Fits is false if the command exits with 1.
-	Fits bool `json:"fits"`
+	Fits   bool `json:"fits"`
+	Counts `json:",inline"`
+	Gang   *Gang `json:"gang,omitempty"`
 
 	// Node is where a placed, refused or ended pod was bound.
 	Node string `json:"node,omitempty"`
@@ -35,6 +68,8 @@ type Explanation struct {
 
 	// Blockers stop the pod whatever the nodes have free.
 	Blockers []string `json:"blockers,omitempty"`
+	// Role names the template that Groups and Remedies are about: that whose pod finds no node, or else the hardest to place.
+	Role string `json:"role,omitempty"`
 	// Groups has every node once: first those where the pod fits, then the closest.
 	Groups []Group `json:"groups,omitempty"`
 	// TotalsFit is set when only zones stand in the way, so that a cluster autoscaler adds no node.
@@ -96,8 +131,16 @@ type Need struct {
 type Capacity struct {
 	Header  `json:",inline"`
 	Subject Ref `json:"subject"`
+	// Fits is false if the command exits with 1.
+	Fits   bool `json:"fits"`
+	Counts `json:",inline"`
+	Gang   *Gang `json:"gang,omitempty"`
 	// Replicas is how many more pods would run. Blockers can make it less than the pools' sum.
 	Replicas int `json:"replicas"`
+	// Jobs is how many times those pods make up the whole workload.
+	Jobs int `json:"jobs"`
+	// PodsPerJob is set if only the pods of whole jobs are counted.
+	PodsPerJob int `json:"podsPerJob,omitempty"`
 	// ByTotals is how many node totals would suggest.
 	ByTotals int            `json:"byTotals"`
 	Blockers []string       `json:"blockers,omitempty"`
@@ -118,11 +161,17 @@ type PoolCapacity struct {
 type Plan struct {
 	Header  `json:",inline"`
 	Subject Ref `json:"subject"`
-	// Found is false if the command exits with 1. A pod that fits already has a plan with no moves.
+	// Subjects is given if the plan is for several workloads, of which Subject is the first.
+	Subjects []Ref `json:"subjects,omitempty"`
+	// Found is false if the command exits with 1. A workload that fits already has a plan with no moves.
 	Found bool `json:"found"`
-	// Node is where the pod fits after the moves, all of which are off that node.
-	Node  string `json:"node,omitempty"`
-	Moves []Move `json:"moves,omitempty"`
+	// Counts are as they will be after the moves.
+	Counts `json:",inline"`
+	// Node is where a pod fits after the moves. For a single pod, all of them are off that node.
+	Node string `json:"node,omitempty"`
+	// Cordon has the nodes to cordon during the moves.
+	Cordon []string `json:"cordon,omitempty"`
+	Moves  []Move   `json:"moves,omitempty"`
 	// CutShort is set when the search ended at a limit, so that a plan may have been missed.
 	CutShort bool     `json:"cutShort,omitempty"`
 	Blockers []string `json:"blockers,omitempty"`
@@ -132,7 +181,8 @@ type Plan struct {
 
 // Move is the eviction of one pod, which its controller then replaces.
 type Move struct {
-	Pod Ref `json:"pod"`
-	// To has room for the replacement. It is the plan's own node if the pod only changes zone.
+	Pod  Ref    `json:"pod"`
+	From string `json:"from"`
+	// To has room for the replacement. It is From if the replacement waits until the nodes are uncordoned.
 	To string `json:"to"`
 }

@@ -15,6 +15,8 @@ const (
 	RemedySelector  RemedyType = "selector"
 	RemedyScheduler RemedyType = "scheduler"
 	RemedyNodeGroup RemedyType = "node_group"
+	RemedyReplicas  RemedyType = "replicas"
+	RemedyEdit      RemedyType = "edit"
 )
 
 // Reason tells remedies of one type apart.
@@ -50,6 +52,15 @@ type Remedy struct {
 	Pods          []Ref              `json:"pods,omitempty"`
 	Toleration    *corev1.Toleration `json:"toleration,omitempty"`
 	SchedulerName string             `json:"schedulerName,omitempty"`
+	// Edits are for types replicas and edit, and stand beside the resizes of a virtual machine.
+	Edits []Edit `json:"edits,omitempty"`
+}
+
+// Edit is a new value for one of the workload's own fields. For a list, it is the number of entries.
+type Edit struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
 }
 
 // Resize is a new request, and a new limit if the two were equal.

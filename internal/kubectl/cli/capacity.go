@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -12,22 +13,21 @@ import (
 func (a *app) capacity() *cobra.Command {
 	var in input
 	cmd := &cobra.Command{
-		Use:   "capacity (-f FILE | POD)",
-		Short: "Count how many more of a pod fit",
-		Long: `Count how many more of a pod would run, in each pool, beside the number that node totals suggest.
+		Use:   "capacity (-f FILE | KIND/NAME | POD)",
+		Short: "Count how many more pods, or whole jobs, fit",
+		Long: `Count how many more pods would run, in each pool, beside the number that node totals suggest.
 
-Each pod template is counted by itself, against the cluster as it is.`,
-		Example: "  kubectl numa capacity -f deployment.yaml",
+A job is counted whole, and each workload beside the pods that the others want.
+Exit with 0 if the pods that are wanted all fit, and 1 if not.`,
+		Example: "  kubectl numa capacity -f deployment.yaml\n  kubectl numa capacity -n ml pytorchjob/train",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, subjects, err := a.subjects(cmd, &in, args)
 			if err != nil {
 				return err
 			}
-			var capacities []*answer.Capacity
-			for _, subject := range subjects {
-				capacities = append(capacities, cluster.Capacity(subject, func(replicas int) { a.progress.show("Placing replicas: %d", replicas) }))
-			}
-			return emitAll(a, capacities, printCapacity)
+			capacities := cluster.CapacityAll(subjects, func(replicas int) { a.progress.show("Placing replicas: %d", replicas) })
+			allFit := !slices.ContainsFunc(capacities, func(c *answer.Capacity) bool { return !c.Fits })
+			return yesOrNo(allFit, emitAll(a, capacities, printCapacity))
 		},
 	}
 	a.takeInput(cmd, &in)
@@ -35,7 +35,16 @@ Each pod template is counted by itself, against the cluster as it is.`,
 }
 
 func printCapacity(t *plainText, c *answer.Capacity) {
-	t.linef("%s: there is room for %s. Node totals suggest %d.", subjectName(c.Subject), advisor.Count(c.Replicas, "more pod"), c.ByTotals)
+	if c.PodsPerJob > 0 {
+		t.linef("%s: there is room for %s of %d pods. Node totals suggest %d.",
+			subjectName(c.Subject), advisor.Count(c.Jobs, "more whole job"), c.PodsPerJob, c.ByTotals/c.PodsPerJob)
+	} else {
+		t.linef("%s: there is room for %s. Node totals suggest %d.", subjectName(c.Subject), advisor.Count(c.Replicas, "more pod"), c.ByTotals)
+	}
+	if c.Wanted > 1 && c.Placed < c.Wanted || c.DependsOnOrder {
+		t.linef("It %s.", share(c.Counts, c.Subject.Kind == "Pod" && c.Gang != nil))
+	}
+	printGang(t, c.Gang, c.Blockers)
 	t.labelled("Limited", c.Blockers)
 	rows := [][]string{{"POOL", "NODES", "FIT", "BY TOTALS", "WHY NO MORE"}}
 	for _, pool := range c.Pools {
@@ -43,6 +52,8 @@ func printCapacity(t *plainText, c *answer.Capacity) {
 			poolName(pool.Name), strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Replicas), strconv.Itoa(pool.ByTotals), pool.Next.Message,
 		})
 	}
-	t.table(rows)
+	if len(c.Pools) > 0 {
+		t.table(rows)
+	}
 	t.notes(c.Header)
 }

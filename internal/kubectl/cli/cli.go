@@ -69,7 +69,7 @@ func (a *app) root() *cobra.Command {
 		Short: "See the NUMA zones, learn why a pod waits, and what would fix it",
 		Long: `See the NUMA zones, learn why a pod waits, and what would fix it.
 
-The exit code is 0 for yes, 1 for no (the pod does not fit, there is no plan,
+The exit code is 0 for yes, 1 for no (not all pods fit, there is no plan,
 a check failed) and 2 for an error. Only enable and disable change the cluster.`,
 		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl numa"},
 		Version:      version.Version,
@@ -129,8 +129,12 @@ func (a *app) cluster(ctx context.Context, options snapshot.Options) (*advisor.C
 	if err != nil {
 		return nil, err
 	}
+	return a.arrange(s), nil
+}
+
+func (a *app) arrange(s *snapshot.Snapshot) *advisor.Cluster {
 	a.progress.show("Reading the reports of %d nodes", len(s.Nodes))
-	return advisor.New(s), nil
+	return advisor.New(s)
 }
 
 func (a *app) snapshot(ctx context.Context, options snapshot.Options) (*snapshot.Snapshot, error) {

@@ -17,9 +17,9 @@ func (a *app) defrag() *cobra.Command {
 	var in input
 	search := advisor.Search{Progress: func(trials int) { a.progress.show("Searching for a plan: %d trials", trials) }}
 	cmd := &cobra.Command{
-		Use:   "defrag (POD | -f FILE)",
-		Short: "Plan the fewest pod moves that make room for a pod",
-		Long: `Plan the fewest pod moves that make room for a pod. Nothing is changed.
+		Use:   "defrag (POD | KIND/NAME | -f FILE)",
+		Short: "Plan the fewest pod moves that make room for a workload",
+		Long: `Plan the fewest pod moves that make room for all pods of the workloads. Nothing is changed.
 
 Every pod in a plan has a controller and a place to go, and the plan keeps
 within disruption budgets. Exit with 0 if there is a plan, and 1 if not.`,
@@ -43,10 +43,7 @@ func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search adv
 	if err != nil {
 		return err
 	}
-	if len(subjects) > 1 {
-		return fmt.Errorf("a plan makes room for one pod, and there are %d pod templates; give one", len(subjects))
-	}
-	plan, err := cluster.Defrag(subjects[0], search)
+	plan, err := cluster.DefragAll(subjects, search)
 	if err != nil {
 		return err
 	}
@@ -54,36 +51,52 @@ func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search adv
 }
 
 func printPlan(t *plainText, plan *answer.Plan) {
-	switch subject := subjectName(plan.Subject); {
+	subject, where := subjectName(plan.Subject), "on "+plan.Node
+	if len(plan.Subjects) > 1 {
+		subject += " with " + advisor.Count(len(plan.Subjects)-1, "more workload")
+	}
+	if plan.Wanted > 1 {
+		where = fmt.Sprintf("with all %d pods", plan.Wanted)
+	}
+	switch {
 	case !plan.Found:
 		t.linef("Found no moves that make room for %s. `kubectl numa explain` has other remedies.", subject)
+		if plan.Wanted > 1 {
+			t.linef("It %s.", share(plan.Counts, false))
+		}
 		t.labelled("Blocked", plan.Blockers)
 		var stay []string
 		for _, why := range slices.Sorted(maps.Keys(plan.Unmovable)) {
 			stay = append(stay, fmt.Sprintf("%s (%s)", advisor.Count(plan.Unmovable[why], "pod"), why))
 		}
 		t.labelled("Cannot move", stay)
+	case plan.Node == "":
+		t.linef("%s needs no moves: it has all the pods that it wants.", subject)
 	case len(plan.Moves) == 0:
-		t.linef("%s needs no moves: it fits on %s.", subject, plan.Node)
+		t.linef("%s needs no moves: it fits %s.", subject, where)
 	default:
-		t.linef("%s fits on %s after %s. Nothing has been changed.", subject, plan.Node, advisor.Count(len(plan.Moves), "move"))
+		t.linef("%s fits %s after %s. Nothing has been changed.", subject, where, advisor.Count(len(plan.Moves), "move"))
 		printSteps(t, plan)
 	}
 	t.notes(plan.Header)
 }
 
 func printSteps(t *plainText, plan *answer.Plan) {
+	nodes := make([]string, len(plan.Cordon))
+	for i, name := range plan.Cordon {
+		nodes[i] = shellWord(name)
+	}
 	t.gap()
-	t.linef("kubectl cordon %s", shellWord(plan.Node))
+	t.linef("kubectl cordon %s", strings.Join(nodes, " "))
 	for _, move := range plan.Moves {
-		if move.To == plan.Node {
+		if move.To == move.From {
 			t.linef("# Its replacement waits for the last step, and returns to another zone.")
 		} else {
 			t.linef("# Its replacement has room on %s; wait until it runs.", move.To)
 		}
 		t.linef("kubectl delete pod -n %s %s", shellWord(move.Pod.Namespace), shellWord(move.Pod.Name))
 	}
-	t.linef("kubectl uncordon %s", shellWord(plan.Node))
+	t.linef("kubectl uncordon %s", strings.Join(nodes, " "))
 }
 
 // shellWord quotes a name that no API server would allow. A snapshot file can hold one, and people paste these lines.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,10 +16,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 )
 
-// maxWorkloads is the most pod templates that one command takes.
-const maxWorkloads = 500
-
-// input is the pod that a command is about: one of the cluster's, or those of files.
+// input is the workloads that a command is about: objects of the cluster, or those of files.
 type input struct {
 	files     []string
 	recursive bool
@@ -33,8 +28,8 @@ func (a *app) takeInput(cmd *cobra.Command, in *input) {
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json") // the flag exists
 	cmd.ValidArgsFunction = a.completePods
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 1 || (len(args) == 1) == (len(in.files) > 0) {
-			return errors.New("name one pod, or give a manifest with -f")
+		if (len(args) > 0) == (len(in.files) > 0) {
+			return errors.New("name a pod or KIND/NAME, or give a manifest with -f")
 		}
 		return nil
 	}
@@ -42,57 +37,36 @@ func (a *app) takeInput(cmd *cobra.Command, in *input) {
 
 // subjects reads files before the cluster, so that a mistake in one is told at once.
 func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.Cluster, []advisor.Subject, error) {
-	if len(args) == 1 {
-		return a.podSubject(cmd, args[0])
+	if len(args) > 0 {
+		return a.namedSubjects(cmd.Context(), args)
 	}
-	workloads, err := a.workloads(in)
+	objects, err := a.objects(in)
 	if err != nil {
 		return nil, nil, err
 	}
-	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: workloads[0].Namespace})
+	source := strings.Join(in.files, ", ")
+	first, err := a.read(source, objects, workload.Cluster{})
 	if err != nil {
 		return nil, nil, err
 	}
-	var subjects []advisor.Subject
-	for _, w := range workloads {
-		subjects = append(subjects, cluster.FromFile(w))
+	s, err := a.snapshot(cmd.Context(), snapshot.Options{Placement: true, Namespace: first.Workloads[0].Namespace})
+	if err != nil {
+		return nil, nil, err
+	}
+	manifests, err := a.read(source, objects, a.surroundings(cmd.Context(), s))
+	if err != nil {
+		return nil, nil, err
+	}
+	s.Definitions = manifests.Definitions
+	cluster := a.arrange(s)
+	subjects := make([]advisor.Subject, len(manifests.Workloads))
+	for i, w := range manifests.Workloads {
+		subjects[i] = cluster.FromFile(w)
 	}
 	return cluster, subjects, nil
 }
 
-func (a *app) podSubject(cmd *cobra.Command, name string) (*advisor.Cluster, []advisor.Subject, error) {
-	namespace, name, err := a.podName(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	cluster, err := a.cluster(cmd.Context(), snapshot.Options{Placement: true, Namespace: namespace})
-	if err != nil {
-		return nil, nil, err
-	}
-	subject, err := cluster.FromCluster(namespace, name)
-	return cluster, []advisor.Subject{subject}, err
-}
-
-// podName takes NAME, pod/NAME, and NAMESPACE/NAME as the commands print it.
-func (a *app) podName(argument string) (namespace, name string, err error) {
-	if slices.Contains(resource.FileExtensions, filepath.Ext(argument)) {
-		return "", "", fmt.Errorf("%q looks like a file; give it with -f", argument)
-	}
-	prefix, name, qualified := strings.Cut(argument, "/")
-	kind, _, _ := strings.Cut(strings.TrimSuffix(prefix, "s"), ".")
-	switch {
-	case !qualified:
-		name = argument
-	case slices.Contains([]string{"deploy", "deployment", "statefulset", "daemonset", "replicaset", "job", "cronjob"}, kind):
-		return "", "", fmt.Errorf("name a pod, or pipe `kubectl get %s -o yaml` into -f -", argument)
-	case kind != "pod" && kind != "po":
-		return prefix, name, nil
-	}
-	namespace, _, err = a.namespace()
-	return namespace, name, err
-}
-
-func (a *app) workloads(in *input) ([]workload.Workload, error) {
+func (a *app) objects(in *input) ([]workload.Object, error) {
 	var documents []yamlfile.Document
 	for _, name := range in.files {
 		more, err := a.documents(name, in.recursive)
@@ -101,24 +75,32 @@ func (a *app) workloads(in *input) ([]workload.Workload, error) {
 		}
 		documents = append(documents, more...)
 	}
-	workloads, err := workload.Find(documents)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(workloads) == 0:
-		return nil, fmt.Errorf("there is no pod in %s; give a Pod, or an object with a pod template", strings.Join(in.files, ", "))
-	case len(workloads) > maxWorkloads:
-		return nil, fmt.Errorf("there are %d pod templates, and one command takes %d; give fewer", len(workloads), maxWorkloads)
-	}
+	return workload.Objects(documents)
+}
+
+// read returns at least one workload. The last has the note about objects that were passed over.
+func (a *app) read(source string, objects []workload.Object, cluster workload.Cluster) (*workload.Manifests, error) {
 	namespace, explicit, err := a.namespace()
-	for i := range workloads {
-		w := &workloads[i]
-		w.Namespace = cmp.Or(w.Namespace, namespace)
+	if err != nil {
+		return nil, err
+	}
+	cluster.Namespace = namespace
+	manifests, err := workload.Read(objects, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range manifests.Workloads {
 		if explicit && w.Namespace != namespace {
 			return nil, fmt.Errorf("%s: %s %s is in namespace %s, not %s; leave out -n", w.Where, w.Kind, w.Name, w.Namespace, namespace)
 		}
 	}
-	return workloads, err
+	if len(manifests.Workloads) == 0 {
+		return nil, fmt.Errorf("there is no pod in %s; %s", source, cmp.Or(manifests.Note(), "give a Pod, or an object with a pod template"))
+	}
+	if last := &manifests.Workloads[len(manifests.Workloads)-1]; manifests.Note() != "" {
+		last.Notes = append(last.Notes, manifests.Note())
+	}
+	return manifests, nil
 }
 
 // documents reads what one -f names. It does not leave that to the Builder, which would fetch URLs and has no limits.

@@ -121,9 +121,4 @@ func (t *plainText) notes(header answer.Header) { t.labelled("Note", header.Note
 
 func poolName(pool string) string { return cmp.Or(pool, "(none)") }
 
-func subjectName(ref answer.Ref) string {
-	if ref.Template != "" {
-		return fmt.Sprintf("%s %s (%s)", ref.Kind, ref, ref.Template)
-	}
-	return fmt.Sprintf("%s %s", ref.Kind, ref)
-}
+func subjectName(ref answer.Ref) string { return fmt.Sprintf("%s %s", ref.Kind, ref) }

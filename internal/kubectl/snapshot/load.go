@@ -30,7 +30,7 @@ const pageSize = 500
 type Options struct {
 	// Namespace is read alone where the user may not list a resource in all of them.
 	Namespace string
-	// Placement adds what decides where a pod may go: budgets, quotas, defaults and volumes.
+	// Placement adds what decides where a pod may go: budgets, quotas, defaults, volumes and definitions.
 	Placement bool
 	// Devices adds what DRA drivers publish.
 	Devices bool
@@ -63,6 +63,11 @@ func Load(ctx context.Context, client rest.Interface, options Options) (*Snapsho
 		return nil, err
 	}
 	s.Namespace = s.installNamespace()
+	if options.Placement {
+		if err := l.readDefinitions(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if options.Support {
 		s.Support = &Support{}
 		if err := l.readAll(ctx, supportSources(s.Support, s.Namespace)); err != nil {

@@ -24,6 +24,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -69,6 +70,9 @@ type Snapshot struct {
 
 	ResourceSlices []resourcev1.ResourceSlice `json:"resourceSlices,omitempty"`
 	DeviceClasses  []resourcev1.DeviceClass   `json:"deviceClasses,omitempty"`
+
+	// Definitions has networks, runtimes, instance types and PodGroups.
+	Definitions workload.Definitions `json:"definitions,omitzero"`
 
 	Disks   *Disks   `json:"disks,omitempty"`
 	Support *Support `json:"support,omitempty"`

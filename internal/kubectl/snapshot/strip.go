@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -19,6 +20,8 @@ var keptAnnotations = []string{
 	corev1.MirrorPodAnnotationKey,
 	wellknown.RoutedAnnotation,
 	wellknown.AlignmentAnnotation,
+	gang.VolcanoAnnotation,
+	gang.TaskAnnotation,
 	"cluster-autoscaler.kubernetes.io/safe-to-evict",
 	"karpenter.sh/do-not-disrupt",
 	"config.numa-operator.openshift.io/",

@@ -23,11 +23,15 @@ const maxTypeLength = 400
 // maxObjects limits the objects of all documents. The Builder takes a kilobyte even for an item that is "{}".
 const maxObjects = 50_000
 
+var errTooManyObjects = fmt.Errorf("the manifests have more than %d objects; give fewer", maxObjects)
+
 // Object is an object of a manifest, which may be of any kind.
 type Object struct {
 	*unstructured.Unstructured
 	// Where locates the object in its file.
 	Where string
+	// unset names the parameters without a value that the object uses, if it is from an OpenShift Template.
+	unset []string
 }
 
 // Objects returns the objects that kubectl would send for the documents, with each List replaced by its items.
@@ -66,7 +70,7 @@ func checkDocument(document json.RawMessage, objectsLeft int) error {
 	case len(header.APIVersion)+len(header.Kind) > maxTypeLength:
 		return errNoKind(header.TypeMeta)
 	case max(len(header.Items), 1) > objectsLeft:
-		return fmt.Errorf("the manifests have more than %d objects; give fewer", maxObjects)
+		return errTooManyObjects
 	}
 	if typed, err := scheme.Scheme.New(header.GroupVersionKind()); err == nil {
 		return limits.CheckDecoding(document, typed)
@@ -76,13 +80,4 @@ func checkDocument(document json.RawMessage, objectsLeft int) error {
 
 func errNoKind(header metav1.TypeMeta) error {
 	return fmt.Errorf("there is no kind %.60q in %.60q; check the spelling of both", header.Kind, header.APIVersion)
-}
-
-// decode fills a typed value from a part of an object.
-func decode(where string, part map[string]any, into any) error {
-	content, err := json.Marshal(part)
-	if err != nil {
-		return fmt.Errorf("%s: %w", where, err)
-	}
-	return yamlfile.Document{Where: where, JSON: content}.Decode(into)
 }

@@ -109,7 +109,7 @@ var _ = DescribeTable("refusing a manifest",
 
 var _ = Describe("a manifest", func() {
 	It("can have several templates in a custom resource", func() {
-		Expect(find(object("kubeflow.org/v1", "PyTorchJob", "spec: {jobs: [{template: $T}], master: {template: $T}}"))).To(ConsistOf(HaveField("Templates", HaveExactElements(
+		Expect(find(object("example.com/v1", "Trainer", "spec: {jobs: [{template: $T}], master: {template: $T}}"))).To(ConsistOf(HaveField("Templates", HaveExactElements(
 			HaveField("Path", "spec.jobs[0].template"), HaveField("Path", "spec.master.template")))))
 	})
 

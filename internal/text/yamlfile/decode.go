@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -14,6 +15,11 @@ import (
 
 // Decode fills a pointer to a typed value as strictly as the API server would. Its errors give the field's path.
 func (d Document) Decode(into any) error {
+	return d.DecodeWhere(into, func(string) bool { return true })
+}
+
+// DecodeWhere is Decode for a type that lacks some fields. An unknown field is an error only if strictAt says so of its path.
+func (d Document) DecodeWhere(into any, strictAt func(path string) bool) error {
 	if err := limits.CheckDecoding(d.JSON, into); err != nil {
 		return fmt.Errorf("%s: %w", d.Where, err)
 	}
@@ -22,8 +28,11 @@ func (d Document) Decode(into any) error {
 		// The decoder's own error lacks indexes and map keys, and for a duration or a time any field at all.
 		return fmt.Errorf("%s: %w", d.Where, cmp.Or(limits.CheckValues(d.JSON, into, checkType), err))
 	}
-	if len(strict) > 0 {
-		return fmt.Errorf("%s: %s; check its spelling and indentation", d.Where, text.Cut(strict[0].Error(), 300))
+	for _, fault := range strict {
+		var field strictjson.FieldError
+		if !errors.As(fault, &field) || strictAt(field.FieldPath()) {
+			return fmt.Errorf("%s: %s; check its spelling and indentation", d.Where, text.Cut(fault.Error(), 300))
+		}
 	}
 	return nil
 }

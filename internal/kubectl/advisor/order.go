@@ -1,0 +1,99 @@
+package advisor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
+)
+
+// crowding is an order of arrival that leaves a pod no node.
+type crowding struct {
+	answer  *placement.Answer
+	next    *demand
+	message string
+}
+
+// checkOrder holds pods that fit in some order to every order, since their controllers and the
+// scheduler pick it. Only a gang by itself is spared: the scheduler then searches as we do.
+func (s *sharing) checkOrder(accepted []*fitting) {
+	placing := slices.DeleteFunc(slices.Clone(accepted), func(f *fitting) bool { return len(replicasOf(f.demands)) == 0 })
+	if len(placing) == 0 || !slices.ContainsFunc(placing, func(f *fitting) bool { return f.gang != placing[0].gang || !f.gang.placedTogether() }) {
+		return
+	}
+	worst, proven := worstOrder(s.c.Cluster, s.question(placing...))
+	s.unproven = !proven
+	if worst == nil {
+		return
+	}
+	owners, demands := map[*placement.Query]*fitting{}, map[*placement.Query]*demand{}
+	for _, f := range placing {
+		for _, d := range f.demands {
+			owners[d.Query], demands[d.Query] = f, d
+		}
+	}
+	var earlier []string
+	for _, alike := range groupBy(worst.Placed, func(p placement.Placement) *placement.Query { return p.Query }) {
+		var nodes notes
+		for _, p := range alike {
+			nodes.addAll(p.Node)
+		}
+		earlier = append(earlier, fmt.Sprintf("%s of %s on %s", Count(len(alike), "pod"), demands[alike[0].Query].title(), text.Some(nodes, 3)))
+	}
+	next := demands[worst.Failed]
+	owners[worst.Failed].crowded = &crowding{worst, next, fmt.Sprintf(
+		"the fit depends on the order: if the scheduler first puts %s, no node is left for a pod of %s; start the larger pods first, or make them all one gang",
+		text.Some(earlier, 3), next.title())}
+}
+
+func (p *Part) title() string {
+	if p.Name == "" {
+		return p.Ref.Kind + " " + p.Ref.Name
+	}
+	return fmt.Sprintf("%s %s (%s)", p.Ref.Kind, p.Ref.Name, p.Name)
+}
+
+// worstOrder takes pods that fit in some order, and returns an order after which one of them has no node.
+// Without one, proven says whether there is surely none.
+func worstOrder(c *placement.Cluster, question placement.Question) (worst *placement.Answer, proven bool) {
+	question.Progress, question.Budget, question.Partial = nil, nil, false
+	if len(question.Pods) == 0 || len(question.Pods) == 1 && (question.Pods[0].Count == 1 || !question.Pods[0].Query.DependsOnFirstReplicas()) {
+		return nil, true
+	}
+	found := c.InAnyOrder(question)
+	if found.Fits {
+		return nil, true
+	}
+	if !found.CutShort && staysStuck(found, question) {
+		return found, true
+	}
+	// Small pods that come first and are spread over the nodes do the most harm.
+	question.Pods = slices.SortedStableFunc(slices.Values(question.Pods), func(a, b placement.Replicas) int { return placement.HardestFirst(b, a) })
+	if found = c.InOrder(question); !found.Fits && staysStuck(found, question) {
+		return found, true
+	}
+	return nil, false
+}
+
+// staysStuck is false where the pod that found no node only had to wait for another that it must be near.
+func staysStuck(found *placement.Answer, question placement.Question) bool {
+	placed := map[*placement.Query]int{}
+	for _, p := range found.Placed {
+		placed[p.Query]++
+	}
+	question.Pods = slices.Clone(question.Pods)
+	for i := range question.Pods {
+		question.Pods[i].Count -= placed[question.Pods[i].Query]
+	}
+	return !found.Then(question).Fits
+}
+
+// confirm is the test that a remedy for the fitting has to pass, beyond fitting in some order.
+func (f *fitting) confirm(c *placement.Cluster, question placement.Question) bool {
+	if f.gang.placedTogether() {
+		return true
+	}
+	worst, _ := worstOrder(c, question)
+	return worst == nil
+}

@@ -1,0 +1,142 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// kind is a kind of object that makes pods.
+type kind struct {
+	group, name string
+	read        func(*source)
+	traits      traits
+}
+
+type traits int
+
+const (
+	// ends marks a kind whose status can say that it has run.
+	ends traits = 1 << iota
+	// whole marks a kind whose pods are of use only together.
+	whole
+)
+
+const (
+	kubeflowGroup = "kubeflow.org"
+	trainerGroup  = "trainer.kubeflow.org"
+	kserveGroup   = "serving.kserve.io"
+	argoGroup     = "argoproj.io"
+	kubevirtGroup = "kubevirt.io"
+)
+
+// kinds are all whose rules are known. Kubernetes' own are read in version v1, and the others in any version.
+var kinds = []kind{
+	{"", "Pod", readPod, 0},
+	{"", "PodTemplate", readPodTemplate, 0},
+	{"", "ReplicationController", readReplicationController, 0},
+	{"apps", "Deployment", readDeployment, 0},
+	{"apps", "ReplicaSet", readReplicaSet, 0},
+	{"apps", "StatefulSet", readStatefulSet, 0},
+	{"apps", "DaemonSet", readDaemonSet, 0},
+	{"batch", "Job", readJob, ends},
+	{"batch", "CronJob", readCronJob, 0},
+
+	{kubeflowGroup, "PyTorchJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "TFJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "JAXJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "XGBoostJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "PaddleJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "MXJob", readKubeflowJob, ends | whole},
+	{kubeflowGroup, "MPIJob", readKubeflowJob, ends | whole},
+	{trainerGroup, "TrainJob", readTrainJob, ends | whole},
+	{"jobset.x-k8s.io", "JobSet", readJobSet, ends | whole},
+	{"leaderworkerset.x-k8s.io", "LeaderWorkerSet", readLeaderWorkerSet, whole},
+	{"ray.io", "RayCluster", readRayCluster, whole},
+	{"ray.io", "RayJob", readRayJob, ends | whole},
+	{"ray.io", "RayService", readRayService, whole},
+	{"batch.volcano.sh", "Job", readVolcanoJob, ends | whole},
+	{kserveGroup, "InferenceService", readInferenceService, 0},
+	{kserveGroup, "LLMInferenceService", readLLMInferenceService, 0},
+	{argoGroup, "Workflow", readWorkflow, ends},
+	{argoGroup, "CronWorkflow", readWorkflow, 0},
+	{argoGroup, workflowTemplateKind, readWorkflow, 0},
+	{argoGroup, clusterWorkflowTemplateKind, readWorkflow, 0},
+	{"apps.openshift.io", "DeploymentConfig", readDeploymentConfig, 0},
+	{kubevirtGroup, "VirtualMachine", readVirtualMachine, 0},
+	{kubevirtGroup, "VirtualMachineInstance", readVirtualMachineInstance, ends},
+	{kubevirtGroup, "VirtualMachineInstanceReplicaSet", readInstanceReplicaSet, 0},
+	{"pool.kubevirt.io", "VirtualMachinePool", readVirtualMachinePool, 0},
+}
+
+// builtIn reports whether Kubernetes defines the kind. The group of a custom resource has a dot in it.
+func (k kind) builtIn() bool { return !strings.Contains(k.group, ".") }
+
+func (k kind) apiVersion() string { return metav1.GroupVersion{Group: k.group, Version: "v1"}.String() }
+
+// openShiftGroups has the group of each kind that OpenShift's templates may still give as plain v1.
+var openShiftGroups = map[string]string{
+	"DeploymentConfig": "apps.openshift.io", "Template": templateGroup, "Route": "route.openshift.io",
+	"BuildConfig": "build.openshift.io", "ImageStream": "image.openshift.io", "RoleBinding": "authorization.openshift.io",
+}
+
+func groupOf(object Object) string {
+	if group, legacy := openShiftGroups[object.GetKind()]; legacy && object.GetAPIVersion() == "v1" {
+		return group
+	}
+	return object.GroupVersionKind().Group
+}
+
+func (s *source) read() {
+	group := groupOf(s.object)
+	if err := checkKind(metav1.TypeMeta{APIVersion: s.object.GetAPIVersion(), Kind: s.Kind}, group); err != nil {
+		s.err = fmt.Errorf("%s: %w", s.Where, err)
+		return
+	}
+	i := slices.IndexFunc(kinds, func(k kind) bool { return k.group == group && k.name == s.Kind })
+	if i < 0 {
+		if !makesNoPods(group, s.Kind) {
+			readUnknown(s)
+		}
+		return
+	}
+	s.Whole, s.Ended = kinds[i].traits&whole != 0, kinds[i].traits&ends != 0 && s.finished()
+	kinds[i].read(s)
+	if unset := s.object.unsetParameters(); unset != "" {
+		s.note("%s", unset)
+	}
+}
+
+// makesNoPods is true of the rest of Kubernetes' and OpenShift's own kinds, and of definitions.
+func makesNoPods(group, name string) bool {
+	switch group {
+	case "route.openshift.io", "image.openshift.io", "authorization.openshift.io", "security.openshift.io":
+		return true
+	}
+	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") || definitionKindOf(group, name) != nil
+}
+
+// checkKind refuses a mistyped kind, which would otherwise be passed over like a Service.
+func checkKind(header metav1.TypeMeta, group string) error {
+	if header.APIVersion == "" {
+		return errors.New("apiVersion is missing; check its spelling")
+	}
+	custom := strings.Contains(group, ".")
+	for _, k := range kinds {
+		switch {
+		case !strings.EqualFold(k.name, strings.TrimSpace(header.Kind)):
+		case custom && k.group == group && k.name != header.Kind:
+			return fmt.Errorf("there is no kind %.60q in %.60q; write kind: %s", header.Kind, header.APIVersion, k.name)
+		case !custom && k.builtIn() && header != (metav1.TypeMeta{APIVersion: k.apiVersion(), Kind: k.name}):
+			return fmt.Errorf("there is no kind %.60q in %.60q; write apiVersion: %s and kind: %s", header.Kind, header.APIVersion, k.apiVersion(), k.name)
+		}
+	}
+	if !custom && !scheme.Scheme.Recognizes(header.GroupVersionKind()) {
+		return errNoKind(header)
+	}
+	return nil
+}

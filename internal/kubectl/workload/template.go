@@ -1,0 +1,122 @@
+package workload
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/wellknown"
+)
+
+// Template is the pods of a workload that are alike.
+type Template struct {
+	// Name is the pods' role, as in "Worker". It is empty in a kind that has one template.
+	Name string
+	// Path locates the template in a kind that Kubernetes does not define.
+	Path string
+	// Replicas is how many of the pods run at once. With PerNode, it is one on each node that they may go to.
+	Replicas int
+	PerNode  bool
+	// ReplicasField is the field that gives Replicas, if one does by itself.
+	ReplicasField string
+	// Step is equal for the templates whose pods run at once. Only a workflow has more than one.
+	Step int
+	Pod  *corev1.Pod
+
+	// Elastic is set if an autoscaler may ask for more than Replicas.
+	Elastic bool
+	// RunsOnce is set if a pod that has succeeded is not followed by another.
+	RunsOnce bool
+	// Surges is set if an update ends no old pod before a new one runs.
+	Surges bool
+	// Estimated is set if the real pods depend on settings of their controller.
+	Estimated bool
+
+	// owns is nil if the template's pods cannot be told from others.
+	owns func(*corev1.Pod) bool
+	// written is the pod before its networks add to it.
+	written *corev1.Pod
+	machine *machine
+}
+
+// Owns reports whether a pod of the workload's namespace was made from this template, or from an earlier form of it.
+func (t *Template) Owns(pod *corev1.Pod) bool { return t.owns != nil && t.owns(pod) }
+
+// Describes reports whether the pod has all that the template says of its size and place. Admission may have added more.
+func (t *Template) Describes(pod *corev1.Pod) bool {
+	want := t.written
+	if want == nil {
+		want = t.Pod
+	}
+	for c := range podinfo.Containers(&want.Spec) {
+		if !hasResources(podinfo.Container(&pod.Spec, c.Name), &c.Resources) {
+			return false
+		}
+	}
+	// The DaemonSet controller replaces the node affinity.
+	affinity := requiredNodes(&want.Spec)
+	return hasLabels(pod.Spec.NodeSelector, want.Spec.NodeSelector) &&
+		(affinity == nil || t.PerNode || equality.Semantic.DeepEqual(affinity, requiredNodes(&pod.Spec))) &&
+		pod.Annotations[wellknown.AlignmentAnnotation] == want.Annotations[wellknown.AlignmentAnnotation]
+}
+
+func hasResources(c *corev1.Container, want *corev1.ResourceRequirements) bool {
+	if c == nil {
+		return len(want.Limits)+len(want.Requests) == 0
+	}
+	return hasAmounts(c.Resources.Requests, overlay(want.Limits, want.Requests)) && hasAmounts(c.Resources.Limits, want.Limits)
+}
+
+func hasAmounts(list, want corev1.ResourceList) bool {
+	for name, amount := range want {
+		if !amount.Equal(list[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasLabels(all, want map[string]string) bool {
+	return labels.SelectorFromValidatedSet(want).Matches(labels.Set(all))
+}
+
+func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+// overlay returns a new map in which the later maps win. It is nil if they are all empty.
+func overlay[M ~map[K]V, K comparable, V any](layers ...M) M {
+	var all M
+	for _, layer := range layers {
+		if all == nil && len(layer) > 0 {
+			all = M{}
+		}
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+// podOf copies what a controller takes from a template.
+func podOf(template *corev1.PodTemplateSpec) *corev1.Pod {
+	template = template.DeepCopy()
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels, Annotations: template.Annotations}, Spec: template.Spec}
+}
+
+// controlledBy matches the pods whose controller is of that kind and has a name that passes the test.
+func controlledBy(kind string, named func(name string, pod *corev1.Pod) bool) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		return owner != nil && owner.Kind == kind && named(owner.Name, pod)
+	}
+}
+
+func ownedBy(kind, name string) func(*corev1.Pod) bool {
+	return controlledBy(kind, func(owner string, _ *corev1.Pod) bool { return owner == name })
+}
