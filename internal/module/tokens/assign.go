@@ -98,7 +98,7 @@ type trial struct {
 }
 
 func newTrial(plain, steered *corev1.Pod, needs []Need, classes []resourcev1.DeviceClass) *trial {
-	fromDRA := func(name corev1.ResourceName) bool { return classOf(name, classes) != "" }
+	fromDRA := func(name corev1.ResourceName) bool { return dra.ClassOf(name, classes) != "" }
 	plain, steered = without(plain, fromDRA), without(steered, fromDRA)
 	// Nodes are judged one by one, so rules about other pods are left to the scheduler.
 	plain.Spec.ResourceClaims, plain.Spec.TopologySpreadConstraints = nil, nil

@@ -28,11 +28,7 @@ func (d *device) countable() bool {
 	return !ptr.Deref(d.AllowMultipleAllocations, false) && len(d.ConsumesCounters) == 0
 }
 
-func (d *device) free() bool {
-	return d.claim == nil && !slices.ContainsFunc(d.Taints, func(taint resourcev1.DeviceTaint) bool {
-		return taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
-	})
-}
+func (d *device) free() bool { return d.claim == nil && !d.Tainted() }
 
 // availableTo reports whether the need could have the device now.
 func (d *device) availableTo(need *Need) bool {

@@ -71,28 +71,12 @@ func extendedNeeds(pod *corev1.Pod, classes []resourcev1.DeviceClass) []Need {
 	for _, c := range lasting(pod) {
 		for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
 			count := c.Resources.Limits[name]
-			if class := classOf(name, classes); class != "" && count.Sign() > 0 {
+			if class := dra.ClassOf(name, classes); class != "" && count.Sign() > 0 {
 				needs = append(needs, Need{Container: carrier(pod, []string{c.Name}), Class: class, Count: int(count.Value()), Extended: name})
 			}
 		}
 	}
 	return needs
-}
-
-// classOf names the class that serves an extended resource, if any does. Of several, the scheduler takes the newest.
-func classOf(name corev1.ResourceName, classes []resourcev1.DeviceClass) string {
-	if class, implicit := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); implicit {
-		return class
-	}
-	serving := slices.DeleteFunc(slices.Clone(classes), func(class resourcev1.DeviceClass) bool {
-		return class.Spec.ExtendedResourceName == nil || *class.Spec.ExtendedResourceName != string(name)
-	})
-	if len(serving) == 0 {
-		return ""
-	}
-	return slices.MinFunc(serving, func(a, b resourcev1.DeviceClass) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	}).Name
 }
 
 // lasting leaves out plain init containers, which must carry no token. A kubelet that

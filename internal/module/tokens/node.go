@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
@@ -78,10 +77,8 @@ func (n *Node) readDevices() []*device {
 	published := dra.NewNode(n.Name(), n.geometry, n.in.Slices)
 	owners := map[*dra.Device]*resourcev1.ResourceClaim{}
 	for _, claim := range n.in.Claims {
-		for _, result := range ptr.Deref(claim.Status.Allocation, resourcev1.AllocationResult{}).Devices.Results {
-			if !ptr.Deref(result.AdminAccess, false) {
-				owners[published.Find(&result)] = claim
-			}
+		for _, result := range dra.Held(claim) {
+			owners[published.Find(&result)] = claim
 		}
 	}
 	devices := make([]*device, len(published.Devices))

@@ -77,6 +77,13 @@ type Device struct {
 	Zone int
 }
 
+// Tainted reports whether a claim needs a toleration to get the device.
+func (d *Device) Tainted() bool {
+	return slices.ContainsFunc(d.Taints, func(taint resourcev1.DeviceTaint) bool {
+		return taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
+	})
+}
+
 // kind tells apart devices that cannot stand in for each other. NVIDIA's driver
 // publishes whole GPUs, MIG devices and VFIO devices, each with its own type.
 type kind struct{ driver, deviceType string }

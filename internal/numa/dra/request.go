@@ -1,7 +1,6 @@
 package dra
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -43,16 +42,22 @@ func ClaimsOf(pod *corev1.Pod, get func(name string) *resourcev1.ResourceClaim) 
 	return claims
 }
 
+// Held lists the devices that a claim's allocation keeps from others. Admin access keeps none.
+func Held(claim *resourcev1.ResourceClaim) []resourcev1.DeviceRequestAllocationResult {
+	if claim.Status.Allocation == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), func(result resourcev1.DeviceRequestAllocationResult) bool {
+		return ptr.Deref(result.AdminAccess, false)
+	})
+}
+
 // MayUse reports whether a pod has claims, or asks for a resource that DRA serves where no device plugin does.
 func MayUse(pod *corev1.Pod, classes []resourcev1.DeviceClass) bool {
-	served := func(name corev1.ResourceName) bool {
-		return strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix) ||
-			slices.ContainsFunc(classes, func(class resourcev1.DeviceClass) bool { return ptr.Deref(class.Spec.ExtendedResourceName, "") == string(name) })
-	}
 	for c := range podinfo.Containers(&pod.Spec) {
 		// A pod must have a limit for each extended resource that it asks for.
 		for name := range c.Resources.Limits {
-			if served(name) {
+			if ClassOf(name, classes) != "" {
 				return true
 			}
 		}
@@ -112,8 +117,7 @@ func usersOf(pod *corev1.Pod, ref, request string) []string {
 
 func uses(c *corev1.Container, position int, ref, request string) bool {
 	if ref == "" {
-		// The scheduler names each request for extended resources after the position of its container.
-		return strings.HasPrefix(request, fmt.Sprintf("container-%d-", position))
+		return strings.HasPrefix(request, requestPrefix(position))
 	}
 	return slices.ContainsFunc(c.Resources.Claims, func(used corev1.ResourceClaim) bool {
 		return used.Name == ref && (used.Request == "" || used.Request == request)

@@ -10,9 +10,11 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+
+	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
 )
 
-// Intercept has the stock plugin's Filter allocate through the [Attempt] in its context, if there is one. Call it after that plugin's PreFilter.
+// Intercept has the stock plugin's Filter allocate through the [zoned.Attempt] in its context, if there is one. Call it after that plugin's PreFilter.
 //
 // The plugin offers no hook here, so this replaces a private field of its state. Its listers would not do: they are asked once for
 // all nodes and requests, but zones differ by container, and by the victims that preemption tries. The lab's DRA specs fail if the field goes.
@@ -35,7 +37,7 @@ func Intercept(state fwk.CycleState) error {
 type attemptKey struct{}
 
 // Context returns the context for the stock plugin's Filter.
-func (a *Attempt) Context(ctx context.Context) context.Context {
+func Context(ctx context.Context, a *zoned.Attempt) context.Context {
 	return context.WithValue(ctx, attemptKey{}, a)
 }
 
@@ -43,15 +45,9 @@ type interceptor struct{ stock structured.Allocator }
 
 // Allocate implements structured.Allocator.
 func (i interceptor) Allocate(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
-	attempt, found := ctx.Value(attemptKey{}).(*Attempt)
+	attempt, found := ctx.Value(attemptKey{}).(*zoned.Attempt)
 	if !found {
 		return i.stock.Allocate(ctx, node, claims)
 	}
-	attempt.begin(claims)
-	if attempt.Zones != nil {
-		return attempt.allocateAligned(ctx, node, claims)
-	}
-	results, err := i.stock.Allocate(ctx, node, claims)
-	attempt.record(claims, results)
-	return results, err
+	return attempt.Allocate(ctx, i.stock, node, claims)
 }

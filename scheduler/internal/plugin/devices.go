@@ -18,6 +18,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
+	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
 	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
@@ -72,7 +73,7 @@ type claiming struct {
 	pod    *corev1.Pod
 	// claims are those that the pod names, as they were before the attempt.
 	claims    []dra.Claim
-	inventory func() (*allocator.Inventory, error)
+	inventory func() (*zoned.Inventory, error)
 	// pinned is set for a pod that wants pinned CPUs, and fallback once it takes devices in any zone.
 	pinned, fallback bool
 	// awaited is a node where the pod will be aligned once others have left, and so waits for.
@@ -89,7 +90,7 @@ type claiming struct {
 
 // nodeDevices is the devices that a pod would get on one node.
 type nodeDevices struct {
-	allocator.Attempt
+	zoned.Attempt
 	node fwk.NodeInfo
 	// states are those by which the pod was judged, and nil on a node that is not ours.
 	states *numa.Node
@@ -128,7 +129,7 @@ func (d *devices) PreFilter(ctx context.Context, state fwk.CycleState, pod *core
 	s := &claiming{
 		plugin: d, pod: pod, claims: d.namedClaims(pod), pinned: numa.NewPod(pod).WantsExclusiveCPUs(), fallback: noFallback == nil,
 		// Filter's own context ends as soon as enough nodes have passed.
-		inventory: sync.OnceValues(func() (*allocator.Inventory, error) { return d.source.Take(context.WithoutCancel(ctx)) }),
+		inventory: sync.OnceValues(func() (*zoned.Inventory, error) { return d.source.Take(context.WithoutCancel(ctx)) }),
 		passed:    map[string]*nodeDevices{}, misaligned: map[string]*nodeDevices{},
 	}
 	state.Write(claimingKey, s)

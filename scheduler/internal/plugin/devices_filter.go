@@ -10,7 +10,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/numa/dra"
+	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
 	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
@@ -66,8 +66,8 @@ func (c *cycle) viewOf(node fwk.NodeInfo) *ledger.View {
 
 // filterAnywhere is the stock Filter, with a record of the devices that it chose.
 func (s *claiming) filterAnywhere(ctx context.Context, state fwk.CycleState, node fwk.NodeInfo, states *numa.Node) *fwk.Status {
-	answer := &nodeDevices{Attempt: allocator.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
-	status := s.plugin.DynamicResources.Filter(answer.Context(ctx), state, s.pod, node)
+	answer := &nodeDevices{Attempt: zoned.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
+	status := s.plugin.DynamicResources.Filter(allocator.Context(ctx, &answer.Attempt), state, s.pod, node)
 	if status.IsSuccess() {
 		s.record(s.passed, answer)
 	}
@@ -76,12 +76,12 @@ func (s *claiming) filterAnywhere(ctx context.Context, state fwk.CycleState, nod
 
 // align looks for devices that are aligned in each of the states. The answer is nil if the node fails for another reason than its devices.
 func (s *claiming) align(ctx context.Context, state fwk.CycleState, node fwk.NodeInfo, states *numa.Node,
-	inventory *allocator.Inventory,
+	inventory *zoned.Inventory,
 ) (*nodeDevices, *fwk.Status) {
 	shape := cycleOf(state).requestOn(node).Shape
-	answer := &nodeDevices{Attempt: allocator.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
+	answer := &nodeDevices{Attempt: zoned.Attempt{Pod: s.pod, Claims: s.claims}, node: node, states: states}
 	answer.confine(inventory, shape)
-	status := s.plugin.DynamicResources.Filter(answer.Context(ctx), state, s.pod, node)
+	status := s.plugin.DynamicResources.Filter(allocator.Context(ctx, &answer.Attempt), state, s.pod, node)
 	switch {
 	case status.IsError(), !status.IsSuccess() && !answer.Ran:
 		return nil, status
@@ -92,8 +92,8 @@ func (s *claiming) align(ctx context.Context, state fwk.CycleState, node fwk.Nod
 }
 
 // confine gives the attempt the zones in which the pod's CPUs would be in the first state.
-func (n *nodeDevices) confine(inventory *allocator.Inventory, shape *numa.Pod) {
-	n.Zones = &allocator.Zones{Inventory: inventory}
+func (n *nodeDevices) confine(inventory *zoned.Inventory, shape *numa.Pod) {
+	n.Zones = &zoned.Zones{Inventory: inventory}
 	var geometry numa.Geometry
 	if n.states != nil {
 		geometry, n.Zones.Pinning = n.states.Geometry(), n.states.Pinning(shape)
@@ -103,12 +103,9 @@ func (n *nodeDevices) confine(inventory *allocator.Inventory, shape *numa.Pod) {
 
 // alignedInEveryState also sets the shape, if the devices are aligned in the first state.
 func (n *nodeDevices) alignedInEveryState(shape *numa.Pod) bool {
-	spans := n.Spans()
-	if !allocator.Aligned(spans) {
-		return false
-	}
-	n.shape = shape.PinnedTo(dra.Relied(n.Zones.Pinning, spans))
-	return len(spans) == 0 || n.states.Check(n.shape).Cause == numa.Fits
+	pinned, aligned := n.AlignedIn(n.states, shape)
+	n.shape = pinned
+	return aligned
 }
 
 // explain says why a node has no aligned devices.

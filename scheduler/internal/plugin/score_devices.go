@@ -10,12 +10,12 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
-	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
+	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
 )
 
 // classStock is a node's DRA devices of one class, and how many of them a pod would take.
 type classStock struct {
-	allocator.Stock
+	zoned.Stock
 	claimed int
 }
 
@@ -24,7 +24,7 @@ func (p *Plugin) classStocks(ctx context.Context, state fwk.CycleState, name str
 	if p.source == nil {
 		return nil, nil
 	}
-	take := func() (*allocator.Inventory, error) { return p.source.Recent(ctx) }
+	take := func() (*zoned.Inventory, error) { return p.source.Recent(ctx) }
 	var claims []dra.Claim
 	if s := claimingOf(state); s != nil && s.passed[name] != nil {
 		take, claims = s.inventory, s.passed[name].Claims

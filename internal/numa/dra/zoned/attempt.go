@@ -1,4 +1,4 @@
-package allocator
+package zoned
 
 import (
 	"cmp"
@@ -16,14 +16,14 @@ import (
 // maxWidenings limits the sets of zones, of each width, that are tried for more devices than the CPUs' zones have.
 const maxWidenings = 70
 
-// Attempt is one run of the stock plugin's Filter, for one pod on one node.
+// Attempt is one search for a pod's devices on one node.
 type Attempt struct {
 	Pod *corev1.Pod
 	// Claims are the pod's. The run adds the claim for extended resources, and the allocations that it finds.
 	Claims []dra.Claim
 	// Zones is nil if any devices will do.
 	Zones *Zones
-	// Ran is set if the plugin got as far as to allocate.
+	// Ran is set once [Attempt.Allocate] has been called.
 	Ran bool
 }
 
@@ -38,9 +38,32 @@ type Zones struct {
 // Spans compares the allocations of a confined attempt with the pod's CPUs.
 func (a *Attempt) Spans() []dra.Span { return a.Zones.Node.Spans(a.Pod, a.Zones.Pinning, a.Claims) }
 
-// Aligned reports whether all the spans are.
-func Aligned(spans []dra.Span) bool {
+// AlignedIn reports whether the devices are aligned in each of the states, which are nil on a node without a report.
+// If they are in the first, pinned is the pod with the zones that its CPUs must be in.
+func (a *Attempt) AlignedIn(states *numa.Node, shape *numa.Pod) (pinned *numa.Pod, aligned bool) {
+	spans := a.Spans()
+	if !allAligned(spans) {
+		return nil, false
+	}
+	pinned = shape.PinnedTo(dra.Relied(a.Zones.Pinning, spans))
+	return pinned, len(spans) == 0 || states.Check(pinned).Cause == numa.Fits
+}
+
+func allAligned(spans []dra.Span) bool {
 	return !slices.ContainsFunc(spans, func(s dra.Span) bool { return !s.Aligned })
+}
+
+// Allocate finds devices for the claims, and records them. It uses anywhere only if the attempt has no zones.
+func (a *Attempt) Allocate(ctx context.Context, anywhere structured.Allocator, node *corev1.Node,
+	claims []*resourcev1.ResourceClaim,
+) ([]resourcev1.AllocationResult, error) {
+	a.begin(claims)
+	if a.Zones != nil {
+		return a.allocateAligned(ctx, node, claims)
+	}
+	results, err := anywhere.Allocate(ctx, node, claims)
+	a.record(claims, results)
+	return results, err
 }
 
 func (a *Attempt) indexOf(claim *resourcev1.ResourceClaim) int {
@@ -89,10 +112,9 @@ func (a *Attempt) allocateAligned(ctx context.Context, node *corev1.Node, claims
 func (a *Attempt) allocateIn(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim,
 	requests []dra.Request, extra numa.Mask,
 ) ([]resourcev1.AllocationResult, error) {
-	inventory, source := a.Zones.Inventory, a.Zones.Inventory.source
+	inventory := a.Zones.Inventory
 	c := confine(claims, requests, func(r *dra.Request) numa.Mask { return r.Zones(a.Zones.Pinning) | extra })
-	stock, err := structured.NewAllocator(ctx, source.features, inventory.allocated, source.manager.DeviceClasses(),
-		c.slicesFor(inventory, node.Name, a.Zones.Node), source.expressions)
+	stock, err := inventory.allocator(ctx, node.Name, c.slicesFor(inventory, node.Name, a.Zones.Node))
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +123,7 @@ func (a *Attempt) allocateIn(ctx context.Context, node *corev1.Node, claims []*r
 		return nil, err
 	}
 	a.record(claims, results)
-	if !Aligned(a.Spans()) {
+	if !allAligned(a.Spans()) {
 		a.record(claims, nil)
 		return nil, nil
 	}

@@ -1,7 +1,8 @@
-package allocator
+package zoned
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -28,7 +29,7 @@ func (i *Inventory) Stocks(ctx context.Context, node *dra.Node) []Stock {
 	if node.Zones() == 0 {
 		return nil
 	}
-	classes, _ := i.source.manager.DeviceClasses().List() // a lister's List cannot fail
+	classes, _ := i.catalog.classes.List() // a lister's List cannot fail
 	var stocks []Stock
 	for _, class := range classes {
 		if stock := i.stockOf(ctx, node, class); len(stock.devices) > 0 {
@@ -40,18 +41,34 @@ func (i *Inventory) Stocks(ctx context.Context, node *dra.Node) []Stock {
 
 func (i *Inventory) stockOf(ctx context.Context, node *dra.Node, class *resourcev1.DeviceClass) Stock {
 	stock := Stock{Class: class}
-	var slice *resourcev1.ResourceSlice
-	var members []string
-	for at := range node.Devices {
-		device := &node.Devices[at]
-		if device.Slice != slice {
-			slice, members = device.Slice, i.source.membersOf(ctx, device.Slice, class)
-		}
-		if device.Zone != dra.NoZone && slices.Contains(members, device.Name) {
-			stock.devices = append(stock.devices, stocked{device, !i.taken(slice, device.Device)})
+	for device := range i.Members(ctx, node, class) {
+		if device.Zone != dra.NoZone {
+			stock.devices = append(stock.devices, stocked{device, !i.Taken(device.Slice, device.Device)})
 		}
 	}
 	return stock
+}
+
+// Members yields a node's devices of a class, with a zone or without.
+func (i *Inventory) Members(ctx context.Context, node *dra.Node, class *resourcev1.DeviceClass) iter.Seq[*dra.Device] {
+	return func(yield func(*dra.Device) bool) {
+		var slice *resourcev1.ResourceSlice
+		var members []string
+		for at := range node.Devices {
+			device := &node.Devices[at]
+			if device.Slice != slice {
+				slice, members = device.Slice, i.catalog.membersOf(ctx, device.Slice, class)
+			}
+			if slices.Contains(members, device.Name) && !yield(device) {
+				return
+			}
+		}
+	}
+}
+
+// Attaches reports whether the class has a device in a slice that names no single node.
+func (i *Inventory) Attaches(ctx context.Context, class *resourcev1.DeviceClass) bool {
+	return slices.ContainsFunc(i.shared, func(slice *resourcev1.ResourceSlice) bool { return len(i.catalog.membersOf(ctx, slice, class)) > 0 })
 }
 
 // Count returns the number of devices in the zones, and of those that are free.
@@ -83,38 +100,39 @@ func (s Stock) Claimed(node *dra.Node, claims []dra.Claim) (count int) {
 	return count
 }
 
-// membership names one version of a slice and one of a class.
+// membership names one version of a slice and one of a class. Those that a file describes have no UID.
 type membership struct {
+	sliceName, className             string
 	slice, class                     types.UID
 	sliceGeneration, classGeneration int64
 }
 
 // membersOf returns the names of the slice's devices that are of the class.
-func (s *Source) membersOf(ctx context.Context, slice *resourcev1.ResourceSlice, class *resourcev1.DeviceClass) []string {
-	key := membership{slice.UID, class.UID, slice.Generation, class.Generation}
-	if members, known := s.memberships.Get(key); known {
+func (c *Catalog) membersOf(ctx context.Context, slice *resourcev1.ResourceSlice, class *resourcev1.DeviceClass) []string {
+	key := membership{slice.Name, class.Name, slice.UID, class.UID, slice.Generation, class.Generation}
+	if members, known := c.memberships.Get(key); known {
 		return members.([]string)
 	}
 	var members []string
 	for i := range slice.Spec.Devices {
-		if device := &slice.Spec.Devices[i]; s.selects(ctx, class.Spec.Selectors, slice, device) {
+		if device := &slice.Spec.Devices[i]; c.selects(ctx, class.Spec.Selectors, slice, device) {
 			members = append(members, device.Name)
 		}
 	}
 	if ctx.Err() == nil {
-		s.memberships.Add(key, members)
+		c.memberships.Add(key, members)
 	}
 	return members
 }
 
 // selects takes a selector that fails as one that does not match. The allocator reports such failures.
-func (s *Source) selects(ctx context.Context, selectors []resourcev1.DeviceSelector, slice *resourcev1.ResourceSlice, device *resourcev1.Device) bool {
+func (c *Catalog) selects(ctx context.Context, selectors []resourcev1.DeviceSelector, slice *resourcev1.ResourceSlice, device *resourcev1.Device) bool {
 	input := cel.Device{Driver: slice.Spec.Driver, AllowMultipleAllocations: device.AllowMultipleAllocations, Attributes: device.Attributes, Capacity: device.Capacity}
 	for _, selector := range selectors {
 		if selector.CEL == nil {
 			return false
 		}
-		expression := s.expressions.GetOrCompile(selector.CEL.Expression)
+		expression := c.expressions.GetOrCompile(selector.CEL.Expression)
 		if expression.Error != nil {
 			return false
 		}

@@ -1,4 +1,4 @@
-package allocator
+package zoned
 
 import (
 	"maps"
@@ -66,15 +66,6 @@ func (c *confinement) slicesFor(inventory *Inventory, name string, node *dra.Nod
 	for i, slice := range reachable {
 		copies[i] = c.mark(inventory, slice, node)
 	}
-	if !slices.ContainsFunc(reachable, func(slice *resourcev1.ResourceSlice) bool { return lacksPartOfPool(reachable, slice) }) {
-		return copies
-	}
-	// The allocator takes nothing from a pool unless it sees all of it, and a pool can span nodes.
-	for other, local := range inventory.local {
-		if other != name {
-			copies = append(copies, local...)
-		}
-	}
 	return copies
 }
 
@@ -96,7 +87,7 @@ func (c *confinement) mark(inventory *Inventory, slice *resourcev1.ResourceSlice
 	for i := range slice.Spec.Devices {
 		device := &slice.Spec.Devices[i]
 		var attributes map[resourcev1.QualifiedName]resourcev1.DeviceAttribute
-		if !inventory.taken(slice, device) {
+		if !inventory.Taken(slice, device) {
 			attributes = c.attributesFor(device, node.ZoneOf(device))
 		}
 		switch {

@@ -1,4 +1,4 @@
-package allocator
+package zoned
 
 import (
 	"cmp"
@@ -55,12 +55,12 @@ func (a *Attempt) lackOf(ctx context.Context, r *dra.Request) string {
 
 // stockFor returns the devices that match the request's class and selectors.
 func (i *Inventory) stockFor(ctx context.Context, node *dra.Node, r *dra.Request) Stock {
-	class, err := i.source.manager.DeviceClasses().Get(r.Class)
+	class, err := i.catalog.classes.Get(r.Class)
 	if err != nil {
 		return Stock{}
 	}
 	stock := i.stockOf(ctx, node, class)
-	stock.devices = slices.DeleteFunc(stock.devices, func(d stocked) bool { return !i.source.selects(ctx, r.Selectors, d.Slice, d.Device.Device) })
+	stock.devices = slices.DeleteFunc(stock.devices, func(d stocked) bool { return !i.catalog.selects(ctx, r.Selectors, d.Slice, d.Device.Device) })
 	return stock
 }
 
