@@ -49,9 +49,10 @@ func Spec(cpus ...int) corev1.PodSpec {
 // Workload has one pod set, named main, for which Kueue has just reserved quota.
 func Workload(name string, pods int32, cpus ...int) *api.Workload {
 	now := metav1.Now().Rfc3339Copy()
+	template := api.Template{PodTemplateSpec: corev1.PodTemplateSpec{Spec: Spec(cpus...)}}
 	return &api.Workload{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
-		Spec:       api.WorkloadSpec{PodSets: []api.PodSet{{Name: "main", Count: pods, Template: api.Template{PodTemplateSpec: corev1.PodTemplateSpec{Spec: Spec(cpus...)}}}}},
+		Spec:       api.WorkloadSpec{PodSets: []api.PodSet{{Name: "main", Count: pods, Template: template}}},
 		Status: api.WorkloadStatus{
 			Conditions: []metav1.Condition{Condition(api.ConditionQuotaReserved)},
 			Admission: &api.Admission{ClusterQueue: "queue", PodSetAssignments: []api.PodSetAssignment{
