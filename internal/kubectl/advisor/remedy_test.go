@@ -12,6 +12,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -127,6 +128,14 @@ var _ = It("tells a waiting pod to remove none of its controller's pods", func()
 	s := cluster(node("a").Run(0, replica("du", 10)).Run(1, pinned("web", 12)))
 	s.Pods = append(s.Pods, *pinned("du-2", 10).OwnedBy("ReplicaSet", "du").Pod)
 	Expect(remediesOf(explainLive(s, "du-2"), answer.RemedyRemove)).To(ConsistOf(HavePrefix("end or move default/web;")))
+})
+
+var _ = It("changes no tokens, which stand for a pod's claims", func() {
+	const token = tokens.ResourcePrefix + "gpu"
+	n := gpuNode().Kubelet(sharedMemory)
+	n.Report.Devices[0].Resource, n.Object.Status.Allocatable[token] = token, resource.MustParse("8")
+	Expect(remediesOf(explain(cluster(n), pod("app 8 "+token+"=8")), answer.RemedyResize)).To(
+		ConsistOf(ContainSubstring("cpu: 19"), ContainSubstring("cpu: 7900m")))
 })
 
 var _ = It("raises no request past the namespace's quota", func() {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -105,7 +106,7 @@ func (s *solver) raise() []answer.Remedy {
 
 // unpin keeps a pod's devices, and gives up the pinning of its CPUs. Pinned memory may still have to grow.
 func (s *solver) unpin() []answer.Remedy {
-	if len(s.q.Devices) == 0 || !s.q.Shape.WantsExclusiveCPUs() {
+	if len(s.q.Devices)+len(s.q.Pod.Spec.ResourceClaims) == 0 || !s.q.Shape.WantsExclusiveCPUs() {
 		return nil
 	}
 	var shared []resize
@@ -185,10 +186,10 @@ func (q query) raisesTo(n *placement.Node, container string, width int) []resize
 		case name == corev1.ResourceCPU && !wholeCPUs(r.from):
 		case !numa.IsExtended(name) && r.raises():
 			raises = append(raises, r)
-		case r.raises():
+		case !r.raises():
+			wideDevices = wideDevices || numa.IsExtended(name)
+		case !tokens.IsToken(name):
 			devices = append(devices, r)
-		case numa.IsExtended(name):
-			wideDevices = true
 		}
 	}
 	if wideDevices {

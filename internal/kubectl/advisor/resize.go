@@ -12,6 +12,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -63,12 +64,14 @@ func (s slot) amount(pod *corev1.Pod) int64 {
 	return 0
 }
 
-// slots lists all of the pod's requests, those for 0 too.
+// slots lists the pod's requests, those for 0 too. It leaves out tokens, which no user writes.
 func (q query) slots() []slot {
 	var slots []slot
 	add := func(container string, requests corev1.ResourceList) {
 		for _, name := range slices.Sorted(maps.Keys(requests)) {
-			slots = append(slots, slot{container, name})
+			if !tokens.IsToken(name) {
+				slots = append(slots, slot{container, name})
+			}
 		}
 	}
 	for c := range podinfo.Containers(&q.Pod.Spec) {

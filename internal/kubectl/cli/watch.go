@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -83,8 +84,8 @@ func (w *watcher) print(frame []byte, failure error) error {
 	} else {
 		w.frame, w.at, w.problem = frame, w.Now(), ""
 	}
-	if height, isScreen := w.screenHeight(); isScreen {
-		return w.redraw(height)
+	if width, height, isScreen := w.screenSize(); isScreen {
+		return w.redraw(width, height)
 	}
 	var err error
 	switch {
@@ -96,14 +97,14 @@ func (w *watcher) print(frame []byte, failure error) error {
 	return err
 }
 
-// screenHeight is 0 for a terminal that does not tell.
-func (w *watcher) screenHeight() (height int, isScreen bool) {
+// screenSize is 0 by 0 for a terminal that does not tell.
+func (w *watcher) screenSize() (width, height int, isScreen bool) {
 	file, isFile := w.Out.(*os.File)
 	if !isFile || w.output != "" || w.Getenv("TERM") == "dumb" {
-		return 0, false
+		return 0, 0, false
 	}
-	_, height, err := term.GetSize(int(file.Fd()))
-	return height, err == nil
+	width, height, err := term.GetSize(int(file.Fd()))
+	return width, height, err == nil
 }
 
 // separator goes before each answer in a stream. JSON needs none.
@@ -118,15 +119,28 @@ func (w *watcher) separator() string {
 }
 
 // redraw cuts the answer to the screen, so that its top stays in view.
-func (w *watcher) redraw(height int) error {
+func (w *watcher) redraw(width, height int) error {
 	lines := []string{"As of " + w.at.Format(time.TimeOnly) + ". Ctrl-C ends the watch.\n"}
 	if w.problem != "" {
 		lines = append(lines, "Trying again: "+w.problem+"\n")
 	}
 	lines = slices.AppendSeq(append(lines, "\n"), strings.Lines(string(w.frame)))
-	if kept := height - 2; kept > 0 && len(lines) >= height {
-		lines = append(lines[:kept], fmt.Sprintf("... and %d more lines; --pool, -l or --limit shows fewer.\n", len(lines)-kept))
+	// The cursor takes the last row.
+	if width > 0 && linesWithin(lines, width, height-1) < len(lines) {
+		kept := linesWithin(lines, width, height-2)
+		lines = append(lines[:kept], fmt.Sprintf("... and %d more lines; --pool or --limit shows fewer.\n", len(lines)-kept))
 	}
 	_, err := fmt.Fprint(w.Out, clearScreen+strings.Join(lines, ""))
 	return err
+}
+
+// linesWithin counts the first lines that fit in that many rows, where a long line wraps.
+func linesWithin(lines []string, width, rows int) int {
+	for i, line := range lines {
+		rows -= 1 + max(utf8.RuneCountInString(line)-2, 0)/width
+		if rows < 0 {
+			return i
+		}
+	}
+	return len(lines)
 }

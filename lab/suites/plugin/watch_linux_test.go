@@ -32,13 +32,16 @@ func interrupt(cmd *exec.Cmd) error {
 	return cmd.Wait()
 }
 
+// columns is narrow enough for the rows of a table to wrap.
+const columns = 60
+
 // terminal opens a pseudo-terminal of that many rows, and returns what a program writes to it.
 func terminal(rows uint16) (*os.File, *gbytes.Buffer) {
 	master := Must(os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0))
 	DeferCleanup(master.Close)
 	descriptor := int(master.Fd())
 	Expect(unix.IoctlSetPointerInt(descriptor, unix.TIOCSPTLCK, 0)).To(Succeed())
-	Expect(unix.IoctlSetWinsize(descriptor, unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: 200})).To(Succeed())
+	Expect(unix.IoctlSetWinsize(descriptor, unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns})).To(Succeed())
 	screen := Must(os.OpenFile(fmt.Sprint("/dev/pts/", Must(unix.IoctlGetInt(descriptor, unix.TIOCGPTN))), os.O_RDWR|syscall.O_NOCTTY, 0))
 	DeferCleanup(screen.Close)
 	return screen, gbytes.BufferReader(master)
@@ -46,7 +49,7 @@ func terminal(rows uint16) (*os.File, *gbytes.Buffer) {
 
 var _ = Describe("top --watch", func() {
 	It("redraws a terminal, adds to a pipe only after a change, and ends well when it is interrupted", func(ctx SpecContext) {
-		screen, drawn := terminal(10)
+		screen, drawn := terminal(12)
 		text, stream := gbytes.NewBuffer(), gbytes.NewBuffer()
 		watches := []*exec.Cmd{watching(ctx, "", screen, screen), watching(ctx, cnf0, text, text), watching(ctx, cnf0+" -o json", stream, stream)}
 		Eventually(text).Should(gbytes.Say(`^--- \d{4}-.*\nPool cnf: 1 node`))
@@ -55,7 +58,11 @@ var _ = Describe("top --watch", func() {
 			Eventually(drawn).Should(gbytes.Say(`(?s)\x1b\[H\x1b\[JAs of .*? 16 free .*?more lines`))
 		}
 		Expect(strings.Count(string(text.Contents()), "--- ")).To(Equal(1))
-		Expect(strings.Count(strings.Split(string(drawn.Contents()), "As of")[1], "\n")).To(BeNumerically("<", 10))
+		rows := 0
+		for line := range strings.Lines(strings.Split(string(drawn.Contents()), "\x1b[H\x1b[J")[1]) {
+			rows += 1 + (len(strings.TrimSpace(line))-1)/columns
+		}
+		Expect(rows).To(BeNumerically("<", 12))
 
 		occupy(cnf0, 10)
 		Eventually(drawn).Should(gbytes.Say(` 6 free`))
