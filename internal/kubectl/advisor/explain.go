@@ -124,7 +124,7 @@ func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 		e.Notes = append(e.Notes, "another exporter wrote the node's report, which does not say what each pod holds")
 	case at >= 0:
 		e.Holders = holders(n, &n.Report.Pods[at])
-		e.Notes = append(e.Notes, unpinnedNotes(pod)...)
+		e.Notes = slices.Concat(e.Notes, unpinnedNotes(pod), apartNotes(pod, e.Holders, n.Report))
 	case n.Report.Holds(numa.NewPod(pod)):
 		e.Notes = append(e.Notes, "the node's report does not list the pod yet")
 	default:

@@ -140,7 +140,7 @@ var _ = DescribeTable("on random clusters, every remedy makes the workload fit, 
 		offered := map[string]int{}
 		for seed := range uint64(cases) {
 			for _, remedy := range newRemedyCase(seed, maxReplicas).explain().Remedies {
-				if remedy.Type == "replicas" {
+				if remedy.Type == answer.RemedyReplicas {
 					continue
 				}
 				offered[string(remedy.Type)]++
@@ -156,5 +156,6 @@ var _ = DescribeTable("on random clusters, every remedy makes the workload fit, 
 		}
 		AddReportEntry("remedies", offered, ReportEntryVisibilityFailureOrVerbose)
 	},
-	Entry("for one pod", 300, 1),
+	Entry("for one pod", 150, 1),
+	Entry("for up to five replicas", 150, 5),
 )

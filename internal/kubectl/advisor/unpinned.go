@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -39,6 +40,23 @@ func unpinnedNotes(pod *corev1.Pod) []string {
 		}
 	}
 	return nil
+}
+
+// apartNotes remarks on containers that run side by side in different zones, as scope container allows.
+func apartNotes(pod *corev1.Pod, holders []answer.Holder, report *numa.Report) []string {
+	var places []string
+	zones := map[numa.Mask]bool{}
+	for _, holder := range holders {
+		if c := podinfo.Container(&pod.Spec, holder.Container); c != nil && len(holder.Zones) > 0 && !placement.IsPlainInit(pod, c) {
+			mask := numa.MaskOf(holder.Zones...)
+			zones[mask] = true
+			places = append(places, c.Name+" in "+mask.String())
+		}
+	}
+	if len(zones) < 2 || report.Config.TopologyScope == numa.ScopePod {
+		return nil
+	}
+	return []string{"the pod's containers are in different zones (" + text.Some(places, 4) + "); topologyManagerScope: pod aligns a pod as a whole"}
 }
 
 // looseContainers describes each container that keeps the pod from being Guaranteed.

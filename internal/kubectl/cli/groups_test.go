@@ -47,6 +47,17 @@ var _ = Describe("an explanation for people", func() {
 		Expect(explaining(build.NewPod("du", "app 4", "log 100m"), nodes)).To(ContainSubstring("fits in zone 0\n"))
 	}, Entry(nil, numa.PolicyRestricted), Entry(nil, numa.PolicyBestEffort), Entry(nil, numa.PolicySingleNUMANode))
 
+	It("remarks on a running pod's containers in different zones", func() {
+		running := func(sidecarCPU int) string {
+			n := build.NewNode("a").Run(0, build.NewPod("cu", "app 4", "log 1"))
+			holding := &n.Report.Pods[0]
+			holding.Containers = append(holding.Containers, numa.ContainerHolding{Name: "log", CPUs: numa.CPUSetOf(sidecarCPU)})
+			return on(build.Of(n), "explain", "cu").Out
+		}
+		Expect(running(20)).To(ContainSubstring("containers are in different zones (app in 0, log in 1)"))
+		Expect(running(10)).NotTo(ContainSubstring("different zones"))
+	})
+
 	It("names the container that unpins a pod, before it runs and after", func() {
 		Expect(explaining(withSidecar(nil), racks)).To(ContainSubstring("container log has no cpu limit, so the CPUs of app are not pinned"))
 		higher := build.Pinned("other", 1).Spec.Containers[0].Resources.Limits
