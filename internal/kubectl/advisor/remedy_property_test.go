@@ -157,5 +157,5 @@ var _ = DescribeTable("on random clusters, every remedy makes the workload fit, 
 		AddReportEntry("remedies", offered, ReportEntryVisibilityFailureOrVerbose)
 	},
 	Entry("for one pod", 150, 1),
-	Entry("for up to five replicas", 150, 5),
+	Entry("for up to five replicas", 300, 5),
 )
