@@ -19,6 +19,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 )
 
@@ -69,7 +70,8 @@ func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (e
 	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil {
 		return err
 	}
-	config, sched, err := app.Setup(ctx, opts, replica.Register)
+	coordinator := gangs.New(replica)
+	config, sched, err := app.Setup(ctx, opts, replica.Register, coordinator.Register)
 	if err != nil {
 		return err
 	}
@@ -80,6 +82,9 @@ func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (e
 	}
 	plugin.PreferAlignedDevices(sched)
 	gateQueue(ctx, sched, replica)
+	if err := coordinator.Attach(ctx, sched); err != nil {
+		return err
+	}
 	return app.Run(ctx, config, sched)
 }
 

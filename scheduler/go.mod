@@ -8,6 +8,7 @@ require (
 	github.com/onsi/gomega v1.44.0
 	github.com/prometheus/client_golang v1.24.0
 	github.com/spf13/cobra v1.10.2
+	golang.org/x/sync v0.24.0
 	k8s.io/client-go v0.37.3
 	k8s.io/component-base v0.37.3
 	k8s.io/component-helpers v0.37.3
@@ -22,7 +23,6 @@ require (
 	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4 // indirect
 	github.com/k8stopologyawareschedwg/podfingerprint v0.3.0 // indirect
-	golang.org/x/sync v0.24.0 // indirect
 	golang.org/x/term v0.47.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/grpc v1.83.2 // indirect

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	defaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 
+	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
 	"github.com/nearside-operator/nearside/scheduler/internal/heapfloor"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 )
@@ -46,6 +47,7 @@ func extendDefaults(kubeconfig string) {
 		}
 		for i := range config.Profiles {
 			plugin.CompleteProfile(&config.Profiles[i])
+			gangs.CompleteProfile(&config.Profiles[i])
 		}
 		defaults.SetObjectDefaults_KubeSchedulerConfiguration(config)
 	})

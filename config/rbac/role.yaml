@@ -299,6 +299,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - scheduling.k8s.io
+  - scheduling.volcano.sh
+  - scheduling.x-k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - security.openshift.io
   resources:
   - securitycontextconstraints

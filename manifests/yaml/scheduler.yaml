@@ -32,6 +32,9 @@ rules:
 - apiGroups: [nodetopology.openshift.io]
   resources: [numaresourcesoperators]
   verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [list, watch]
 - apiGroups: [storage.k8s.io] # missing from the built-in role of Kubernetes 1.31
   resources: [volumeattachments]
   verbs: [get, list, watch]

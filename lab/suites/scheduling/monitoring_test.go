@@ -85,7 +85,9 @@ var _ = Describe("A Prometheus that scrapes the lab", func() {
 		}
 		DeferCleanup(func(ctx context.Context) error { return lab.AwaitOperator(ctx) })
 		p := startPrometheus(ctx, program)
-		answers := func(query string) AsyncAssertion { return Eventually(ctx, p.values).WithArguments(query).WithTimeout(time.Minute) }
+		answers := func(query string) AsyncAssertion {
+			return Eventually(ctx, p.values).WithArguments(query).WithTimeout(time.Minute)
+		}
 
 		By("stranding CPUs, and having pods wait for each kind of cause")
 		pinned("left", strict, 5).run(ctx)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -79,14 +80,19 @@ func (c *Cache) watchSelection(ctx context.Context, client rest.Interface) error
 	return nil
 }
 
-// newCustomClient returns a client for our own API group. Custom resources have no protobuf encoding.
+// newCustomClient returns a client for our own API group.
 func newCustomClient(config *rest.Config) (rest.Interface, error) {
 	scheme := runtime.NewScheme()
 	if err := v1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
+	return NewJSONClient(config, v1.GroupVersion, scheme)
+}
+
+// NewJSONClient returns a client for one version of an API. Custom resources have no protobuf encoding.
+func NewJSONClient(config *rest.Config, version schema.GroupVersion, scheme *runtime.Scheme) (rest.Interface, error) {
 	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion = "/apis", &v1.GroupVersion
+	config.APIPath, config.GroupVersion = "/apis", &version
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	return rest.RESTClientFor(config)

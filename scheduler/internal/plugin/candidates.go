@@ -72,6 +72,11 @@ func higherPriorityFirst(a, b *corev1.Pod) int {
 	return cmp.Or(cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)), cmp.Compare(a.UID, b.UID))
 }
 
+// MostImportantFirst orders the entries of a Victims by priority, and then by their number of pods.
+func MostImportantFirst(a, b *candidate) int {
+	return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(len(b.pods), len(a.pods)))
+}
+
 // Victims is a set of pods and gangs to evict. Those of one node are sorted, the most important first.
 type Victims []*candidate
 

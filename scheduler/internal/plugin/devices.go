@@ -34,6 +34,7 @@ type devices struct {
 	source *allocator.Source
 	// patience has, by UID, the time until which a pod waits for departures before it takes misaligned devices.
 	patience *utilcache.Expiring
+	supposed *supposition
 }
 
 func (r *Replica) buildDevices(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -41,16 +42,19 @@ func (r *Replica) buildDevices(ctx context.Context, rawArgs runtime.Object, hand
 	if err != nil {
 		return nil, fmt.Errorf("args: %w", err)
 	}
+	source := r.deviceSource(handle)
+	handle = supposingHandle{handle, &r.supposed}
 	stock, err := dynamicresources.New(ctx, args, handle, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	if err != nil {
 		return nil, err
 	}
-	return &devices{stock.(*dynamicresources.DynamicResources), handle, &r.Lease, r.deviceSource(handle), utilcache.NewExpiring()}, nil
+	r.devices = &devices{stock.(*dynamicresources.DynamicResources), handle, &r.Lease, source, utilcache.NewExpiring(), &r.supposed}
+	return r.devices, nil
 }
 
 // deviceSource returns nil while DRA is off.
 func (r *Replica) deviceSource(handle fwk.Handle) *allocator.Source {
-	if manager := handle.SharedDRAManager(); r.source == nil && manager != nil {
+	if manager := (supposingHandle{handle, &r.supposed}).SharedDRAManager(); r.source == nil && manager != nil {
 		r.source = allocator.NewSource(manager, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
 	}
 	return r.source
@@ -153,6 +157,9 @@ func (d *devices) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1
 	}
 	defer d.source.Outdate()
 	s.chosen = s.passed[node]
+	if state.IsPodGroupSchedulingCycle() {
+		d.supposed.reserve(s)
+	}
 	if s.chosen != nil && s.follows() && s.chosen.shape == nil {
 		// The ledger refused the node when this plugin filtered, and passed it a moment later.
 		return fwk.AsStatus(errors.New("node " + node + " changed while the pod's devices were chosen; trying again"))

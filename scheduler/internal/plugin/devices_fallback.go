@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
@@ -81,7 +83,7 @@ func (s *claiming) awaitsDepartures(ctx context.Context, state fwk.CycleState) b
 
 // alignedAfterDepartures returns a node that has aligned devices once its terminating pods have gone, and its doubts are settled.
 func (s *claiming) alignedAfterDepartures(ctx context.Context, state fwk.CycleState) string {
-	departing := s.plugin.departingClaims()
+	departing := s.plugin.departingClaims(nil)
 	inventory, err := s.plugin.source.Take(ctx)
 	if err != nil {
 		return ""
@@ -100,14 +102,14 @@ func (s *claiming) alignedAfterDepartures(ctx context.Context, state fwk.CycleSt
 	return ""
 }
 
-// departingClaims lists the allocated claims whose pods have all ended or are terminating.
-func (d *devices) departingClaims() []*resourcev1.ResourceClaim {
+// departingClaims lists the allocated claims whose pods have all ended, are terminating, or are supposed to be gone.
+func (d *devices) departingClaims(gone sets.Set[types.UID]) []*resourcev1.ResourceClaim {
 	pods := d.handle.SharedInformerFactory().Core().V1().Pods().Lister()
 	claims, _ := d.handle.SharedDRAManager().ResourceClaims().List() // a cache's List cannot fail
 	return slices.DeleteFunc(claims, func(claim *resourcev1.ResourceClaim) bool {
 		stays := func(user resourcev1.ResourceClaimConsumerReference) bool {
 			pod, err := pods.Pods(claim.Namespace).Get(user.Name)
-			return user.Resource != "pods" || err == nil && pod.UID == user.UID && pod.DeletionTimestamp == nil
+			return user.Resource != "pods" || err == nil && pod.UID == user.UID && pod.DeletionTimestamp == nil && !gone.Has(pod.UID)
 		}
 		return len(claim.Status.ReservedFor) == 0 || claim.Status.Allocation == nil || slices.ContainsFunc(claim.Status.ReservedFor, stays)
 	})

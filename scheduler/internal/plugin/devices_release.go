@@ -37,6 +37,7 @@ func (d *devices) Unreserve(ctx context.Context, state fwk.CycleState, pod *core
 		return
 	}
 	defer d.source.Outdate()
+	d.supposed.unreserve(s)
 	for _, claim := range s.claims {
 		if !s.stored || claim.Status.Allocation != nil && !s.isOnlyUser(claim) {
 			continue

@@ -32,6 +32,9 @@ type Replica struct {
 	source *allocator.Source
 	// unschedulable has the pods of all profiles.
 	unschedulable unschedulable
+	// devices is the DRA plugin of any profile, or nil. All of them honour supposed.
+	devices  *devices
+	supposed supposition
 	// plugins is by the name of the profile.
 	plugins map[string]*Plugin
 }

@@ -55,8 +55,7 @@ func (t *trial) addCandidates(all Victims) {
 	}
 	slices.SortStableFunc(t.candidates, func(a, b *candidate) int {
 		// Keeping the large gangs and the small pods of a priority leaves the fewest to evict.
-		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(len(b.pods), len(a.pods)),
-			cmp.Compare(a.gain, b.gain), a.startTime().Compare(b.startTime()))
+		return cmp.Or(MostImportantFirst(a, b), cmp.Compare(a.gain, b.gain), a.startTime().Compare(b.startTime()))
 	})
 }
 
