@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -92,6 +93,16 @@ var _ = It("routes the pods of opted-in namespaces, but not those that are anoth
 	Eventually(schedulerOf).WithArguments("gpus", claiming).Should(Equal("numa"))
 	Expect(schedulerOf("gpus", asking("example.com/gpu"))).To(Equal("numa"))
 	Expect(schedulerOf("gpus", plain)).To(Equal("numa"))
+
+	By("routing gangs only to a scheduler that knows them")
+	labelled := func(p *corev1.Pod) { p.Labels = map[string]string{gang.CoschedulingLabel: "job"} }
+	annotated := func(p *corev1.Pod) { p.Annotations = map[string]string{gang.VolcanoAnnotation: "job"} }
+	Expect(schedulerOf("routed", labelled)).To(Equal("numa"))
+	Expect(schedulerOf("routed", annotated)).To(Equal("numa"))
+	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerImage = "example.com/scheduler-plugins" })
+	Eventually(schedulerOf).WithArguments("routed", labelled).Should(Equal("default-scheduler"))
+	Expect(schedulerOf("routed", annotated)).To(Equal("default-scheduler"))
+	Expect(schedulerOf("routed", plain)).To(Equal("numa"))
 
 	By("following the scheduler's name")
 	edit(scheduler(), func(nrs *v1.NUMAResourcesScheduler) { nrs.Spec.SchedulerName = "example.com/numa" })

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -30,6 +31,9 @@ const noDRA = `size(object.spec.?resourceClaims.orValue([])) == 0 &&
   [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].all(amounts, amounts.all(name,
     !name.startsWith(%q) && !(name in [%s])))))`
 
+// noGang holds for a pod that has none of the labels, and not the annotation, by which a pod joins a gang.
+const noGang = `![%s].exists(name, name in object.metadata.?labels.orValue({})) && !(%q in object.metadata.?annotations.orValue({}))`
+
 // Routing renders the admission policy that gives opted-in pods our scheduler's name.
 func (m Scheduler) Routing(o SchedulerOptions) []client.Object {
 	objects := instantiate(m.routing, o.Namespace, nil)
@@ -42,6 +46,11 @@ func (m Scheduler) Routing(o SchedulerOptions) []client.Object {
 		namespaces := policy.Spec.MatchConstraints.NamespaceSelector
 		namespaces.MatchExpressions = append(namespaces.MatchExpressions,
 			metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}})
+		if o.Spec.SchedulerImage != "" { // another image would bind a gang's pods one by one
+			policy.Spec.MatchConditions = append(policy.Spec.MatchConditions, admissionv1.MatchCondition{
+				Name: "not-of-a-gang", Expression: fmt.Sprintf(noGang, quotedSet(gang.Labels), gang.VolcanoAnnotation),
+			})
+		}
 		policy.Spec.Mutations = []admissionv1.Mutation{{
 			PatchType: admissionv1.PatchTypeJSONPatch,
 			JSONPatch: &admissionv1.JSONPatch{Expression: o.routingMutation()},

@@ -26,6 +26,8 @@ spec:
     expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
   - name: not-of-a-daemonset
     expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
+  - name: not-of-a-native-pod-group
+    expression: "!has(object.spec.schedulingGroup)"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
