@@ -12,5 +12,10 @@ $(CACHE)/kubernetes-server-%/bin/kube-scheduler:
 	micromamba create -y -p $(CACHE)/kubernetes-server-$* -c conda-forge kubernetes-server=$*
 
 .PHONY: test-old-schedulers
-test-old-schedulers: $(OLD_SCHEDULERS) ## Load the scheduler's configuration in kube-scheduler 1.31 and 1.34. Needs micromamba.
+test-old-schedulers: $(OLD_SCHEDULERS) $(PROGRAMS) ## Load the scheduler's configuration in kube-scheduler 1.31 and 1.34, and run gangs on 1.34. Needs micromamba.
 	cd lab && KUBE_SCHEDULERS='$(subst $() ,:,$(OLD_SCHEDULERS))' $(GOTEST) -count=1 -v ./suites/schedulersetup -ginkgo.focus "configuration loads"
+	cd lab && KUBEBUILDER_ASSETS=$(CACHE)/kubernetes-server-1.34.3/bin $(GOTEST) -count=1 -v ./suites/scheduling -ginkgo.label-filter stock-cluster
+
+.PHONY: demo-gangs
+demo-gangs: lab ## Show two jobs that deadlock under the default scheduler, and run in turn under Nearside's.
+	bin/lab demo gangs

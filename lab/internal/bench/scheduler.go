@@ -35,6 +35,8 @@ type contender struct {
 	config        configv1.KubeSchedulerConfiguration
 	// elects turns leader election on.
 	elects bool
+	// inGang makes the pods of a timed burst one gang.
+	inGang bool
 }
 
 // profile is what a pod names to get this scheduler.

@@ -109,7 +109,7 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (ela
 		return 0, 0, err
 	}
 	goal := b.census.tally().bindings + pods
-	if err := each(ctx, pods, func(ctx context.Context, _ int) error { return b.create(ctx, pinnedPod(c.profile(), 4).Pod) }); err != nil {
+	if err := each(ctx, pods, func(ctx context.Context, _ int) error { return b.create(ctx, c.burstPod(pods).Pod) }); err != nil {
 		return 0, 0, err
 	}
 	start := time.Now()

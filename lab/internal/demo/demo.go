@@ -11,11 +11,13 @@ import (
 )
 
 // Names are the demos. The first is the default, and the only one that takes a platform.
-var Names = []string{"numa", "disks", "nodes", "inmemory", "spp"}
+var Names = []string{"numa", "gangs", "disks", "nodes", "inmemory", "spp"}
 
 // Run plays one of Names on standard output. It fails if Nearside does not do what the demo says.
 func Run(ctx context.Context, name string, posesAs platform.Platform) error {
 	switch name {
+	case "gangs":
+		return runGangs(ctx)
 	case "disks":
 		return runDisks(ctx)
 	case "nodes":

@@ -60,7 +60,12 @@ func (d *numaDemo) count(ctx context.Context) (t tally, err error) {
 	if err := d.lab.Client.List(ctx, &pods, inDefault); err != nil {
 		return t, err
 	}
-	for _, pod := range pods.Items {
+	return tallyOf(pods.Items)
+}
+
+// tallyOf is an error while a pod is on its way.
+func tallyOf(pods []corev1.Pod) (t tally, err error) {
+	for _, pod := range pods {
 		switch {
 		case pod.Status.Phase == corev1.PodRunning:
 			t.running++
