@@ -67,20 +67,21 @@ func (s *sharing) findGangs() {
 	}
 }
 
-// gangOf returns the gang of the subject's pods, unless they go to a scheduler that is not Nearside's own.
-func (s *sharing) gangOf(f *fitting) (key gang.Key, member bool) {
+// gangOf returns the gang of the subject's pods, unless they all go to a scheduler that is not Nearside's own.
+func (s *sharing) gangOf(f *fitting) (gang.Key, bool) {
+	var unchecked notes
 	for i := range f.parts {
 		part := &f.parts[i]
-		key, member = gang.Of(part.gangPod())
+		key, member := gang.Of(part.gangPod())
 		if !member || part.Wanted <= len(part.Running) || f.live != nil && len(part.waiting) == 0 {
 			continue
 		}
 		if s.c.goesToUs(part) && s.c.foreignScheduler() == nil {
 			return key, true
 		}
-		f.Subject.notes = append(slices.Clip(f.Subject.notes), fmt.Sprintf("gang %s is not checked, as its pods do not go to Nearside's own scheduler", key))
-		break
+		unchecked.add(true, "gang %s is not checked, as its pods do not go to Nearside's own scheduler", key)
 	}
+	f.Subject.notes = slices.Concat(f.Subject.notes, unchecked)
 	return gang.Key{}, false
 }
 
@@ -137,13 +138,13 @@ func likenessOf(pod *corev1.Pod) string {
 	return fmt.Sprint(numa.NewPod(pod).Signature(), placement.RequestsOf(pod), pod.Annotations[gang.TaskAnnotation], spec.String())
 }
 
-// podsOf has a pod for each that the gang's subjects have or will make, up to a number for each part.
-func (g *gangState) podsOf(count func(f *fitting, part int) int) []*corev1.Pod {
+// podsOf has so many pods of each of the gang's parts that Nearside's scheduler gets.
+func (g *gangState) podsOf(c *Cluster, count func(f *fitting, part int) int) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, f := range g.fittings {
 		for i := range f.parts {
 			pod := f.parts[i].gangPod()
-			if key, member := gang.Of(pod); member && key == g.key {
+			if key, member := gang.Of(pod); member && key == g.key && c.goesToUs(&f.parts[i]) {
 				pods = append(pods, slices.Repeat([]*corev1.Pod{pod}, count(f, i))...)
 			}
 		}
@@ -152,7 +153,7 @@ func (g *gangState) podsOf(count func(f *fitting, part int) int) []*corev1.Pod {
 }
 
 func (s *sharing) readMinimum(g *gangState, held []*corev1.Pod) {
-	pods := g.podsOf(func(f *fitting, part int) int { return max(f.parts[part].Wanted-len(f.parts[part].Running), 0) })
+	pods := g.podsOf(s.c, func(f *fitting, part int) int { return max(f.parts[part].Wanted-len(f.parts[part].Running), 0) })
 	// The scheduler names the first pod at fault, so those that exist go first.
 	named := slices.DeleteFunc(slices.Clone(g.members), func(pod *corev1.Pod) bool { return !g.keeps(pod) })
 	minimum, err := gang.Minimum(slices.Concat(named, pods), s.c.Snapshot.Definitions.PodGroup)
@@ -192,7 +193,7 @@ func (s *sharing) judgeGangs() {
 		if g == nil || g.message != "" || f.short == nil || len(s.c.Nodes) == 0 {
 			continue
 		}
-		lacking := g.minimum.After(g.podsOf(func(f *fitting, part int) int { return len(f.demands[part].placed) })...)
+		lacking := g.minimum.After(g.podsOf(s.c, func(f *fitting, part int) int { return len(f.demands[part].placed) })...)
 		if lacking.Met() {
 			continue
 		}

@@ -34,12 +34,13 @@ func (c *Cluster) FromFile(w workload.Workload) Subject {
 	return steps[0]
 }
 
-// size has the devices, CPUs and memory of all of the subject's pods.
+// size has the devices, CPUs and memory of all of the subject's pods, and their number.
 func (s Subject) size() []float64 {
-	size := make([]float64, 3)
+	size := make([]float64, 4)
 	for _, part := range s.parts {
 		for name, amount := range placement.RequestsOf(part.Pod) {
-			if i := slices.Index([]bool{numa.IsExtended(name), name == corev1.ResourceCPU, name == corev1.ResourceMemory}, true); i >= 0 {
+			i := slices.Index([]bool{numa.IsExtended(name), name == corev1.ResourceCPU, name == corev1.ResourceMemory, name == corev1.ResourcePods}, true)
+			if i >= 0 {
 				size[i] += float64(amount) * float64(part.Wanted)
 			}
 		}

@@ -78,7 +78,10 @@ type argoTemplate struct {
 	DAG         struct {
 		Tasks []call `json:"tasks"`
 	} `json:"dag"`
-	Resource *struct{} `json:"resource"`
+	Resource struct {
+		Action   string `json:"action"`
+		Manifest string `json:"manifest"`
+	} `json:"resource"`
 
 	// content is the template as it was written.
 	content json.RawMessage
@@ -117,7 +120,11 @@ func readWorkflow(s *source) {
 	for i, step := range distinct(limit(steps, w.spec.Parallelism)) {
 		for _, t := range step {
 			t.Step, t.Pod = i, t.Pod.DeepCopy()
-			s.add(t, map[string]string{"workflows.argoproj.io/workflow": s.Name})
+			labels := map[string]string{"workflows.argoproj.io/workflow": s.Name}
+			if t.written != nil { // the pod is that of an object which a step creates
+				labels = nil
+			}
+			s.add(t, labels)
 		}
 	}
 	s.note("Argo's runtime adds an init and a wait container, whose resources come from its controller's settings and are not counted; " +
@@ -218,8 +225,8 @@ func (w *workflow) follow(from library, c call) []step {
 	}
 	t, values := w.instantiate(content, c.Arguments)
 	name := cmp.Or(t.Name, c.Name)
-	if t.Resource != nil {
-		w.note("template %.70s creates an object, whose own pods are not counted", name)
+	if action := t.Resource.Action; action == "create" || action == "apply" {
+		return w.created(name, t.Resource.Manifest)
 	}
 	if pod := w.podFor(t, values); pod != nil {
 		return []step{{{Name: name, Path: "spec.templates", Replicas: 1, Pod: pod, Elastic: true, Estimated: true}}}
@@ -264,7 +271,9 @@ func (w *workflow) instantiate(content json.RawMessage, given arguments) (*argoT
 	var header struct {
 		Inputs arguments `json:"inputs"`
 	}
-	w.keep(decodeJSON(w.Where+", a template", w.fill(content, w.globals), &header, inResources))
+	if err := json.Unmarshal(w.fill(content, w.globals), &header); err != nil {
+		w.fail("the inputs of a template: %.300s", err.Error())
+	}
 	const inputs = "inputs.parameters."
 	values := overlay(w.globals, header.Inputs.values(inputs), given.values(inputs))
 	if len(w.callers) == 0 {

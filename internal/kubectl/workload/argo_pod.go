@@ -130,10 +130,53 @@ func patched(spec *corev1.PodSpec, patches ...string) (*corev1.PodSpec, error) {
 			return nil, errors.New("it has several documents")
 		}
 		for _, document := range documents {
-			if spec, err = merge(spec, document.JSON); err != nil {
+			// The merge trusts the types of a patch's values.
+			if err := decodeJSON(document.Where, document.JSON, &corev1.PodSpec{}, inResources); err != nil {
+				return nil, err
+			}
+			spec, err = merge(spec, document.JSON)
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
 	return spec, nil
+}
+
+// created returns the steps of the object that a resource template makes.
+func (w *workflow) created(template, manifest string) []step {
+	documents, err := yamlfile.Parse("its manifest", strings.NewReader(manifest), limits.AsKubectl)
+	var objects []Object
+	if err == nil {
+		objects, err = Objects(documents)
+	}
+	if err != nil || len(objects) != 1 || groupOf(objects[0]) == argoGroup {
+		w.note("template %.70s creates an object whose own pods, if it has any, are not counted", template)
+		return nil
+	}
+	dropNulls(objects[0].Object)
+	objects[0].SetNamespace(w.Workload.Namespace)
+	inner := w.newSource(objects[0])
+	inner.read()
+	if inner.err != nil {
+		w.block("the pods of the object that template %.70s creates are not known: %v", template, inner.err)
+		return nil
+	}
+	for _, note := range inner.Notes {
+		w.note("of template %.70s: %s", template, note)
+	}
+	for _, blocker := range inner.Blockers {
+		w.block("of template %.70s: %s", template, blocker)
+	}
+	if inner.passedOver {
+		w.note("template %.70s creates %s, in which no pod was found", template, inner.title())
+	}
+	w.Scheduler = cmp.Or(w.Scheduler, inner.Scheduler)
+	var steps []step
+	for _, t := range inner.Templates {
+		steps = append(steps, make([]step, max(t.Step+1-len(steps), 0))...)
+		t.Name, t.Path, t.ReplicasField = strings.TrimSpace(template+" "+t.Name), "spec.templates", ""
+		steps[t.Step] = append(steps[t.Step], t)
+	}
+	return steps
 }

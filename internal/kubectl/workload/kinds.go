@@ -35,42 +35,44 @@ const (
 )
 
 // kinds are all whose rules are known. Kubernetes' own are read in version v1, and the others in any version.
-var kinds = []kind{
-	{"", "Pod", readPod, 0},
-	{"", "PodTemplate", readPodTemplate, 0},
-	{"", "ReplicationController", readReplicationController, 0},
-	{"apps", "Deployment", readDeployment, 0},
-	{"apps", "ReplicaSet", readReplicaSet, 0},
-	{"apps", "StatefulSet", readStatefulSet, 0},
-	{"apps", "DaemonSet", readDaemonSet, 0},
-	{"batch", "Job", readJob, ends},
-	{"batch", "CronJob", readCronJob, 0},
+func kinds() []kind {
+	return []kind{
+		{"", "Pod", readPod, 0},
+		{"", "PodTemplate", readPodTemplate, 0},
+		{"", "ReplicationController", readReplicationController, 0},
+		{"apps", "Deployment", readDeployment, 0},
+		{"apps", "ReplicaSet", readReplicaSet, 0},
+		{"apps", "StatefulSet", readStatefulSet, 0},
+		{"apps", "DaemonSet", readDaemonSet, 0},
+		{"batch", "Job", readJob, ends},
+		{"batch", "CronJob", readCronJob, 0},
 
-	{kubeflowGroup, "PyTorchJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "TFJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "JAXJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "XGBoostJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "PaddleJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "MXJob", readKubeflowJob, ends | whole},
-	{kubeflowGroup, "MPIJob", readKubeflowJob, ends | whole},
-	{trainerGroup, "TrainJob", readTrainJob, ends | whole},
-	{"jobset.x-k8s.io", "JobSet", readJobSet, ends | whole},
-	{"leaderworkerset.x-k8s.io", "LeaderWorkerSet", readLeaderWorkerSet, whole},
-	{"ray.io", "RayCluster", readRayCluster, whole},
-	{"ray.io", "RayJob", readRayJob, ends | whole},
-	{"ray.io", "RayService", readRayService, whole},
-	{"batch.volcano.sh", "Job", readVolcanoJob, ends | whole},
-	{kserveGroup, "InferenceService", readInferenceService, 0},
-	{kserveGroup, "LLMInferenceService", readLLMInferenceService, 0},
-	{argoGroup, "Workflow", readWorkflow, ends},
-	{argoGroup, "CronWorkflow", readWorkflow, 0},
-	{argoGroup, workflowTemplateKind, readWorkflow, 0},
-	{argoGroup, clusterWorkflowTemplateKind, readWorkflow, 0},
-	{"apps.openshift.io", "DeploymentConfig", readDeploymentConfig, 0},
-	{kubevirtGroup, "VirtualMachine", readVirtualMachine, 0},
-	{kubevirtGroup, "VirtualMachineInstance", readVirtualMachineInstance, ends},
-	{kubevirtGroup, "VirtualMachineInstanceReplicaSet", readInstanceReplicaSet, 0},
-	{"pool.kubevirt.io", "VirtualMachinePool", readVirtualMachinePool, 0},
+		{kubeflowGroup, "PyTorchJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "TFJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "JAXJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "XGBoostJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "PaddleJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "MXJob", readKubeflowJob, ends | whole},
+		{kubeflowGroup, "MPIJob", readKubeflowJob, ends | whole},
+		{trainerGroup, "TrainJob", readTrainJob, ends | whole},
+		{"jobset.x-k8s.io", "JobSet", readJobSet, ends | whole},
+		{"leaderworkerset.x-k8s.io", "LeaderWorkerSet", readLeaderWorkerSet, whole},
+		{"ray.io", "RayCluster", readRayCluster, whole},
+		{"ray.io", "RayJob", readRayJob, ends | whole},
+		{"ray.io", "RayService", readRayService, whole},
+		{"batch.volcano.sh", "Job", readVolcanoJob, ends | whole},
+		{kserveGroup, "InferenceService", readInferenceService, 0},
+		{kserveGroup, "LLMInferenceService", readLLMInferenceService, 0},
+		{argoGroup, "Workflow", readWorkflow, ends},
+		{argoGroup, "CronWorkflow", readWorkflow, 0},
+		{argoGroup, workflowTemplateKind, readWorkflow, 0},
+		{argoGroup, clusterWorkflowTemplateKind, readWorkflow, 0},
+		{"apps.openshift.io", "DeploymentConfig", readDeploymentConfig, 0},
+		{kubevirtGroup, "VirtualMachine", readVirtualMachine, 0},
+		{kubevirtGroup, "VirtualMachineInstance", readVirtualMachineInstance, ends},
+		{kubevirtGroup, "VirtualMachineInstanceReplicaSet", readInstanceReplicaSet, 0},
+		{"pool.kubevirt.io", "VirtualMachinePool", readVirtualMachinePool, 0},
+	}
 }
 
 // builtIn reports whether Kubernetes defines the kind. The group of a custom resource has a dot in it.
@@ -97,6 +99,7 @@ func (s *source) read() {
 		s.err = fmt.Errorf("%s: %w", s.Where, err)
 		return
 	}
+	kinds := kinds()
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.group == group && k.name == s.Kind })
 	if i < 0 {
 		if !makesNoPods(group, s.Kind) {
@@ -106,8 +109,8 @@ func (s *source) read() {
 	}
 	s.Whole, s.Ended = kinds[i].traits&whole != 0, kinds[i].traits&ends != 0 && s.finished()
 	kinds[i].read(s)
-	if unset := s.object.unsetParameters(); unset != "" {
-		s.note("%s", unset)
+	if len(s.object.unset) > 0 {
+		s.note("%s", describeUnset(s.object.unset))
 	}
 }
 
@@ -126,7 +129,7 @@ func checkKind(header metav1.TypeMeta, group string) error {
 		return errors.New("apiVersion is missing; check its spelling")
 	}
 	custom := strings.Contains(group, ".")
-	for _, k := range kinds {
+	for _, k := range kinds() {
 		switch {
 		case !strings.EqualFold(k.name, strings.TrimSpace(header.Kind)):
 		case custom && k.group == group && k.name != header.Kind:

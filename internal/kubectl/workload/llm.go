@@ -10,18 +10,20 @@ import (
 
 const llmConfigKind = "LLMInferenceServiceConfig"
 
+const maxBaseRefs = 64
+
 // llmSpec is that of an LLMInferenceService, or of a config that one builds on.
 type llmSpec struct {
-	llmPart `json:",inline"`
-	Prefill *llmPart `json:"prefill,omitempty"`
+	LLMPart `json:",inline"`
+	Prefill *LLMPart `json:"prefill,omitempty"`
 	Router  struct {
-		Scheduler *llmPart `json:"scheduler,omitempty"`
+		Scheduler *LLMPart `json:"scheduler,omitempty"`
 	} `json:"router,omitzero"`
 	BaseRefs []reference `json:"baseRefs,omitempty"`
 }
 
-// llmPart is the pods of an LLMInferenceService that decode, prefill or route.
-type llmPart struct {
+// LLMPart is the pods of an LLMInferenceService that decode, prefill or route. A strategic merge sees only exported embedded types.
+type LLMPart struct {
 	Replicas *int32 `json:"replicas,omitempty"`
 	Scaling  struct {
 		MinReplicas *int32 `json:"minReplicas,omitempty"`
@@ -38,8 +40,8 @@ type llmPart struct {
 	Worker      *corev1.PodSpec   `json:"worker,omitempty"`
 }
 
-func (spec *llmSpec) parts() []*llmPart {
-	return slices.DeleteFunc([]*llmPart{&spec.llmPart, spec.Prefill, spec.Router.Scheduler}, func(part *llmPart) bool { return part == nil })
+func (spec *llmSpec) parts() []*LLMPart {
+	return slices.DeleteFunc([]*LLMPart{&spec.LLMPart, spec.Prefill, spec.Router.Scheduler}, func(part *LLMPart) bool { return part == nil })
 }
 
 func readLLMInferenceService(s *source) {
@@ -53,7 +55,7 @@ func readLLMInferenceService(s *source) {
 	if s.err != nil {
 		return
 	}
-	s.addLLMPart(&spec.llmPart, "spec", "", "workload")
+	s.addLLMPart(&spec.LLMPart, "spec", "", "workload")
 	if spec.Prefill != nil {
 		s.addLLMPart(spec.Prefill, "spec.prefill", "-prefill", "workload")
 	}
@@ -65,8 +67,12 @@ func readLLMInferenceService(s *source) {
 
 // withLLMConfigs lays each config over the one before, and the service over them all.
 func (s *source) withLLMConfigs(own *llmSpec) *llmSpec {
+	if len(own.BaseRefs) > maxBaseRefs {
+		s.fail("it has %d baseRefs, and at most %d are read", len(own.BaseRefs), maxBaseRefs)
+		return nil
+	}
 	var layers []*llmSpec
-	for _, ref := range own.BaseRefs[:min(len(own.BaseRefs), maxRemarks)] {
+	for _, ref := range own.BaseRefs {
 		configs := s.Definitions.LLMConfigs
 		// A config that the service's namespace lacks comes from KServe's, whose name varies.
 		elsewhere := slices.IndexFunc(configs, func(d definition[llmSpec]) bool { return d.Name == ref.Name })
@@ -78,17 +84,18 @@ func (s *source) withLLMConfigs(own *llmSpec) *llmSpec {
 	}
 	spec := &llmSpec{}
 	for _, layer := range append(layers, own) {
-		var err error
-		if spec, err = merge(spec, layer); err != nil {
+		merged, err := merge(spec, layer)
+		if err != nil {
 			s.fail("it cannot be merged with its baseRefs: %w", err)
 			return nil
 		}
+		spec = merged
 	}
 	return spec
 }
 
 // addLLMPart names the templates as KServe's component label does.
-func (s *source) addLLMPart(part *llmPart, path, suffix, role string) {
+func (s *source) addLLMPart(part *LLMPart, path, suffix, role string) {
 	replicas, elastic := s.count(path+".replicas", part.Replicas, 1), part.Scaling.MaxReplicas > 0
 	if elastic {
 		replicas = s.servingReplicas(path+".scaling", part.Scaling.MinReplicas, part.Scaling.MaxReplicas)
@@ -111,7 +118,7 @@ func (s *source) addLLMPart(part *llmPart, path, suffix, role string) {
 }
 
 // llmGroupSize is the number of pods that serve one replica.
-func (s *source) llmGroupSize(part *llmPart, path string) int {
+func (s *source) llmGroupSize(part *LLMPart, path string) int {
 	data, local := s.count(path+".data", part.Parallelism.Data, 0), s.count(path+".dataLocal", part.Parallelism.DataLocal, 0)
 	if data+local > 0 {
 		return max(data/max(local, 1), 1)

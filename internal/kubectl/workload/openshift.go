@@ -77,13 +77,14 @@ func (r *reader) process(template Object) ([]Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
+		used = slices.DeleteFunc(used, func(name string) bool { return !unset[name] })
 		objects, err := Objects([]yamlfile.Document{{Where: where, JSON: content}})
 		if err != nil {
-			return nil, err
+			return nil, withUnset(err, used)
 		}
 		for _, inner := range objects {
 			dropNulls(inner.Object)
-			inner.unset = slices.DeleteFunc(slices.Clone(used), func(name string) bool { return !unset[name] })
+			inner.unset = used
 			inner.SetNamespace(cmp.Or(inner.GetNamespace(), template.GetNamespace()))
 			all = append(all, inner)
 		}
@@ -127,10 +128,14 @@ func (r *reader) substitute(object map[string]any, values map[string]string) (co
 	return content, slices.Compact(used), err
 }
 
-// unsetParameters says which parameters of the object's Template had no value. It is empty if all had.
-func (o Object) unsetParameters() string {
-	if len(o.unset) == 0 {
-		return ""
+func describeUnset(parameters []string) string {
+	return "the template has no value for " + text.Some(parameters, 5) + ", so the name stands in for it; to give one, pipe in `oc process -p`"
+}
+
+// withUnset adds the parameters that had no value to an error, which they may have caused.
+func withUnset(err error, parameters []string) error {
+	if err == nil || len(parameters) == 0 {
+		return err
 	}
-	return "the template has no value for " + text.Some(o.unset, 5) + ", so the name stands in for it; to give one, pipe in `oc process -p`"
+	return fmt.Errorf("%w (%s)", err, describeUnset(parameters))
 }

@@ -43,12 +43,7 @@ func (s *source) fail(format string, args ...any) {
 }
 
 // keep takes an error that says where it is, or nil.
-func (s *source) keep(err error) {
-	if unset := s.object.unsetParameters(); err != nil && unset != "" {
-		err = fmt.Errorf("%w (%s)", err, unset)
-	}
-	s.err = cmp.Or(s.err, err)
-}
+func (s *source) keep(err error) { s.err = cmp.Or(s.err, withUnset(err, s.object.unset)) }
 
 func (s *source) note(format string, args ...any) { s.Notes = appendOnce(s.Notes, format, args...) }
 

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -81,7 +80,12 @@ func hasAmounts(list, want corev1.ResourceList) bool {
 }
 
 func hasLabels(all, want map[string]string) bool {
-	return labels.SelectorFromValidatedSet(want).Matches(labels.Set(all))
+	for key, value := range want {
+		if have, labelled := all[key]; !labelled || have != value {
+			return false
+		}
+	}
+	return true
 }
 
 func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {

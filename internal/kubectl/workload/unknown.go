@@ -36,14 +36,16 @@ func readUnknown(s *source) {
 		assumed = s.addLooseGuesses()
 	}
 	s.passedOver = len(assumed) == 0
+	if s.passedOver {
+		return
+	}
 	s.note("the rules of kind %s are not known, so it is assumed to run %s", s.Kind, text.Some(assumed, 10))
 }
 
 func (s *source) addLooseGuesses() (assumed []string) {
-	for _, f := range search(s.object.Object, func(part map[string]any) bool { return hasList(part, "containers") || asksForRoom(part) }) {
+	for _, f := range search(s.object.Object, func(part map[string]any) bool { return hasContainers(part) || asksForRoom(part) }) {
 		pod := &corev1.Pod{}
-		pod.Name = s.Name
-		if decodeValue(s.Where, loosePodSpec(f.part), &pod.Spec, inResources) == nil && validate(pod) == nil {
+		if decodeValue(s.Where, loosePodSpec(f.part), &pod.Spec, inResources) == nil {
 			assumed = append(assumed, s.addGuess(f, pod))
 		} else {
 			s.block("%s looks like a pod of kind %s, whose rules are not known, and cannot be read as one; give its pods as a manifest", f.path, s.Kind)
@@ -75,6 +77,9 @@ func (s *source) addGuess(f found, pod *corev1.Pod) string {
 			t.Replicas, basis = s.count(prefix(f.path)+"replicas", new(int32(max(min(replicas, 1<<31-1), -1))), 1), "by the replicas field beside it"
 		}
 	}
+	for i := range pod.Spec.Containers { // some operators name them
+		pod.Spec.Containers[i].Name = cmp.Or(pod.Spec.Containers[i].Name, fmt.Sprint("container-", i))
+	}
 	own, labels, live := ownedBy(s.Kind, s.Name), maps.Clone(pod.Labels), s.UID != ""
 	t.owns = func(other *corev1.Pod) bool {
 		return (own(other) || live && len(labels) > 0) && hasLabels(other.Labels, labels)
@@ -84,6 +89,15 @@ func (s *source) addGuess(f found, pod *corev1.Pod) string {
 }
 
 func isTemplate(part map[string]any) bool { return hasList(part, "spec", "containers") }
+
+// hasContainers tells a pod's containers from a list of names.
+func hasContainers(part map[string]any) bool {
+	containers, _ := part["containers"].([]any)
+	return slices.ContainsFunc(containers, func(item any) bool {
+		container, _ := item.(map[string]any)
+		return container["image"] != nil || asksForRoom(container)
+	})
+}
 
 func hasList(part map[string]any, path ...string) bool {
 	value, _, _ := unstructured.NestedFieldNoCopy(part, path...)
