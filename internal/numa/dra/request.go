@@ -19,7 +19,7 @@ type Claim struct {
 	*resourcev1.ResourceClaim
 }
 
-// ClaimsOf returns those of a pod's claims that exist. Get returns nil for a name that the pod's namespace lacks.
+// ClaimsOf returns those of a pod's claims that exist, in the order of its spec. Get returns nil for a name that the pod's namespace lacks.
 func ClaimsOf(pod *corev1.Pod, get func(name string) *resourcev1.ResourceClaim) []Claim {
 	var claims []Claim
 	add := func(ref string, name *string) {
@@ -31,10 +31,13 @@ func ClaimsOf(pod *corev1.Pod, get func(name string) *resourcev1.ResourceClaim) 
 		}
 	}
 	for _, ref := range pod.Spec.ResourceClaims {
-		add(ref.Name, ref.ResourceClaimName)
-	}
-	for _, generated := range pod.Status.ResourceClaimStatuses {
-		add(generated.Name, generated.ResourceClaimName)
+		name := ref.ResourceClaimName
+		for _, generated := range pod.Status.ResourceClaimStatuses {
+			if generated.Name == ref.Name {
+				name = generated.ResourceClaimName
+			}
+		}
+		add(ref.Name, name)
 	}
 	if extended := pod.Status.ExtendedResourceClaimStatus; extended != nil {
 		add("", &extended.ResourceClaimName)

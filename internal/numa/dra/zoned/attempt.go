@@ -95,12 +95,13 @@ func (a *Attempt) record(claims []*resourcev1.ResourceClaim, results []resourcev
 
 // allocateAligned tries the zones of the CPUs, and then wider sets if the pod asks for more devices than a zone has.
 func (a *Attempt) allocateAligned(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
-	requests := dra.Requests(a.Pod, a.Claims)
+	all := dra.Requests(a.Pod, a.Claims)
+	requests := slices.DeleteFunc(slices.Clone(all), func(r dra.Request) bool { return !slices.Contains(claims, r.Claim.ResourceClaim) })
 	results, err := a.allocateIn(ctx, node, claims, requests, 0)
 	if results != nil || err != nil {
 		return results, err
 	}
-	for _, extra := range a.widenings(requests) {
+	for _, extra := range a.widenings(all) {
 		if results, err = a.allocateIn(ctx, node, claims, requests, extra); results != nil || err != nil {
 			break
 		}
@@ -112,9 +113,11 @@ func (a *Attempt) allocateAligned(ctx context.Context, node *corev1.Node, claims
 func (a *Attempt) allocateIn(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim,
 	requests []dra.Request, extra numa.Mask,
 ) ([]resourcev1.AllocationResult, error) {
-	inventory := a.Zones.Inventory
-	c := confine(claims, requests, func(r *dra.Request) numa.Mask { return r.Zones(a.Zones.Pinning) | extra })
-	stock, err := inventory.allocator(ctx, node.Name, c.slicesFor(inventory, node.Name, a.Zones.Node))
+	c := a.Zones.confine(node.Name, claims, requests, func(r *dra.Request) numa.Mask { return r.Zones(a.Zones.Pinning) | extra })
+	if c.hopeless() {
+		return nil, nil
+	}
+	stock, err := a.Zones.Inventory.allocator(ctx, node.Name, c.slices)
 	if err != nil {
 		return nil, err
 	}

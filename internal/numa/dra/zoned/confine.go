@@ -10,110 +10,115 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 )
 
-// confinement is the allocator's input for requests that may use only some zones.
-// A device that lacks an attribute fails a constraint that matches it, so each set of zones has an attribute of its own.
+// confinement is the allocator's input for one node, and for requests that may use only some of its zones.
+//
+// Where all requests have the same zones, it is enough to leave out the other devices. Otherwise each set of zones gets an
+// attribute on its devices, and each request a constraint that matches it, which a device without the attribute fails.
 type confinement struct {
-	// claims are copies with those constraints.
+	inventory *Inventory
+	node      *dra.Node
+	reachable []*resourcev1.ResourceSlice
+	// sets are the distinct zones of the requests.
+	sets []numa.Mask
+	// marks is set if leaving out devices will not do.
+	marks bool
+
 	claims []*resourcev1.ResourceClaim
-	sets   []zoneSet
-	// total is set if no request is left alone.
-	total bool
+	slices []*resourcev1.ResourceSlice
 }
 
-type zoneSet struct {
-	zones     numa.Mask
-	attribute resourcev1.FullyQualifiedName
-}
+// zonesOf gives the zones that a request's devices may be in.
+type zonesOf func(*dra.Request) numa.Mask
 
-var marked = resourcev1.DeviceAttribute{BoolValue: new(true)}
-
-func confine(claims []*resourcev1.ResourceClaim, requests []dra.Request, zonesOf func(*dra.Request) numa.Mask) *confinement {
-	c := &confinement{total: true}
-	for _, claim := range claims {
-		confined := new(*claim)
-		constraints := slices.Clip(claim.Spec.Devices.Constraints)
-		for i := range requests {
-			if r := &requests[i]; r.Claim.UID == claim.UID {
-				constraints = append(constraints, resourcev1.DeviceConstraint{Requests: []string{r.Name}, MatchAttribute: c.attributeOf(zonesOf(r))})
-			}
+// confine takes the claims that are to be allocated, and their requests that follow the pod's CPUs.
+func (z *Zones) confine(node string, claims []*resourcev1.ResourceClaim, requests []dra.Request, zones zonesOf) *confinement {
+	c := &confinement{inventory: z.Inventory, node: z.Node, reachable: z.Inventory.reachable(node), claims: claims}
+	for i := range requests {
+		if set := zones(&requests[i]); !slices.Contains(c.sets, set) {
+			c.sets = append(c.sets, set)
 		}
-		confined.Spec.Devices.Constraints = constraints
-		c.claims = append(c.claims, confined)
-		c.total = c.total && len(constraints)-len(claim.Spec.Devices.Constraints) == alternativesOf(claim)
+	}
+	// An allocated device that is left out would give its counters back.
+	c.marks = len(c.sets) != 1 || len(requests) < alternativesOf(claims) || slices.ContainsFunc(c.reachable, consumesCounters)
+	if c.marks {
+		c.constrain(requests, zones)
+	}
+	for _, slice := range c.reachable {
+		c.slices = append(c.slices, c.copyOf(slice))
 	}
 	return c
 }
 
-func alternativesOf(claim *resourcev1.ResourceClaim) (count int) {
-	for _, request := range claim.Spec.Devices.Requests {
-		count += max(len(request.FirstAvailable), 1)
+func alternativesOf(claims []*resourcev1.ResourceClaim) (count int) {
+	for _, claim := range claims {
+		for _, request := range claim.Spec.Devices.Requests {
+			count += max(len(request.FirstAvailable), 1)
+		}
 	}
 	return count
 }
 
-func (c *confinement) attributeOf(zones numa.Mask) *resourcev1.FullyQualifiedName {
-	i := slices.IndexFunc(c.sets, func(set zoneSet) bool { return set.zones == zones })
-	if i < 0 {
-		i, c.sets = len(c.sets), append(c.sets, zoneSet{zones, resourcev1.FullyQualifiedName("nearside.dev/in" + zones.String())})
-	}
-	return new(c.sets[i].attribute)
-}
-
-// slicesFor returns marked copies of the slices that a node can reach.
-func (c *confinement) slicesFor(inventory *Inventory, name string, node *dra.Node) []*resourcev1.ResourceSlice {
-	reachable := inventory.reachable(name)
-	copies := make([]*resourcev1.ResourceSlice, len(reachable))
-	for i, slice := range reachable {
-		copies[i] = c.mark(inventory, slice, node)
-	}
-	return copies
-}
-
-func lacksPartOfPool(seen []*resourcev1.ResourceSlice, slice *resourcev1.ResourceSlice) bool {
-	missing := slice.Spec.Pool.ResourceSliceCount
-	for i := 0; i < len(seen) && missing > 0; i++ {
-		if other := &seen[i].Spec; other.Pool == slice.Spec.Pool && other.Driver == slice.Spec.Driver {
-			missing--
+func consumesCounters(slice *resourcev1.ResourceSlice) bool {
+	for i := range slice.Spec.Devices {
+		if len(slice.Spec.Devices[i].ConsumesCounters) > 0 {
+			return true
 		}
 	}
-	return missing > 0
+	return false
 }
 
-// mark copies a slice. It leaves out the devices that no request can use, which saves the allocator their selectors.
-// A device that consumes counters stays, as its allocation takes from those of the others.
-func (c *confinement) mark(inventory *Inventory, slice *resourcev1.ResourceSlice, node *dra.Node) *resourcev1.ResourceSlice {
+func attributeOf(zones numa.Mask) string { return "nearside.dev/in" + zones.String() }
+
+// constrain replaces the claims with copies that ask for each request's attribute.
+func (c *confinement) constrain(requests []dra.Request, zones zonesOf) {
+	c.claims = slices.Clone(c.claims)
+	for i, claim := range c.claims {
+		constraints := slices.Clip(claim.Spec.Devices.Constraints)
+		for _, r := range requests {
+			if r.Claim.UID == claim.UID {
+				attribute := resourcev1.FullyQualifiedName(attributeOf(zones(&r)))
+				constraints = append(constraints, resourcev1.DeviceConstraint{Requests: []string{r.Name}, MatchAttribute: &attribute})
+			}
+		}
+		c.claims[i] = new(*claim)
+		c.claims[i].Spec.Devices.Constraints = constraints
+	}
+}
+
+// copyOf returns the slice with its devices marked, or with only the free ones of the zones.
+func (c *confinement) copyOf(slice *resourcev1.ResourceSlice) *resourcev1.ResourceSlice {
 	copied := new(*slice)
 	copied.Spec.Devices = nil
 	for i := range slice.Spec.Devices {
 		device := &slice.Spec.Devices[i]
-		var attributes map[resourcev1.QualifiedName]resourcev1.DeviceAttribute
-		if !inventory.Taken(slice, device) {
-			attributes = c.attributesFor(device, node.ZoneOf(device))
-		}
+		zone := c.node.ZoneOf(device)
+		wanted := slices.ContainsFunc(c.sets, func(set numa.Mask) bool { return allows(set, zone) }) && !c.inventory.Taken(slice, device)
 		switch {
-		case attributes != nil:
-			device = new(*device)
-			device.Attributes = attributes
-		case c.total && len(device.ConsumesCounters) == 0:
-			continue
+		case wanted && c.marks:
+			copied.Spec.Devices = append(copied.Spec.Devices, c.marked(*device, zone))
+		case wanted || c.marks:
+			copied.Spec.Devices = append(copied.Spec.Devices, *device)
 		}
-		copied.Spec.Devices = append(copied.Spec.Devices, *device)
 	}
 	return copied
 }
 
-// attributesFor adds the attribute of each set that has the device's zone. It returns nil if none has. A device without a zone is in all.
-func (c *confinement) attributesFor(device *resourcev1.Device, zone int) map[resourcev1.QualifiedName]resourcev1.DeviceAttribute {
-	var attributes map[resourcev1.QualifiedName]resourcev1.DeviceAttribute
+func allows(zones numa.Mask, zone int) bool { return zone == dra.NoZone || zones.Has(zone) }
+
+// marked adds the attribute of each set that allows the device's zone.
+func (c *confinement) marked(device resourcev1.Device, zone int) resourcev1.Device {
+	attributes := make(map[resourcev1.QualifiedName]resourcev1.DeviceAttribute, len(device.Attributes)+len(c.sets))
+	maps.Copy(attributes, device.Attributes)
 	for _, set := range c.sets {
-		if zone != dra.NoZone && !set.zones.Has(zone) {
-			continue
+		if allows(set, zone) {
+			attributes[resourcev1.QualifiedName(attributeOf(set))] = resourcev1.DeviceAttribute{BoolValue: new(true)}
 		}
-		if attributes == nil {
-			attributes = make(map[resourcev1.QualifiedName]resourcev1.DeviceAttribute, len(device.Attributes)+len(c.sets))
-			maps.Copy(attributes, device.Attributes)
-		}
-		attributes[resourcev1.QualifiedName(set.attribute)] = marked
 	}
-	return attributes
+	device.Attributes = attributes
+	return device
+}
+
+// hopeless reports whether no device is left for the requests.
+func (c *confinement) hopeless() bool {
+	return !c.marks && !slices.ContainsFunc(c.slices, func(slice *resourcev1.ResourceSlice) bool { return len(slice.Spec.Devices) > 0 })
 }

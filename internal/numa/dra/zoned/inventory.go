@@ -1,12 +1,12 @@
 // Package zoned has Kubernetes' DRA allocator choose among the devices in given zones, and counts devices by zone.
 //
-// For each node, the allocator gets copies of the slices in which the devices of the wanted zones have
-// one more attribute, and copies of the claims with a constraint that asks for it. Selectors, the
-// claims' own constraints, prioritized lists, taints and counters so keep their meaning.
+// For each node, the allocator gets copies of the slices and claims in which a request cannot match the
+// devices of other zones. Selectors, constraints, prioritized lists, taints and counters keep their meaning.
 package zoned
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -25,6 +25,8 @@ const (
 	maxExpressions = 64
 	// maxMemberships is the number of pairs of a slice and a class for which the members are kept.
 	maxMemberships = 1 << 16
+	// maxNodes is the number of nodes for which the zones of the devices are kept.
+	maxNodes = 1 << 14
 )
 
 // Catalog is what inventories have in common: the classes, and what is known of their selectors. It is safe for concurrent use.
@@ -32,13 +34,17 @@ type Catalog struct {
 	classes     structured.DeviceClassLister
 	features    structured.Features
 	expressions *cel.Cache
-	memberships *lru.Cache
+	// memberships has the names of devices by membership, and nodes has a readNode by its name.
+	memberships, nodes *lru.Cache
 }
 
 // NewCatalog returns a catalog whose allocator has the features.
 func NewCatalog(classes structured.DeviceClassLister, features structured.Features) *Catalog {
 	language := cel.Features{EnableConsumableCapacity: features.ConsumableCapacity, EnableListTypeAttributes: features.ListTypeAttributes}
-	return &Catalog{classes: classes, features: features, expressions: cel.NewCache(maxExpressions, language), memberships: lru.New(maxMemberships)}
+	return &Catalog{
+		classes: classes, features: features, expressions: cel.NewCache(maxExpressions, language),
+		memberships: lru.New(maxMemberships), nodes: lru.New(maxNodes),
+	}
 }
 
 // Inventory is the cluster's devices at one moment, and which of them are allocated. It is immutable.
@@ -103,9 +109,35 @@ func (i *Inventory) allocator(ctx context.Context, node string, reachable []*res
 	return structured.NewAllocator(ctx, i.catalog.features, i.allocated, i.catalog.classes, all, i.catalog.expressions)
 }
 
-// Node returns the devices that are in a node.
+func lacksPartOfPool(seen []*resourcev1.ResourceSlice, slice *resourcev1.ResourceSlice) bool {
+	missing := slice.Spec.Pool.ResourceSliceCount
+	for i := 0; i < len(seen) && missing > 0; i++ {
+		if other := &seen[i].Spec; other.Pool == slice.Spec.Pool && other.Driver == slice.Spec.Driver {
+			missing--
+		}
+	}
+	return missing > 0
+}
+
+// readNode is a node's devices, with the slices that they were read from.
+type readNode struct {
+	*dra.Node
+	slices sets.Set[*resourcev1.ResourceSlice]
+}
+
+// Node returns the devices that are in a node, which must not be changed.
+// Their attributes are read again only if a slice has been replaced, as that takes most of the time of a search.
 func (i *Inventory) Node(name string, geometry numa.Geometry) *dra.Node {
-	return dra.NewNode(name, geometry, i.reachable(name))
+	reachable := i.reachable(name)
+	if kept, found := i.catalog.nodes.Get(name); found {
+		read := kept.(readNode)
+		if len(read.slices) == len(reachable) && read.slices.HasAll(reachable...) && reflect.DeepEqual(read.Geometry, geometry) {
+			return read.Node
+		}
+	}
+	node := dra.NewNode(name, geometry, reachable)
+	i.catalog.nodes.Add(name, readNode{node, sets.New(reachable...)})
+	return node
 }
 
 // reachable returns the slices that a node may have devices of. The caller must not change them.
