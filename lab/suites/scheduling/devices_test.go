@@ -275,6 +275,20 @@ var _ = Describe("DRA devices", Label("dra"), func() {
 		Expect(current(ctx, pinned("cpus", "", 7).onAnyOf(strict, restricted).run(ctx))).To(HaveField("Spec.NodeName", restricted))
 	})
 
+	It("keep their zone for a pod that has evicted there", func(ctx SpecContext) {
+		publish(ctx, strict, gpus(1, 0))
+		quick, slow := pinned("quick", strict, 4).run(ctx), pinned("slow", strict, 4).timed("stop-in", "1h").run(ctx)
+		high := pinned("high", strict, 8).withGPU(ctx).urgent().aligned(required).create(ctx)
+		eventually(ctx, quick).Should(beGone())
+		eventually(ctx, slow).Should(Equal("terminating"))
+		Eventually(func() (*corev1.Pod, error) { return current(ctx, high) }).Should(HaveField("Status.NominatedNodeName", strict))
+		small := pinned("small", strict, 4).create(ctx)
+		eventually(ctx, small).Should(waitWith("keep their NUMA zones for a nominated pod"))
+		remove(ctx, slow, client.GracePeriodSeconds(0))
+		expectIn(ctx, strict, high, 0, 0)
+		eventually(ctx, small).Should(beRunning())
+	})
+
 	It("make an annotated pod evict in their zone, and one that only prefers alignment evict nobody", func(ctx SpecContext) {
 		publish(ctx, strict, gpus(2, 0))
 		low := []*corev1.Pod{pinned("low-0", strict, 4).run(ctx), pinned("low-1", strict, 4).run(ctx)}

@@ -6,6 +6,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // classResources lists the pod's resources that name a DeviceClass, explicitly or implicitly.
@@ -40,4 +41,17 @@ func (c *cycle) requestOn(node fwk.NodeInfo) *ledger.Request {
 		return c.withoutDRA
 	}
 	return &c.Request
+}
+
+// keepingItsZones ties a nominated pod that waits for aligned DRA devices to the zones that its victims are freeing.
+// Room in another zone would be of no use to it.
+func (p *Plugin) keepingItsZones(nominee *corev1.Pod, shape *numa.Pod, node string) *numa.Pod {
+	if shape.Alignment() == "" || len(nominee.Spec.ResourceClaims) == 0 && len(p.classResources(nominee)) == 0 {
+		return shape
+	}
+	freed := p.cache.ViewWithout(node, p.cache.Terminating(node)).State
+	if freed == nil {
+		return shape
+	}
+	return shape.PinnedTo(freed.Pinning(shape))
 }

@@ -112,12 +112,12 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 func (p *Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return p }
 
 // AddPod is called for a nominated pod, and for a possible victim that is put back.
-func (*Plugin) AddPod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, added fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+func (p *Plugin) AddPod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, added fwk.PodInfo, node fwk.NodeInfo) *fwk.Status {
 	c, pod := cycleOf(state), added.GetPod()
 	if i := slices.Index(c.evicted, pod.UID); i >= 0 {
 		c.evicted = slices.Delete(c.evicted, i, i+1)
 	} else if shape := numa.NewPod(pod); !shape.Indifferent() {
-		c.nominees = append(c.nominees, shape)
+		c.nominees = append(c.nominees, p.keepingItsZones(pod, shape, node.Node().Name))
 	}
 	return nil
 }
