@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
@@ -74,35 +73,8 @@ func (p *pool) configMap(namespace string, excludes []v1.PodPattern) *corev1.Con
 	return config
 }
 
-// kubeletRequestOfMCP finds the KubeletConfig that a pool's machines get. Each becomes a whole file
-// in a MachineConfig for the pool that it selects. Those of worker are merged first and the others
-// by name, and the last file replaces the ones before it. Configs are sorted by precedence.
-func kubeletRequestOfMCP(mcp *mcov1.MachineConfigPool, all []mcov1.MachineConfigPool, configs []mcov1.KubeletConfig) *kubeletRequest {
-	var ofWorker, ofOthers *kubeletRequest
-	takes := machinepool.Selector(mcp.Spec.MachineConfigSelector)
-	for i := range all {
-		from := &all[i]
-		if from != mcp && !takes.Matches(labels.Set{machinepool.RoleLabel: from.Name}) {
-			continue
-		}
-		request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool {
-			return machinepool.Selector(config.Spec.MachineConfigPoolSelector).Matches(labels.Set(from.Labels))
-		})
-		if from.Name == machinepool.Worker {
-			ofWorker = request
-		} else {
-			ofOthers = cmp.Or(request, ofOthers)
-		}
-	}
-	// The file that carries the cluster's feature gates is a whole one too, and so hides worker's.
-	if mcp.Name != machinepool.Worker && lists(mcp.Spec.Configuration, "98-"+mcp.Name+"-generated-kubelet") {
-		return ofOthers
-	}
-	return cmp.Or(ofOthers, ofWorker)
-}
-
 func kubeletRequestOfNodePool(name string, configs []mcov1.KubeletConfig) *kubeletRequest {
-	request := lastRequest(configs, func(config *mcov1.KubeletConfig) bool { return config.Labels[machinepool.NodePoolLabel] == name })
+	request := parseKubeletConfig(machinepool.KubeletConfigOfNodePool(name, configs))
 	// The PerformanceProfile is in the management cluster, so only the name tells of it.
 	if request != nil && strings.HasPrefix(request.source.Name, profilePrefix) {
 		request.profile = strings.TrimPrefix(request.source.Name, profilePrefix)
@@ -110,17 +82,11 @@ func kubeletRequestOfNodePool(name string, configs []mcov1.KubeletConfig) *kubel
 	return request
 }
 
-func lastRequest(configs []mcov1.KubeletConfig, applies func(*mcov1.KubeletConfig) bool) *kubeletRequest {
-	for i := range slices.Backward(configs) {
-		if applies(&configs[i]) {
-			return parseKubeletConfig(&configs[i])
-		}
-	}
-	return nil
-}
-
-// parseKubeletConfig gives the defaults for one that sets only logLevel: it wins its pool all the same.
+// parseKubeletConfig gives the defaults for one that sets only logLevel: it wins its pool all the same. It returns nil for nil.
 func parseKubeletConfig(config *mcov1.KubeletConfig) *kubeletRequest {
+	if config == nil {
+		return nil
+	}
 	request := &kubeletRequest{source: config}
 	for _, owner := range config.OwnerReferences {
 		if owner.Kind == "PerformanceProfile" {
@@ -150,17 +116,8 @@ func listKubeletConfigs(ctx context.Context, cli client.Reader, on platform.Plat
 	if err != nil {
 		return nil, fmt.Errorf("listing kubelet configurations: %w", err)
 	}
-	slices.SortFunc(list.Items, byKubeletPrecedence)
+	slices.SortFunc(list.Items, machinepool.ByPrecedence)
 	return list.Items, nil
-}
-
-// byKubeletPrecedence puts last the one that wins a pool, whose MachineConfig has the highest suffix.
-func byKubeletPrecedence(a, b mcov1.KubeletConfig) int {
-	suffix := func(config *mcov1.KubeletConfig) int {
-		n, _ := strconv.Atoi(config.Annotations["machineconfiguration.openshift.io/mc-name-suffix"])
-		return n
-	}
-	return cmp.Or(cmp.Compare(suffix(&a), suffix(&b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byName(&a, &b))
 }
 
 func listHostedKubeletConfigs(ctx context.Context, cli client.Reader) ([]mcov1.KubeletConfig, error) {

@@ -26,7 +26,7 @@ func (l *layout) findMachinePools(on platform.Platform, configs []mcov1.KubeletC
 	known := map[string]*machinePool{"": {}}
 	for i := range l.mcps {
 		mcp := &l.mcps[i]
-		known[mcp.Name] = &machinePool{name: mcp.Name, mcp: mcp, kubelet: kubeletRequestOfMCP(mcp, l.mcps, configs)}
+		known[mcp.Name] = &machinePool{name: mcp.Name, mcp: mcp, kubelet: parseKubeletConfig(machinepool.KubeletConfigOf(mcp, l.mcps, configs))}
 	}
 	named := func(name string) *machinePool {
 		if known[name] == nil {
@@ -87,9 +87,4 @@ func mcpCondition(mcp *mcov1.MachineConfigPool, conditionType mcov1.MachineConfi
 
 func isDegraded(mcp *mcov1.MachineConfigPool) bool {
 	return mcpCondition(mcp, mcov1.MachineConfigPoolDegraded).Status == corev1.ConditionTrue
-}
-
-// lists reports whether a pool's rendered configuration was made from a MachineConfig.
-func lists(rendered mcov1.MachineConfigPoolStatusConfiguration, machineConfig string) bool {
-	return slices.ContainsFunc(rendered.Source, func(source corev1.ObjectReference) bool { return source.Name == machineConfig })
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/manifests"
 )
 
@@ -21,7 +22,7 @@ func IsMachineConfigPoolUpdated(instanceName string, mcp *mcov1.MachineConfigPoo
 }
 
 func isUpdatedWith(mcp *mcov1.MachineConfigPool, machineConfig string) bool {
-	return lists(mcp.Status.Configuration, machineConfig) && mcpCondition(mcp, mcov1.MachineConfigPoolUpdated).Status != corev1.ConditionFalse
+	return machinepool.Lists(mcp.Status.Configuration, machineConfig) && mcpCondition(mcp, mcov1.MachineConfigPoolUpdated).Status != corev1.ConditionFalse
 }
 
 func (p *pool) wantsPolicy() bool {
@@ -38,7 +39,7 @@ func (p *pool) hasPolicy(instance string, running *appsv1.DaemonSet) bool {
 	}
 	name := manifests.MachineConfigName(instance, p.name)
 	if running != nil && manifests.UsesCustomPolicy(running) {
-		return slices.ContainsFunc(p.machinePools, func(m *machinePool) bool { return m.mcp != nil && lists(m.mcp.Status.Configuration, name) })
+		return slices.ContainsFunc(p.machinePools, func(m *machinePool) bool { return m.mcp != nil && machinepool.Lists(m.mcp.Status.Configuration, name) })
 	}
 	lacksIt := func(m *machinePool) bool { return m.mcp == nil || !isUpdatedWith(m.mcp, name) }
 	return IsMachineConfigPoolUpdated(instance, p.mcp) && !slices.ContainsFunc(p.machinePools, lacksIt)
@@ -62,7 +63,7 @@ func (p *pool) awaitMachines(instance string, policy *policyConfig, hasPolicy bo
 		case m.mcp == nil || m.mcp.Spec.Paused:
 		case p.wantsPolicy() && !isUpdatedWith(m.mcp, name):
 			errs = append(errs, awaitMCP(m.mcp, "install", name))
-		case !p.wantsPolicy() && lists(m.mcp.Status.Configuration, name):
+		case !p.wantsPolicy() && machinepool.Lists(m.mcp.Status.Configuration, name):
 			errs = append(errs, awaitMCP(m.mcp, "remove", name))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -29,6 +30,7 @@ var keptAnnotations = []string{
 	"machineconfiguration.openshift.io/state",
 	"machineconfiguration.openshift.io/currentConfig",
 	"machineconfiguration.openshift.io/desiredConfig",
+	machinepool.SuffixAnnotation,
 	"openshift.io/scc",
 }
 
