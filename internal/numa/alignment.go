@@ -73,6 +73,13 @@ func (p *Pod) Unconstrained() *Pod {
 	return &plain
 }
 
+// Asking returns the pod as it would be with that value of the annotation.
+func (p *Pod) Asking(alignment Alignment) *Pod {
+	asking := *p
+	asking.constraints = constraints{alignment: alignment}
+	return &asking
+}
+
 // whyNeverAligned is empty unless the pod asks for alignment that this kubelet gives it in no state.
 func (m *machine) whyNeverAligned(p *Pod) string {
 	switch {

@@ -230,7 +230,9 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 	}
 	s.nodes[i] = before.with(q, s.uidOf(len(s.Placed)))
 	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
-		view.State = s.asReported(view.State)
+		var sampled bool
+		view.State, sampled = asReported(view.State)
+		s.Sampled = s.Sampled || sampled
 	}
 	count := func(delta int) {
 		r.Count -= delta
@@ -269,13 +271,12 @@ func (s *search) attempt(try func() bool) bool {
 }
 
 // asReported does what the node's next reports would: init containers end, and the possible states grow few again.
-func (s *search) asReported(state *numa.Node) *numa.Node {
+func asReported(state *numa.Node) (after *numa.Node, sampled bool) {
 	state = state.Started()
 	if state.States() > numa.MaxStates/8 || state.Overflowed() || state.Estimated() {
-		s.Sampled = true
-		return state.Example()
+		return state.Example(), true
 	}
-	return state
+	return state, false
 }
 
 // local reports whether each pod that is still to be placed can close only its own node to the replicas.

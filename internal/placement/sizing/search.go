@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// searchWork is the work after which the search keeps what it has. It is a few seconds.
+	// searchWork limits the work on a cheaper size, and again that on fewer steps. It is a second or two.
 	searchWork = 20_000_000
 	// maxSwap is the most cheaper nodes that are tried in place of one.
 	maxSwap = 16
@@ -59,13 +59,14 @@ func (p *planner) search() (candidate, *failure) {
 		if best == nil || p.cheaper(found.size, best.size) || found.proven && !best.proven && !p.cheaper(best.size, found.size) {
 			best = &found
 		}
-		if best.proven && p.cost(best.size) <= p.bound.cost || p.work > searchWork {
+		if best.proven && p.cost(best.size) <= p.bound.cost {
 			break
 		}
 	}
 	if best == nil {
 		return candidate{}, firstFailure
 	}
+	p.work = 0
 	for better := best; better != nil; better = p.improve(*best) {
 		best = better
 	}

@@ -76,6 +76,18 @@ type Plan struct {
 	Unplaced []Unplaced
 }
 
+// Cover gives the plan at least the nodes of another, for workloads that take the place of some of its own later on.
+// Those come among pods that are there already, so no proof covers them.
+func (p *Plan) Cover(other *Plan) {
+	for g, nodes := range other.Nodes {
+		if nodes > p.Nodes[g] {
+			p.Nodes[g], p.Spare[g], p.Example[g], p.Least = nodes, other.Spare[g], other.Example[g], false
+		}
+		p.ByTotals[g] = max(p.ByTotals[g], other.ByTotals[g])
+	}
+	p.Proven, p.Unplaced = false, append(p.Unplaced, other.Unplaced...)
+}
+
 // Unplaced is a pod for which no size was found.
 type Unplaced struct {
 	Query *placement.Query
@@ -127,7 +139,7 @@ func (p *planner) solve(plan *Plan) ([]Unplaced, error) {
 	if failed != nil {
 		return p.unplaced(failed), nil
 	}
-	plan.Nodes, plan.LowerBound, plan.Least = withSpare.size, p.bound.floor, p.cost(best.size) <= p.bound.cost
+	plan.Nodes, plan.LowerBound, plan.Least = slices.Clone(withSpare.size), p.bound.floor, p.cost(best.size) <= p.bound.cost
 	for g, nodes := range withSpare.size {
 		plan.Spare = append(plan.Spare, nodes-best.size[g])
 	}
@@ -139,7 +151,7 @@ func (p *planner) solve(plan *Plan) ([]Unplaced, error) {
 	if len(steps) > 1 {
 		plan.AtRisk = p.atRisk(best.size, withSpare.size)
 	}
-	plan.Example, plan.ByTotals = p.example(withSpare.size, best.steps), p.byTotals(best)
+	plan.Example, plan.ByTotals = p.example(withSpare.size, best.steps), slices.Clone(p.byTotals(best))
 	return nil, nil
 }
 
@@ -155,7 +167,7 @@ func (p *planner) addSpare(best candidate) (candidate, *failure) {
 	return p.grow(larger, best.steps)
 }
 
-// byTotals is the cheapest part of the plan that has room by node totals.
+// byTotals is the cheapest size, of the plan's groups, that has room by node totals.
 func (p *planner) byTotals(best candidate) size {
 	unaligned := *p.request
 	unaligned.Daemons = nil
@@ -164,10 +176,16 @@ func (p *planner) byTotals(best candidate) size {
 	}
 	totals := p.withTotalsOnly(&unaligned)
 	totals.bound = totals.lowerBound(best.size)
-	if slices.ContainsFunc(p.classes, func(c *class) bool { return c.dependent }) {
-		return totals.shrink(best).size // the bound knows nothing of affinity and spread
+	// The bound knows nothing of affinity and spread, so the workloads that have to do with those are checked by themselves.
+	related := func(c *class) bool { return c.dependent || len(c.watchers) > 0 }
+	var steps []step
+	for _, st := range best.steps {
+		steps = append(steps, slices.DeleteFunc(slices.Clone(st), func(u *unit) bool { return !slices.ContainsFunc(u.classes, related) }))
 	}
-	return totals.bound.size
+	if found, failed := totals.grow(totals.bound.size, steps); failed == nil && p.cost(found.size) < p.cost(best.size) {
+		return found.size
+	}
+	return best.size
 }
 
 func totalsOnly(q *placement.Query) *placement.Query {
