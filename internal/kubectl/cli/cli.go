@@ -18,6 +18,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/internal/version"
@@ -61,6 +62,8 @@ type app struct {
 	from string
 	// fleet is the fleet file, if its machines are to stand for the cluster.
 	fleet string
+	// machines, if not nil, take the place of those that the fleet file has.
+	machines machine.Fleet
 }
 
 func (a *app) root() *cobra.Command {
@@ -87,6 +90,7 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 		a.takeSource(cmd)
 		root.AddCommand(cmd)
 	}
+	root.AddCommand(a.plan(), a.whatIf())
 	root.AddCommand(
 		a.moduleCommand("enable", "Turn a module on: bind its role, and add it to the manager's MODULES", true),
 		a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false))

@@ -54,6 +54,9 @@ func (a *app) readFleet() (machine.Fleet, error) {
 }
 
 func (a *app) fleetSnapshot() (*snapshot.Snapshot, error) {
+	if a.machines != nil {
+		return snapshot.OfFleet(a.machines, a.Now())
+	}
 	fleet, err := a.readFleet()
 	if err != nil {
 		return nil, err
