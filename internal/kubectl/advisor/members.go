@@ -20,7 +20,9 @@ import (
 func (c *Cluster) FromFile(w workload.Workload) Subject {
 	members := c.membersOf(&w)
 	if w.Kind == "Pod" && len(members) == 1 && members[0].UID == w.UID && members[0].current {
-		return subjectOf(members[0].Pod)
+		s := subjectOf(members[0].Pod)
+		s.notes = w.Notes
+		return s
 	}
 	var steps []Subject
 	for _, templates := range groupBy(w.Templates, func(t workload.Template) int { return t.Step }) {

@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/text"
@@ -38,12 +40,37 @@ func (a *app) completeFlags(root *cobra.Command) {
 	})
 }
 
-func (a *app) completePods(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completePods(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	namespace, _, err := a.namespace()
-	if err != nil || len(args) > 0 {
+	if err != nil {
 		return matching(nil, typed)
 	}
+	if kind, _, qualified := strings.Cut(typed, "/"); qualified {
+		return matching(a.qualifiedNames(cmd.Context(), kind, namespace), typed)
+	}
 	return matching(a.names(cmd.Context(), "pods", namespace), typed)
+}
+
+// qualifiedNames lists the objects of a kind as KIND/NAME.
+func (a *app) qualifiedNames(ctx context.Context, kind, namespace string) []string {
+	config, err := a.restConfig()
+	if err != nil || a.offline() {
+		return nil
+	}
+	config.Timeout = completionTimeout
+	f, err := finderFor(config)
+	if err != nil {
+		return nil
+	}
+	mapping, err := f.mapping(kind)
+	if err != nil {
+		return nil
+	}
+	names := listNames(ctx, config, mapping.Resource, namespace)
+	for i := range names {
+		names[i] = kind + "/" + names[i]
+	}
+	return names
 }
 
 func (a *app) completeNodes(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -69,11 +96,15 @@ func (a *app) names(ctx context.Context, resource, namespace string) []string {
 		return nil
 	}
 	config.Timeout = completionTimeout
+	return listNames(ctx, config, corev1.SchemeGroupVersion.WithResource(resource), namespace)
+}
+
+func listNames(ctx context.Context, config *rest.Config, resource schema.GroupVersionResource, namespace string) []string {
 	client, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil
 	}
-	list, err := client.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
@@ -155,14 +156,18 @@ func (a *app) newFinder() func() (*finder, error) {
 		if err != nil {
 			return nil, err
 		}
-		kinds, err := discovery.NewDiscoveryClientForConfig(config)
-		if err != nil {
-			return nil, err
-		}
-		cached := memory.NewMemCacheClient(kinds)
-		client, err := dynamic.NewForConfig(config)
-		return &finder{restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil), client}, err
+		return finderFor(config)
 	})
+}
+
+func finderFor(config *rest.Config) (*finder, error) {
+	kinds, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(kinds)
+	client, err := dynamic.NewForConfig(config)
+	return &finder{restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil), client}, err
 }
 
 // mapping takes a resource or its short name, with a group, or a version and a group, if they are needed.

@@ -3,10 +3,10 @@ package workload
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -93,22 +93,32 @@ func groupOf(object Object) string {
 	return object.GroupVersionKind().Group
 }
 
+// kindOf returns nil for a kind whose rules are not known.
+func kindOf(object Object) *kind {
+	group, name := groupOf(object), object.GetKind()
+	for _, k := range kinds() {
+		if k.group == group && k.name == name {
+			return &k
+		}
+	}
+	return nil
+}
+
 func (s *source) read() {
 	group := groupOf(s.object)
 	if err := checkKind(metav1.TypeMeta{APIVersion: s.object.GetAPIVersion(), Kind: s.Kind}, group); err != nil {
 		s.err = fmt.Errorf("%s: %w", s.Where, err)
 		return
 	}
-	kinds := kinds()
-	i := slices.IndexFunc(kinds, func(k kind) bool { return k.group == group && k.name == s.Kind })
-	if i < 0 {
+	k := kindOf(s.object)
+	if k == nil {
 		if !makesNoPods(group, s.Kind) {
 			readUnknown(s)
 		}
 		return
 	}
-	s.Whole, s.Ended = kinds[i].traits&whole != 0, kinds[i].traits&ends != 0 && s.finished()
-	kinds[i].read(s)
+	s.Whole, s.Ended = k.traits&whole != 0, k.traits&ends != 0 && s.finished()
+	k.read(s)
 	if len(s.object.unset) > 0 {
 		s.note("%s", describeUnset(s.object.unset))
 	}
@@ -129,7 +139,7 @@ func checkKind(header metav1.TypeMeta, group string) error {
 		return errors.New("apiVersion is missing; check its spelling")
 	}
 	custom := strings.Contains(group, ".")
-	for _, k := range kinds() {
+	for _, k := range append(kinds(), kind{group: templateGroup, name: "Template"}) {
 		switch {
 		case !strings.EqualFold(k.name, strings.TrimSpace(header.Kind)):
 		case custom && k.group == group && k.name != header.Kind:
@@ -138,7 +148,8 @@ func checkKind(header metav1.TypeMeta, group string) error {
 			return fmt.Errorf("there is no kind %.60q in %.60q; write apiVersion: %s and kind: %s", header.Kind, header.APIVersion, k.apiVersion(), k.name)
 		}
 	}
-	if !custom && !scheme.Scheme.Recognizes(header.GroupVersionKind()) {
+	malformed := len(validation.IsDNS1035Label(strings.ToLower(header.Kind))) > 0
+	if malformed || !custom && !scheme.Scheme.Recognizes(header.GroupVersionKind()) {
 		return errNoKind(header)
 	}
 	return nil

@@ -132,6 +132,8 @@ var _ = DescribeTable("a workload is refused",
 	Entry(nil, kubeflow, "PyTorchJob", "spec: {pytorchReplicaSpecs: {Worker: {template: {spec: {nodeSelecter: {}}}}}}", "nodeSelecter"),
 	Entry(nil, kubeflow, "PyTorchJob", "spec: {tfReplicaSpecs: {}}", "spec.pytorchReplicaSpecs is missing"),
 	Entry(nil, kubeflow, "PytorchJob", "spec: {}", "write kind: PyTorchJob"),
+	Entry(nil, kubeflow, "PyTorchJob.", "spec: {}", `there is no kind "PyTorchJob."`),
+	Entry(nil, "template.openshift.io/v1", "TEMPLATE", "objects: []", "write kind: Template"),
 	Entry(nil, argo, "Workflow", "spec: {entrypoint: mian, templates: [{name: main, container: {}}]}", `there is no template "mian"`),
 	Entry(nil, kubevirt, "VirtualMachineInstance", "spec: {domain: {cpu: {cores: 2}}}", "set spec.domain.memory.guest"),
 	Entry(nil, kubevirt, "VirtualMachineInstance", "spec: {domain: {memory: {guest: 1Gi}, cpu: {isolateEmulatorThread: true}}}", "needs dedicatedCpuPlacement"),
@@ -198,6 +200,14 @@ var _ = Describe("reading", func() {
 		} {
 			Expect(limitsOf(one(text).Templates[0])).To(Equal(map[string]string{"memory": "1Gi"}))
 		}
+	})
+
+	It("counts a pod once where its controllers are listed too", func() {
+		listed := func(apiVersion, kind, uid, owner, rest string) string {
+			return strings.Replace(object(apiVersion, kind, rest), "name: du", fmt.Sprintf("name: du, uid: %s, ownerReferences: [{uid: %s, controller: true}]", uid, owner), 1)
+		}
+		Expect(one(listed("v1", "Pod", "c", "b", "spec: {containers: [{name: a}]}"), listed("apps/v1", "ReplicaSet", "b", "a", "spec: {template: $T}"),
+			listed("apps/v1", "Deployment", "a", "elsewhere", "spec: {template: $T}"))).To(HaveField("Kind", "Deployment"))
 	})
 
 	It("takes an autoscaler's minimum", func() {

@@ -4,6 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/text/limits"
 )
@@ -46,7 +50,22 @@ func (r *reader) prepare(objects []Object) error {
 			return fmt.Errorf("%s: %w", object.Where, errTooManyObjects)
 		}
 	}
+	r.dropDependents()
 	return r.index()
+}
+
+// dropDependents leaves out the objects whose controller is among them, as in the output of `kubectl get all`. It counts their pods.
+func (r *reader) dropDependents() {
+	workloads := map[types.UID]bool{}
+	for _, object := range r.objects {
+		if uid := object.GetUID(); uid != "" {
+			workloads[uid] = kindOf(object) != nil
+		}
+	}
+	r.objects = slices.DeleteFunc(r.objects, func(object Object) bool {
+		owner := metav1.GetControllerOf(object)
+		return owner != nil && owner.UID != object.GetUID() && workloads[owner.UID]
+	})
 }
 
 func (r *reader) index() error {
