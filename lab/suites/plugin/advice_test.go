@@ -144,16 +144,20 @@ var _ = Describe("following a remedy gets the pod running", func() {
 // follow carries a plan out. It evicts, so that the API server itself holds it to the disruption budgets.
 func follow(plan answer.Plan) {
 	GinkgoHelper()
-	cordon(plan.Node, true)
-	DeferCleanup(cordon, plan.Node, false)
+	for _, name := range plan.Cordon {
+		cordon(name, true)
+		DeferCleanup(cordon, name, false)
+	}
 	for _, move := range plan.Moves {
 		victim := &corev1.Pod{}
 		Expect(lab.Client.Get(ctx, client.ObjectKey{Namespace: move.Pod.Namespace, Name: move.Pod.Name}, victim)).To(Succeed())
 		Expect(lab.Client.SubResource("eviction").Create(ctx, victim, &policyv1.Eviction{})).To(Succeed())
 		Eventually(pods).WithArguments(client.MatchingFields{"metadata.name": victim.Name}).Should(BeEmpty())
-		await(victim.Labels["app"], map[bool]string{false: "Running", true: "Unschedulable"}[move.To == plan.Node])
+		await(victim.Labels["app"], map[bool]string{false: "Running", true: "Unschedulable"}[move.To == move.From])
 	}
-	cordon(plan.Node, false)
+	for _, name := range plan.Cordon {
+		cordon(name, false)
+	}
 }
 
 var _ = Describe("following a defrag plan gets the pod running", func() {

@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,8 +88,8 @@ var _ = AfterEach(func() {
 })
 
 func emptyNodes() {
-	for _, kind := range []client.Object{&appsv1.ReplicaSet{}, &corev1.ResourceQuota{}} {
-		Expect(lab.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace))).To(Succeed())
+	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &batchv1.Job{}, &corev1.ResourceQuota{}} {
+		Expect(lab.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace), client.PropagationPolicy(metav1.DeletePropagationBackground))).To(Succeed())
 	}
 	Eventually(func() []corev1.Pod {
 		Expect(lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.GracePeriodSeconds(0))).To(Succeed())
