@@ -3,6 +3,7 @@ package gangs
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -118,8 +119,19 @@ func matters(old, pod *corev1.Pod) bool {
 		!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) {
 		return true
 	}
-	return pod.Spec.NodeName == "" &&
-		(!reflect.DeepEqual(&old.Spec, &pod.Spec) || !reflect.DeepEqual(old.Status.ResourceClaimStatuses, pod.Status.ResourceClaimStatuses))
+	return pod.Spec.NodeName == "" && (!reflect.DeepEqual(&old.Spec, &pod.Spec) ||
+		!reflect.DeepEqual(old.Status.ResourceClaimStatuses, pod.Status.ResourceClaimStatuses) ||
+		!slices.Equal(othersConditions(old), othersConditions(pod)))
+}
+
+// othersConditions sums up the conditions that the scheduler does not write.
+func othersConditions(pod *corev1.Pod) (conditions []corev1.PodCondition) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type != corev1.PodScheduled {
+			conditions = append(conditions, corev1.PodCondition{Type: c.Type, Status: c.Status})
+		}
+	}
+	return conditions
 }
 
 func (c *Coordinator) forget(pod *corev1.Pod) {
