@@ -23,6 +23,9 @@ const (
 	TaskAnnotation = "volcano.sh/task-spec"
 )
 
+// PlanAnnotation is stored with the binding of a gang's first pod. It lists the others, each as UID=node.
+const PlanAnnotation = "nearside.dev/gang-plan"
+
 // Labels are the labels that make a pod a member of a gang.
 var Labels = []string{NameLabel, MinimumLabel, CoschedulingLabel}
 

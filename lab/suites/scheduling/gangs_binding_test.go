@@ -17,6 +17,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -77,8 +78,21 @@ var _ = Describe("Binding a gang", func() {
 		Eventually(killed).Should(BeClosed())
 		rivals := append(gangOf("rival", on(strict), 4, 4), pinned("single", strict, 4)).create(ctx)
 		Expect(job.fates(ctx)).To(ContainElement(HavePrefix("unbound")))
+		Expect(current(ctx, job[0].Pod)).To(HaveField("Annotations", HaveKeyWithValue(gang.PlanAnnotation, HaveSuffix(string(job[3].UID)+"="+strict))))
 		job.eventually(ctx).Should(HaveEach(beRunning()))
 		rivals.eventually(ctx).Should(allWaitWith("Insufficient cpu"))
+		Expect(metric(ctx, `gang_bindings_total{result="partial"}`)()).To(BeNumerically(">=", 1))
+	})
+
+	It("goes on where its first pod says that the others were to go", func(ctx SpecContext) {
+		// The scores prefer the emptier node, which another gang that is partly bound could be counting on.
+		pinned("resident", strict, 6).run(ctx)
+		job := gangOf("job", on(strict, restricted), 2, 2)
+		job[0].Spec.NodeName = strict
+		job[0].Annotations = map[string]string{gang.PlanAnnotation: string(job[1].create(ctx).UID) + "=" + strict}
+		job[0].create(ctx)
+		job.eventually(ctx).Should(HaveEach(beRunning()))
+		Expect(current(ctx, job[1].Pod)).To(HaveField("Spec.NodeName", strict))
 	})
 
 	// No volume controller runs in a lab, so the spec completes the bindings of claims in its place.

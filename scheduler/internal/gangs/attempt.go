@@ -40,6 +40,7 @@ func (c *Coordinator) beginAttempt(ctx context.Context, ticket types.UID) (*reco
 	if !s.ready() {
 		return g, nil
 	}
+	c.resume(g, s)
 	c.trying, g.stale = g, false
 	return g, &trial{ctx: ctx, c: c, standing: s, kept: g.room, lapses: g.lapses, lapsedAt: g.lapsedAt}
 }

@@ -9,9 +9,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
+
+	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
 // reserve turns the trial's placements into real reservations, all or none. As in the stock cycle
@@ -88,7 +91,9 @@ func (b binding) run(ctx context.Context) {
 		unbound, err = b.store(ctx)
 	}
 	if len(unbound) > 0 && len(unbound) < len(b.pods) {
-		b.keepPlaces(unbound)
+		b.c.mu.Lock()
+		b.c.keepPlaces(b.g, planOf(unbound))
+		b.c.mu.Unlock()
 	}
 	b.c.unreserve(ctx, unbound)
 	b.finish(unbound, err)
@@ -99,7 +104,7 @@ func (b binding) prepare(ctx context.Context) error {
 	if err := b.preBind(ctx); err != nil {
 		return err
 	}
-	for node, pods := range b.byNode() {
+	for node, pods := range byNode(b.pods) {
 		uids := make([]types.UID, len(pods))
 		for i, p := range pods {
 			uids[i] = p.pod.UID
@@ -147,19 +152,28 @@ func (p *placement) failure(err error) error {
 	return fmt.Errorf("pod %s: %w", p.pod.Name, err)
 }
 
-func (b binding) byNode() map[string][]*placement {
-	byNode := map[string][]*placement{}
-	for _, p := range b.pods {
-		byNode[p.node()] = append(byNode[p.node()], p)
+func byNode(pods []*placement) map[string][]*placement {
+	nodes := map[string][]*placement{}
+	for _, p := range pods {
+		nodes[p.node()] = append(nodes[p.node()], p)
 	}
-	return byNode
+	return nodes
 }
 
 // store binds the pods of each node in the order of the trial. It returns those that could not be bound, and one of the errors.
+// The first pod goes alone and carries the plan for the others, so that a next leader finds that in any gang that is partly bound.
 func (b binding) store(ctx context.Context) (unbound []*placement, err error) {
+	first, others := *b.pods[0], b.pods[1:]
+	if len(others) > 0 {
+		first.assumed = first.assumed.DeepCopy()
+		metav1.SetMetaDataAnnotation(&first.assumed.ObjectMeta, gang.PlanAnnotation, planOf(others).text())
+	}
+	if _, err := b.storeInOrder(ctx, []*placement{&first}); err != nil {
+		return b.pods, err
+	}
 	var mu sync.Mutex
 	var nodes errgroup.Group
-	for _, pods := range b.byNode() {
+	for _, pods := range byNode(others) {
 		nodes.Go(func() error {
 			bound, err := b.storeInOrder(ctx, pods)
 			mu.Lock()
@@ -184,19 +198,6 @@ func (b binding) storeInOrder(ctx context.Context, pods []*placement) (bound int
 		p.profile.RunPostBindPlugins(ctx, p.state, p.assumed, p.node())
 	}
 	return len(pods), nil
-}
-
-// keepPlaces counts a gang that has lost members, and keeps their nodes for them before their reservations are given back.
-func (b binding) keepPlaces(unbound []*placement) {
-	b.c.mu.Lock()
-	defer b.c.mu.Unlock()
-	g := b.g
-	if g.lost {
-		return
-	}
-	bindings.WithLabelValues(resultPartial).Inc()
-	g.lost, g.rank.interrupted = true, true
-	b.c.setRoom(g, &room{owner: g.rank, plan: planOf(unbound), until: time.Now().Add(firstTerm)})
 }
 
 func (b binding) finish(unbound []*placement, err error) {

@@ -94,6 +94,9 @@ func (t *trial) outwait(result *outcome) {
 	if t.lacking.Met() {
 		return
 	}
+	if t.interrupted { // its places may be closed only until a report comes
+		result.room = t.kept
+	}
 	gone := t.others(func(pod *corev1.Pod) bool {
 		return t.c.replica.Plugin(pod.Spec.SchedulerName) != nil && t.overtook(pod)
 	})

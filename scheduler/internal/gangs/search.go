@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
@@ -144,31 +143,8 @@ func (t *trial) arrange(nodes []string, steps int) bool {
 	return extend(nodes, t.need)
 }
 
-// plan is where a gang's pods go, in order.
-type plan []assignment
-
-type assignment struct {
-	uid  types.UID
-	node string
-}
-
-func (p plan) nodes() sets.Set[string] {
-	nodes := sets.New[string]()
-	for _, a := range p {
-		nodes.Insert(a.node)
-	}
-	return nodes
-}
-
 // plan describes the pods that are placed now.
 func (t *trial) plan() plan { return planOf(t.placed) }
-
-func planOf(placed []*placement) (p plan) {
-	for _, one := range placed {
-		p = append(p, assignment{one.pod.UID, one.node()})
-	}
-	return p
-}
 
 // replay starts afresh, and reports whether an earlier plan still gives the gang what it needs.
 func (t *trial) replay(earlier plan) bool {

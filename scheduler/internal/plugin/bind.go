@@ -88,6 +88,9 @@ func (p *Plugin) bind(ctx context.Context, pod *corev1.Pod, node string) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}
+	if plan, carried := pod.Annotations[gang.PlanAnnotation]; carried { // the API server copies a binding's annotations to the pod
+		binding.Annotations = map[string]string{gang.PlanAnnotation: plan}
+	}
 	for attempt := 1; ; attempt++ {
 		err := p.lease.Do(ctx, func(ctx context.Context) error { return p.post(ctx, binding) })
 		if !apierrors.IsConflict(err) || attempt == bindAttempts {
