@@ -45,7 +45,7 @@ func (r *run) oneGang(ctx context.Context, b *bed) error {
 
 // waitingGangs leaves the gangs in the cluster for the baseline too, whose profile has a name that they do not ask for.
 func (r *run) waitingGangs(ctx context.Context, b *bed) error {
-	gangs, pods := r.scaled(100), r.scaled(500)
+	gangs, pods := r.scaled(100), r.scaled(1000)
 	beset, alone := r.ours, r.ours.withArgs(`{"preemptionMode": "Enabled"}`)
 	beset.name, alone.name, alone.config.Profiles[0].SchedulerName = "gangs-waiting", "none-waiting", new("none-waiting")
 	if err := each(ctx, gangs*waitingGangSize, func(ctx context.Context, i int) error {
