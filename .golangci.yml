@@ -63,7 +63,7 @@ linters:
             - {pkg: github.com/nearside-operator/nearside/controllers/spp, desc: no module imports another}
             - {pkg: github.com/nearside-operator/nearside/internal/module/spp, desc: no module imports another}
         only-kueue-imports-kueue:
-          files: ["$all", "!$test", "!**/controllers/kueue/**", "!**/internal/module/kueue/**", "!**/internal/manager/**", "!**/lab/**"]
+          files: ["$all", "!$test", "!**/controllers/kueue/**", "!**/internal/module/kueue/**", "!**/internal/manager/**", "!**/lab/**", "!**/internal/kubectl/**"]
           deny:
             - {pkg: github.com/nearside-operator/nearside/controllers/kueue, desc: no module imports another}
             - {pkg: github.com/nearside-operator/nearside/internal/module/kueue, desc: no module imports another}

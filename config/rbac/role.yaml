@@ -197,19 +197,6 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - kueue.x-k8s.io
-  resources:
-  - admissionchecks
-  verbs:
-  - list
-  - watch
-- apiGroups:
-  - kueue.x-k8s.io
-  resources:
-  - admissionchecks/status
-  verbs:
-  - patch
-- apiGroups:
   - machineconfiguration.openshift.io
   resources:
   - kubeletconfigs

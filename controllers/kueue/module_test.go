@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/module/kueue"
 	"github.com/nearside-operator/nearside/internal/module/kueue/kueuetest"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
@@ -194,17 +193,17 @@ var _ = Describe("the module", Ordered, func() {
 		Expect(answerTo(ctx, reserve(ctx, w)).Message).To(HaveSuffix("not judged: volume v0, volume v1"))
 	})
 
-	It("cannot read Workloads while off, and its checks then give the remedy", func(ctx SpecContext) {
+	It("has no right to Kueue's objects while off, and asks for none", func(ctx SpecContext) {
 		running.stop()
 		Expect(cluster.Client.Delete(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: Module.ClusterRoleBinding()}})).To(Succeed())
 		asManager := Must(client.New(Must(cluster.As(ctx, wellknown.ManagerName, nil)), client.Options{Scheme: cluster.Scheme}))
-		Eventually(asManager.List).WithArguments(ctx, &api.WorkloadList{}).Should(MatchError(apierrors.IsForbidden, "IsForbidden"))
+		forbidden := MatchError(apierrors.IsForbidden, "IsForbidden")
+		Eventually(asManager.List).WithArguments(ctx, &api.WorkloadList{}).Should(forbidden)
+		Expect(asManager.List(ctx, &api.AdmissionCheckList{})).To(forbidden)
+		check := &api.AdmissionCheck{ObjectMeta: metav1.ObjectMeta{Name: kueuetest.Check}}
+		Expect(asManager.Status().Patch(ctx, check, client.RawPatch(types.MergePatchType, []byte("{}")))).To(forbidden)
 
 		running = startManager()
-		Eventually(conditionsOf).WithArguments(ctx, kueuetest.Check).Should(ConsistOf(And(
-			HaveField("Type", api.ConditionActive), HaveField("Status", metav1.ConditionFalse), HaveField("Reason", host.ReasonOff),
-			HaveField("Message", And(ContainSubstring("kubectl numa enable kueue"), ContainSubstring("admissionChecksStrategy"))),
-		)))
-		Expect(conditionsOf(ctx, "other")).To(BeEmpty())
+		Consistently(running.All, "1s").ShouldNot(ContainElement(ContainSubstring(api.GroupVersion.Group)))
 	})
 })

@@ -24,8 +24,6 @@ import (
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status,verbs=patch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps,verbs=list;watch
 // +kubebuilder:rbac:groups=spp.spp,resources=spps/status,verbs=patch
-// +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks,verbs=list;watch
-// +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=admissionchecks/status,verbs=patch
 
 // The leader labels its own pod for the webhooks' Services, and runs the pods that read
 // kubelets' certificates. In the module's ClusterRole, these rights would cover every namespace.

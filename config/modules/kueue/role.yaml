@@ -40,6 +40,7 @@ rules:
 - apiGroups:
   - kueue.x-k8s.io
   resources:
+  - admissionchecks/status
   - workloads/status
   verbs:
   - patch

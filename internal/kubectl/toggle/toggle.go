@@ -18,12 +18,13 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/module"
+	kueueapi "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 )
 
 // Scheme has the kinds that a change reads and writes.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(appsv1.AddToScheme, rbacv1.AddToScheme, olmv1alpha1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(appsv1.AddToScheme, rbacv1.AddToScheme, olmv1alpha1.AddToScheme, kueueapi.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }
@@ -61,6 +62,11 @@ func Plan(ctx context.Context, c client.Reader, request Request) (*Change, error
 	for _, module := range request.Modules {
 		// Names that this plugin does not know stay as they are.
 		named := func(name string) bool { return strings.EqualFold(name, module.Name) }
+		if !request.On && named("kueue") && slices.ContainsFunc(m.modules, named) {
+			if err := checkKueueUnused(ctx, c); err != nil {
+				return nil, err
+			}
+		}
 		if !request.On {
 			change.modules = slices.DeleteFunc(change.modules, named)
 		} else if !slices.ContainsFunc(change.modules, named) {

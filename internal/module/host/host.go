@@ -67,6 +67,7 @@ type Definition struct {
 	Kinds []client.Object
 	// Translate is set if another project defines Kinds. It turns [ConditionRunning], which has no reason while
 	// the module runs, into the condition that this project reads. It returns nil for an object that is not the module's.
+	// Such objects are left alone while the module is off.
 	Translate func(*unstructured.Unstructured, metav1.Condition) *metav1.Condition
 	// Configure, if set, adjusts the options of the module's manager, such as its cache.
 	Configure func(Env, *ctrl.Options)
@@ -89,6 +90,9 @@ func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, e
 		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: make(chan struct{}, 1), translate: d.Translate}}
 		task := h.supervise
 		if !slices.Contains(enabled, d.Module) {
+			if d.Translate != nil {
+				h.Kinds = nil // only the module's role covers another project's kinds
+			}
 			task = h.stayOff
 		}
 		if err := errors.Join(core.Add(manager.RunnableFunc(task)), core.Add(manager.RunnableFunc(h.postNotices))); err != nil {

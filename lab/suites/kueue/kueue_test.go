@@ -30,11 +30,10 @@ func active(ctx context.Context) metav1.Condition {
 }
 
 // turn is `kubectl numa enable` or `disable`, and waits for the new manager.
-func turn(ctx context.Context, verb, reason string) {
+func turn(ctx context.Context, verb string) {
 	GinkgoHelper()
 	kubectl(ctx, "", "numa "+verb+" kueue")
 	kubectl(ctx, "", "-n nearside rollout status deployment/"+wellknown.ManagerName)
-	Eventually(active).WithArguments(ctx).Should(HaveField("Reason", reason))
 }
 
 func events(ctx context.Context, name string) string {
@@ -42,7 +41,10 @@ func events(ctx context.Context, name string) string {
 }
 
 var _ = Describe("the real Kueue", Ordered, ContinueOnFailure, func() {
-	BeforeAll(func(ctx SpecContext) { turn(ctx, "enable", "ModuleRunning") })
+	BeforeAll(func(ctx SpecContext) {
+		turn(ctx, "enable")
+		Eventually(active).WithArguments(ctx).Should(HaveField("Reason", "ModuleRunning"))
+	})
 	AfterEach(removeJobs)
 
 	It("admits, without the check, two jobs of which one cannot start", func(ctx SpecContext) {
@@ -156,22 +158,24 @@ var _ = Describe("the real Kueue", Ordered, ContinueOnFailure, func() {
 		expectRunning(ctx, "train", 4)
 	})
 
-	It("keeps jobs running and says why others wait when the module is off, and admits them without the check", func(ctx SpecContext) {
+	It("is not left with a check that nothing answers, and keeps jobs running while the module is turned off and on", func(ctx SpecContext) {
 		submit(ctx, job("earlier", "training", 2, 5))
 		expectRunning(ctx, "earlier", 2)
-		turn(ctx, "disable", "ModuleOff")
-		Expect(active(ctx).Message).To(And(ContainSubstring("kubectl numa enable kueue"), ContainSubstring("admissionChecksStrategy")))
-		Eventually(kubectl).WithArguments(ctx, "", "get clusterqueue training -o jsonpath={.status.conditions}").
-			Should(ContainSubstring("inactive AdmissionCheck(s): numa-zones"))
-		submit(ctx, job("later", "training", 2, 5))
-		expectQueued(ctx, "later", "ClusterQueue training is inactive")
+		refusal, err := Must(lab.Command(ctx, lab.Kubeconfig, "", "kubectl numa disable kueue")).CombinedOutput()
+		Expect(err).To(HaveOccurred())
+		Expect(string(refusal)).To(ContainSubstring("answers AdmissionCheck numa-zones"))
 
-		kubectl(ctx, "", `patch clusterqueue training --type merge -p {"spec":{"admissionChecksStrategy":null}}`)
+		for _, queue := range strings.Fields(kubectl(ctx, "", "get clusterqueues -o name")) {
+			kubectl(ctx, "", "patch "+queue+` --type merge -p {"spec":{"admissionChecksStrategy":null}}`)
+		}
+		kubectl(ctx, "", "delete admissioncheck numa-zones")
+		turn(ctx, "disable")
+		submit(ctx, job("later", "training", 2, 5))
 		expectRunning(ctx, "later", 2)
 
 		By("putting the check back under the running jobs")
 		before := pods(ctx)
-		turn(ctx, "enable", "ModuleRunning")
+		turn(ctx, "enable")
 		Expect(lab.ApplyFiles(ctx, samples+"queue.yaml")).To(Succeed())
 		Eventually(workloads).WithArguments(ctx).Should(HaveEach(HaveField("Status.AdmissionChecks", ConsistOf(HaveField("State", api.Ready)))))
 		Expect(pods(ctx)).To(Equal(before))
