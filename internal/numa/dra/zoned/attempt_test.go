@@ -24,14 +24,17 @@ func TestZoned(t *testing.T) {
 	RunSpecs(t, "Allocation by zone")
 }
 
-// anyDevice stands in for a lister with one class, which has no selector.
-type anyDevice struct{}
+// oneClass stands in for a lister whose class has the devices of one driver, and a configuration.
+type oneClass struct{}
 
-func (anyDevice) Get(name string) (*resourcev1.DeviceClass, error) {
-	return &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil
+func (oneClass) Get(name string) (*resourcev1.DeviceClass, error) {
+	return &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: resourcev1.DeviceClassSpec{
+		Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: "device.driver == 'example.com'"}}},
+		Config:    make([]resourcev1.DeviceClassConfiguration, 1),
+	}}, nil
 }
 
-func (anyDevice) List() ([]*resourcev1.DeviceClass, error) { return nil, nil }
+func (oneClass) List() ([]*resourcev1.DeviceClass, error) { return nil, nil }
 
 // twoSockets has zones 0 and 1 on one socket, and 2 and 3 on the other.
 func twoSockets() numa.Geometry {
@@ -44,7 +47,7 @@ func twoSockets() numa.Geometry {
 }
 
 func sliceOf(node string, perZone ...int) *resourcev1.ResourceSlice {
-	slice := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: resourcev1.ResourceSliceSpec{
+	slice := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(node, perZone)}, Spec: resourcev1.ResourceSliceSpec{
 		Driver: "example.com", NodeName: &node, Pool: resourcev1.ResourcePool{Name: "pool", ResourceSliceCount: 1},
 	}}
 	for zone, count := range perZone {
@@ -82,6 +85,7 @@ func allocate(ctx context.Context, catalog *zoned.Catalog, published []*resource
 	Expect(err).NotTo(HaveOccurred())
 	Expect(claims).To(HaveEach(HaveField("Spec.Devices.Constraints", BeEmpty())), "the scheduler's own objects must stay as they are")
 	for _, result := range results {
+		Expect(result.Devices.Config).To(HaveLen(1))
 		var used numa.Mask
 		for _, device := range result.Devices.Results {
 			used |= numa.MaskOf(attempt.Zones.Node.Find(&device).Zone)
@@ -92,9 +96,11 @@ func allocate(ctx context.Context, catalog *zoned.Catalog, published []*resource
 }
 
 var _ = Describe("An attempt", func() {
-	catalog := zoned.NewCatalog(anyDevice{}, structured.Features{})
+	catalog := zoned.NewCatalog(oneClass{}, structured.Features{})
 
 	It("gives each container devices in its own zone exactly if that has enough", func(ctx SpecContext) {
+		strangers := sliceOf("node", 4, 4, 4, 4)
+		strangers.Spec.Driver = "another.example.com"
 		random, met := rand.New(rand.NewPCG(1, 0)), 0
 		const cases = 500
 		for range cases {
@@ -115,7 +121,7 @@ var _ = Describe("An attempt", func() {
 			} else {
 				want = nil
 			}
-			Expect(allocate(ctx, catalog, []*resourcev1.ResourceSlice{slice}, wishes...)).To(Equal(want), "%v leave %v", wishes, have)
+			Expect(allocate(ctx, catalog, []*resourcev1.ResourceSlice{strangers, slice}, wishes...)).To(Equal(want), "%v leave %v", wishes, have)
 			Expect(slice).To(Equal(before))
 		}
 		Expect(min(met, cases-met)).To(BeNumerically(">", cases/5))

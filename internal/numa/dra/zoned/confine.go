@@ -1,10 +1,12 @@
 package zoned
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/structured"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
@@ -22,17 +24,20 @@ type confinement struct {
 	sets []numa.Mask
 	// marks is set if leaving out devices will not do.
 	marks bool
+	// class is set if the devices of other classes can be left out too. That saves the allocator its selectors, which take most of its time.
+	class *resourcev1.DeviceClass
 
-	claims []*resourcev1.ResourceClaim
-	slices []*resourcev1.ResourceSlice
+	claims  []*resourcev1.ResourceClaim
+	slices  []*resourcev1.ResourceSlice
+	classes structured.DeviceClassLister
 }
 
 // zonesOf gives the zones that a request's devices may be in.
 type zonesOf func(*dra.Request) numa.Mask
 
 // confine takes the claims that are to be allocated, and their requests that follow the pod's CPUs.
-func (z *Zones) confine(node string, claims []*resourcev1.ResourceClaim, requests []dra.Request, zones zonesOf) *confinement {
-	c := &confinement{inventory: z.Inventory, node: z.Node, reachable: z.Inventory.reachable(node), claims: claims}
+func (z *Zones) confine(ctx context.Context, node string, claims []*resourcev1.ResourceClaim, requests []dra.Request, zones zonesOf) *confinement {
+	c := &confinement{inventory: z.Inventory, node: z.Node, reachable: z.Inventory.reachable(node), claims: claims, classes: z.Inventory.catalog.classes}
 	for i := range requests {
 		if set := zones(&requests[i]); !slices.Contains(c.sets, set) {
 			c.sets = append(c.sets, set)
@@ -42,9 +47,11 @@ func (z *Zones) confine(node string, claims []*resourcev1.ResourceClaim, request
 	c.marks = len(c.sets) != 1 || len(requests) < alternativesOf(claims) || slices.ContainsFunc(c.reachable, consumesCounters)
 	if c.marks {
 		c.constrain(requests, zones)
+	} else {
+		c.keepToOneClass(requests)
 	}
 	for _, slice := range c.reachable {
-		c.slices = append(c.slices, c.copyOf(slice))
+		c.slices = append(c.slices, c.copyOf(ctx, slice))
 	}
 	return c
 }
@@ -85,14 +92,42 @@ func (c *confinement) constrain(requests []dra.Request, zones zonesOf) {
 	}
 }
 
-// copyOf returns the slice with its devices marked, or with only the free ones of the zones.
-func (c *confinement) copyOf(slice *resourcev1.ResourceSlice) *resourcev1.ResourceSlice {
+// keepToOneClass does nothing if the requests have several classes, or one that the allocator will report as missing.
+func (c *confinement) keepToOneClass(requests []dra.Request) {
+	if slices.ContainsFunc(requests, func(r dra.Request) bool { return r.Class != requests[0].Class }) {
+		return
+	}
+	if class, err := c.classes.Get(requests[0].Class); err == nil {
+		c.class, c.classes = class, withoutSelectors{c.classes, class}
+	}
+}
+
+// withoutSelectors gives the allocator a class that every device is of.
+type withoutSelectors struct {
+	structured.DeviceClassLister
+	class *resourcev1.DeviceClass
+}
+
+// Get implements structured.DeviceClassLister.
+func (l withoutSelectors) Get(string) (*resourcev1.DeviceClass, error) {
+	class := new(*l.class)
+	class.Spec.Selectors = nil
+	return class, nil
+}
+
+// copyOf returns the slice with its devices marked, or with only the free ones that the requests can use.
+func (c *confinement) copyOf(ctx context.Context, slice *resourcev1.ResourceSlice) *resourcev1.ResourceSlice {
+	var members []string
+	if c.class != nil {
+		members = c.inventory.catalog.membersOf(ctx, slice, c.class)
+	}
 	copied := new(*slice)
 	copied.Spec.Devices = nil
 	for i := range slice.Spec.Devices {
 		device := &slice.Spec.Devices[i]
 		zone := c.node.ZoneOf(device)
-		wanted := slices.ContainsFunc(c.sets, func(set numa.Mask) bool { return allows(set, zone) }) && !c.inventory.Taken(slice, device)
+		wanted := slices.ContainsFunc(c.sets, func(set numa.Mask) bool { return allows(set, zone) }) &&
+			(c.class == nil || slices.Contains(members, device.Name)) && !c.inventory.Taken(slice, device)
 		switch {
 		case wanted && c.marks:
 			copied.Spec.Devices = append(copied.Spec.Devices, c.marked(*device, zone))

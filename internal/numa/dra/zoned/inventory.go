@@ -92,11 +92,13 @@ func (i *Inventory) AllocatedTo(claims []*resourcev1.ResourceClaim) *Inventory {
 
 // Unconfined returns an allocator for one node that takes devices in any zone.
 func (i *Inventory) Unconfined(ctx context.Context, node string) (structured.Allocator, error) {
-	return i.allocator(ctx, node, slices.Clip(i.reachable(node)))
+	return i.allocator(ctx, node, slices.Clip(i.reachable(node)), i.catalog.classes)
 }
 
 // allocator takes the slices that a node can reach, or copies of them.
-func (i *Inventory) allocator(ctx context.Context, node string, reachable []*resourcev1.ResourceSlice) (structured.Allocator, error) {
+func (i *Inventory) allocator(ctx context.Context, node string, reachable []*resourcev1.ResourceSlice,
+	classes structured.DeviceClassLister,
+) (structured.Allocator, error) {
 	all := reachable
 	// The allocator takes nothing from a pool unless it sees all of it, and a pool can span nodes.
 	if slices.ContainsFunc(reachable, func(slice *resourcev1.ResourceSlice) bool { return lacksPartOfPool(reachable, slice) }) {
@@ -106,7 +108,7 @@ func (i *Inventory) allocator(ctx context.Context, node string, reachable []*res
 			}
 		}
 	}
-	return structured.NewAllocator(ctx, i.catalog.features, i.allocated, i.catalog.classes, all, i.catalog.expressions)
+	return structured.NewAllocator(ctx, i.catalog.features, i.allocated, classes, all, i.catalog.expressions)
 }
 
 func lacksPartOfPool(seen []*resourcev1.ResourceSlice, slice *resourcev1.ResourceSlice) bool {
