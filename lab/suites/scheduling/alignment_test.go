@@ -56,7 +56,7 @@ func increase(ctx context.Context, series string) func() (float64, error) {
 
 var _ = Describe("A pod that asks for alignment", Label("alignment"), func() {
 	It("waits in a burst where best-effort would split it, and runs when a zone has room", func(ctx SpecContext) {
-		holdReports(bestEffort)
+		release := holdReports(bestEffort)
 		var pods []*corev1.Pod
 		for i := range 3 {
 			pods = append(pods, pinned(fmt.Sprint("pod-", i), bestEffort, 5).aligned(required).create(ctx))
@@ -66,11 +66,13 @@ var _ = Describe("A pod that asks for alignment", Label("alignment"), func() {
 		remove(ctx, pods[1])
 		eventually(ctx, pods[2]).Should(beRunning())
 		Expect(splitOf(pods[2])).To(BeZero())
+		release()
+		awaitReported(ctx, bestEffort, pods[2])
 	})
 
 	It("gets the two zones that it needs, unless it asks for one", func(ctx SpecContext) {
 		pod := pinned("wide", bestEffort, 12).aligned(singleZone).create(ctx)
-		eventually(ctx, pod).Should(waitWith("app needs 12 CPUs in one zone; free: 8, 8"))
+		eventually(ctx, pod).Should(waitWith("app needs 12 CPUs in one zone"))
 		annotate(ctx, pod, `"required"`)
 		eventually(ctx, pod).Should(beRunning())
 	})
