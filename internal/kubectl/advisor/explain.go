@@ -34,7 +34,7 @@ func (s *sharing) explain(f *fitting) *answer.Explanation {
 		e.Node = f.live.Spec.NodeName
 	}
 	if f.live != nil && e.State == answer.StatePlaced {
-		e.Notes = append(e.Notes, f.Subject.notes...)
+		e.Notes = append(e.Notes, f.notes...)
 		s.c.explainPlaced(e, f.live)
 		return e
 	}

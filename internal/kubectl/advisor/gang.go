@@ -81,7 +81,7 @@ func (s *sharing) gangOf(f *fitting) (gang.Key, bool) {
 		}
 		unchecked.add(true, "gang %s is not checked, as its pods do not go to Nearside's own scheduler", key)
 	}
-	f.Subject.notes = slices.Concat(f.Subject.notes, unchecked)
+	f.notes = slices.Concat(f.notes, unchecked)
 	return gang.Key{}, false
 }
 

@@ -204,7 +204,7 @@ func (s *sharing) own(pod *corev1.Pod) bool {
 
 // notes are those of the sharing that bear on one fitting.
 func (s *sharing) notes(f *fitting) []string {
-	n, placing := notes(slices.Clone(f.Subject.notes)), len(replicasOf(f.demands)) > 0
+	n, placing := notes(slices.Clone(f.notes)), len(replicasOf(f.demands)) > 0
 	n.add(f.ended, "it has ended, so a new run of it is counted")
 	n.addAll(s.c.caveats(f.relevant())...)
 	n.addAll(f.gang.notes()...)

@@ -223,6 +223,11 @@ var _ = Describe("a workload that runs", func() {
 		Expect(explainAll(cluster(full()), deployment("du", 2, 16))).To(ConsistOf(And(failing(0, 2), noting("set maxUnavailable to 1"), Not(remedying("end or move")))))
 	})
 
+	It("is blocked by an edit to a scheduler name that nothing serves", func() {
+		mistyped := strings.Replace(deployment("du", 2, 12), "scheduler,", "schedular,", 1)
+		Expect(explainAll(cluster(full()), mistyped)).To(ConsistOf(And(failing(0, 2), HaveField("Blockers", HaveLen(1)))))
+	})
+
 	It("wants the extra pod of an update that is stuck", func() {
 		surge := pinned("du-new", 12).OwnedBy("ReplicaSet", "du-7c9").Label("pod-template-hash", "7c9")
 		Expect(explainAll(waiting(cluster(full()), surge), deployment("du", 2, 12))).To(ConsistOf(failing(2, 3)))

@@ -138,7 +138,7 @@ func (w *workflow) readSpec() bool {
 		own, _, _ = unstructured.NestedFieldNoCopy(w.object.Object, "spec", "workflowSpec")
 	}
 	w.keep(decodeValue(w.Where+", spec", own, &w.spec, inResources))
-	w.globals = map[string]string{"workflow.name": w.Name, "workflow.namespace": w.Workload.Namespace}
+	w.globals = map[string]string{"workflow.name": w.Name, "workflow.namespace": w.Namespace}
 	if ref := w.spec.WorkflowTemplateRef; ref != nil && w.err == nil {
 		base := w.workflowTemplate(*ref)
 		if base == nil {
@@ -161,7 +161,7 @@ func (ref templateRef) kind() string {
 
 // workflowTemplate looks among the files, and then in the cluster.
 func (w *workflow) workflowTemplate(ref templateRef) *workflowSpec {
-	namespace := w.Workload.Namespace
+	namespace := w.Namespace
 	if ref.ClusterScope {
 		namespace = w.reader.Namespace // that under which the objects without one are indexed
 	}

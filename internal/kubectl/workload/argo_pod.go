@@ -155,7 +155,7 @@ func (w *workflow) created(template, manifest string) []step {
 		return nil
 	}
 	dropNulls(objects[0].Object)
-	objects[0].SetNamespace(w.Workload.Namespace)
+	objects[0].SetNamespace(w.Namespace)
 	inner := w.newSource(objects[0])
 	inner.read()
 	if inner.err != nil {

@@ -47,7 +47,7 @@ func readReplicaSet(s *source) {
 // replicated is the template of a kind that has spec.replicas, and that owns its pods itself.
 func (s *source) replicated(template *corev1.PodTemplateSpec, replicas *int32) Template {
 	t := Template{Replicas: s.count("spec.replicas", replicas, 1), ReplicasField: "spec.replicas", Pod: podOf(template), owns: ownedBy(s.Kind, s.Name)}
-	least, scaled := s.scaled[objectKey{s.Kind, s.Workload.Namespace, s.Name}]
+	least, scaled := s.scaled[objectKey{s.Kind, s.Namespace, s.Name}]
 	if scaled && t.Replicas > 0 {
 		t.Replicas, t.ReplicasField, t.Elastic = max(t.Replicas, s.count("its autoscaler's minReplicas", &least, 1)), "", true
 		s.note("its HorizontalPodAutoscaler may ask for more than the %d pods that are counted", t.Replicas)
@@ -67,7 +67,7 @@ func (s *source) indexAutoscaler() {
 	}
 	if s.Kind == "HorizontalPodAutoscaler" && groupOf(s.object) == "autoscaling" && s.decode(&object, inResources) {
 		target := object.Spec.ScaleTargetRef
-		s.scaled[objectKey{target.Kind, s.Workload.Namespace, target.Name}] = ptr.Deref(object.Spec.MinReplicas, 1)
+		s.scaled[objectKey{target.Kind, s.Namespace, target.Name}] = ptr.Deref(object.Spec.MinReplicas, 1)
 	}
 }
 
@@ -139,7 +139,11 @@ func readJob(s *source) {
 		replicas = min(replicas, int(max(*object.Spec.Completions-done, 0)))
 	}
 	labels := map[string]string{batchv1.JobNameLabel: s.Name, "job-name": s.Name}
-	s.add(Template{Replicas: replicas, ReplicasField: "spec.parallelism", Pod: podOf(&object.Spec.Template), owns: ownedBy("Job", s.Name)}, labels)
+	t := Template{Replicas: replicas, Pod: podOf(&object.Spec.Template), owns: ownedBy("Job", s.Name)}
+	if replicas == int(ptr.Deref(object.Spec.Parallelism, 1)) {
+		t.ReplicasField = "spec.parallelism"
+	}
+	s.add(t, labels)
 }
 
 // parallelism is the number of pods with which a Job starts.

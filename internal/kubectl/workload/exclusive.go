@@ -23,7 +23,7 @@ func (s *source) keepsApart(topology string, groups int) bool {
 // exclusive gives the template the affinity by which JobSet and LeaderWorkerSet keep one
 // group's pods together, and other groups' away. It returns the label that names the group.
 func (s *source) exclusive(t *Template, topology, label, group string) map[string]string {
-	sum := sha1.Sum([]byte(s.Workload.Namespace + "/" + group))
+	sum := sha1.Sum([]byte(s.Namespace + "/" + group))
 	key := []string{hex.EncodeToString(sum[:])}
 	term := func(requirements ...metav1.LabelSelectorRequirement) corev1.PodAffinityTerm {
 		return corev1.PodAffinityTerm{TopologyKey: topology, LabelSelector: &metav1.LabelSelector{MatchExpressions: requirements}}

@@ -181,9 +181,9 @@ func (s *source) completeCustomContainer(c *component) {
 func (s *source) servingRuntime(c *component) *definition[servingRuntimeSpec] {
 	runtimes := s.Definitions.ServingRuntimes
 	if name := c.Model.Runtime; name != "" {
-		return cmp.Or(lookUp(runtimes, s.Workload.Namespace, name), lookUp(runtimes, "", name))
+		return cmp.Or(lookUp(runtimes, s.Namespace, name), lookUp(runtimes, "", name))
 	}
-	for _, namespace := range []string{s.Workload.Namespace, ""} {
+	for _, namespace := range []string{s.Namespace, ""} {
 		var best *definition[servingRuntimeSpec]
 		var highest int32
 		for i := range runtimes {

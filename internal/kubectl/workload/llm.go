@@ -80,7 +80,7 @@ func (s *source) withLLMConfigs(own *llmSpec) *llmSpec {
 			s.block("%s %.253s %s, so its pods are not known; give it with -f", llmConfigKind, ref.Name, unread)
 			continue
 		}
-		layers = append(layers, &cmp.Or(lookUp(configs, s.Workload.Namespace, ref.Name), &configs[elsewhere]).Spec)
+		layers = append(layers, &cmp.Or(lookUp(configs, s.Namespace, ref.Name), &configs[elsewhere]).Spec)
 	}
 	spec := &llmSpec{}
 	for _, layer := range append(layers, own) {

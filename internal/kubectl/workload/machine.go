@@ -81,7 +81,7 @@ func (s *source) addVirtualMachine(spec *virtualMachineSpec, path string, replic
 	if ref := spec.InstanceType; ref != nil {
 		namespace := ""
 		if kind := strings.ToLower(ref.Kind); kind == "virtualmachineinstancetype" || kind == "virtualmachineinstancetypes" {
-			namespace = s.Workload.Namespace
+			namespace = s.Namespace
 		}
 		known := lookUp(s.Definitions.InstanceTypes, namespace, ref.Name)
 		if known == nil {
@@ -120,7 +120,7 @@ func (s *source) addMachine(m *machine, replicas int, named func(string) bool) {
 			m.networkDevices = append(m.networkDevices, corev1.ResourceName(name))
 		}
 	}
-	m.ObjectMeta.Name, m.ObjectMeta.Namespace, m.offered = s.Name, s.Workload.Namespace, offeredBy(s.Nodes)
+	m.Name, m.Namespace, m.offered = s.Name, s.Namespace, offeredBy(s.Nodes)
 	if !m.offered[schedulableLabel] {
 		s.note("no node has the label %s, so the labels and devices that KubeVirt gives its nodes are not checked", schedulableLabel)
 	}

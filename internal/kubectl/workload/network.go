@@ -67,7 +67,7 @@ func networkNamed(qualified string) network {
 
 // annotationsOf returns those of a network's definition, or notes that it has none.
 func (s *source) annotationsOf(n network) map[string]string {
-	namespace := cmp.Or(n.Namespace, s.Workload.Namespace)
+	namespace := cmp.Or(n.Namespace, s.Namespace)
 	known := lookUp(s.Definitions.Networks, namespace, n.Name)
 	if known == nil {
 		s.note("the definition of network %.70s/%.253s %s, so a device that it may add is not counted; give it with -f", namespace, n.Name, unread)
@@ -96,7 +96,10 @@ func (s *source) injectNetworks(pod *corev1.Pod) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(devices)) {
-		asks := func(c corev1.Container) bool { _, limited := c.Resources.Limits[name]; return limited }
+		asks := func(c corev1.Container) bool {
+			_, limited := c.Resources.Limits[name]
+			return limited
+		}
 		if first := &pod.Spec.Containers[0]; !slices.ContainsFunc(pod.Spec.Containers, asks) {
 			setAmount(first, name, devices[name])
 			s.note("its networks add %d %s to container %s, as the network resources injector does", devices[name], name, first.Name)

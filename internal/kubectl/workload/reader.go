@@ -73,10 +73,10 @@ func (r *reader) index() error {
 	var own Definitions
 	for _, object := range r.objects {
 		s := r.newSource(object)
-		r.byName[objectKey{s.Kind, s.Workload.Namespace, s.Name}] = object
+		r.byName[objectKey{s.Kind, s.Namespace, s.Name}] = object
 		s.indexAutoscaler()
 		s.indexCalls()
-		s.keep(own.addObject(object, s.Workload.Namespace))
+		s.keep(own.addObject(object, s.Namespace))
 		if s.err != nil {
 			return s.err
 		}

@@ -115,7 +115,7 @@ func (s *source) add(t Template, labels map[string]string) {
 	if s.err != nil || len(s.Templates) > MaxTemplates {
 		return
 	}
-	t.Pod.Name, t.Pod.Namespace = s.Name, s.Workload.Namespace
+	t.Pod.Name, t.Pod.Namespace = s.Name, s.Namespace
 	err := validate(t.Pod)
 	t.written = t.Pod.DeepCopy()
 	if err == nil && t.machine == nil {

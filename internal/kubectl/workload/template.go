@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -55,6 +56,13 @@ func (t *Template) Describes(pod *corev1.Pod) bool {
 		if !hasResources(podinfo.Container(&pod.Spec, c.Name), &c.Resources) {
 			return false
 		}
+	}
+	// Routing replaces the default scheduler's name.
+	if name := want.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && name != pod.Spec.SchedulerName {
+		return false
+	}
+	if class := want.Spec.RuntimeClassName; class != nil && !ptr.Equal(class, pod.Spec.RuntimeClassName) {
+		return false
 	}
 	// The DaemonSet controller replaces the node affinity.
 	affinity := requiredNodes(&want.Spec)

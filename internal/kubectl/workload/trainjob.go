@@ -109,7 +109,7 @@ func readTrainJob(s *source) {
 func (s *source) trainingRuntime(ref reference) *trainingRuntimeSpec {
 	kind, namespace := cmp.Or(ref.Kind, "ClusterTrainingRuntime"), ""
 	if kind == "TrainingRuntime" {
-		namespace = s.Workload.Namespace
+		namespace = s.Namespace
 	}
 	content := fmt.Appendf(nil, `{"template": {"spec": {"replicatedJobs": [{"name": %[1]q, "template": {"metadata": {"labels": {%[2]q: "trainer"}},
 		"spec": {"template": {"spec": {"containers": [{"name": %[1]q}]}}}}}]}}}`, trainingNode, ancestorLabel)
