@@ -8,6 +8,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -21,7 +22,7 @@ const (
 	reasonAlignmentMissed   = "AlignmentMissed"
 )
 
-// alignmentChange requeues a pod whose annotation has been set, corrected or removed.
+// alignmentChange requeues a pod whose annotation has been set, corrected or removed, or that the tokens module has released.
 var alignmentChange = fwk.ClusterEventWithHint{
 	Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
 	QueueingHintFn: func(_ klog.Logger, _ *corev1.Pod, oldPod, newPod any) (fwk.QueueingHint, error) {
@@ -30,7 +31,7 @@ var alignmentChange = fwk.ClusterEventWithHint{
 			return fwk.Queue, err
 		}
 		was, had := before.Annotations[wellknown.AlignmentAnnotation]
-		if is, has := after.Annotations[wellknown.AlignmentAnnotation]; was == is && had == has {
+		if is, has := after.Annotations[wellknown.AlignmentAnnotation]; was == is && had == has && tokens.Steered(before) == tokens.Steered(after) {
 			return fwk.QueueSkip, nil
 		}
 		return fwk.Queue, nil

@@ -56,7 +56,7 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	if c := cycleOf(state); c == nil {
 		status = fwk.AsStatus(p.bind(ctx, pod, node))
 	} else {
-		status = p.bindInTurn(ctx, c, pod, node)
+		status = p.bindInTurn(ctx, state, pod, node)
 	}
 	if status.IsSuccess() {
 		boundPods.Inc()
@@ -64,14 +64,14 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	return status
 }
 
-func (p *Plugin) bindInTurn(ctx context.Context, c *cycle, pod *corev1.Pod, node string) *fwk.Status {
+func (p *Plugin) bindInTurn(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
 	start := time.Now()
-	fits, err := p.cache.BeginBind(ctx, node, pod.UID, c.AsksForAlignment)
+	fits, err := p.cache.BeginBind(ctx, node, pod.UID, cycleOf(state).AsksForAlignment)
 	bindWait.Observe(time.Since(start).Seconds())
 	switch {
 	case err != nil:
 		return fwk.AsStatus(err)
-	case !fits:
+	case !fits, !tokensStand(ctx, state):
 		return fwk.NewStatus(fwk.Unschedulable, "node "+node+" changed before the pod was bound, and its kubelet might now refuse it; trying again")
 	}
 	if err := p.bind(ctx, pod, node); err != nil && !p.wasStored(ctx, pod, node) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
@@ -35,6 +36,8 @@ type devices struct {
 	// patience has, by UID, the time until which a pod waits for departures before it takes misaligned devices.
 	patience *utilcache.Expiring
 	supposed *supposition
+	// namespace is where the token agents run.
+	namespace string
 }
 
 func (r *Replica) buildDevices(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -48,7 +51,7 @@ func (r *Replica) buildDevices(ctx context.Context, rawArgs runtime.Object, hand
 	if err != nil {
 		return nil, err
 	}
-	r.devices = &devices{stock.(*dynamicresources.DynamicResources), handle, &r.Lease, source, utilcache.NewExpiring(), &r.supposed}
+	r.devices = &devices{stock.(*dynamicresources.DynamicResources), handle, &r.Lease, source, utilcache.NewExpiring(), &r.supposed, r.Namespace}
 	return r.devices, nil
 }
 
@@ -84,12 +87,17 @@ type claiming struct {
 	awaited string
 	// stored is set once PreBind may have written allocations.
 	stored bool
+	// tokens are those that the pod carries, and retry has it tried again after a node was changing its own.
+	tokens map[corev1.ResourceName]int
+	retry  sync.Once
 
 	mu sync.Mutex
 	// passed and misaligned have the latest answer of each node that passed, or had no aligned devices.
 	passed, misaligned map[string]*nodeDevices
 	// chosen is the answer of the node that the pod was reserved on.
 	chosen *nodeDevices
+	// agent is that node's token agent as Filter saw it, if the pod has tokens.
+	agent *corev1.Pod
 }
 
 // nodeDevices is the devices that a pod would get on one node.
@@ -134,7 +142,7 @@ func (d *devices) PreFilter(ctx context.Context, state fwk.CycleState, pod *core
 		plugin: d, pod: pod, claims: d.namedClaims(pod), pinned: numa.NewPod(pod).WantsExclusiveCPUs(), fallback: noFallback == nil,
 		// Filter's own context ends as soon as enough nodes have passed.
 		inventory: sync.OnceValues(func() (*zoned.Inventory, error) { return d.source.Take(context.WithoutCancel(ctx)) }),
-		passed:    map[string]*nodeDevices{}, misaligned: map[string]*nodeDevices{},
+		passed:    map[string]*nodeDevices{}, misaligned: map[string]*nodeDevices{}, tokens: tokens.Carried(pod),
 	}
 	state.Write(claimingKey, s)
 	return result, fwk.AsStatus(allocator.Intercept(state))
@@ -157,6 +165,9 @@ func (d *devices) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1
 	}
 	defer d.source.Outdate()
 	s.chosen = s.passed[node]
+	if s.chosen != nil {
+		s.agent = s.agentOn(s.chosen.node)
+	}
 	if state.IsPodGroupSchedulingCycle() {
 		d.supposed.reserve(s)
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
@@ -61,7 +62,7 @@ func PreferAlignedDevices(sched *scheduler.Scheduler) {
 // mayFallBack reports whether the pod would rather have misaligned devices than wait.
 func (s *claiming) mayFallBack() bool {
 	alignment, _ := numa.AlignmentOf(s.pod) // a pod with a misspelt value gets to no filter
-	return alignment == ""
+	return alignment == "" && !tokens.Steered(s.pod)
 }
 
 // awaitsDepartures reports whether the pod should wait for a node that aligns it once pods have gone that are leaving already.

@@ -29,6 +29,9 @@ func (d *devices) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.
 	}
 	request := c.requestOn(node)
 	j := c.viewOf(node).Judge(request, node.Node(), c.selection, c.now)
+	if status := s.checkTokens(ctx, node, j.States); status != nil {
+		return status
+	}
 	if !s.follows() || j.Obstacle != ledger.NoObstacle { // the next plugin words the obstacle
 		return s.filterAnywhere(ctx, state, node, j.States)
 	}
@@ -51,6 +54,9 @@ func (d *devices) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.
 	}
 	if !c.evicting {
 		s.record(s.misaligned, answer)
+	}
+	if s.awaitsRelease() {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, noAlignedDevices) // the node has room, so a preference must evict nobody
 	}
 	// Evictions free no devices, but they can move the pod's CPUs to a zone that has some.
 	return fwk.NewStatus(fwk.Unschedulable, noAlignedDevices)
