@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,15 +24,21 @@ import (
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
+// An offer stands for a while, and until the report shows it. If one were undone at once, the scheduler
+// would take the report for current while the kubelet still passed through that offer.
+const shortestOffer, unlistedOffer = time.Second, 30 * time.Second
+
 // nodeReconciler keeps a node's tokens equal to its free devices.
 type nodeReconciler struct {
 	*installation
 	inventory *inventory
 	woken     chan event.GenericEvent
+	// writes has the time of each agent's last offer, by its UID.
+	writes *utilcache.Expiring
 }
 
 func newNodeReconciler(own *installation, known *inventory) *nodeReconciler {
-	return &nodeReconciler{installation: own, inventory: known, woken: make(chan event.GenericEvent)}
+	return &nodeReconciler{installation: own, inventory: known, woken: make(chan event.GenericEvent), writes: utilcache.NewExpiring()}
 }
 
 // SetupWithManager registers the controller.
@@ -102,16 +110,28 @@ func (r *nodeReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	if in.Agent == nil {
 		return ctrl.Result{}, nil
 	}
-	written, offer := in.Agent.Annotations[tokens.OfferAnnotation], node.Offer(r.inventory.relief(request.Name)).String()
+	return r.writeOffer(ctx, node, in.Agent)
+}
+
+func (r *nodeReconciler) writeOffer(ctx context.Context, node *tokens.Node, agent *corev1.Pod) (ctrl.Result, error) {
+	written, offer := agent.Annotations[tokens.OfferAnnotation], node.Offer(r.inventory.relief(node.Name())).String()
 	if written == offer || written != "" && !node.Settled() {
 		return ctrl.Result{}, nil
 	}
-	agent := in.Agent.DeepCopy()
-	metav1.SetMetaDataAnnotation(&agent.ObjectMeta, tokens.OfferAnnotation, offer)
-	ctrl.LoggerFrom(ctx).V(2).Info("Changing the node's tokens", "offer", offer)
-	if err := r.live.Patch(ctx, agent, client.MergeFrom(in.Agent)); client.IgnoreNotFound(err) != nil {
+	life := shortestOffer
+	if !node.Listed() {
+		life = unlistedOffer
+	}
+	if since, known := r.writes.Get(agent.UID); known && time.Since(since.(time.Time)) < life {
+		return ctrl.Result{RequeueAfter: shortestOffer}, nil
+	}
+	changed := agent.DeepCopy()
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, tokens.OfferAnnotation, offer)
+	ctrl.LoggerFrom(ctx).V(4).Info("Changing the node's tokens", "offer", offer)
+	if err := r.live.Patch(ctx, changed, client.MergeFrom(agent)); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("writing the offer on pod %s: %w", agent.Name, err)
 	}
+	r.writes.Set(agent.UID, time.Now(), unlistedOffer)
 	return ctrl.Result{}, nil
 }
 

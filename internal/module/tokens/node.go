@@ -139,29 +139,21 @@ func (n *Node) hasFree(ctx context.Context, needs []Need) bool {
 }
 
 // stateWith returns the kubelet as it would be with an offer, or nil if the report does not allow that offer.
-func (n *Node) stateWith(offer Offer) *numa.Node {
-	state, _ := numa.NewNode(offer.In(n.in.Report)) // nil tells of the error
+func stateWith(report *numa.Report, offer Offer) *numa.Node {
+	state, _ := numa.NewNode(offer.In(report)) // nil tells of the error
 	return state
 }
 
 // idleWith returns the kubelet with no pod. Unless zones is empty, all of its tokens are attached to those.
 func (n *Node) idleWith(zones numa.Mask) *numa.Node {
-	state := n.stateWith(n.offerOf(func(resource corev1.ResourceName, counts tally) {
+	return stateWith(n.in.Report.Emptied(), n.offerOf(func(resource corev1.ResourceName, counts tally) {
 		for _, count := range counts {
-			count.free = max(count.devices-count.held, 0)
+			count.free, count.held = count.devices, 0
 		}
 		if zones != 0 {
 			counts.moveFree(zones, len(n.devices[resource]))
 		}
 	}))
-	if state == nil {
-		return nil
-	}
-	var holders []types.UID
-	for i := range n.in.Report.Pods {
-		holders = append(holders, n.in.Report.Pods[i].UID)
-	}
-	return state.Release(holders...)
 }
 
 func fits(state *numa.Node, pod *numa.Pod) bool {

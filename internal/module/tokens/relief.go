@@ -104,7 +104,7 @@ func (r *Round) plan(relief Relief, pod *numa.Pod, devices []*device) {
 
 // stateOf returns a node's kubelet under a relief, once it has admitted the round's earlier pods. It may be nil.
 func (r *Round) stateOf(n *Node, relief Relief) *numa.Node {
-	state := n.stateWith(n.Offer(relief))
+	state := stateWith(n.in.Report, n.Offer(relief))
 	for i := 0; state != nil && i < len(r.planned[n.Name()]); i++ {
 		state = state.Admit(types.UID(strconv.Itoa(i)), r.planned[n.Name()][i])
 	}

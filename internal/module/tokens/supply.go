@@ -170,12 +170,16 @@ func (n *Node) consumers() sets.Set[types.UID] {
 	return pods
 }
 
+// Listed reports whether the report shows the offer that the agent was last given.
+func (n *Node) Listed() bool {
+	if n.in.Report == nil {
+		return true
+	}
+	state, err := numa.NewNode(n.in.Report)
+	return err == nil && !slices.ContainsFunc(n.listed, func(pool numa.DevicePool) bool { return !n.listed.ShownBy(state, pool.Resource) })
+}
+
 // inStep reports whether the kubelet has the offer that the node's devices call for.
 func (n *Node) inStep() bool {
-	offer := n.Offer(Relief{})
-	state, err := numa.NewNode(n.in.Report)
-	if err != nil || !n.Settled() || offer.String() != n.listed.String() {
-		return false
-	}
-	return !slices.ContainsFunc(offer, func(pool numa.DevicePool) bool { return !offer.ShownBy(state, pool.Resource) })
+	return n.Settled() && n.Offer(Relief{}).String() == n.listed.String() && n.Listed()
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
@@ -116,7 +117,7 @@ func (c *Coordinator) observe(pod *corev1.Pod) {
 // matters reports whether an update can change what the gang needs, or where it fits.
 func matters(old, pod *corev1.Pod) bool {
 	if old.Spec.NodeName != pod.Spec.NodeName || !old.DeletionTimestamp.Equal(pod.DeletionTimestamp) ||
-		!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) {
+		!maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) || tokens.Steered(old) != tokens.Steered(pod) {
 		return true
 	}
 	return pod.Spec.NodeName == "" && (!reflect.DeepEqual(&old.Spec, &pod.Spec) ||
