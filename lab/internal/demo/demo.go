@@ -11,7 +11,7 @@ import (
 )
 
 // Names are the demos. The first is the default, and the only one that takes a platform.
-var Names = []string{"numa", "gangs", "disks", "nodes", "inmemory", "spp"}
+var Names = []string{"numa", "gangs", "dra", "disks", "nodes", "inmemory", "spp"}
 
 // Run plays one of Names on standard output. It fails if Nearside does not do what the demo says.
 func Run(ctx context.Context, name string, posesAs platform.Platform) error {
@@ -26,6 +26,8 @@ func Run(ctx context.Context, name string, posesAs platform.Platform) error {
 		return runInMemory(ctx)
 	case "spp":
 		return runSPP(ctx)
+	case "dra":
+		return runDRA(ctx)
 	default:
 		return runNUMA(ctx, posesAs)
 	}
