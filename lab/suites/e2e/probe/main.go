@@ -28,6 +28,7 @@ const (
 
 const usage = `usage: probe COMMAND
   serve RESOURCE       offer two made-up devices in each of zones 0 and 1
+  drive DRIVER         stand in for a DRA driver of that name, and prepare nothing
   allocations          print the kubelet's pod-resources replies
   find CONTAINER NAME  list the files of that name that a container can see
   mounts CONTAINER     print a container's mount table
@@ -50,6 +51,8 @@ func run(ctx context.Context, args []string) error {
 	switch args[0] {
 	case "serve":
 		return serveDevices(ctx, args[1])
+	case "drive":
+		return serveDriver(ctx, args[1])
 	case "allocations":
 		return printAllocations(ctx)
 	case "find":
