@@ -113,6 +113,10 @@ func AlertRules(namespace string) *monitoringv1.PrometheusRule {
 				`sum by (namespace, reason) (increase(nearside_scheduler_misaligned_pods_total{namespace=%q, reason=~"split|devices"}[15m])) > 0`, "1m",
 				"Pods run misaligned where Nearside foresaw alignment.",
 				"A report showed a misaligned pod ({{ $labels.reason }}) in the last 15 minutes. `kubectl get events -A --field-selector reason=AlignmentMissed` names it."),
+			alert("NearsideGangsLoseMembers",
+				`sum by (namespace) (increase(nearside_scheduler_gang_bindings_total{namespace=%q, result="partial"}[15m])) > 0`, "1m",
+				"Gangs lose members while they are bound.",
+				"A gang was bound only in part in the last 15 minutes, and holds room until its other pods follow. Run `kubectl numa explain` for its job."),
 			// Every replica of the scheduler counts the same nodes.
 			alert("NearsideStaleReports",
 				`max by (namespace, report) (nearside_scheduler_nodes{namespace=%q, report=~"stale|exporter_down|pending|unreadable"}) > 0`, "15m",

@@ -121,3 +121,21 @@ tests:
         summary: Pods run misaligned where Nearside foresaw alignment.
         description: A report showed a misaligned pod (split) in the last 15 minutes. `kubectl get events -A --field-selector reason=AlignmentMissed` names it.
   - {eval_time: 30m, alertname: NearsideMisalignedPods}
+
+- name: a gang that is bound in part alerts, and one that is withdrawn whole does not
+  interval: 1m
+  input_series:
+  - series: nearside_scheduler_gang_bindings_total{namespace="nearside", pod="leader", result="partial"}
+    values: 0x10 1x40
+  - series: nearside_scheduler_gang_bindings_total{namespace="nearside", pod="leader", result="withdrawn"}
+    values: 0+1x51
+  alert_rule_test:
+  - {eval_time: 10m, alertname: NearsideGangsLoseMembers}
+  - eval_time: 13m
+    alertname: NearsideGangsLoseMembers
+    exp_alerts:
+    - exp_labels: {namespace: nearside, severity: warning}
+      exp_annotations:
+        summary: Gangs lose members while they are bound.
+        description: A gang was bound only in part in the last 15 minutes, and holds room until its other pods follow. Run `kubectl numa explain` for its job.
+  - {eval_time: 30m, alertname: NearsideGangsLoseMembers}

@@ -14,4 +14,4 @@ bin/filter-bench: FORCE
 
 .PHONY: bench-scrape
 bench-scrape: ## Measure the series and the cost of a scrape of the scheduler, for 5,000 nodes.
-	go -C scheduler test -vet=off ./internal/cache -run '^$$' -bench Scrape -benchtime 5x -count 3
+	go -C scheduler test -vet=off ./internal/cache -run '^$$' -bench Scrape -benchtime 5x

@@ -46,7 +46,7 @@ func poolsOf(count int) *Cache {
 
 func scraper(c *Cache, leads bool) func(encoding string) string {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(c, c.Capacity(func() bool { return leads }))
+	registry.MustRegister(c.Capacity(func() bool { return leads }))
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return func(encoding string) string {
 		request, response := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
@@ -84,7 +84,7 @@ var _ = Describe("The metrics of capacity", func() {
 	})
 })
 
-// BenchmarkScrape measures the cache's metrics of 5,000 nodes, from their collection to the packed answer.
+// BenchmarkScrape measures the metrics of capacity for 5,000 nodes, from their collection to the packed answer.
 func BenchmarkScrape(b *testing.B) {
 	c := poolsOf(5000)
 	for _, role := range []string{"standby", "leader"} {
