@@ -24,7 +24,7 @@ rules:
   resources: [runtimeclasses]
   verbs: [list]
 - apiGroups: [resource.k8s.io]
-  resources: [resourceslices, deviceclasses]
+  resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates, devicetaintrules]
   verbs: [list]
 - apiGroups: [machineconfiguration.openshift.io]
   resources: [machineconfigpools]

@@ -23,6 +23,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/kueue"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -39,6 +40,12 @@ func strip(object any) (any, error) {
 		o.Status = corev1.NodeStatus{Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable}
 	case *api.Workload:
 		stripWorkload(o)
+	case *resourcev1.ResourceClaim:
+		o.Annotations = nil
+		dra.StripClaim(o)
+	case *resourcev1.ResourceClaimTemplate:
+		o.Annotations = nil
+		dra.StripTemplate(o)
 	}
 	if o, ok := object.(metav1.Object); ok {
 		o.SetManagedFields(nil)
@@ -76,8 +83,8 @@ type observer struct {
 	cache, server client.Reader
 	pods, reports toolscache.Store
 	env           host.Env
-	// servesDRA is false before Kubernetes 1.34. The manager restarts after an upgrade.
-	servesDRA bool
+	// servesDRA is false before Kubernetes 1.34, and servesTaintRules before 1.37.
+	servesDRA, servesTaintRules bool
 }
 
 // newObserver registers every informer, so that all are filled before the module counts as running.
@@ -99,11 +106,8 @@ func newObserver(ctx context.Context, mgr ctrl.Manager, env host.Env) (*observer
 			return nil, err
 		}
 	}
-	_, err = mgr.GetCache().GetInformer(ctx, &resourcev1.DeviceClass{})
-	if err != nil && !meta.IsNoMatchError(err) {
-		return nil, err
-	}
-	return &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods, reports: reports, env: env, servesDRA: err == nil}, nil
+	o := &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods, reports: reports, env: env}
+	return o, o.watchDRA(ctx, mgr)
 }
 
 func storeOf(ctx context.Context, mgr ctrl.Manager, kind client.Object) (toolscache.Store, error) {

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/module/kueue"
 	"github.com/nearside-operator/nearside/internal/module/kueue/kueuetest"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
@@ -170,6 +172,20 @@ var _ = Describe("the module", Ordered, func() {
 
 		Expect(answerTo(ctx, reserve(ctx, workload("wide", 1, 10))).State).To(Equal(api.Rejected))
 		Eventually(eventsOf).WithArguments(ctx, "Workload", "wide").Should(ConsistOf(HavePrefix("NeverFitsZones: no node of flavor pinned")))
+	})
+
+	It("reads the claim templates and the DRA devices of a pod", func(ctx SpecContext) {
+		group := machine.Group{Zones: 1, DRADevices: []machine.DRADevices{{Driver: machine.NVIDIADriver, PerZone: machine.Each(1)}}}
+		template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "gpu"}}
+		template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: machine.NVIDIADriver}}}
+		var nodes corev1.NodeList
+		Expect(cluster.Client.List(ctx, &nodes)).To(Succeed())
+		create(ctx, &machine.Fleet{group}.DeviceClasses()[0], &machine.Slices(nodes.Items[0].Name, 1, group.DRA())[0], template)
+		restart() // the cache then has them
+
+		w := workload("claiming", 2, 1)
+		w.Spec.PodSets[0].Template.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: &template.Name}}
+		Expect(answerTo(ctx, reserve(ctx, w)).Message).To(And(HavePrefix("1 of 2 pods fit"), ContainSubstring("of class gpu.nvidia.com")))
 	})
 
 	It("reads the volumes of a pod's claims, and names those that are missing or misnamed", func(ctx SpecContext) {

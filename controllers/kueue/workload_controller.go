@@ -80,6 +80,11 @@ func (r *reconciler) judge(ctx context.Context, batch *kueue.Batch) ([]kueue.Ans
 		return nil, err
 	}
 	round := kueue.NewRound(batch, objects)
+	if round.NeedsDRA() {
+		if err := r.objects.addDRA(ctx, objects); err != nil {
+			return nil, err
+		}
+	}
 	volumes, err := r.objects.volumes(ctx, round.Claims())
 	if err != nil {
 		return nil, err

@@ -117,6 +117,7 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 		return nil, err
 	}
 	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort, Selection: selectionFrom(mgr.GetCache())}
+	env.Steer = steerByTokens
 	env.SchedulerName = schedulerNameFrom(mgr.GetCache())
 	if err := host.Add(mgr, moduleDefinitions, s.modules, env); err != nil {
 		return nil, err

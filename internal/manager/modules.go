@@ -14,7 +14,9 @@ import (
 	"github.com/nearside-operator/nearside/controllers/tokens"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/host"
+	steering "github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/module/tokens/agent"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // The objects of a module that is off get a condition that says so.
@@ -68,3 +70,6 @@ func schedulerNameFrom(cache client.Reader) func(context.Context) (string, error
 		return scheduler.Status.SchedulerName, nil
 	}
 }
+
+// steerByTokens joins two modules, neither of which imports the other. It changes nothing unless some node offers tokens.
+func steerByTokens(c *placement.Cluster) *placement.Cluster { return steering.Foresee(c, nil) }

@@ -39,6 +39,19 @@ func (n *Node) Stocks(resource corev1.ResourceName) []Stock {
 	return stocks
 }
 
+// Strand sets [Stock.Stranded] for devices that the kubelet does not manage, each of which is in one zone.
+func (n *Node) Strand(devices []Stock) {
+	if n.machine.policy == PolicyNone {
+		return
+	}
+	for i := range devices {
+		if n.cpusTaken(devices[i].Attached) {
+			devices[i].Stranded = devices[i].Free
+		}
+	}
+	strandScattered(devices)
+}
+
 // Stranded adds up [Stock.Stranded] over the zones.
 func (n *Node) Stranded(resource corev1.ResourceName) int64 {
 	var sum int64

@@ -54,12 +54,12 @@ func (a Amounts) add(other Amounts, times int64) {
 	}
 }
 
-// holds is how often a pod's requests go into the amounts.
-func (a Amounts) holds(requests Amounts) int {
+// holds is how often a pod's requests go into the node's totals.
+func (n *Node) holds(requests Amounts) int {
 	times := int64(math.MaxInt32)
 	for name, amount := range requests {
 		if amount > 0 {
-			times = min(times, max(a[name], 0)/amount)
+			times = min(times, max(n.Available(name), 0)/amount)
 		}
 	}
 	return int(times)

@@ -3,7 +3,7 @@
 //
 // Package ledger judges alignment, as it does in the scheduler. This package adds the
 // stock scheduler's filters, so that an answer is what would really happen.
-// It has no client or clock, and prints nothing.
+// It has no client, prints nothing, and uses the clock only to stop the DRA allocator.
 package placement
 
 import (
@@ -37,6 +37,8 @@ type Input struct {
 	Namespaces []corev1.Namespace
 	Claims     []corev1.PersistentVolumeClaim
 	Volumes    []corev1.PersistentVolume
+	// DRA is nil if the cluster's devices are not known. Pods' resource claims are then left out.
+	DRA *DRA
 }
 
 // Cluster is an [Input], arranged by node. It does not change.
@@ -57,6 +59,9 @@ type Cluster struct {
 	uniqueHostnames bool
 	// volumes gives the bound volume of each claim.
 	volumes map[types.NamespacedName]*corev1.PersistentVolume
+	// devices is nil if the input has no DRA, and steering if pods get no tokens.
+	devices  *deviceIndex
+	steering *Steering
 }
 
 // New arranges the objects, which must not be changed afterwards.
@@ -84,6 +89,7 @@ func New(in Input) *Cluster {
 		c.byName[n.Name] = c.Nodes[i]
 	}
 	c.indexVolumes()
+	c.indexDevices()
 	return c
 }
 

@@ -86,7 +86,7 @@ func (c *Cluster) whyFixed(pod *corev1.Pod) string {
 		return "a Job would count it as failed"
 	case pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false", pod.Annotations["karpenter.sh/do-not-disrupt"] == "true":
 		return "annotated against eviction"
-	case len(pod.Spec.ResourceClaims) > 0, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
+	case !c.claimsFollow(pod), slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
 		return "claims that cannot be checked"
 	case tolerates(pod, &Cordon):
 		return "tolerates a cordon"

@@ -126,12 +126,16 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 	for _, m := range slices.Backward(set) {
 		if m.replicas.Query == nil {
 			m.replicas = c.one(c.NewQuery(m.replacement))
+			m.replicas.alignedOnly = true
 		}
 		away := m.replicas
 		away.Closed, gone = cordoned, append(gone, m.pod)
-		if c.InAnyOrder(Question{Pods: []Replicas{away}, Gone: gone, Budget: budget}, evicted...).Fits {
+		switch {
+		case c.InAnyOrder(Question{Pods: []Replicas{away}, Gone: gone, Budget: budget}, evicted...).Fits:
 			elsewhere = append(elsewhere, away)
-		} else {
+		case c.fallsBack(away, gone):
+			return nil, false
+		default:
 			waiting = append(waiting, m.replicas)
 		}
 		evicted, moves = append(evicted, away), append(moves, Move{Pod: m.pod, To: m.pod.Spec.NodeName})
@@ -149,6 +153,12 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 		}
 	}
 	return moves, true
+}
+
+// fallsBack reports whether a replacement that is not sure of aligned devices could take others, and so would not wait.
+func (c *Cluster) fallsBack(r Replicas, gone []*corev1.Pod) bool {
+	r.alignedOnly = false
+	return r.Query.prefersAlignment() && c.InOrder(Question{Pods: []Replicas{r}, Gone: gone}).Fits
 }
 
 // subsets yields each choice of size items. The slice is reused.

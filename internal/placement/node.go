@@ -19,7 +19,7 @@ type Node struct {
 	Name, Pool string
 	// Pods take up room. Ended ones do not.
 	Pods, Ended []*corev1.Pod
-	// Free is the node's totals, less its pods' requests.
+	// Free is the node's totals, less its pods' requests. For what DRA may serve, ask [Node.Available].
 	Free Amounts
 
 	// Ours is false for a node that is in no node group, and has neither a report nor an exporter.
@@ -33,6 +33,8 @@ type Node struct {
 	// Where there are too many possible states, example is one of them, and doubt names the pods that cause it.
 	example *numa.Node
 	doubt   numa.Doubt
+	// devices is nil if the input has no DRA.
+	devices *nodeDevices
 	// index is the node's position in the cluster.
 	index int
 }
@@ -103,22 +105,23 @@ func (n *Node) Sampled() *Node {
 
 // with returns the node after it has admitted the query's pod.
 func (n *Node) with(q *Query, uid types.UID) *Node {
-	after := *n
+	after, shape := n.withDevices(q, uid)
 	after.Pods = append(slices.Clip(n.Pods), q.Pod)
 	after.Free = maps.Clone(n.Free)
 	after.Free.add(q.Requests, -1)
 	if n.View.State != nil && !q.TotalsOnly {
-		after.View.State = n.View.State.Admit(uid, q.Shape)
+		after.View.State = after.View.State.Admit(uid, shape)
 	}
 	return &after
 }
 
-// Key is equal for copies of a node whose zones treat all further pods alike. It is not always known.
+// Key is equal for copies of a node whose zones and DRA devices treat all further pods alike. It is not always known.
 func (n *Node) Key() (key string, known bool) {
 	if n.View.State == nil {
-		return "", true
+		return n.devices.key(), true
 	}
-	return n.View.State.Key()
+	key, known = n.View.State.Key()
+	return key + n.devices.key(), known
 }
 
 // Without returns the node after the pods have left it.
@@ -132,8 +135,10 @@ func (n *Node) Without(pods ...*corev1.Pod) *Node {
 	for _, pod := range pods {
 		after.Free.add(RequestsOf(pod), 1)
 	}
+	uids := uidsOf(pods)
+	after.devices = n.devices.without(uids)
 	if n.View.State != nil {
-		after.View.State = n.View.State.Release(uidsOf(pods)...)
+		after.View.State = n.View.State.Release(uids...)
 	}
 	return &after
 }

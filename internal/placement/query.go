@@ -19,6 +19,7 @@ import (
 type Query struct {
 	Pod *corev1.Pod
 	ledger.Request
+	// Requests include the devices that the pod's claims need at least, by [dra.ClassResource].
 	Requests Amounts
 	// Unchecked names the volumes whose place is not known.
 	Unchecked []string
@@ -32,6 +33,8 @@ type Query struct {
 	ports     []corev1.ContainerPort
 	volumes   []*nodeaffinity.LazyErrorNodeSelector
 	peers     *peers
+	// claims is nil unless the pod uses DRA, and the cluster's devices are known.
+	claims *claims
 }
 
 // NewQuery reads a pod that has no node yet, or that names the only node that it can have.
@@ -59,6 +62,7 @@ func (c *Cluster) NewQuery(pod *corev1.Pod) *Query {
 func (q *Query) Resized(pod *corev1.Pod) *Query {
 	next := *q
 	next.Pod, next.Request, next.Requests = pod, ledger.NewRequest(pod), RequestsOf(pod)
+	next.readClaims()
 	next.requested = slices.Sorted(maps.Keys(next.Requests))
 	return &next
 }
@@ -72,6 +76,9 @@ func (q *Query) check(n *Node, peers *peers) Result {
 		return Result{Stage: StageNode, Cause: cause, About: about}
 	}
 	cause, about := q.checkPods(n, peers)
+	if cause == Fits && q.claims != nil {
+		return q.allot(n).Result
+	}
 	if cause == Fits || n.Standing != ledger.Usable {
 		if result := q.CheckZones(n); cause == Fits || !result.Fits() {
 			return result
@@ -80,13 +87,13 @@ func (q *Query) check(n *Node, peers *peers) Result {
 	return Result{Stage: StagePods, Cause: cause, About: about}
 }
 
-// CheckZones runs only the filter of Nearside's scheduler.
+// CheckZones runs only the filter by which Nearside's scheduler foresees the kubelet.
 func (q *Query) CheckZones(n *Node) Result {
 	if q.TotalsOnly || q.Shape.Indifferent() {
 		return Result{Stage: StageFits, Cause: Fits}
 	}
 	in := &q.cluster.input
-	j := n.View.Judge(&q.Request, n.Object, &in.Selection, in.Now)
+	j := n.View.Judge(q.requestOn(n), n.Object, &in.Selection, in.Now)
 	result := Result{Stage: StageReport, Cause: Cause(j.Label())}
 	switch j.Obstacle {
 	case ledger.NoObstacle:
@@ -172,7 +179,7 @@ func (q *Query) Lacks(n *Node, name corev1.ResourceName) int64 {
 	if q.Requests[name] == 0 {
 		return 0
 	}
-	return max(q.Requests[name]-n.Free[name], 0)
+	return max(q.Requests[name]-n.Available(name), 0)
 }
 
 const anyAddress = "0.0.0.0"

@@ -16,7 +16,7 @@ import (
 func (c *Cluster) Restart(n *Node, report *ledger.Report, allocatable corev1.ResourceList) (after *Node, trials []Trial) {
 	object := *n.Object
 	object.Status.Allocatable = allocatable
-	after = c.WithReport(&Node{Object: &object, Name: n.Name, Pool: n.Pool, Free: amountsOf(allocatable), index: n.index}, report)
+	after = c.WithReport(&Node{Object: &object, Name: n.Name, Pool: n.Pool, Free: amountsOf(allocatable), devices: n.devices, index: n.index}, report)
 	pods := n.Without(n.Terminating()...).Pods
 	for _, pod := range slices.SortedStableFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }) {
 		t := c.asKubeletSees(pod, n).admission(after)

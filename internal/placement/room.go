@@ -97,6 +97,9 @@ func (r *roomSearch) findShort() {
 func (r *roomSearch) roomWithout(n *Node, set []*movable) (room int) {
 	s, leaving := r.probe, podsOf(set)
 	defer func() { s.nodes[n.index] = n }()
+	if slices.ContainsFunc(r.short, func(pods Replicas) bool { return pods.Query.sharesDevices() }) {
+		defer copy(s.nodes, slices.Clone(s.nodes))
+	}
 	for _, pods := range r.short {
 		if !s.budget.spend() || !pods.Query.FitsWithout(n, leaving...) {
 			continue

@@ -39,6 +39,8 @@ type Replicas struct {
 
 	// rival marks pods that take room, but need not fit.
 	rival bool
+	// alignedOnly closes the nodes on which the pods would be misaligned.
+	alignedOnly bool
 	// domain is that which the search has picked for pods that must be together.
 	domain domain
 	// noRoom caches, by position, which of the cluster's own nodes refuse the pods.
@@ -73,6 +75,8 @@ type Placement struct {
 	Query *Query
 	Node  string
 	Zones numa.Mask
+	// Misaligned is set if the pod's DRA devices are away from its CPUs.
+	Misaligned bool
 }
 
 // Answer is the answer to a [Question].
@@ -139,7 +143,9 @@ func (c *Cluster) newSearch(question Question) *search {
 		gone[i] = append(gone[i], pod)
 	}
 	for i, pods := range gone {
-		s.nodes[i] = s.nodes[i].Without(pods...)
+		before := s.nodes[i]
+		s.nodes[i] = before.Without(pods...)
+		s.shareClaims(i, before)
 	}
 	for _, r := range question.Pods {
 		s.add(r)
@@ -211,7 +217,7 @@ func (s *search) hasRoom(r *Replicas, i int) bool {
 	if unchanged && !result.Fits() && result.Cause != "" {
 		r.noRoom[i] = true
 	}
-	return result.Fits()
+	return result.Fits() && (!result.Misaligned || !r.alignedOnly)
 }
 
 // mayHaveRoom is also true where the verdict depends on the kubelet's state: a report could tell the scheduler which it is.
@@ -225,8 +231,8 @@ func (s *search) mayHaveRoom(r *Replicas, i int) bool {
 func (s *search) place(r *Replicas, i int) (undo func()) {
 	before, q := s.nodes[i], r.Query
 	placed := Placement{Query: q, Node: before.Name}
-	if before.View.State != nil && !q.TotalsOnly {
-		placed.Zones = before.View.State.Check(q.Shape).Zones
+	if states, shape := q.admittedOn(before); states != nil && !q.TotalsOnly {
+		placed.Zones = states.Check(shape).Zones
 	}
 	s.nodes[i] = before.with(q, s.uidOf(len(s.Placed)))
 	if view := &s.nodes[i].View; s.gradual && view.State != nil && !q.TotalsOnly {
@@ -234,6 +240,8 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 		view.State, sampled = asReported(view.State)
 		s.Sampled = s.Sampled || sampled
 	}
+	placed.Misaligned = s.nodes[i].Misaligned() > before.Misaligned()
+	unshare := s.shareClaims(i, before)
 	count := func(delta int) {
 		r.Count -= delta
 		for _, p := range s.peers {
@@ -244,6 +252,7 @@ func (s *search) place(r *Replicas, i int) (undo func()) {
 	s.Placed = append(s.Placed, placed)
 	return func() {
 		count(-1)
+		unshare()
 		s.nodes[i], s.Placed = before, s.Placed[:len(s.Placed)-1]
 	}
 }
@@ -281,7 +290,7 @@ func asReported(state *numa.Node) (after *numa.Node, sampled bool) {
 
 // local reports whether each pod that is still to be placed can close only its own node to the replicas.
 func (s *search) local(r *Replicas) bool {
-	return !slices.ContainsFunc(s.pods, func(other *Replicas) bool {
+	return !r.Query.sharesDevices() && !slices.ContainsFunc(s.pods, func(other *Replicas) bool {
 		return other.Count > 0 && r.Query.peers.closesOtherNodes(other.Query.Pod)
 	})
 }

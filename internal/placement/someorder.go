@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 )
 
 // InOrder places the pods as they are listed, each template's replicas on one node after another. It needs no budget.
@@ -27,6 +30,11 @@ func (c *Cluster) InOrder(question Question) *Answer {
 
 // fill goes round the nodes, as a replica on one can open another to a spread constraint.
 func (s *search) fill(r *Replicas, nodes []int, progress func(int)) {
+	if r.Query.prefersAlignment() && !r.alignedOnly {
+		r.alignedOnly = true
+		s.fill(r, nodes, progress)
+		r.alignedOnly = false
+	}
 	open := slices.Clone(nodes)
 	for before := 0; r.Count > 0 && r.Count != before; {
 		before = r.Count
@@ -70,8 +78,10 @@ func (c *Cluster) InSomeOrder(question Question) *Answer {
 func HardestFirst(first, second Replicas) int {
 	a, b := first.Query, second.Query
 	devices := func(q *Query) (count int64) {
-		for _, name := range q.Devices {
-			count += q.Requests[name]
+		for name, amount := range q.Requests {
+			if numa.IsExtended(name) || dra.IsClassResource(name) {
+				count += amount
+			}
 		}
 		return count
 	}
@@ -109,7 +119,7 @@ func (s *search) findOrder() bool {
 
 // fillIsBest reports whether every way to place the pods until none fits places equally many.
 func (s *search) fillIsBest() bool {
-	if len(s.pods) != 1 {
+	if len(s.pods) != 1 || s.pods[0].Query.sharesDevices() {
 		return false
 	}
 	p := s.pods[0].Query.peers
@@ -158,7 +168,7 @@ func (s *search) withinTotals(pods []*Replicas, nodes []int) bool {
 		room := 0
 		for _, i := range nodes {
 			if cause, _ := r.Query.checkNode(s.nodes[i].Object); cause == Fits {
-				room += s.nodes[i].Free.holds(r.Query.Requests)
+				room += s.nodes[i].holds(r.Query.Requests)
 			}
 		}
 		if room < r.Count {
@@ -168,7 +178,7 @@ func (s *search) withinTotals(pods []*Replicas, nodes []int) bool {
 	}
 	for name, amount := range lacking {
 		for _, i := range nodes {
-			amount -= min(max(s.nodes[i].Free[name], 0), amount)
+			amount -= min(max(s.nodes[i].Available(name), 0), amount)
 		}
 		if amount > 0 {
 			return false

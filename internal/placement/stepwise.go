@@ -21,20 +21,21 @@ func (q *Query) TryRoom(n *Node) Trial { return q.withNumbers(n, q.CheckRoom(n))
 
 // Holds reports whether the pod would take more of the node than its totals.
 func (n *Node) Holds(q *Query) bool {
-	return n.View.State != nil && !q.TotalsOnly && n.View.State.Holds(q.Shape)
+	return q.claims != nil || n.View.State != nil && !q.TotalsOnly && n.View.State.Holds(q.Shape)
 }
 
 // With returns the node after it has admitted the pod.
 func (n *Node) With(q *Query) *Node { return n.with(q, types.UID("added-"+strconv.Itoa(len(n.Pods)))) }
 
-// Branches gives each way in which the zones of a node can hold one more pod that fits. The node's
+// Branches gives each way in which the zones and DRA devices of a node can hold one more pod that fits. The node's
 // totals and pods stay as they are. Complete is false if there are too many ways to list.
 func (n *Node) Branches(q *Query, uid types.UID) (branches []*Node, complete bool) {
-	if !n.Holds(q) {
-		return []*Node{n}, true
+	after, shape := n.withDevices(q, uid)
+	if n.View.State == nil || q.TotalsOnly {
+		return []*Node{&after}, true
 	}
-	states, complete := n.View.State.Branches(uid, q.Shape)
-	return n.inStates(states), complete
+	states, complete := after.View.State.Branches(uid, shape)
+	return after.inStates(states), complete
 }
 
 // Started gives the node in each of the states that it could be in once all init containers have finished.

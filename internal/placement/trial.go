@@ -53,6 +53,8 @@ type Result struct {
 	Cause Cause
 	// About is the taint, resource or label at fault.
 	About string
+	// Misaligned is set for a pod that fits, but with DRA devices away from its CPUs. It goes there only if no node aligns it.
+	Misaligned bool
 }
 
 // Fits reports whether the node takes the pod.
@@ -78,13 +80,15 @@ func (q *Query) Try(n *Node) Trial { return q.withNumbers(n, q.Check(n)) }
 func (q *Query) withNumbers(n *Node, result Result) Trial {
 	t := Trial{Query: q, Node: n, Result: result, shortfall: 1}
 	switch {
+	case t.Misaligned && n.Standing == ledger.Usable:
+		t.Verdict = q.Verdict(n)
 	case t.Stage >= StageZones && n.Standing == ledger.Usable:
 		t.Verdict = q.Verdict(n)
 		t.shortfall = t.Verdict.Shortfall()
 	case t.Cause == CauseTotals:
 		name := corev1.ResourceName(t.About)
 		t.shortfall = float64(q.Lacks(n, name)) / float64(q.Requests[name])
-		if q.Requests[name] > AmountOf(name, n.Object.Status.Allocatable[name]) {
+		if q.Requests[name] > n.Offered(name) {
 			t.shortfall++
 		}
 	}
@@ -93,7 +97,8 @@ func (q *Query) withNumbers(n *Node, result Result) Trial {
 
 // Verdict is the model's answer, on a node whose report is usable.
 func (q *Query) Verdict(n *Node) numa.Verdict {
-	return cmp.Or(n.View.State, n.View.Report.State).Judge(q.Shape)
+	states, shape := q.admittedOn(n)
+	return cmp.Or(states, n.View.Report.State).Judge(shape)
 }
 
 // TryAll tries the pod on each node.
@@ -112,6 +117,9 @@ func Closer(a, b Trial) int {
 
 // Message says where the pod goes on the node, or why it does not.
 func (t Trial) Message() string {
+	if message := t.describeDevices(); message != "" {
+		return message
+	}
 	switch {
 	case t.Fits():
 		return describeFit(t.Verdict)

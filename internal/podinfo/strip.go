@@ -18,6 +18,7 @@ func Strip(pod *corev1.Pod) {
 		Phase: status.Phase, Reason: status.Reason, Message: status.Message, Conditions: status.Conditions,
 		QOSClass: status.QOSClass, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
 		Resources: status.Resources, AllocatedResources: status.AllocatedResources, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
+		ResourceClaimStatuses: status.ResourceClaimStatuses,
 		InitContainerStatuses: stripStatuses(status.InitContainerStatuses),
 		ContainerStatuses:     stripStatuses(status.ContainerStatuses),
 	}
@@ -48,14 +49,17 @@ func stripContainers(containers []corev1.Container) []corev1.Container {
 	return containers
 }
 
-// capAmounts lowers what the API server stores but a file may not hold, such as 1e9999,
-// so that one tenant's pod cannot get a whole snapshot refused. No node has either amount.
 func capAmounts(resources *corev1.ResourceRequirements) {
-	for _, list := range []corev1.ResourceList{resources.Requests, resources.Limits} {
-		for name, amount := range list {
-			if limits.CheckAmount(amount.String()) != nil {
-				list[name] = resource.MustParse("1e" + strconv.Itoa(limits.MaxExponent))
-			}
+	CapAmounts(resources.Requests)
+	CapAmounts(resources.Limits)
+}
+
+// CapAmounts lowers what the API server stores but a file may not hold, such as 1e9999,
+// so that one tenant's object cannot get a whole snapshot refused. No node has either amount.
+func CapAmounts[Name ~string](amounts map[Name]resource.Quantity) {
+	for name, amount := range amounts {
+		if limits.CheckAmount(amount.String()) != nil {
+			amounts[name] = resource.MustParse("1e" + strconv.Itoa(limits.MaxExponent))
 		}
 	}
 }

@@ -55,6 +55,10 @@ rules:
   - resource.k8s.io
   resources:
   - deviceclasses
+  - devicetaintrules
+  - resourceclaims
+  - resourceclaimtemplates
+  - resourceslices
   verbs:
   - list
   - watch

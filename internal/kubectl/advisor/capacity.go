@@ -32,6 +32,7 @@ func (c *Cluster) CapacityAll(subjects []Subject, progress func(replicas int)) [
 	for i, f := range zoned.fittings {
 		capacities[i] = zoned.capacity(f, zoned.fill(f, zonedRest), totals.fill(totals.fittings[i], totalsRest))
 	}
+	zoned.suggestTokensForMore(subjects, capacities)
 	return capacities
 }
 
@@ -58,9 +59,10 @@ func (s *sharing) capacity(f *fitting, zoned, totals *filling) *answer.Capacity 
 	if room, why := s.quotaRoom(f, zoned); room < result.Replicas || f.overQuota != "" {
 		result.Replicas, result.Blockers = min(room, result.Replicas), append(result.Blockers, cmp.Or(why, f.overQuota))
 	}
+	result.MisalignedReplicas = max(result.Replicas-(len(zoned.nodes)-zoned.misaligned), 0)
 	result.Jobs = result.Replicas / max(zoned.size, 1)
 	remarks := notes(result.Notes)
-	remarks.addAll(slices.Concat(s.notes(f), c.caveats(f.demands), c.rivals(s.own))...)
+	remarks.addAll(slices.Concat(s.notes(f), c.caveats(f.demands), c.rivals(s.own), misalignedNotes(result.MisalignedReplicas))...)
 	if zoned.next != nil {
 		result.Subject.Template = zoned.next.Ref.Template
 		next := zoned.answer.Next(zoned.next.Query)
@@ -82,11 +84,11 @@ func (s *sharing) quotaRoom(f *fitting, filled *filling) (pods int, why string) 
 		rest := left
 		for _, d := range filled.demands {
 			count := units * filled.share(d)
-			if room, lacks := rest.room(d.Pod); room < count {
+			if room, lacks := rest.room(d.billed()); room < count {
 				why = lacks
 				return false
 			}
-			rest = rest.charged(d.Pod, count)
+			rest = rest.charged(d.billed(), count)
 		}
 		return true
 	}

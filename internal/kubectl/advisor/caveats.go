@@ -47,6 +47,7 @@ func (c *Cluster) blockers(s Subject, demands []*demand) []string {
 		if err := d.Query.Shape.Misspelt(); err != nil {
 			n.addAll(err.Error())
 		}
+		n.addAll(c.deviceBlockers(d)...)
 		if name := schedulerOf(d.Pod); spec.NodeName == "" && name != s.scheduler {
 			n.addAll(c.unserved(name)...)
 		}
@@ -114,7 +115,7 @@ func (c *Cluster) caveats(demands []*demand) []string {
 		n.add(c.misrouted(d.Part), "the pod goes to %s, %s; this answer holds with schedulerName: %s", name, other, c.Snapshot.SchedulerName())
 		n.add(spec.NodeName != "", "the pod sets nodeName, so no scheduler protects it, and only %s is open to it", spec.NodeName)
 		n.add(len(d.Query.Unchecked) > 0, "not checked, as it is not bound to a known volume: %s", text.Some(d.Query.Unchecked, 3))
-		n.add(len(spec.ResourceClaims) > 0, "not checked: the pod's resource claims")
+		n.addAll(slices.Concat(c.uncheckedClaims(d.Query), tokenNotes(d.Query))...)
 		n.add(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
 		nominated := d.nominated()
 		n.add(len(nominated) > 0, "the scheduler is making room for the pod on %s", text.Some(nominated, 3))

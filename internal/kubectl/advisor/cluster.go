@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
@@ -29,6 +31,8 @@ import (
 type Cluster struct {
 	*placement.Cluster
 	Snapshot *snapshot.Snapshot
+	// withTokens caches [Cluster.WithTokens]. Only [New] sets it.
+	withTokens func() *Cluster
 }
 
 // New arranges a snapshot, which must not be changed afterwards.
@@ -40,11 +44,14 @@ func New(s *snapshot.Snapshot) *Cluster {
 	for name, fault := range s.Malformed {
 		reports[name] = &ledger.Report{Err: errors.New(fault)}
 	}
-	return &Cluster{Snapshot: s, Cluster: placement.New(placement.Input{
+	arranged := placement.New(placement.Input{
 		Now: s.Taken.Time, Nodes: s.Nodes, Pods: s.Pods, SomePodsHidden: s.Lacks(snapshot.ResourcePods),
 		Reports: reports, Selection: selectionOf(s), ExporterNamespace: s.Namespace,
-		Namespaces: s.Namespaces, Claims: s.Claims, Volumes: s.Volumes,
-	})}
+		Namespaces: s.Namespaces, Claims: s.Claims, Volumes: s.Volumes, DRA: draOf(s),
+	})
+	c := &Cluster{Snapshot: s, Cluster: tokens.Foresee(arranged, s.Quotas)}
+	c.withTokens = sync.OnceValue(c.WithTokens)
+	return c
 }
 
 // selectionOf takes every node for selected where the snapshot cannot tell.
@@ -63,7 +70,9 @@ func selectionOf(s *snapshot.Snapshot) ledger.Selection {
 // query is a pod for which verdicts and remedies are worked out.
 type query struct{ *placement.Query }
 
-func (c *Cluster) newQuery(pod *corev1.Pod) query { return query{c.NewQuery(c.asRouted(pod))} }
+func (c *Cluster) newQuery(pod *corev1.Pod) query {
+	return query{c.NewQuery(c.asRouted(c.withoutTokens(pod)))}
+}
 
 // Header returns the header of an answer, with a note for each gap in the snapshot.
 func (c *Cluster) Header(kind string) answer.Header {

@@ -75,7 +75,7 @@ func (s *sharing) planWithoutMoves() *answer.Plan {
 		counts := f.counts()
 		plan.Wanted, plan.Placed, plan.Running = plan.Wanted+counts.Wanted, plan.Placed+counts.Placed, plan.Running+counts.Running
 		plan.Templates, plan.DependsOnOrder = append(plan.Templates, counts.Templates...), plan.DependsOnOrder || counts.DependsOnOrder
-		plan.Found = plan.Found && f.fits()
+		plan.Found, plan.Misaligned = plan.Found && f.fits(), plan.Misaligned+counts.Misaligned
 		remarks.addAll(s.notes(f)...)
 		blockers.addAll(f.allBlockers()...)
 		if len(s.fittings) > 1 {
@@ -113,5 +113,5 @@ func (s *sharing) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot stri
 	case c.Snapshot.Lacks(snapshot.ResourceBudgets):
 		return nil, "disruption budgets cannot be read"
 	}
-	return c.asRouted(successor(pod)), ""
+	return c.asRouted(c.withoutTokens(successor(pod))), ""
 }

@@ -25,6 +25,7 @@ func (c *Cluster) ExplainAll(subjects []Subject, progress func(done int)) []*ans
 		}
 		explanations[i] = shared.explain(f)
 	}
+	shared.suggestTokens(subjects, explanations)
 	return explanations
 }
 
@@ -116,6 +117,7 @@ func (c *Cluster) explainPlaced(e *answer.Explanation, pod *corev1.Pod) {
 	if n.Standing != ledger.Usable {
 		e.Notes = append(e.Notes, n.Problem())
 	}
+	c.explainDevices(e, pod, n)
 	if n.Report == nil {
 		return
 	}

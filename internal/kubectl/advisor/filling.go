@@ -16,6 +16,8 @@ type filling struct {
 	// nodes has the node of each pod. The first own of them were placed beside the other subjects' pods.
 	nodes []string
 	own   int
+	// misaligned counts the pods whose DRA devices are away from their CPUs.
+	misaligned int
 	// next is the demand that runs out of room after the pods of answer. It is nil if there is no template.
 	next   *demand
 	answer *placement.Answer
@@ -36,10 +38,10 @@ func (s *sharing) fill(f *fitting, rest *Cluster) *filling {
 	}
 	if len(s.fittings) > 1 {
 		for _, d := range f.demands {
-			filled.nodes = append(filled.nodes, d.placed...)
+			filled.nodes, filled.misaligned = append(filled.nodes, d.placed...), filled.misaligned+d.misaligned
 		}
 		filled.own = len(filled.nodes) / filled.unit * filled.unit
-		filled.nodes = filled.nodes[:filled.own]
+		filled.nodes, filled.misaligned = filled.nodes[:filled.own], max(filled.misaligned-(len(filled.nodes)-filled.own), 0)
 	}
 	if len(filled.demands) > 0 {
 		filled.placeMost(rest, s.progress)
@@ -76,6 +78,9 @@ func (f *filling) placeMost(c *Cluster, progress func(int)) {
 	}
 	for _, p := range placed {
 		f.nodes = append(f.nodes, p.Node)
+		if p.Misaligned {
+			f.misaligned++
+		}
 	}
 	f.next = f.demands[max(slices.IndexFunc(f.demands, func(d *demand) bool { return d.Query == f.answer.Failed }), 0)]
 }

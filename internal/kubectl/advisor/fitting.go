@@ -13,6 +13,8 @@ type demand struct {
 	placement.Replicas
 	// placed are the nodes of those that found one.
 	placed []string
+	// misaligned counts those of them that found no DRA devices beside their CPUs, and misses the running pods that have none.
+	misaligned, misses int
 	// overQuota is how many a quota keeps from being created.
 	overQuota int
 }
@@ -81,6 +83,7 @@ func (f *fitting) counts() answer.Counts {
 			t.Placed += min(len(d.placed), d.Count-d.overQuota)
 		}
 		counts.Wanted, counts.Placed, counts.Running = counts.Wanted+t.Wanted, counts.Placed+t.Placed, counts.Running+t.Running
+		counts.Misaligned += min(d.misses, t.Running) + max(t.Placed-t.Running-(len(d.placed)-d.misaligned), 0)
 		counts.Templates = append(counts.Templates, t)
 	}
 	return counts

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 )
@@ -61,7 +62,7 @@ func (p *probes) measure(n *placement.Node, u *answer.NodeUsage) {
 	if g.state == nil {
 		return
 	}
-	g.devices = slices.DeleteFunc(g.state.Resources(), func(name corev1.ResourceName) bool { return !numa.IsExtended(name) })
+	g.devices = slices.DeleteFunc(g.state.Resources(), func(name corev1.ResourceName) bool { return !numa.IsExtended(name) || tokens.IsToken(name) })
 	slices.SortStableFunc(g.devices, func(a, b corev1.ResourceName) int {
 		return cmp.Compare(placement.AmountOf(a, n.Object.Status.Allocatable[a]), placement.AmountOf(b, n.Object.Status.Allocatable[b]))
 	})
@@ -158,6 +159,9 @@ func (g gauge) amounts(name corev1.ResourceName) []int64 {
 func (g gauge) describe(s size) *answer.Largest {
 	largest := &answer.Largest{CPUs: s[corev1.ResourceCPU], Memory: s[corev1.ResourceMemory], Devices: maps.Clone(s)}
 	maps.DeleteFunc(largest.Devices, func(name corev1.ResourceName, _ int64) bool { return !numa.IsExtended(name) })
+	if devices := g.n.Devices(); devices != nil && devices.Zones() != 0 {
+		maps.Copy(largest.Devices, devicesBeside(g.n, g.state.Pinning(g.of(s).Shape)))
+	}
 	for _, name := range slices.Concat([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, g.devices) {
 		var free int64
 		for _, stock := range g.state.Stocks(name) {

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/machine"
@@ -37,11 +38,13 @@ type planning struct {
 	blocked            []answer.Unplaced
 	// parts gives the template behind each query.
 	parts map[*placement.Query]Part
+	// claimUsers counts the pods that name each ResourceClaim.
+	claimUsers map[types.NamespacedName]int
 }
 
 // Plan says how many nodes of each group the subjects need.
 func (c *Cluster) Plan(subjects []Subject, options PlanOptions) (*answer.FleetPlan, error) {
-	p := &planning{Cluster: c, PlanOptions: options, parts: map[*placement.Query]Part{}}
+	p := &planning{Cluster: c, PlanOptions: options, parts: map[*placement.Query]Part{}, claimUsers: claimUsers(subjects)}
 	for _, s := range subjects {
 		switch blockers := p.blockersOf(s); {
 		case len(blockers) > 0:
@@ -58,7 +61,7 @@ func (c *Cluster) Plan(subjects []Subject, options PlanOptions) (*answer.FleetPl
 	}
 	result := p.answer(plan)
 	result.Notes = slices.Concat(result.Notes, p.notes(subjects, plan))
-	return result, nil
+	return result, p.addDevices(result, subjects, plan)
 }
 
 // solve gives each group the most nodes that any step of the workflows needs.

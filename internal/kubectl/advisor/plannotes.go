@@ -22,6 +22,7 @@ func (p *planning) blockersOf(s Subject) []string {
 	for _, part := range s.Parts() {
 		name := p.namedNode(part.Pod)
 		blockers.add(name != "", "its pod names node %s, and a plan does not tell a group's nodes apart; select a label of the group", name)
+		blockers.addAll(p.claimBlockers(&part)...)
 		if _, err := numa.AlignmentOf(part.Pod); err != nil {
 			blockers.addAll(err.Error())
 		}
@@ -72,7 +73,6 @@ func (p *planning) notes(subjects []Subject, plan *sizing.Plan) []string {
 	},
 		"not counted: any overhead or node selector of the RuntimeClass of %s; give the class with the workloads")
 	about(subjects, func(q *placement.Query) bool { return len(q.Unchecked) > 0 }, "not checked: from which nodes the volumes of %s can be reached")
-	about(subjects, func(q *placement.Query) bool { return len(q.Pod.Spec.ResourceClaims) > 0 }, "not checked: the resource claims of %s")
 	n.add(len(plan.Steps) > 1 && slices.Max(plan.Spare) > 0,
 		"the scheduler uses spare nodes too, so the pods of a lost node can find the free room broken up; --any-order plans for that")
 	for _, s := range subjects {

@@ -78,7 +78,7 @@ func (c *Cluster) newSolver(p problem, groups [][]placement.Trial) *solver {
 func (s *solver) addOpen(n *placement.Node) {
 	s.open = append(s.open, n)
 	for name := range s.q.Requests {
-		s.ceilings[name] = max(s.ceilings[name], placement.AmountOf(name, n.Object.Status.Allocatable[name]))
+		s.ceilings[name] = max(s.ceilings[name], n.Offered(name))
 	}
 }
 

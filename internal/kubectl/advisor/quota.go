@@ -32,11 +32,11 @@ func (s *sharing) chargeQuotas() {
 			if create <= 0 {
 				continue
 			}
-			room, why := s.quotas.room(d.Pod)
+			room, why := s.quotas.room(d.billed())
 			if room < create {
 				d.overQuota, f.overQuota = create-room, cmp.Or(f.overQuota, why)
 			}
-			s.quotas = s.quotas.charged(d.Pod, min(room, create))
+			s.quotas = s.quotas.charged(d.billed(), min(room, create))
 		}
 	}
 }

@@ -78,7 +78,7 @@ func (c *Cluster) shareOnce(subjects []Subject, options sharingOptions) *sharing
 func (s *sharing) demandsOf(c *Cluster, f *fitting) []*demand {
 	demands := make([]*demand, len(f.parts))
 	for i := range f.parts {
-		demands[i] = &demand{Part: &f.parts[i], Replicas: c.Replicas(f.parts[i])}
+		demands[i] = &demand{Part: &f.parts[i], Replicas: c.Replicas(f.parts[i]), misses: s.c.countMisaligned(f.parts[i].Running)}
 		demands[i].Query.TotalsOnly = s.totalsOnly
 	}
 	return demands
@@ -165,6 +165,9 @@ func record(demands, asked []*demand, placed *placement.Answer) {
 	for _, p := range placed.Placed {
 		if i := slices.IndexFunc(asked, func(d *demand) bool { return d.Query == p.Query }); i >= 0 {
 			demands[i].placed = append(demands[i].placed, p.Node)
+			if p.Misaligned {
+				demands[i].misaligned++
+			}
 		}
 	}
 }
@@ -208,6 +211,7 @@ func (s *sharing) notes(f *fitting) []string {
 	n.add(f.ended, "it has ended, so a new run of it is counted")
 	n.addAll(s.c.caveats(f.relevant())...)
 	n.addAll(f.gang.notes()...)
+	n.addAll(misalignedNotes(f.newlyMisaligned())...)
 	if f.crowded != nil {
 		n.addAll(f.crowded.message)
 	}

@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
 )
 
@@ -33,9 +35,9 @@ func totalsOf(nodes []*placement.Node) []answer.Total {
 		if state == nil {
 			continue
 		}
-		for _, name := range state.Resources() {
-			for _, stock := range state.Stocks(name) {
-				totals = addTotal(totals, totalOf(name, stock))
+		for _, supply := range suppliesOf(n, state) {
+			for _, stock := range supply.stocks {
+				totals = addTotal(totals, totalOf(supply.resource, stock))
 			}
 		}
 	}
@@ -55,6 +57,7 @@ func (c *Cluster) NodeUsage(n *placement.Node) *answer.Usage {
 			node.Holders = append(node.Holders, holders(n, holding)...)
 		}
 	}
+	node.Holders = append(node.Holders, c.deviceHolders(n)...)
 	slices.SortStableFunc(node.Holders, func(a, b answer.Holder) int { return cmp.Compare(a.Pod, b.Pod) })
 	return usage
 }
@@ -67,28 +70,28 @@ func usageOf(n *placement.Node, probes *probes) answer.NodeUsage {
 		u.Inexact = n.Report.Inexact
 	}
 	if state := n.Sampled().View.State; state != nil {
-		u.Zones, u.Totals = zonesOf(state), totalsOf([]*placement.Node{n})
+		u.Zones, u.WithoutZone = zonesOf(n, state)
+		u.Totals = totalsOf([]*placement.Node{n})
 		probes.measure(n, &u)
 	}
 	return u
 }
 
-func zonesOf(state *numa.Node) []answer.ZoneUsage {
+func zonesOf(n *placement.Node, state *numa.Node) (zones []answer.ZoneUsage, withoutZone []answer.ZoneAmount) {
 	byID := map[int][]answer.ZoneAmount{}
-	for _, name := range state.Resources() {
-		for _, stock := range state.Stocks(name) {
-			amount := answer.ZoneAmount{Total: totalOf(name, stock)}
+	for _, supply := range suppliesOf(n, state) {
+		for _, stock := range supply.stocks {
+			amount := answer.ZoneAmount{Total: totalOf(supply.resource, stock)}
 			if stock.Attached.Width() > 1 {
 				amount.AttachedTo = stock.Attached.IDs()
 			}
 			byID[stock.Zone] = append(byID[stock.Zone], amount)
 		}
 	}
-	var zones []answer.ZoneUsage
 	for id := range state.Zones().All() {
 		zones = append(zones, answer.ZoneUsage{ID: id, Resources: append([]answer.ZoneAmount{}, byID[id]...)})
 	}
-	return zones
+	return zones, byID[dra.NoZone]
 }
 
 func totalOf(name corev1.ResourceName, stock numa.Stock) answer.Total {
@@ -113,7 +116,9 @@ func holders(n *placement.Node, holding *numa.Holding) []answer.Holder {
 		c := &holding.Containers[i]
 		holder := answer.Holder{Pod: name, Container: c.Name, Zones: n.Report.ZonesOf(c).IDs(), CPUs: c.CPUs.String(), Resources: placement.Amounts{}}
 		for _, share := range slices.Concat(c.Memory, c.Devices) {
-			holder.Resources[share.Resource] += share.Amount
+			if !tokens.IsToken(share.Resource) {
+				holder.Resources[share.Resource] += share.Amount
+			}
 		}
 		if holder.CPUs != "" || len(holder.Resources) > 0 {
 			holders = append(holders, holder)

@@ -54,7 +54,7 @@ func groupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 }
 
 func describe(t placement.Trial) answer.Verdict {
-	v := answer.Verdict{Cause: string(t.Cause), Message: t.Message(), Excluded: excluded(t)}
+	v := answer.Verdict{Cause: string(t.Cause), Message: t.Message(), Excluded: excluded(t), Misaligned: t.Misaligned}
 	switch {
 	case t.Fits():
 		for _, c := range t.Verdict.Containers {
@@ -74,7 +74,7 @@ func describe(t placement.Trial) answer.Verdict {
 		}
 	case t.Cause == placement.CauseTotals:
 		name := corev1.ResourceName(t.About)
-		need, free, scale := t.Query.Requests[name], max(t.Node.Free[name], 0), float64(placement.Unit(name))
+		need, free, scale := t.Query.Requests[name], max(t.Node.Available(name), 0), float64(placement.Unit(name))
 		v.Needs = []answer.Need{{Resource: name, Amount: float64(need) / scale, Free: []float64{float64(free) / scale}}}
 	}
 	return v

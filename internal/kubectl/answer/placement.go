@@ -26,6 +26,8 @@ type Counts struct {
 	// Placed is how many of those have a node or would get one, and Running how many have one.
 	Placed  int `json:"placed"`
 	Running int `json:"running"`
+	// Misaligned is how many of Placed have, or would have, DRA devices in other zones than their pinned CPUs.
+	Misaligned int `json:"misaligned,omitempty"`
 	// DependsOnOrder is set if all would get a node in some order of arrival, and not in another.
 	DependsOnOrder bool            `json:"dependsOnOrder,omitempty"`
 	Templates      []TemplateCount `json:"templates,omitempty"`
@@ -64,7 +66,10 @@ type Explanation struct {
 	Node string `json:"node,omitempty"`
 	// Holders are the containers of a placed pod.
 	Holders []Holder `json:"holders,omitempty"`
-	Refusal *Refusal `json:"refusal,omitempty"`
+	// Devices are the DRA devices of a placed pod. DevicesAligned is given if it has pinned CPUs, and devices that follow them.
+	Devices        []Device `json:"devices,omitempty"`
+	DevicesAligned *bool    `json:"devicesAligned,omitempty"`
+	Refusal        *Refusal `json:"refusal,omitempty"`
 
 	// Blockers stop the pod whatever the nodes have free.
 	Blockers []string `json:"blockers,omitempty"`
@@ -75,6 +80,17 @@ type Explanation struct {
 	// TotalsFit is set when only zones stand in the way, so that a cluster autoscaler adds no node.
 	TotalsFit bool     `json:"totalsFit,omitempty"`
 	Remedies  []Remedy `json:"remedies,omitempty"`
+}
+
+// Device is a DRA device that a pod has.
+type Device struct {
+	// Claim is the name in the pod's spec.resourceClaims. It is empty for an extended resource.
+	Claim   string `json:"claim,omitempty"`
+	Request string `json:"request"`
+	Driver  string `json:"driver"`
+	Name    string `json:"name"`
+	// Zone is that of the CPUs which the device is nearest to. It is missing if the driver publishes none.
+	Zone *int `json:"zone,omitempty"`
 }
 
 // Refusal is a kubelet's refusal of a pod.
@@ -104,6 +120,8 @@ type Verdict struct {
 	Message string `json:"message"`
 	// Excluded marks a node that the pod does not select, or that is kept for the control plane. Text leaves it out.
 	Excluded bool `json:"excluded,omitempty"`
+	// Misaligned marks a node where the pod fits, but with DRA devices in other zones than its pinned CPUs.
+	Misaligned bool `json:"misaligned,omitempty"`
 	// Containers says where those of a pod that fits would be aligned.
 	Containers []Placement `json:"containers,omitempty"`
 	// Container is the one at fault, unless that is the pod as a whole.
@@ -137,6 +155,8 @@ type Capacity struct {
 	Gang   *Gang `json:"gang,omitempty"`
 	// Replicas is how many more pods would run. Blockers can make it less than the pools' sum.
 	Replicas int `json:"replicas"`
+	// MisalignedReplicas is how many of those would have DRA devices in other zones than their pinned CPUs.
+	MisalignedReplicas int `json:"misalignedReplicas,omitempty"`
 	// Jobs is how many times those pods make up the whole workload.
 	Jobs int `json:"jobs"`
 	// PodsPerJob is set if only the pods of whole jobs are counted.

@@ -9,8 +9,10 @@ type FleetPlan struct {
 	Nodes    int `json:"nodes"`
 	ByTotals int `json:"byTotals"`
 	// Pods counts those of the plan's workloads, other than DaemonSets.
-	Pods   int         `json:"pods"`
-	Groups []GroupPlan `json:"groups"`
+	Pods int `json:"pods"`
+	// Misaligned is how many of them have DRA devices in other zones than their pinned CPUs, under a scheduler that prefers empty nodes.
+	Misaligned int         `json:"misaligned,omitempty"`
+	Groups     []GroupPlan `json:"groups"`
 
 	// Least is set if no cheaper set of nodes has room, however the pods are placed. Otherwise the plan is only the best found.
 	Least bool `json:"least"`

@@ -19,7 +19,8 @@ type PoolUsage struct {
 	Nodes  []NodeUsage `json:"nodes"`
 }
 
-// Amount is how much there is of a resource that the kubelet aligns.
+// Amount is how much there is of a resource that the kubelet aligns, or of
+// the devices of a DeviceClass, whose resource is deviceclass.resource.kubernetes.io/NAME.
 type Amount struct {
 	Resource    corev1.ResourceName `json:"resource"`
 	Allocatable int64               `json:"allocatable"`
@@ -48,6 +49,8 @@ type NodeUsage struct {
 
 	Zones  []ZoneUsage `json:"zones,omitempty"`
 	Totals []Total     `json:"totals,omitempty"`
+	// WithoutZone has the DRA devices that are in no zone. Totals include them.
+	WithoutZone []ZoneAmount `json:"withoutZone,omitempty"`
 	// Largest is the pod with the most CPUs. It is missing if no pod with a whole CPU fits, and NoPod then says why.
 	Largest *Largest `json:"largestPod,omitempty"`
 	NoPod   *Limit   `json:"noPod,omitempty"`

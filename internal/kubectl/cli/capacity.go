@@ -41,6 +41,7 @@ func printCapacity(t *plainText, c *answer.Capacity) {
 	} else {
 		t.linef("%s: there is room for %s. Node totals suggest %d.", subjectName(c.Subject), advisor.Count(c.Replicas, "more pod"), c.ByTotals)
 	}
+	printMisaligned(t, "would be", c.MisalignedReplicas, c.Replicas)
 	if c.Wanted > 1 && c.Placed < c.Wanted || c.DependsOnOrder {
 		t.linef("It %s.", share(c.Counts, c.Subject.Kind == "Pod" && c.Gang != nil))
 	}

@@ -64,6 +64,8 @@ type app struct {
 	fleet string
 	// machines, if not nil, take the place of those that the fleet file has.
 	machines machine.Fleet
+	// tokens has the answer assume that the tokens module is on.
+	tokens bool
 }
 
 func (a *app) root() *cobra.Command {
@@ -138,6 +140,9 @@ func (a *app) cluster(ctx context.Context, options snapshot.Options) (*advisor.C
 
 func (a *app) arrange(s *snapshot.Snapshot) *advisor.Cluster {
 	a.progress.show("Reading the reports of %d nodes", len(s.Nodes))
+	if a.tokens {
+		return advisor.New(s).WithTokens()
+	}
 	return advisor.New(s)
 }
 

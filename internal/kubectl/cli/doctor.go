@@ -30,7 +30,7 @@ Every finding comes with its remedy. Exit with 1 if one of them is a failure.`,
 			if options.Selector, err = labels.Parse(selector); err != nil {
 				return fmt.Errorf("--selector: %w", err)
 			}
-			cluster, err := a.cluster(cmd.Context(), snapshot.Options{Disks: true})
+			cluster, err := a.cluster(cmd.Context(), snapshot.Options{Devices: true, Disks: true})
 			if err != nil {
 				return err
 			}

@@ -43,7 +43,9 @@ Exit with 0 if every pod fits in whatever order they arrive, and 1 if not.`,
 func printExplanation(t *plainText, e *answer.Explanation) {
 	t.linef("%s %s.", subjectName(e.Subject), headline(e))
 	printGang(t, e.Gang, e.Blockers)
+	printMisalignedOf(t, e)
 	printHolders(t, e.Holders)
+	printDevices(t, e)
 	if r := e.Refusal; r != nil {
 		t.linef("The kubelet said: %s", r.Message)
 		if r.Now != nil {

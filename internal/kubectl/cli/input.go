@@ -25,6 +25,7 @@ type input struct {
 func (a *app) takeInput(cmd *cobra.Command, in *input) {
 	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "a manifest, a folder of them, or - for standard input")
 	cmd.Flags().BoolVarP(&in.recursive, "recursive", "R", false, "read the folders within a folder too")
+	cmd.Flags().BoolVar(&a.tokens, "tokens", false, "assume that the tokens module is on, which steers CPUs to the zones of free DRA devices")
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json") // the flag exists
 	cmd.ValidArgsFunction = a.completePods
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -58,6 +59,7 @@ func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.C
 		return nil, nil, err
 	}
 	s.Definitions = manifests.Definitions
+	s.AddDRA(manifests.DRA)
 	cluster := a.arrange(s)
 	subjects := make([]advisor.Subject, len(manifests.Workloads))
 	for i, w := range manifests.Workloads {

@@ -36,7 +36,7 @@ func largestPods(n answer.NodeUsage) []largestPod {
 func sizeText(pod *answer.Largest) string {
 	parts := []string{advisor.Count(int(pod.CPUs), "CPU"), brief(corev1.ResourceMemory, pod.Memory)}
 	for _, name := range slices.Sorted(maps.Keys(pod.Devices)) {
-		parts = append(parts, fmt.Sprintf("%d %s", pod.Devices[name], name))
+		parts = append(parts, fmt.Sprintf("%d %s", pod.Devices[name], label(name)))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -144,6 +144,7 @@ func printSize(t *plainText, p *answer.FleetPlan) {
 		need += fmt.Sprintf(", or %d with the spare ones,", p.Nodes)
 	}
 	t.linef("%s need %s for %s. Node totals suggest %d.", who, need, advisor.Count(p.Pods, "pod"), p.ByTotals)
+	printMisaligned(t, "would be", p.Misaligned, p.Pods)
 	rows := [][]string{{"GROUP", "NODES", "OF THEM SPARE", "BY TOTALS", "STRANDED"}}
 	var bound []string
 	for _, g := range p.Groups {

@@ -28,7 +28,7 @@ func (a *app) top() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [NODE]",
 		Short: "Show what is used and free in each zone",
-		Long: `Show the CPUs, memory, huge pages and devices that are used and free in each zone.
+		Long: `Show the CPUs, memory, huge pages, devices and DRA devices that are used and free in each zone.
 
 Stranded is what is free, but would be in a roomier zone if the node's pods were
 packed. For one node, the output also says what limits its largest pod, and which
@@ -64,7 +64,7 @@ func (a *app) runTop(cmd *cobra.Command, o topOptions, args []string) error {
 }
 
 func (a *app) showTop(ctx context.Context, o topOptions, selector labels.Selector, args []string) error {
-	cluster, err := a.cluster(ctx, snapshot.Options{})
+	cluster, err := a.cluster(ctx, snapshot.Options{Devices: true})
 	if err != nil {
 		return err
 	}

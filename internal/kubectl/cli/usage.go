@@ -13,6 +13,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/text"
 )
 
@@ -96,13 +97,13 @@ func noun(resource corev1.ResourceName) string {
 	if resource == corev1.ResourceCPU {
 		return "CPUs"
 	}
-	return string(resource)
+	return label(resource)
 }
 
 func zoneRows(t *plainText, totals []answer.Total, nodes []answer.NodeUsage, withSum bool) [][]string {
 	heading, sum := []string{"NODE", "ZONE"}, []string{"(all)", ""}
 	for _, total := range totals {
-		heading, sum = append(heading, strings.ToUpper(string(total.Resource))), append(sum, t.gauge(total.Amount))
+		heading, sum = append(heading, strings.ToUpper(label(total.Resource))), append(sum, t.gauge(total.Amount))
 	}
 	rows := [][]string{append(heading, "LARGEST POD", "LIMITED BY")}
 	for _, n := range nodes {
@@ -118,7 +119,7 @@ func zoneRows(t *plainText, totals []answer.Total, nodes []answer.NodeUsage, wit
 func nodeRows(t *plainText, totals []answer.Total, n answer.NodeUsage) [][]string {
 	var rows [][]string
 	for _, zone := range stockedZones(n) {
-		row := []string{"", strconv.Itoa(zone.ID)}
+		row := []string{"", zoneName(zone.ID)}
 		for _, total := range totals {
 			amount := amountIn(zone, total.Resource)
 			row = append(row, t.gauge(amount.Amount)+attachment(amount))
@@ -135,9 +136,12 @@ func nodeRows(t *plainText, totals []answer.Total, n answer.NodeUsage) [][]strin
 	return rows
 }
 
-// stockedZones leaves out the zones that have nothing of their own, unless all are such.
+// stockedZones leaves out the zones that have nothing of their own, unless all are such. The devices without a zone come last.
 func stockedZones(n answer.NodeUsage) []answer.ZoneUsage {
 	stocked := slices.DeleteFunc(slices.Clone(n.Zones), func(zone answer.ZoneUsage) bool { return len(zone.Resources) == 0 })
+	if len(n.WithoutZone) > 0 {
+		stocked = append(stocked, answer.ZoneUsage{ID: dra.NoZone, Resources: n.WithoutZone})
+	}
 	if len(stocked) == 0 {
 		return n.Zones
 	}
@@ -217,7 +221,7 @@ func printHolders(t *plainText, holders []answer.Holder) {
 	for _, h := range holders {
 		var others []string
 		for _, name := range slices.Sorted(maps.Keys(h.Resources)) {
-			others = append(others, numa.FormatAmount(name, h.Resources[name])+" "+string(name))
+			others = append(others, numa.FormatAmount(name, h.Resources[name])+" "+label(name))
 		}
 		rows = append(rows, []string{
 			h.Pod, cmp.Or(h.Container, "-"), cmp.Or(numa.MaskOf(h.Zones...).String(), "-"), cmp.Or(h.CPUs, "-"), cmp.Or(strings.Join(others, ", "), "-"),

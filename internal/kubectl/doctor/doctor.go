@@ -30,6 +30,7 @@ var checks = []check{
 	{"pods", checkPods},
 	{"routing", checkRouting},
 	{"refusals", checkRefusals},
+	{"devices", checkDevices},
 	{"disks", checkDisks},
 }
 

@@ -31,7 +31,7 @@ func OfFleet(fleet machine.Fleet, now time.Time) (*Snapshot, error) {
 	s := &Snapshot{
 		TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: Kind},
 		Taken:    metav1.NewTime(now), Release: version.Version, Namespace: fleetNamespace,
-		DeviceClasses: fleet.DeviceClasses(),
+		HasDRA: true, DeviceClasses: fleet.DeviceClasses(),
 	}
 	s.install(fleet.Pools())
 	for i := range fleet {

@@ -32,7 +32,7 @@ type Options struct {
 	Namespace string
 	// Placement adds what decides where a pod may go: budgets, quotas, defaults, volumes and definitions.
 	Placement bool
-	// Devices adds what DRA drivers publish.
+	// Devices adds DRA devices, and the claims that have them. Placement implies it.
 	Devices bool
 	// Support adds the objects of [Support].
 	Support bool
@@ -63,6 +63,11 @@ func Load(ctx context.Context, client rest.Interface, options Options) (*Snapsho
 		return nil, err
 	}
 	s.Namespace = s.installNamespace()
+	if options.Placement || options.Devices {
+		if err := l.readDRA(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if options.Placement {
 		if err := l.readDefinitions(ctx); err != nil {
 			return nil, err
@@ -150,12 +155,6 @@ func (l *loader) sources() []source {
 		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), consequence: "the scheduler is taken to have its default name"},
 		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil),
 			consequence: "a pool's nodes are known only by their exporters"},
-	}
-	if l.Devices {
-		const dra, unknown = "resource.k8s.io/v1", "DRA devices are not known"
-		sources = append(sources,
-			source{api: dra, resource: "resourceslices", optional: true, keep: into(&s.ResourceSlices, nil), consequence: unknown},
-			source{api: dra, resource: "deviceclasses", optional: true, keep: into(&s.DeviceClasses, stripClass), consequence: unknown})
 	}
 	if !l.Placement {
 		return sources

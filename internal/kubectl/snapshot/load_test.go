@@ -77,6 +77,29 @@ var _ = Describe("loading", func() {
 			HaveExactElements(HaveField("Resource", snapshot.ResourceTopologies), HaveField("Message", ContainSubstring("may not list poddisruptionbudgets")))))
 	})
 
+	It("has DRA only if it can read who has the devices, and leaves one gap if not", func() {
+		Expect(load(standIn{"/devicetaintrules": {"404"}})).To(And(HaveField("HasDRA", true), HaveField("Gaps", BeEmpty())))
+		Expect(load(standIn{"/deviceclasses": {"404"}})).To(And(HaveField("HasDRA", false), HaveField("Gaps", BeEmpty())))
+		Expect(load(standIn{"/resourceslices": {"403"}, "/resourceclaims": {"403"}})).To(And(HaveField("HasDRA", false),
+			HaveField("Gaps", ConsistOf(HaveField("Message", "you may not list resourceslices, so DRA devices are not counted")))))
+	})
+
+	It("keeps no configuration of DRA devices", func() {
+		const config = `"config": [{"opaque": {"parameters": {"key": "private"}}}]`
+		const spec = `"spec": {"devices": {"requests": [{"name": "kept", "exactly": {"capacity": {"requests": {"a": "1e9999"}}}}], ` + config + `}}`
+		s, err := load(standIn{
+			"/deviceclasses":          {`{"spec": {` + config + `}}`},
+			"/resourceclaimtemplates": {`{"spec": {"metadata": {"annotations": {"key": "private"}}, ` + spec + `}}`},
+			"/resourceclaims":         {`{` + spec + `, "status": {"devices": [{"data": {"key": "private"}}], "allocation": {"devices": {` + config + `}}}}`},
+		})
+		Expect(err).NotTo(HaveOccurred())
+		var file strings.Builder
+		Expect(s.Write(&file, false)).To(Succeed())
+		Expect(file.String()).NotTo(ContainSubstring("private"))
+		Expect(snapshot.Read("file", strings.NewReader(file.String()))).To(HaveField("ResourceClaims",
+			ConsistOf(HaveField("Spec.Devices.Requests", ConsistOf(HaveField("Name", "kept"))))))
+	})
+
 	It("sums up what the disks module has", func() {
 		const manager = `{"spec": {"template": {"spec": {"containers": [{"env": [{"name": "MODULES", "value": "%s"}]}]}}}, "status": {"availableReplicas": 1}}`
 		objects := standIn{

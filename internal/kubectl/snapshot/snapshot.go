@@ -68,8 +68,13 @@ type Snapshot struct {
 	Claims         []corev1.PersistentVolumeClaim `json:"persistentVolumeClaims,omitempty"`
 	Volumes        []corev1.PersistentVolume      `json:"persistentVolumes,omitempty"`
 
-	ResourceSlices []resourcev1.ResourceSlice `json:"resourceSlices,omitempty"`
-	DeviceClasses  []resourcev1.DeviceClass   `json:"deviceClasses,omitempty"`
+	// HasDRA is set if the slices, classes and claims were all read.
+	HasDRA                 bool                               `json:"hasDRA,omitempty"`
+	ResourceSlices         []resourcev1.ResourceSlice         `json:"resourceSlices,omitempty"`
+	DeviceClasses          []resourcev1.DeviceClass           `json:"deviceClasses,omitempty"`
+	ResourceClaims         []resourcev1.ResourceClaim         `json:"resourceClaims,omitempty"`
+	ResourceClaimTemplates []resourcev1.ResourceClaimTemplate `json:"resourceClaimTemplates,omitempty"`
+	DeviceTaintRules       []resourcev1.DeviceTaintRule       `json:"deviceTaintRules,omitempty"`
 
 	// Definitions has networks, runtimes, instance types and PodGroups.
 	Definitions workload.Definitions `json:"definitions,omitzero"`

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
@@ -59,9 +58,4 @@ func stripClaim(claim *corev1.PersistentVolumeClaim) {
 func stripVolume(volume *corev1.PersistentVolume) {
 	volume.Spec = corev1.PersistentVolumeSpec{NodeAffinity: volume.Spec.NodeAffinity}
 	volume.Status = corev1.PersistentVolumeStatus{Phase: volume.Status.Phase}
-}
-
-// stripClass drops the configuration, which only its driver can read and which can hold anything.
-func stripClass(class *resourcev1.DeviceClass) {
-	class.Spec = resourcev1.DeviceClassSpec{Selectors: class.Spec.Selectors, ExtendedResourceName: class.Spec.ExtendedResourceName}
 }

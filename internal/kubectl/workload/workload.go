@@ -66,6 +66,7 @@ type Manifests struct {
 	Workloads []Workload
 	// Definitions are those among the objects, followed by the cluster's.
 	Definitions Definitions
+	DRA         DRA
 	// PassedOver names the objects of unknown kinds in which no pod was found.
 	PassedOver []string
 }
@@ -103,6 +104,7 @@ func Read(objects []Object, cluster Cluster) (*Manifests, error) {
 	for _, object := range r.objects {
 		s := r.newSource(object)
 		s.read()
+		s.readDRA(&m.DRA)
 		templates, pods = templates+len(s.Templates), pods+s.mostPods()
 		switch {
 		case s.err != nil:

@@ -30,6 +30,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -54,6 +55,8 @@ type Env struct {
 	WebhookPort int
 	// Selection returns the nodes that the node groups select.
 	Selection func(context.Context) (ledger.Selection, error)
+	// Steer, if not nil, returns a cluster whose new pods get what another module adds to them.
+	Steer func(*placement.Cluster) *placement.Cluster
 	// Webhooks is shared by all modules. Add sets it.
 	Webhooks *webhook.Server
 }

@@ -32,6 +32,10 @@ type Objects struct {
 	RuntimeClasses []nodev1.RuntimeClass
 	DeviceClasses  []resourcev1.DeviceClass
 	Flavors        []api.ResourceFlavor
+
+	// DRA may be set until the round is judged: see [Round.NeedsDRA]. Steer, if not nil, gives the pods their tokens.
+	DRA   *placement.DRA
+	Steer func(*placement.Cluster) *placement.Cluster
 }
 
 // Volumes are those of [Round.Claims] that exist, and their volumes.
@@ -117,12 +121,15 @@ func (r *Round) cluster(volumes Volumes) *placement.Cluster {
 	o := r.objects
 	in := placement.Input{
 		Now: o.Now, Nodes: o.Nodes, Reports: map[string]*ledger.Report{}, Selection: o.Selection, ExporterNamespace: o.ExporterNamespace,
-		Namespaces: o.Namespaces, Claims: volumes.Claims, Volumes: volumes.Volumes, Background: placement.Background{},
+		Namespaces: o.Namespaces, Claims: volumes.Claims, Volumes: volumes.Volumes, Background: placement.Background{}, DRA: o.DRA,
 	}
 	for name := range r.openNodes() {
 		in.Reports[name] = o.Reports[name]
 	}
 	r.addPods(&in)
+	if o.Steer != nil {
+		return o.Steer(placement.New(in))
+	}
 	return placement.New(in)
 }
 

@@ -35,8 +35,6 @@ type podSet struct {
 	parts []part
 	// assigned is set if Kueue has chosen the topology domains.
 	assigned bool
-	// unjudged names what the pod needs, and placement is not asked about.
-	unjudged []string
 }
 
 // part is pods that are alike.
@@ -112,8 +110,7 @@ func (r *Round) newPodSet(w *api.Workload, set *api.PodSet, assignment *api.PodS
 		return podSet{}, err
 	}
 	podinfo.Default(pod, r.objects.LimitRanges, class)
-	unjudged := r.leaveOutDRA(pod)
-	return podSet{name: set.Name, flavors: flavors, pod: pod, assigned: assignment.TopologyAssignment != nil, unjudged: unjudged}, nil
+	return podSet{name: set.Name, flavors: flavors, pod: pod, assigned: assignment.TopologyAssignment != nil}, nil
 }
 
 // owningPod returns a pod of the set, if the Workload stands for plain pods.

@@ -5,17 +5,18 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/ledger/ledgertest"
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/module/kueue"
 	"github.com/nearside-operator/nearside/internal/module/kueue/kueuetest"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -175,15 +176,27 @@ var _ = Describe("the pods of a Workload", func() {
 		Expect(s.answer(w)).To(be(api.Retry, "2 of 4"))
 	})
 
-	It("are passed with a word if their devices come from DRA", func() {
+	It("are judged with their DRA devices", func() {
 		limitsOf(w, 0)[ledgertest.GPU] = resource.MustParse("3")
-		s.DeviceClasses = []resourcev1.DeviceClass{{Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new(string(ledgertest.GPU))}}}
+		group := machine.Group{Zones: 2, DRADevices: []machine.DRADevices{
+			{Driver: machine.NVIDIADriver, PerZone: machine.Each(2), ExtendedResourceName: string(ledgertest.GPU)},
+		}}
+		s.DeviceClasses = machine.Fleet{group}.DeviceClasses()
+		s.DRA = &placement.DRA{Classes: s.DeviceClasses, Slices: machine.Slices(s.Nodes[0].Name, 1, group.DRA())}
+		Expect(kueue.NewRound(batchOf(w), &s.Objects).NeedsDRA()).To(BeTrue())
 		Expect(s.answer(w)).To(be(api.Rejected, "needs 3"), "a device plugin serves them")
 		for _, node := range s.Nodes {
 			delete(node.Status.Allocatable, ledgertest.GPU)
 		}
+		Expect(s.answer(w)).To(be(api.Retry, "1 of ", "the pod needs 3 devices for example.com/gpu; the whole node has 1 free"))
+		limitsOf(w, 0)[ledgertest.GPU] = resource.MustParse("1")
+		s.DRA.Slices = append(s.DRA.Slices, machine.Slices(s.Nodes[1].Name, 1, group.DRA())...)
+		Expect(s.answer(w)).To(be(api.Ready))
+	})
+
+	It("are passed with a word if the cluster does not serve their claims", func() {
 		templateOf(w).Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "nic"}}
-		Expect(s.answer(w)).To(be(api.Ready, "not judged: example.com/gpu from DRA, resource claims"))
+		Expect(s.answer(w)).To(be(api.Ready, "not judged: resource claims"))
 	})
 
 	DescribeTable("that cannot be worked out get the cause, and stop no other Workload", func(spoil func(*api.Workload), cause string) {

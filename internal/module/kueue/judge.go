@@ -142,8 +142,11 @@ func (s *podSet) flavorNames() string {
 // unjudged names what could still keep the pods from starting.
 func unjudged(sets map[*placement.Query]*podSet) string {
 	var parts []string
-	for q, set := range sets {
-		parts = append(append(parts, q.Unchecked...), set.unjudged...)
+	for q := range sets {
+		parts = append(parts, q.Unchecked...)
+		if q.ClaimsUnchecked() {
+			parts = append(parts, "resource claims")
+		}
 	}
 	if len(parts) == 0 {
 		return ""

@@ -74,6 +74,10 @@ func dropWhatVaries(pod *corev1.Pod) {
 	if spec.Affinity != nil {
 		spec.Affinity.NodeAffinity = nil
 	}
+	status.ResourceClaimStatuses = nil
+	if claim := status.ExtendedResourceClaimStatus; claim != nil {
+		claim.ResourceClaimName = ""
+	}
 	status.StartTime, status.Message, status.NominatedNodeName = nil, "", ""
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
 	for i, c := range status.Conditions {

@@ -50,7 +50,7 @@ func (c *Cluster) counts(ctx context.Context, need *Need) bool {
 	zoned, resource := false, need.resource()
 	for _, n := range c.Nodes {
 		for _, d := range n.devices[resource] {
-			if !d.countable() && selects(ctx, need.Selectors, d.Slice.Spec.Driver, d.Device.Device) {
+			if !d.Countable() && selects(ctx, need.Selectors, d.Slice.Spec.Driver, d.Device.Device) {
 				return false
 			}
 			zoned = zoned || d.zones() != 0

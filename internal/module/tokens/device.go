@@ -7,7 +7,6 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/cel"
-	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
@@ -22,11 +21,6 @@ type device struct {
 
 // zones is empty for a device without a zone.
 func (d *device) zones() numa.Mask { return numa.MaskOf(d.Zone) }
-
-// countable is false for a shared or partitioned device, which serves no fixed number of claims.
-func (d *device) countable() bool {
-	return !ptr.Deref(d.AllowMultipleAllocations, false) && len(d.ConsumesCounters) == 0
-}
 
 func (d *device) free() bool { return d.claim == nil && !d.Tainted() }
 

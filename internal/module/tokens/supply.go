@@ -96,7 +96,7 @@ func (n *Node) tallies() map[corev1.ResourceName]tally {
 	}
 	for resource, devices := range n.devices {
 		for _, d := range devices {
-			if !d.countable() {
+			if !d.Countable() {
 				continue
 			}
 			c := in(resource, d.zones())

@@ -84,6 +84,30 @@ func (d *Device) Tainted() bool {
 	})
 }
 
+// Countable is false for a shared or partitioned device, which serves no fixed number of claims.
+func (d *Device) Countable() bool {
+	return !ptr.Deref(d.AllowMultipleAllocations, false) && len(d.ConsumesCounters) == 0
+}
+
+// WithTaints returns the slice as the scheduler sees it: a copy, if rules add taints to its devices.
+func WithTaints(slice *resourcev1.ResourceSlice, rules []resourcev1.DeviceTaintRule) *resourcev1.ResourceSlice {
+	matches := func(wanted *string, name string) bool { return wanted == nil || *wanted == name }
+	for i := range rules {
+		selector := rules[i].Spec.DeviceSelector
+		if selector == nil || !matches(selector.Driver, slice.Spec.Driver) || !matches(selector.Pool, slice.Spec.Pool.Name) {
+			continue
+		}
+		slice = new(*slice)
+		slice.Spec.Devices = slices.Clone(slice.Spec.Devices)
+		for j := range slice.Spec.Devices {
+			if device := &slice.Spec.Devices[j]; matches(selector.Device, device.Name) {
+				device.Taints = append(slices.Clip(device.Taints), rules[i].Spec.Taint)
+			}
+		}
+	}
+	return slice
+}
+
 // kind tells apart devices that cannot stand in for each other. NVIDIA's driver
 // publishes whole GPUs, MIG devices and VFIO devices, each with its own type.
 type kind struct{ driver, deviceType string }

@@ -18,6 +18,11 @@ func ClassResource(class string) corev1.ResourceName {
 	return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
 }
 
+// IsClassResource reports whether a name is one that [ClassResource] gives.
+func IsClassResource(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+}
+
 // ClassOf names the class that serves an extended resource, if any does. Of several, the scheduler takes the newest.
 func ClassOf(name corev1.ResourceName, classes []resourcev1.DeviceClass) string {
 	if class, implicit := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); implicit {

@@ -75,7 +75,9 @@ func (p *planner) newGroup(index int, in Group, byTotals bool) *group {
 	g.addDaemons(in.Node, slices.DeleteFunc(slices.Clone(p.request.Daemons), func(q *placement.Query) bool {
 		return q.CheckRoom(in.Node).Stage == placement.StageNode
 	}))
-	g.free = p.amounts(g.node.Free)
+	for _, name := range p.resources {
+		g.free = append(g.free, g.node.Available(name))
+	}
 	for _, c := range p.classes {
 		q := c.query()
 		if byTotals {
@@ -96,6 +98,9 @@ func bulkOf(n *placement.Node) int64 {
 		if strings.Contains(string(name), "/") {
 			bulk += count << 16
 		}
+	}
+	if devices := n.Devices(); devices != nil {
+		bulk += int64(len(devices.Devices)) << 16
 	}
 	return bulk
 }

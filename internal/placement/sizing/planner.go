@@ -146,7 +146,7 @@ func (p *planner) likeness(q *placement.Query) string {
 	for _, g := range p.request.Groups {
 		stages = append(stages, q.CheckRoom(g.Node).Stage)
 	}
-	return fmt.Sprint(q.Shape.Signature(), p.amounts(q.Requests), stages)
+	return fmt.Sprint(q.Shape.Signature(), p.amounts(q.Requests), stages, q.ClaimSignature())
 }
 
 // standsAlone reports whether more than its likeness decides where the pod, or another, fits.
@@ -155,7 +155,7 @@ func (p *planner) standsAlone(q *placement.Query, templates []placement.Replicas
 		return q.Watches(other.Pod) || other.Watches(q.Pod) ||
 			slices.ContainsFunc(p.request.Groups, func(g Group) bool { return q.Excludes(other.Pod, g.Node.Object) })
 	}
-	return q.NeedsOthers() || len(q.Pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(p.request.Daemons, related) ||
+	return q.NeedsOthers() || slices.ContainsFunc(p.request.Daemons, related) ||
 		slices.ContainsFunc(templates, func(r placement.Replicas) bool { return related(r.Query) })
 }
 

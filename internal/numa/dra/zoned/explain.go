@@ -50,7 +50,7 @@ func (a *Attempt) lackOf(ctx context.Context, r *dra.Request) string {
 	if _, free := stock.Count(zones); int64(free) >= r.Count || len(stock.devices) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s needs %s of class %s in %s; free: %s", nameOf(r), devices(r.Count), r.Class, cpus, stock.freeIn(a.Zones.Node.Geometry.Homes()))
+	return fmt.Sprintf("%s needs %s of class %s in %s; free: %s", nameOf(r), Devices(r.Count), r.Class, cpus, stock.freeIn(a.Zones.Node.Geometry.Homes()))
 }
 
 // stockFor returns the devices that match the request's class and selectors.
@@ -84,7 +84,8 @@ func nameOf(r *dra.Request) string {
 	return "request " + r.Name + " of claim " + r.Claim.Ref
 }
 
-func devices(count int64) string {
+// Devices writes a number of them, as in "1 device".
+func Devices(count int64) string {
 	if count == 1 {
 		return "1 device"
 	}
