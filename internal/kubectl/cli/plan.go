@@ -85,13 +85,16 @@ func (a *app) planOptions(o *planOptions) (options advisor.PlanOptions, err erro
 		return options, errors.New("--to: the plan goes to standard output; name a file")
 	}
 	options = advisor.PlanOptions{AnyOrder: o.anyOrder, Progress: func(checked int) { a.progress.show("Checking fleets: %d", checked) }}
-	if options.Fleet, err = a.readFleet(); err != nil {
+	options.Fleet, err = a.readFleet()
+	if err != nil {
 		return options, err
 	}
-	if options.Costs, err = parseCosts(o.costs, options.Fleet); err != nil {
+	options.Costs, err = parseCosts(o.costs, options.Fleet)
+	if err != nil {
 		return options, fmt.Errorf("--cost: %w", err)
 	}
-	if options.Spare, err = parseSpares(o.spares, options.Fleet); err != nil {
+	options.Spare, err = parseSpares(o.spares, options.Fleet)
+	if err != nil {
 		return options, fmt.Errorf("--spare: %w", err)
 	}
 	return options, nil

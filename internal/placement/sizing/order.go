@@ -23,17 +23,25 @@ func (p *planner) firstOrders() [][]step {
 			return cmp.Or(cmp.Compare(leastRank(a, rank), leastRank(b, rank)), hardest(a, b))
 		}
 	}
+	comparisons := []func(a, b *unit) int{hardest, by(p.choiceOf), by(p.smallnessOf)}
+	if p.hasDependents() {
+		comparisons[0], comparisons[1] = comparisons[1], comparisons[0] // a spread that comes late finds nodes full
+	}
 	var orders [][]step
-	for _, compare := range []func(a, b *unit) int{hardest, by(p.choiceOf), by(p.smallnessOf)} {
+	for _, compare := range comparisons {
 		steps := oneByOne(slices.SortedStableFunc(slices.Values(p.units), compare))
 		if !slices.ContainsFunc(orders, func(other []step) bool { return orderKey(other) == orderKey(steps) }) {
 			orders = append(orders, steps)
 		}
 	}
-	if slices.ContainsFunc(p.classes, func(c *class) bool { return c.dependent }) {
+	if p.hasDependents() {
 		return append(orders, atOnce) // workloads can wait for each other
 	}
 	return orders
+}
+
+func (p *planner) hasDependents() bool {
+	return slices.ContainsFunc(p.classes, func(c *class) bool { return c.dependent })
 }
 
 func (p *planner) atOnce() []step {

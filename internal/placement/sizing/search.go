@@ -59,7 +59,8 @@ func (p *planner) search() (candidate, *failure) {
 		if best == nil || p.cheaper(found.size, best.size) || found.proven && !best.proven && !p.cheaper(best.size, found.size) {
 			best = &found
 		}
-		if best.proven && p.cost(best.size) <= p.bound.cost {
+		// Another order may bring a proof, but not for affinity or spread.
+		if p.cost(best.size) <= p.bound.cost && (best.proven || p.hasDependents()) {
 			break
 		}
 	}

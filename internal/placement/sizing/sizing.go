@@ -106,7 +106,8 @@ func Solve(request Request) (*Plan, error) {
 		unplaced := p.withoutGroup()
 		if len(unplaced) == 0 {
 			var err error
-			if unplaced, err = p.solve(plan); err != nil {
+			unplaced, err = p.solve(plan)
+			if err != nil {
 				return nil, err
 			}
 		}
