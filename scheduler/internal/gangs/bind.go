@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
+	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 )
 
 // reserve turns the trial's placements into real reservations, all or none. As in the stock cycle
@@ -131,6 +132,9 @@ func (b binding) preBind(ctx context.Context) error {
 			for _, p := range pods {
 				if err := p.profile.RunPreBindPlugins(ctx, p.state, p.assumed, p.node()).AsError(); err != nil {
 					return p.failure(err)
+				}
+				if !plugin.TokensStand(ctx, p.state) {
+					return fmt.Errorf("node %s changed its tokens before any pod was bound", p.node())
 				}
 			}
 			return nil

@@ -17,6 +17,9 @@ import (
 // Evicts reports whether preemption is on.
 func (p *Plugin) Evicts() bool { return p.evicts }
 
+// TokensStand is the check that Bind makes of a pod with tokens, for a gang to make before it binds any pod.
+func TokensStand(ctx context.Context, state fwk.CycleState) bool { return tokensStand(ctx, state) }
+
 // Preemptor is a member of a gang that looks for victims.
 type Preemptor struct {
 	Pod *corev1.Pod
