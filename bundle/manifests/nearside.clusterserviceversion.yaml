@@ -886,7 +886,8 @@ spec:
     ## Modules
 
     The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
-    `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, and `spp` runs a DPDK patch panel.
+    `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, `spp` runs a DPDK patch panel,
+    `kueue` lets a queued job start only if it fits by zones, and `tokens` steers pinned CPUs to the zones of free DRA devices.
 
     ## Coming from the NUMA Resources Operator
 
@@ -952,6 +953,15 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - admissionregistration.k8s.io
+          resourceNames:
+          - nearside-tokens
+          resources:
+          - mutatingwebhookconfigurations
+          verbs:
+          - delete
+          - get
         - apiGroups:
           - admissionregistration.k8s.io
           resourceNames:
@@ -1169,6 +1179,15 @@ spec:
           - resource.k8s.io
           resources:
           - deviceclasses
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - scheduling.k8s.io
+          - scheduling.volcano.sh
+          - scheduling.x-k8s.io
+          resources:
+          - podgroups
           verbs:
           - list
           - watch

@@ -959,7 +959,8 @@ properties:
       ## Modules
 
       The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
-      `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, and `spp` runs a DPDK patch panel.
+      `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, `spp` runs a DPDK patch panel,
+      `kueue` lets a queued job start only if it fits by zones, and `tokens` steers pinned CPUs to the zones of free DRA devices.
 
       ## Coming from the NUMA Resources Operator
 
