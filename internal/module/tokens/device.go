@@ -10,6 +10,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
+	"github.com/nearside-operator/nearside/internal/numa/dra/zoned"
 )
 
 // device is one of a node's DRA devices.
@@ -39,20 +40,6 @@ var expressions = sync.OnceValue(func() *cel.Cache {
 	return cel.NewCache(size, cel.Features{EnableConsumableCapacity: true, EnableListTypeAttributes: true})
 })
 
-// selects evaluates selectors as the scheduler does. One that fails, or outlasts ctx, selects nothing.
 func selects(ctx context.Context, selectors []resourcev1.DeviceSelector, driver string, d *resourcev1.Device) bool {
-	input := cel.Device{Driver: driver, AllowMultipleAllocations: d.AllowMultipleAllocations, Attributes: d.Attributes, Capacity: d.Capacity}
-	for _, selector := range selectors {
-		if selector.CEL == nil || ctx.Err() != nil {
-			return false
-		}
-		expression := expressions().GetOrCompile(selector.CEL.Expression)
-		if expression.Error != nil {
-			return false
-		}
-		if matches, _, err := expression.DeviceMatches(ctx, input); err != nil || !matches {
-			return false
-		}
-	}
-	return true
+	return zoned.Selects(ctx, expressions(), selectors, driver, d)
 }

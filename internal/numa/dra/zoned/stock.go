@@ -125,14 +125,18 @@ func (c *Catalog) membersOf(ctx context.Context, slice *resourcev1.ResourceSlice
 	return members
 }
 
-// selects takes a selector that fails as one that does not match. The allocator reports such failures.
 func (c *Catalog) selects(ctx context.Context, selectors []resourcev1.DeviceSelector, slice *resourcev1.ResourceSlice, device *resourcev1.Device) bool {
-	input := cel.Device{Driver: slice.Spec.Driver, AllowMultipleAllocations: device.AllowMultipleAllocations, Attributes: device.Attributes, Capacity: device.Capacity}
+	return Selects(ctx, c.expressions, selectors, slice.Spec.Driver, device)
+}
+
+// Selects takes a selector that fails, or outlasts ctx, as one that does not match. The allocator reports such failures.
+func Selects(ctx context.Context, expressions *cel.Cache, selectors []resourcev1.DeviceSelector, driver string, device *resourcev1.Device) bool {
+	input := cel.Device{Driver: driver, AllowMultipleAllocations: device.AllowMultipleAllocations, Attributes: device.Attributes, Capacity: device.Capacity}
 	for _, selector := range selectors {
-		if selector.CEL == nil {
+		if selector.CEL == nil || ctx.Err() != nil {
 			return false
 		}
-		expression := c.expressions.GetOrCompile(selector.CEL.Expression)
+		expression := expressions.GetOrCompile(selector.CEL.Expression)
 		if expression.Error != nil {
 			return false
 		}
