@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/module/webhook"
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -90,7 +91,12 @@ func (w *podWebhook) admit(ctx context.Context, request admission.Request) admis
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
-	admitted, err := w.assign(ctx, request.Namespace, &pod)
+	// A panic that reached the server would refuse the pod.
+	var admitted *corev1.Pod
+	err := guard.Task(func() (err error) {
+		admitted, err = w.assign(ctx, request.Namespace, &pod)
+		return err
+	})()
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return allowDespite(err)
 	}

@@ -60,6 +60,7 @@ var _ = DescribeTable("the tokens of a pod",
 	Entry("leave out alternatives of several classes", newPod("app cpu=4 claim"), claiming(firstOf(exactly(gpu, 1), exactly(nic, 1))), ""),
 	Entry("leave out a class that no node has", newPod("app cpu=4 claim"), claiming(exactly(gpu, 1), exactly("other", 1)), "app 1 gpu.nvidia.com"),
 	Entry("are none without pinned CPUs", newPod("app cpu=500m claim"), claiming(exactly(gpu, 1)), ""),
+	Entry("are none in a pod that lacks containers, which is not yet validated", newPod("init cpu=1 claim"), claiming(exactly(gpu, 1)), ""),
 	Entry("are none for a device plugin's resource", newPod("app cpu=4 example.com/gpu=1"), nil, ""),
 	Entry("are not kept from the pod that it copies", newPod("app cpu=4 "+string(gpuToken)+"=1"), nil, ""),
 )

@@ -32,7 +32,7 @@ func (n *Need) resource() corev1.ResourceName { return Resource(n.Class) }
 
 // NeedsOf lists the devices that follow a pod's pinned CPUs. A claim that is yet to be made from a template has only its spec.
 func NeedsOf(pod *corev1.Pod, claims []dra.Claim, classes []resourcev1.DeviceClass) []Need {
-	if !numa.NewPod(pod).WantsExclusiveCPUs() {
+	if len(pod.Spec.Containers) == 0 || !numa.NewPod(pod).WantsExclusiveCPUs() {
 		return nil
 	}
 	named := slices.DeleteFunc(slices.Clone(claims), func(claim dra.Claim) bool { return claim.Ref == "" })

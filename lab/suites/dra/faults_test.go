@@ -87,6 +87,15 @@ var _ = Describe("the agent", func() {
 		Expect(heldTokens(pods)).To(Equal(before))
 	})
 
+	It("steers new pods after a reboot", func(ctx SpecContext) {
+		pod := run(ctx, create(ctx, trainer()))[0]
+		n := lab.Node(large)
+		Expect(n.Reboot(ctx, n.Kubelet.Config(), 0)).To(Succeed())
+		remove(ctx, pod)
+		awaitIdle(ctx)
+		Expect(misaligned(ctx, burst(ctx, 8, trainer)...)).To(BeEmpty())
+	})
+
 	It("costs a node that it does not serve no pods", func(ctx SpecContext) {
 		suspend(large)
 		Eventually(ctx, func() bool { return podinfo.IsReady(agentOn(ctx, large)) }).Should(BeFalse())

@@ -15,6 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
 func unpinned() *corev1.Pod { return on(large, newPod(shape{gpus: 1})) }
@@ -34,6 +35,21 @@ var _ = Describe("eight pods of 4 CPUs and a GPU, on two zones of 48 CPUs and 4 
 		burst(ctx, 8, func() *corev1.Pod { return requiring(optedOut(trainer())) })
 		Eventually(ctx, func() []corev1.Pod { return listPods(ctx, namespace, client.MatchingFields{"status.phase": "Running"}) }).Should(HaveLen(4))
 		Expect(slices.DeleteFunc(settle(ctx, waits), func(pod corev1.Pod) bool { return waits(&pod) })).To(HaveLen(4))
+	})
+
+	It("are steered when their namespace routes them", func(ctx SpecContext) {
+		kubectl(ctx, "kubectl label namespace default nearside.dev/schedule=all")
+		schedulerOfNewPod := func(ctx context.Context) (string, error) {
+			pod := byStock(trainer())
+			err := lab.Client.Create(ctx, pod, client.DryRunAll)
+			return pod.Spec.SchedulerName, err
+		}
+		DeferCleanup(func(ctx context.Context) {
+			kubectl(ctx, "kubectl label namespace default nearside.dev/schedule-")
+			Eventually(ctx, schedulerOfNewPod).Should(Equal(corev1.DefaultSchedulerName))
+		})
+		Eventually(ctx, schedulerOfNewPod).Should(Equal(cluster.SchedulerName))
+		Expect(misaligned(ctx, burst(ctx, 8, func() *corev1.Pod { return byStock(trainer()) })...)).To(BeEmpty())
 	})
 
 	DescribeTable("have all 8 GPUs, aligned, with steering", func(ctx SpecContext, build func(context.Context) *corev1.Pod) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/tokens"
+	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
@@ -26,8 +27,9 @@ import (
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "seed of the random churn")
-	rounds = flag.Int("rounds", 6, "rounds of the random churn")
+	seed    = flag.Uint64("seed", 1, "seed of the random churn")
+	rounds  = flag.Int("rounds", 6, "rounds of the random churn")
+	posesAs = flag.String("platform", "kubernetes", "what the lab poses as")
 )
 
 const (
@@ -91,7 +93,7 @@ func TestDRA(t *testing.T) {
 var _ = BeforeSuite(func(ctx SpecContext) {
 	// The disks module has its webhook on the same port.
 	lab = Must(cluster.Start(ctx, cluster.Options{
-		Fleet: Must(fleet.Parse(nodes)), Log: GinkgoWriter,
+		Fleet: Must(fleet.Parse(nodes)), Platform: Must(platform.Parse(*posesAs)), Log: GinkgoWriter,
 		Modules: Must(module.Known.Parse("disks,tokens")), ManagerEnv: map[string]string{"TOKENS_PATIENCE": "2s"},
 	}))
 	DeferCleanup(lab.Stop)
