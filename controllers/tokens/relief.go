@@ -142,9 +142,12 @@ func (r *reliever) relieve(ctx context.Context, round *tokens.Round, pod *corev1
 		w.hadRoom = hasRoom
 		return nil
 	}
-	if relief.Measure > tokens.Release {
+	if relief.Measure != tokens.Release && relief.Measure != tokens.Leave {
 		w.pause = min(max(2*w.pause, 1), longestPause)
-		w.hadRoom, w.resume, w.triedOn = false, r.round+reliefRounds+w.pause, relief.Node
+		w.hadRoom, w.resume = false, r.round+reliefRounds+w.pause
+	}
+	if relief.Zones != 0 {
+		w.triedOn = relief.Node
 	}
 	return r.take(ctx, relief, pod)
 }

@@ -19,14 +19,15 @@ import (
 type Measure int
 
 const (
-	// Leave is for a pod that tokens do not hold back, and that is released already or requires alignment.
-	Leave Measure = iota + 1
 	// Release lets the pod take devices in any zone, as something other than its tokens keeps it from aligned ones.
-	Release
+	Release Measure = iota + 1
 	// Narrow offers tokens only in the zone that has the devices which the pod selects.
 	Narrow
 	// Loosen releases the pod, and offers tokens that suit every zone, so that it runs as it would without any.
 	Loosen
+	// Leave is for a pod that tokens do not hold back on this node, and that is released already or requires alignment.
+	// It ranks low, since the pod may wait because of what only the scheduler sees there, such as anti-affinity.
+	Leave
 	// Recreate is for a pod that only its owner can help: the node has no tokens, or would refuse it with any.
 	Recreate
 )
@@ -57,11 +58,16 @@ type Round struct {
 	// These are by node: where its tokens go, and the pods that it gets.
 	moved   map[string]numa.Mask
 	planned map[string][]*numa.Pod
+	// unmoved has what stateOf gives without a relief, which every pod asks of every node.
+	unmoved map[string]*numa.Node
 }
 
 // NewRound passes over nodes whose tokens are about to change, since that may end a wait by itself.
 func NewRound(nodes []*Node, classes []resourcev1.DeviceClass) *Round {
-	r := &Round{classes: classes, taken: sets.New[*device](), moved: map[string]numa.Mask{}, planned: map[string][]*numa.Pod{}}
+	r := &Round{
+		classes: classes, taken: sets.New[*device](),
+		moved: map[string]numa.Mask{}, planned: map[string][]*numa.Pod{}, unmoved: map[string]*numa.Node{},
+	}
 	for _, n := range nodes {
 		if len(n.devices) > 0 && (!n.serving || n.in.Report == nil || n.inStep()) {
 			r.nodes = append(r.nodes, n)
@@ -96,6 +102,7 @@ func (r *Round) Relieve(ctx context.Context, w Waiter) (best Relief, ok bool) {
 
 func (r *Round) plan(relief Relief, pod *numa.Pod, devices []*device) {
 	r.taken.Insert(devices...)
+	delete(r.unmoved, relief.Node)
 	r.planned[relief.Node] = append(r.planned[relief.Node], pod)
 	if relief.Zones != 0 {
 		r.moved[relief.Node] = relief.Zones
@@ -104,9 +111,15 @@ func (r *Round) plan(relief Relief, pod *numa.Pod, devices []*device) {
 
 // stateOf returns a node's kubelet under a relief, once it has admitted the round's earlier pods. It may be nil.
 func (r *Round) stateOf(n *Node, relief Relief) *numa.Node {
+	if state := r.unmoved[n.Name()]; state != nil && relief.Zones == 0 {
+		return state
+	}
 	state := stateWith(n.in.Report, n.Offer(relief))
 	for i := 0; state != nil && i < len(r.planned[n.Name()]); i++ {
 		state = state.Admit(types.UID(strconv.Itoa(i)), r.planned[n.Name()][i])
+	}
+	if relief.Zones == 0 {
+		r.unmoved[n.Name()] = state
 	}
 	return state
 }

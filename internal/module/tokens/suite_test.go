@@ -162,5 +162,7 @@ const inZoneOne = `device.attributes["resource.kubernetes.io"].numaNode == 1`
 
 // claiming returns the claim that containers name "claim".
 func claiming(requests ...resourcev1.DeviceRequest) []dra.Claim {
-	return []dra.Claim{{Ref: "claim", ResourceClaim: &resourcev1.ResourceClaim{Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: requests}}}}}
+	claim := &resourcev1.ResourceClaim{}
+	claim.Spec.Devices.Requests = requests
+	return []dra.Claim{{Ref: "claim", ResourceClaim: claim}}
 }

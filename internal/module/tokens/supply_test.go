@@ -134,6 +134,14 @@ var _ = Describe("a pod that waits with tokens", func() {
 		Expect(relieve(ctx, round)).To(BeZero())
 	})
 
+	It("gets them on another node if it still waits once released, as under anti-affinity", func(ctx SpecContext) {
+		other := newHost("other", "single-numa-node").busy().holding(1, 4, 5, 6, 7)
+		Expect(relieve(ctx, roundOf(strictHost(), other)).Measure).To(Equal(tokens.Release))
+		waiter.Pod.Status.Conditions = []corev1.PodCondition{{Type: tokens.ConditionReleased, Status: corev1.ConditionTrue}}
+		Expect(relieve(ctx, roundOf(strictHost(), other))).To(And(HaveField("Measure", tokens.Loosen), HaveField("Node", "other")))
+		Expect(relieve(ctx, roundOf(strictHost())).Measure).To(Equal(tokens.Leave))
+	})
+
 	It("is told when the only node with room has no agent", func(ctx SpecContext) {
 		full, down := strictHost().taken(0, 1, 2, 3, 4, 5, 6, 7), newHost("down", "single-numa-node").with(agentDown)
 		Expect(relieve(ctx, roundOf(full, down))).To(Equal(tokens.Relief{Measure: tokens.Recreate, Node: "down"}))
