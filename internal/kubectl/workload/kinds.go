@@ -127,10 +127,12 @@ func (s *source) read() {
 // makesNoPods is true of the rest of Kubernetes' and OpenShift's own kinds, and of definitions.
 func makesNoPods(group, name string) bool {
 	switch group {
-	case "route.openshift.io", "image.openshift.io", "authorization.openshift.io", "security.openshift.io":
+	case "apiextensions.k8s.io", "apiregistration.k8s.io", "autoscaling.k8s.io", "gateway.networking.k8s.io", "snapshot.storage.k8s.io",
+		"route.openshift.io", "image.openshift.io", "authorization.openshift.io", "security.openshift.io":
 		return true
 	}
-	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") || definitionKindOf(group, name) != nil
+	// The suffix k8s.io proves nothing: Spark's operator has it too.
+	return scheme.Scheme.IsGroupRegistered(group) || definitionKindOf(group, name) != nil
 }
 
 // checkKind refuses a mistyped kind, which would otherwise be passed over like a Service.

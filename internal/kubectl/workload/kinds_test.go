@@ -224,6 +224,13 @@ var _ = Describe("reading", func() {
 		Expect(m.Note()).To(HavePrefix("no pod was found in Spark du, Disk du;"))
 	})
 
+	It("is blocked by an unknown kind that runs an image with CPUs, in a group like Kubernetes' own too", func() {
+		const spark = "sparkoperator.k8s.io/v1beta2"
+		Expect(one(object(spark, "SparkApplication", "spec: {image: spark, executor: {cores: 4}}")).Blockers).To(ConsistOf(HavePrefix("spec.executor looks like a pod")))
+		Expect(roles(one(object(spark, "SparkConnect", "spec: {template: $T}")))).To(Equal("1"))
+		Expect(readIn(workload.Cluster{}, object("rbac.authorization.k8s.io/v1", "Role", "rules: []")).Note()).To(BeEmpty())
+	})
+
 	It("gives a TrainJob its runtime's jobs", func() {
 		const node = "spec: {template: {spec: {schedulerName: ours, containers: [{name: node, resources: {limits: {cpu: 2, memory: 1Gi}}}]}}}"
 		runtime := func(policy, trains string) string {

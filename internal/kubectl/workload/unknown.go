@@ -35,12 +35,26 @@ func readUnknown(s *source) {
 	if len(assumed) == 0 {
 		assumed = s.addLooseGuesses()
 	}
-	s.passedOver = len(assumed) == 0
-	if s.passedOver {
+	if len(assumed) > 0 {
+		s.note("the rules of kind %s are not known, so it is assumed to run %s", s.Kind, text.Some(assumed, 10))
 		return
 	}
-	s.note("the rules of kind %s are not known, so it is assumed to run %s", s.Kind, text.Some(assumed, 10))
+	if sized := search(s.object.Object, hasOwnSize); len(sized) > 0 && len(search(s.object.Object, hasImage)) > 0 {
+		s.blockUnreadable(sized[0])
+	}
+	s.passedOver = len(s.Blockers) == 0
 }
+
+func (s *source) blockUnreadable(f found) {
+	s.block("%s looks like a pod of kind %s, whose rules are not known, and cannot be read as one; give its pods as a manifest", f.path, s.Kind)
+}
+
+// hasOwnSize is true where a kind asks for CPUs or GPUs in fields of its own.
+func hasOwnSize(part map[string]any) bool {
+	return slices.ContainsFunc([]string{"cores", "cpu", "cpus", "gpu", "gpus"}, func(name string) bool { return part[name] != nil })
+}
+
+func hasImage(part map[string]any) bool { return part["image"] != nil }
 
 func (s *source) addLooseGuesses() (assumed []string) {
 	for _, f := range search(s.object.Object, func(part map[string]any) bool { return hasContainers(part) || asksForRoom(part) }) {
@@ -48,7 +62,7 @@ func (s *source) addLooseGuesses() (assumed []string) {
 		if decodeValue(s.Where, loosePodSpec(f.part), &pod.Spec, inResources) == nil {
 			assumed = append(assumed, s.addGuess(f, pod))
 		} else {
-			s.block("%s looks like a pod of kind %s, whose rules are not known, and cannot be read as one; give its pods as a manifest", f.path, s.Kind)
+			s.blockUnreadable(f)
 			assumed = append(assumed, "pods from "+f.path)
 		}
 	}
@@ -95,7 +109,7 @@ func hasContainers(part map[string]any) bool {
 	containers, _ := part["containers"].([]any)
 	return slices.ContainsFunc(containers, func(item any) bool {
 		container, _ := item.(map[string]any)
-		return container["image"] != nil || asksForRoom(container)
+		return hasImage(container) || asksForRoom(container)
 	})
 }
 
