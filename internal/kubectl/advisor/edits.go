@@ -24,7 +24,7 @@ func (s *sharing) remedies(f *fitting, groups [][]placement.Trial) []answer.Reme
 		return []answer.Remedy{s.c.reroute(f.demands[i].Pod, s.c.Node(f.demands[i].placed[0]))}
 	}
 	c, next := f.short.cluster, f.short.next
-	p := problem{q: query{next.Query}, whole: f.short.question, confirm: f.confirm, running: next.Running, own: s.own}
+	p := problem{q: query{next.Query}, whole: f.short.question, confirm: f.confirm, running: next.Running, part: next.Part, own: s.own}
 	for _, d := range f.demands {
 		p.nominated = append(p.nominated, d.nominated()...)
 	}

@@ -2,6 +2,7 @@ package advisor
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -169,7 +170,8 @@ func (p *Part) followCluster(w *workload.Workload) {
 		return
 	}
 	first := p.waiting[0]
-	updating := p.template.Surges && slices.ContainsFunc(p.Running, func(pod *corev1.Pod) bool { return controllerOf(pod) != controllerOf(first) })
+	surges := p.template.MinAvailable(p.Wanted) == p.Wanted && p.Wanted > 0
+	updating := surges && slices.ContainsFunc(p.Running, func(pod *corev1.Pod) bool { return controllerOf(pod) != controllerOf(first) })
 	if p.template.Elastic || updating {
 		p.Wanted = max(p.Wanted, len(p.Running)+len(p.waiting))
 	}
@@ -192,19 +194,34 @@ func controllerOf(pod *corev1.Pod) types.UID {
 
 // update keeps the outdated pods where a rolling update would never end one, and says what becomes of them.
 func (c *Cluster) update(p *Part) []string {
+	if p.template.Elastic {
+		p.Wanted = max(p.Wanted, len(p.Running)+len(p.Replaced)+len(p.waiting))
+	}
 	if len(p.Replaced) == 0 {
 		return nil
 	}
-	var n notes
-	stuck, old := false, Count(len(p.Replaced), "running pod")
-	if p.template.Surges && p.Wanted > len(p.Running) {
-		q := c.newQuery(p.Pod)
-		stuck = !slices.ContainsFunc(c.Nodes, func(node *placement.Node) bool { return q.Check(node).Fits() })
+	old := Count(len(p.Replaced), "running pod")
+	needed := c.unavailableNeeded(p, c.newQuery(p.Pod).Query)
+	if needed == 0 || len(p.Running) >= p.Wanted {
+		return []string{fmt.Sprintf("the template has changed, so the room of its %s is counted as free", old)}
 	}
-	n.add(!stuck, "the template has changed, so the room of its %s is counted as free", old)
-	n.add(stuck, "the template has changed, but a rolling update keeps its %s until a new one runs; set maxUnavailable to 1 to free their room", old)
-	if stuck {
-		p.Replaced = nil
+	p.Replaced = nil
+	return []string{fmt.Sprintf("the template has changed, but a rolling update keeps its %s until more run; set maxUnavailable to %d to free their room", old, needed)}
+}
+
+// unavailableNeeded is the maxUnavailable with which an update to pods like q can end an old pod. It is 0 if the present value will do.
+func (c *Cluster) unavailableNeeded(p *Part, q *placement.Query) int {
+	running := len(p.Running) + len(p.Replaced)
+	if p.template == nil || running == 0 {
+		return 0
 	}
-	return n
+	lacking := p.template.MinAvailable(p.Wanted) + 1 - running
+	if lacking <= 0 {
+		return 0
+	}
+	beside := c.InOrder(placement.Question{Pods: []placement.Replicas{{Query: q, Count: lacking}}, Gradual: lacking > 1})
+	if beside.Fits {
+		return 0
+	}
+	return p.Wanted - running - len(beside.Placed) + 1
 }

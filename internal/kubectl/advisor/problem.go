@@ -28,6 +28,8 @@ type problem struct {
 	confirm func(*placement.Cluster, placement.Question) bool
 	// running are the pods of q's template that run. New requests replace them too.
 	running []*corev1.Pod
+	// part, if set, is that of q.
+	part *Part
 	// own, if set, tells the workload's pods, which it is never told to remove.
 	own func(*corev1.Pod) bool
 	// nominated are the nodes where the scheduler is making room for the workload's pods.

@@ -217,7 +217,19 @@ func (s *solver) offer(reason answer.Reason, resizes []resize) []answer.Remedy {
 	remedy.Type, remedy.Reason, remedy.Node, remedy.Resizes = answer.RemedyResize, reason, node, described
 	remedy = inAllTemplates(remedy, s.allTemplates)
 	remedy.Message += " (" + reasonTexts[reason] + ")"
-	return []answer.Remedy{remedy}
+	return []answer.Remedy{s.withRollout(remedy, resizes)}
+}
+
+// withRollout adds the edit without which a rolling update would never replace the running pods.
+func (s *solver) withRollout(remedy answer.Remedy, resizes []resize) answer.Remedy {
+	if s.part == nil || len(s.running) == 0 || len(s.part.Replaced) > 0 {
+		return remedy
+	}
+	if needed := s.c.unavailableNeeded(s.part, s.resized(resizes)); needed > 0 {
+		remedy.Edits = append(remedy.Edits, s.part.template.AllowUnavailable(needed))
+		remedy.Message += fmt.Sprintf(", and set maxUnavailable to %d so that the update can end an old pod", needed)
+	}
+	return remedy
 }
 
 func wordResizes(resizes []answer.Resize) string {

@@ -223,6 +223,42 @@ var _ = Describe("a workload that runs", func() {
 		Expect(explainAll(cluster(full()), deployment("du", 2, 16))).To(ConsistOf(And(failing(0, 2), noting("set maxUnavailable to 1"), Not(remedying("end or move")))))
 	})
 
+	It("keeps them where too few run for a rolling update to end one, and is told so with new requests", func() {
+		rolling := func(cpus, unavailable int) string {
+			return deployment("du", 3, cpus, fmt.Sprintf("strategy: {rollingUpdate: {maxUnavailable: %d}}", unavailable))
+		}
+		Expect(explainAll(cluster(full()), rolling(12, 1))[0].Remedies).To(ContainElement(And(
+			HaveField("Resizes", ConsistOf(HaveField("To", "8"))),
+			HaveField("Edits", ConsistOf(answer.Edit{Field: "spec.strategy.rollingUpdate.maxUnavailable", From: "1", To: "2"})))))
+		Expect(explainAll(cluster(full()), rolling(8, 1))).To(ConsistOf(And(failing(0, 3), noting("set maxUnavailable to 2"))))
+		Expect(explainAll(cluster(full()), rolling(8, 2))).To(ConsistOf(fitting(3)))
+	})
+
+	It("keeps their number if its manifest gives none", func() {
+		scaled := manifest("apps/v1", "Deployment", "du", "strategy: {type: Recreate}, template: "+templateOf(16))
+		Expect(explainAll(cluster(full().Run(0, member("du", 2, 4))), scaled)).To(ConsistOf(failing(2, 3)))
+	})
+
+	DescribeTable("needs room for an update",
+		func(stored, from, to string, updates bool) {
+			s := cluster(full())
+			for i := range s.Pods {
+				for j := range s.Pods[i].Spec.Containers {
+					s.Pods[i].Spec.Containers[j].Image = stored
+				}
+			}
+			network := "{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: front, annotations: {k8s.v1.cni.cncf.io/resourceName: example.com/vf}}}"
+			Expect(explainAll(s, network, strings.Replace(deployment("du", 2, 12), from, to, 1))).To(ConsistOf(HaveField("Fits", !updates)))
+		},
+		Entry("of its image", "ran/du:1", "name: app", "name: app, image: 'ran/du:2'", true),
+		Entry("but not for a mirror", "mirror.example/ran/du:1", "name: app", "name: app, image: 'ran/du:1'", false),
+		Entry("nor for a resolved tag", "ran/du@sha256:5d8f7", "name: app", "name: app, image: 'ran/du:1'", false),
+		Entry("of its networks", "", "{spec: {", "{metadata: {annotations: {k8s.v1.cni.cncf.io/networks: front}}, spec: {", true),
+		Entry("of its pod affinity", "", "{spec: {",
+			"{spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack, labelSelector: {}}]}}, ", true),
+		Entry("of its spread", "", "{spec: {", "{spec: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}], ", true),
+	)
+
 	It("is blocked by an edit to a scheduler name that nothing serves", func() {
 		mistyped := strings.Replace(deployment("du", 2, 12), "scheduler,", "schedular,", 1)
 		Expect(explainAll(cluster(full()), mistyped)).To(ConsistOf(And(failing(0, 2), HaveField("Blockers", HaveLen(1)))))

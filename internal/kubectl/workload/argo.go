@@ -121,7 +121,7 @@ func readWorkflow(s *source) {
 		for _, t := range step {
 			t.Step, t.Pod = i, t.Pod.DeepCopy()
 			labels := map[string]string{"workflows.argoproj.io/workflow": s.Name}
-			if t.written != nil { // the pod is that of an object which a step creates
+			if t.created {
 				labels = nil
 			}
 			s.add(t, labels)

@@ -176,6 +176,7 @@ func (w *workflow) created(template, manifest string) []step {
 	for _, t := range inner.Templates {
 		steps = append(steps, make([]step, max(t.Step+1-len(steps), 0))...)
 		t.Name, t.Path, t.ReplicasField = strings.TrimSpace(template+" "+t.Name), "spec.templates", ""
+		t.created = true
 		steps[t.Step] = append(steps[t.Step], t)
 	}
 	return steps

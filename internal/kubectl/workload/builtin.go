@@ -9,7 +9,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -47,6 +46,7 @@ func readReplicaSet(s *source) {
 // replicated is the template of a kind that has spec.replicas, and that owns its pods itself.
 func (s *source) replicated(template *corev1.PodTemplateSpec, replicas *int32) Template {
 	t := Template{Replicas: s.count("spec.replicas", replicas, 1), ReplicasField: "spec.replicas", Pod: podOf(template), owns: ownedBy(s.Kind, s.Name)}
+	t.Elastic = replicas == nil // applying it leaves the cluster's number as it is
 	least, scaled := s.scaled[objectKey{s.Kind, s.Namespace, s.Name}]
 	if scaled && t.Replicas > 0 {
 		t.Replicas, t.ReplicasField, t.Elastic = max(t.Replicas, s.count("its autoscaler's minReplicas", &least, 1)), "", true
@@ -82,17 +82,9 @@ func readDeployment(s *source) {
 	})
 	if strategy.Type != appsv1.RecreateDeploymentStrategyType {
 		rolling := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-		t.Surges = surges(t.Replicas, rolling.MaxUnavailable, rolling.MaxSurge)
+		t.rolling = newRollingUpdate("spec.strategy.rollingUpdate", rolling.MaxUnavailable, rolling.MaxSurge)
 	}
 	s.add(t, nil)
-}
-
-// surges rounds as the controller does, which lets one pod be unavailable if both numbers come to 0.
-func surges(replicas int, maxUnavailable, maxSurge *intstr.IntOrString) bool {
-	quarter := intstr.FromString("25%")
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(maxUnavailable, &quarter), replicas, false)
-	surge, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(maxSurge, &quarter), replicas, true)
-	return unavailable == 0 && surge > 0
 }
 
 func readStatefulSet(s *source) {

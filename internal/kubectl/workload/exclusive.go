@@ -28,7 +28,7 @@ func (s *source) exclusive(t *Template, topology, label, group string) map[strin
 	term := func(requirements ...metav1.LabelSelectorRequirement) corev1.PodAffinityTerm {
 		return corev1.PodAffinityTerm{TopologyKey: topology, LabelSelector: &metav1.LabelSelector{MatchExpressions: requirements}}
 	}
-	t.Pod = t.Pod.DeepCopy()
+	t.Pod, t.exclusive = t.Pod.DeepCopy(), true
 	affinity := ptr.Deref(t.Pod.Spec.Affinity, corev1.Affinity{})
 	together, apart := ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}), ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{})
 	together.RequiredDuringSchedulingIgnoredDuringExecution = append(together.RequiredDuringSchedulingIgnoredDuringExecution,

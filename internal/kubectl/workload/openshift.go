@@ -37,7 +37,9 @@ func readDeploymentConfig(s *source) {
 	}
 	t, strategy := s.replicated(&object.Spec.Template, object.Spec.Replicas), &object.Spec.Strategy
 	t.Path, t.owns = "spec.template", nil
-	t.Surges = cmp.Or(strategy.Type, "Rolling") == "Rolling" && surges(t.Replicas, strategy.Rolling.MaxUnavailable, strategy.Rolling.MaxSurge)
+	if cmp.Or(strategy.Type, "Rolling") == "Rolling" {
+		t.rolling = newRollingUpdate("spec.strategy.rollingParams", strategy.Rolling.MaxUnavailable, strategy.Rolling.MaxSurge)
+	}
 	s.add(t, map[string]string{"deploymentconfig": s.Name})
 }
 

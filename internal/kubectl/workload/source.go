@@ -117,7 +117,6 @@ func (s *source) add(t Template, labels map[string]string) {
 	}
 	t.Pod.Name, t.Pod.Namespace = s.Name, s.Namespace
 	err := validate(t.Pod)
-	t.written = t.Pod.DeepCopy()
 	if err == nil && t.machine == nil {
 		err = s.injectNetworks(t.Pod)
 	}

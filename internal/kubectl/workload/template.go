@@ -4,12 +4,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/nearside-operator/nearside/internal/podinfo"
-	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Template is the pods of a workload that are alike.
@@ -27,65 +22,26 @@ type Template struct {
 	Step int
 	Pod  *corev1.Pod
 
-	// Elastic is set if an autoscaler may ask for more than Replicas.
+	// Elastic is set if the cluster may run more than Replicas, as with an autoscaler.
 	Elastic bool
 	// RunsOnce is set if a pod that has succeeded is not followed by another.
 	RunsOnce bool
-	// Surges is set if an update ends no old pod before a new one runs.
-	Surges bool
 	// Estimated is set if the real pods depend on settings of their controller.
 	Estimated bool
 
 	// owns is nil if the template's pods cannot be told from others.
 	owns func(*corev1.Pod) bool
-	// written is the pod before its networks add to it.
-	written *corev1.Pod
+	// rolling is nil if an update may end the old pods first.
+	rolling *rollingUpdate
+	// exclusive is set if Pod has an affinity that the controller gives only to the first pod of a group.
+	exclusive bool
+	// created is set if a workflow's step creates the object that makes the pods.
+	created bool
 	machine *machine
 }
 
 // Owns reports whether a pod of the workload's namespace was made from this template, or from an earlier form of it.
 func (t *Template) Owns(pod *corev1.Pod) bool { return t.owns != nil && t.owns(pod) }
-
-// Describes reports whether the pod has all that the template says of its size and place. Admission may have added more.
-func (t *Template) Describes(pod *corev1.Pod) bool {
-	want := t.written
-	if want == nil {
-		want = t.Pod
-	}
-	for c := range podinfo.Containers(&want.Spec) {
-		if !hasResources(podinfo.Container(&pod.Spec, c.Name), &c.Resources) {
-			return false
-		}
-	}
-	// Routing replaces the default scheduler's name.
-	if name := want.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName && name != pod.Spec.SchedulerName {
-		return false
-	}
-	if class := want.Spec.RuntimeClassName; class != nil && !ptr.Equal(class, pod.Spec.RuntimeClassName) {
-		return false
-	}
-	// The DaemonSet controller replaces the node affinity.
-	affinity := requiredNodes(&want.Spec)
-	return hasLabels(pod.Spec.NodeSelector, want.Spec.NodeSelector) &&
-		(affinity == nil || t.PerNode || equality.Semantic.DeepEqual(affinity, requiredNodes(&pod.Spec))) &&
-		pod.Annotations[wellknown.AlignmentAnnotation] == want.Annotations[wellknown.AlignmentAnnotation]
-}
-
-func hasResources(c *corev1.Container, want *corev1.ResourceRequirements) bool {
-	if c == nil {
-		return len(want.Limits)+len(want.Requests) == 0
-	}
-	return hasAmounts(c.Resources.Requests, overlay(want.Limits, want.Requests)) && hasAmounts(c.Resources.Limits, want.Limits)
-}
-
-func hasAmounts(list, want corev1.ResourceList) bool {
-	for name, amount := range want {
-		if !amount.Equal(list[name]) {
-			return false
-		}
-	}
-	return true
-}
 
 func hasLabels(all, want map[string]string) bool {
 	for key, value := range want {
@@ -94,13 +50,6 @@ func hasLabels(all, want map[string]string) bool {
 		}
 	}
 	return true
-}
-
-func requiredNodes(spec *corev1.PodSpec) *corev1.NodeSelector {
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
-		return nil
-	}
-	return spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
 // overlay returns a new map in which the later maps win. It is nil if they are all empty.
