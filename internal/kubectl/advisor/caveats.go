@@ -39,7 +39,7 @@ func (c *Cluster) blockers(s Subject, demands []*demand) []string {
 	for _, d := range demands {
 		spec := &d.Pod.Spec
 		if name := spec.RuntimeClassName; name != nil && s.live == nil && c.runtimeClassOf(d.Pod) == nil {
-			n.add(!c.Snapshot.Lacks(snapshot.ResourceRuntimeClasses), "there is no RuntimeClass %q; create it, or correct runtimeClassName", *name)
+			n.add(!c.Snapshot.Lacks(snapshot.ResourceRuntimeClasses), "there is no RuntimeClass %q; create it or give it with -f, or correct runtimeClassName", *name)
 		}
 		if gates := spec.SchedulingGates; len(gates) > 0 {
 			n.add(true, "the pod has scheduling gate %q; it waits until that is removed", gates[0].Name)

@@ -60,6 +60,7 @@ func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.C
 	}
 	s.Definitions = manifests.Definitions
 	s.AddDRA(manifests.DRA)
+	advisor.ApplyAdmission(s, manifests.Admission)
 	cluster := a.arrange(s)
 	subjects := make([]advisor.Subject, len(manifests.Workloads))
 	for i, w := range manifests.Workloads {

@@ -67,6 +67,7 @@ type Manifests struct {
 	// Definitions are those among the objects, followed by the cluster's.
 	Definitions Definitions
 	DRA         DRA
+	Admission   Admission
 	// PassedOver names the objects of unknown kinds in which no pod was found.
 	PassedOver []string
 }
@@ -105,6 +106,7 @@ func Read(objects []Object, cluster Cluster) (*Manifests, error) {
 		s := r.newSource(object)
 		s.read()
 		s.readDRA(&m.DRA)
+		s.readAdmission(&m.Admission)
 		templates, pods = templates+len(s.Templates), pods+s.mostPods()
 		switch {
 		case s.err != nil:
