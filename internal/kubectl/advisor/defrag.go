@@ -76,6 +76,7 @@ func (s *sharing) planWithoutMoves() *answer.Plan {
 		plan.Wanted, plan.Placed, plan.Running = plan.Wanted+counts.Wanted, plan.Placed+counts.Placed, plan.Running+counts.Running
 		plan.Templates, plan.DependsOnOrder = append(plan.Templates, counts.Templates...), plan.DependsOnOrder || counts.DependsOnOrder
 		plan.Found, plan.Misaligned = plan.Found && f.fits(), plan.Misaligned+counts.Misaligned
+		plan.OrdersUntried = plan.OrdersUntried || counts.OrdersUntried
 		remarks.addAll(s.notes(f)...)
 		blockers.addAll(f.allBlockers()...)
 		if len(s.fittings) > 1 {

@@ -30,6 +30,8 @@ type fitting struct {
 	short *shortfall
 	// crowded is set if they did, but another order leaves one of them none.
 	crowded *crowding
+	// ordersUntried is set if they fit in the orders that were tried, which were not all.
+	ordersUntried bool
 	// overQuota says which quota has no room for all of them.
 	overQuota string
 }
@@ -72,7 +74,7 @@ func (f *fitting) state() answer.State {
 }
 
 func (f *fitting) counts() answer.Counts {
-	counts := answer.Counts{DependsOnOrder: f.crowded != nil}
+	counts := answer.Counts{DependsOnOrder: f.crowded != nil, OrdersUntried: f.ordersUntried}
 	for _, d := range f.demands {
 		t := answer.TemplateCount{Name: d.Name, Template: d.Ref.Template, Running: len(d.Running)}
 		if !d.PerNode {

@@ -1,7 +1,9 @@
 package advisor
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nearside-operator/nearside/internal/placement"
@@ -43,7 +45,7 @@ func (s *sharing) checkOrder(accepted []*fitting) {
 	}
 	next := demands[worst.Failed]
 	owners[worst.Failed].crowded = &crowding{worst, next, fmt.Sprintf(
-		"the fit depends on the order: if the scheduler first puts %s, no node is left for a pod of %s; start the larger pods first, or make them all one gang",
+		"the fit depends on the order: if the scheduler first puts %s, no node is left for a pod of %s; start the latter first, or make them all one gang",
 		text.Some(earlier, 3), next.title())}
 }
 
@@ -70,10 +72,48 @@ func worstOrder(c *placement.Cluster, question placement.Question) (worst *place
 	}
 	// Small pods that come first and are spread over the nodes do the most harm.
 	question.Pods = slices.SortedStableFunc(slices.Values(question.Pods), func(a, b placement.Replicas) int { return placement.HardestFirst(b, a) })
-	if found = c.InOrder(question); !found.Fits && staysStuck(found, question) {
+	found = c.InOrder(question)
+	if !found.Fits && staysStuck(found, question) {
 		return found, true
 	}
-	return nil, false
+	found = crowdOutChoosy(c, question)
+	return found, found != nil
+}
+
+// maxChoosy is the most templates that are each tried last.
+const maxChoosy = 16
+
+// crowdOutChoosy takes the templates that have the fewest nodes to go to. For each, it first puts the others' pods on just those nodes.
+func crowdOutChoosy(c *placement.Cluster, question placement.Question) *placement.Answer {
+	closed := map[*placement.Query]map[string]bool{}
+	for _, r := range question.Pods {
+		closed[r.Query] = map[string]bool{}
+		for _, n := range c.Nodes {
+			if !r.Query.Check(n).Fits() {
+				closed[r.Query][n.Name] = true
+			}
+		}
+	}
+	choosy := slices.SortedStableFunc(slices.Values(question.Pods), func(a, b placement.Replicas) int {
+		return cmp.Compare(len(closed[b.Query]), len(closed[a.Query]))
+	})
+	for _, last := range choosy[:min(len(choosy), maxChoosy)] {
+		first := placement.Question{Gone: question.Gone, Gradual: question.Gradual, Partial: true}
+		for _, r := range question.Pods {
+			if r.Query == last.Query {
+				continue
+			}
+			own := r.Closed
+			r.Closed = maps.Clone(closed[last.Query])
+			maps.Copy(r.Closed, own)
+			first.Pods = append(first.Pods, r)
+		}
+		found := c.InOrder(first).Then(placement.Question{Pods: []placement.Replicas{last}, Gradual: question.Gradual})
+		if !found.Fits && staysStuck(found, question) {
+			return found
+		}
+	}
+	return nil
 }
 
 // staysStuck is false where the pod that found no node only had to wait for another that it must be near.

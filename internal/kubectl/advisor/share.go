@@ -72,6 +72,9 @@ func (c *Cluster) shareOnce(subjects []Subject, options sharingOptions) *sharing
 	}
 	s.chargeQuotas()
 	s.judgeGangs()
+	for _, f := range s.fittings {
+		f.ordersUntried = s.unproven && f.fits() && len(replicasOf(f.demands)) > 0
+	}
 	return s
 }
 
@@ -220,7 +223,7 @@ func (s *sharing) notes(f *fitting) []string {
 	})
 	n.add(others && f.short != nil, "it shares the room with the other workloads of this command")
 	n.add(f.short != nil && f.short.answer.CutShort, "the search for an arrangement of its pods was cut short, so one may exist")
-	n.add(s.unproven && placing && f.fits(), "there are too many orders in which the pods could arrive to try them all; those that were tried fit")
+	n.add(f.ordersUntried, "there are too many orders in which the pods could arrive to try them all; those that were tried fit")
 	n.add(s.sampled && placing, kubeletChooses)
 	return n
 }

@@ -147,6 +147,20 @@ var _ = Describe("a workload", func() {
 		Expect(explainAll(s(), deployment("small", 1, 4), deployment("large", 1, 16))).To(HaveEach(And(fitting(1), HaveField("Notes", BeEmpty()))))
 	})
 
+	It("finds the order that fills a template's only node, among too many to try", func() {
+		s := func() *snapshot.Snapshot {
+			nodes := []*build.Node{node("special").Label("nic", "e810")}
+			for i := range 30 {
+				nodes = append(nodes, node(fmt.Sprint("n", i)))
+			}
+			return cluster(nodes...)
+		}
+		many := []string{deployment("a", 35, 2), deployment("b", 35, 3), deployment("c", 35, 4), deployment("d", 10, 12)}
+		Expect(explainAll(s(), many...)).To(HaveEach(And(HaveField("Fits", true), HaveField("OrdersUntried", true), noting("too many orders"))))
+		choosy := manifest("batch/v1", "Job", "choosy", "template: "+templateOf(2, "nodeSelector: {nic: e810}"))
+		Expect(explainAll(s(), append(many, choosy)...)[4]).To(And(HaveField("Fits", false), HaveField("DependsOnOrder", true)))
+	})
+
 	It("fits if a pod has only to wait for the one that it must be near", func() {
 		near := "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + host + ", labelSelector: {matchLabels: {job-name: db}}}]}}"
 		Expect(explainAll(cluster(node("a"), node("b")), manifest("batch/v1", "Job", "app", "template: "+templateOf(8, near)),

@@ -29,8 +29,10 @@ type Counts struct {
 	// Misaligned is how many of Placed have, or would have, DRA devices in other zones than their pinned CPUs.
 	Misaligned int `json:"misaligned,omitempty"`
 	// DependsOnOrder is set if all would get a node in some order of arrival, and not in another.
-	DependsOnOrder bool            `json:"dependsOnOrder,omitempty"`
-	Templates      []TemplateCount `json:"templates,omitempty"`
+	DependsOnOrder bool `json:"dependsOnOrder,omitempty"`
+	// OrdersUntried is set if no such order was found, but there were too many to try them all.
+	OrdersUntried bool            `json:"ordersUntried,omitempty"`
+	Templates     []TemplateCount `json:"templates,omitempty"`
 }
 
 // TemplateCount has the counts of one of a workload's templates.
