@@ -121,6 +121,9 @@ func (c *Cluster) countByPool(nodes []string) map[string]int {
 // commonest gives the commonest verdict. Nodes that are closed to the pod count only if all are.
 func commonest(d *demand, trials []placement.Trial) answer.Verdict {
 	groups := group(trials)
+	if meant := slices.DeleteFunc(slices.Clone(groups), func(g []placement.Trial) bool { return excluded(g[0]) }); len(meant) > 0 {
+		groups = meant
+	}
 	if closed := slices.IndexFunc(groups, func(g []placement.Trial) bool { return g[0].Stage == placement.StageNode }); closed > 0 {
 		groups = groups[:closed]
 	}

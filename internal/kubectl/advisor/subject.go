@@ -118,6 +118,23 @@ func subjectOf(pod *corev1.Pod) Subject {
 	return s
 }
 
+// WithoutOwned leaves out the waiting pods whose workload is among the subjects, as they would be placed twice.
+func WithoutOwned(subjects []Subject) []Subject {
+	subjects = slices.Clone(subjects)
+	owned := map[*corev1.Pod]bool{}
+	for _, s := range subjects {
+		if s.live == nil || !isWaiting(s.live) {
+			continue
+		}
+		if i := slices.IndexFunc(subjects, func(other Subject) bool { return other.live == nil && other.members[s.live.UID] }); i >= 0 {
+			kept := notes(slices.Clone(subjects[i].notes))
+			kept.addAll(s.notes...)
+			owned[s.live], subjects[i].notes = true, kept
+		}
+	}
+	return slices.DeleteFunc(subjects, func(s Subject) bool { return owned[s.live] })
+}
+
 // successor returns the pod as its controller would make it anew.
 func successor(pod *corev1.Pod) *corev1.Pod {
 	next := pod.DeepCopy()

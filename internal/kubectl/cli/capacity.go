@@ -47,14 +47,26 @@ func printCapacity(t *plainText, c *answer.Capacity) {
 	}
 	printGang(t, c.Gang, c.Blockers)
 	t.labelled("Limited", c.Blockers)
-	rows := [][]string{{"POOL", "NODES", "FIT", "BY TOTALS", "WHY NO MORE"}}
-	for _, pool := range c.Pools {
+	printPools(t, c.Pools)
+	t.notes(c.Header)
+}
+
+// printPools leaves out the pools that the pod is not meant for, unless there are no others.
+func printPools(t *plainText, pools []answer.PoolCapacity) {
+	if len(pools) == 0 {
+		return
+	}
+	meant := func(pool answer.PoolCapacity) bool { return !pool.Next.Excluded }
+	rows, left := [][]string{{"POOL", "NODES", "FIT", "BY TOTALS", "WHY NO MORE"}}, 0
+	for _, pool := range pools {
+		if !meant(pool) && slices.ContainsFunc(pools, meant) {
+			left += pool.Nodes
+			continue
+		}
 		rows = append(rows, []string{
 			poolName(pool.Name), strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Replicas), strconv.Itoa(pool.ByTotals), pool.Next.Message,
 		})
 	}
-	if len(c.Pools) > 0 {
-		t.table(rows)
-	}
-	t.notes(c.Header)
+	t.table(rows)
+	printLeftOut(t, left)
 }

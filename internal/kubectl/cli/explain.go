@@ -62,7 +62,7 @@ func printExplanation(t *plainText, e *answer.Explanation) {
 	printGroups(t, e.Groups)
 	if len(e.Remedies) > 0 {
 		t.gap()
-		t.linef("Any one of these gets it running:")
+		t.linef("%s", leadToRemedies(e))
 	}
 	for _, remedy := range e.Remedies {
 		t.linef("  - %s [%s]", remedy.Message, remedy.Node)
@@ -158,6 +158,14 @@ func leadToGroups(e *answer.Explanation) string {
 		return "For the first " + pod + ":"
 	}
 	return "For the next " + pod + ":"
+}
+
+// leadToRemedies allows for a workload that fits, whose only remedy is another scheduler.
+func leadToRemedies(e *answer.Explanation) string {
+	if e.Fits {
+		return "To have it placed by zone:"
+	}
+	return "Any one of these gets it running:"
 }
 
 func room(e *answer.Explanation) string {

@@ -33,8 +33,12 @@ func printGroups(t *plainText, all []answer.Group) {
 	if len(groups) > maxGroups {
 		t.linef("... and %s; -o yaml lists all.", advisor.Count(len(groups)-maxGroups, "more group"))
 	}
-	if left := nodesInGroups(all) - nodesInGroups(groups); left > 0 {
-		t.linef("... and %s that the pod is not meant for.", advisor.Count(left, "node"))
+	printLeftOut(t, nodesInGroups(all)-nodesInGroups(groups))
+}
+
+func printLeftOut(t *plainText, nodes int) {
+	if nodes > 0 {
+		t.linef("... and %s that the pod is not meant for.", advisor.Count(nodes, "node"))
 	}
 }
 

@@ -66,7 +66,7 @@ func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.C
 	for i, w := range manifests.Workloads {
 		subjects[i] = cluster.FromFile(w)
 	}
-	return cluster, subjects, nil
+	return cluster, advisor.WithoutOwned(subjects), nil
 }
 
 func (a *app) objects(in *input) ([]workload.Object, error) {

@@ -50,9 +50,12 @@ func (a *app) namedSubjects(ctx context.Context, args []string) (*advisor.Cluste
 		if err != nil {
 			return nil, nil, err
 		}
-		subjects = append(subjects, more...)
+		repeated := func(s advisor.Subject) bool {
+			return slices.ContainsFunc(subjects, func(earlier advisor.Subject) bool { return earlier.Ref() == s.Ref() })
+		}
+		subjects = append(subjects, slices.DeleteFunc(more, repeated)...)
 	}
-	return names.cluster, subjects, nil
+	return names.cluster, advisor.WithoutOwned(subjects), nil
 }
 
 // resolver takes NAME, KIND/NAME as kubectl does, and NAMESPACE/NAME as the commands print a pod.

@@ -67,6 +67,23 @@ cnf   1      cnf-0    app needs 10 CPUs in one zone; free: 6, 6
 	)
 })
 
+var _ = It("places a waiting pod once, however often it is given", func() {
+	s := build.Of(build.NewNode("cnf-0").Free(10, 0))
+	pod := build.Pinned("etl-0", 10).OwnedBy("Job", "etl")
+	s.Pods = append(s.Pods, *pod.Pod)
+	Expect(on(s, "explain", "etl-0", "pod/etl-0")).To(exits(0))
+
+	pod.APIVersion, pod.Kind = "v1", "Pod"
+	listed, err := json.Marshal(pod.Pod)
+	Expect(err).NotTo(HaveOccurred())
+	const job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: etl}\nspec: {template: {spec: {containers: [{name: app, resources: {limits: {cpu: 10, memory: 1Gi}}}]}}}\n"
+	Expect(on(s, "explain", "-f", file("job.yaml", job), "-f", file("pod.json", string(listed)))).To(exits(0, "Job default/etl fits", "To have it placed by zone:"))
+})
+
+var _ = It("has no row of capacity for a pool that the pod is not meant for", func() {
+	Expect(on(fragmented(), "capacity", "du")).To(And(exits(1, "... and 1 node that the pod is not meant for."), HaveField("Out", Not(ContainSubstring("taint")))))
+})
+
 var _ = Describe("an object in which no pod is found", func() {
 	const spark = "apiVersion: example.com/v1\nkind: Spark\nmetadata: {name: etl}\nspec: {executor: {cores: 4}}\n"
 

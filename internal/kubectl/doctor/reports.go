@@ -40,8 +40,8 @@ func checkReports(e *exam) {
 }
 
 func (e *exam) checkStanding(n *placement.Node) {
-	exporter := fmt.Sprintf("find its pod with `kubectl get pods -n %s -l name=resource-topology -o wide`, and read its events and log", e.namespace())
-	severity, message, remedy := answer.Failure, n.Standing.Problem(), exporter
+	exporter := fmt.Sprintf("`kubectl get pods -n %s -l name=resource-topology -o wide` lists the exporters", e.namespace())
+	severity, message, remedy := answer.Failure, n.Standing.Problem(), ""
 	switch n.Standing {
 	case ledger.Usable:
 		return
@@ -52,8 +52,12 @@ func (e *exam) checkStanding(n *placement.Node) {
 	case ledger.Unreadable:
 		message = fmt.Sprintf("NodeResourceTopology %s cannot be read: %s", n.Name, n.View.Err)
 		remedy = "Nearside's exporter replaces it by itself; otherwise find its writer in its managedFields, and run `kubectl delete noderesourcetopology NAME`"
+	case ledger.Pending:
+		remedy = "wait a minute; if it lasts, let the node pull the exporter's image, or set kubelet.rootDir on the node group to the kubelet's directory; " + exporter
+	case ledger.ExporterDown:
+		remedy = "start the kubelet if the exporter's pod lacks condition PodresourcesFetched, or let it reach the API server if it lacks NodeTopologyUpdated; " + exporter
 	case ledger.Stale:
-		remedy = "check that the kubelet runs; for the exporter, " + exporter
+		remedy = "start the kubelet if it is down, or else delete the node's exporter pod, which is made anew; " + exporter
 	}
 	e.onNode(n.Name, severity, n.Standing.String(), message, remedy)
 }
