@@ -121,6 +121,10 @@ func (s *solver) unpin() []answer.Remedy {
 			continue
 		}
 		resizes := s.q.spreadOver(n, shared)
+		// A virtual machine without dedicated CPUs has no pinned memory either.
+		if s.rewrite != nil && s.fitsWith(shared) {
+			resizes = shared
+		}
 		if !s.fitsWith(resizes) {
 			continue
 		}

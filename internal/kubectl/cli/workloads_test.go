@@ -84,6 +84,24 @@ var _ = It("has no row of capacity for a pool that the pod is not meant for", fu
 	Expect(on(fragmented(), "capacity", "du")).To(And(exits(1, "... and 1 node that the pod is not meant for."), HaveField("Out", Not(ContainSubstring("taint")))))
 })
 
+var _ = It("offers a virtual machine shared CPUs, where only those keep its GPUs", func() {
+	const fleet = `- {name: gpu, zones: 2, coresPerZone: 9, memoryPerZone: 32Gi, devicesPerZone: {example.com/gpu: 1}, kubelet: {topologyManagerPolicy: restricted,
+    cpuManagerPolicy: static, reservedSystemCPUs: "0", memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 100Mi}}]}}`
+	const machine = `
+apiVersion: kubevirt.io/v1
+kind: VirtualMachineInstance
+metadata: {name: render}
+spec:
+  domain:
+    cpu: {cores: 4, dedicatedCpuPlacement: true}
+    memory: {guest: 4Gi}
+    devices: {gpus: [{deviceName: example.com/gpu}, {deviceName: example.com/gpu}]}
+`
+	path := file("fleet.yaml", fleet)
+	Expect(run(machine, "explain", "--fleet", path, "-f", "-")).To(exits(1, "set spec.domain.cpu.dedicatedCpuPlacement to false"))
+	Expect(run(strings.Replace(machine, "true", "false", 1), "explain", "--fleet", path, "-f", "-")).To(exits(0))
+})
+
 var _ = Describe("an object in which no pod is found", func() {
 	const spark = "apiVersion: example.com/v1\nkind: Spark\nmetadata: {name: etl}\nspec: {executor: {cores: 4}}\n"
 

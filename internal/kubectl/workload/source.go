@@ -70,7 +70,11 @@ var (
 )
 
 // decisive are fields whose misspelling would change the answer, wherever they are.
-var decisive = []string{"replicas", "minReplicas", "numNodes", "numOfHosts", "size", "parallelism", "resources", "resourcesPerNode", "limits", "requests", "cores", "nodeSelector"}
+var decisive = []string{
+	"replicas", "minReplicas", "numNodes", "numOfHosts", "size", "parallelism", "workerGroupSpecs",
+	"resources", "resourcesPerNode", "limits", "requests", "nodeSelector", "tolerations", "schedulerName",
+	"cores", "sockets", "threads", "gpus", "hostDevices", "hugepages", "dedicatedCpuPlacement", "isolateEmulatorThread",
+}
 
 func misspelt(path string) bool {
 	name := path[strings.LastIndex(path, ".")+1:]
