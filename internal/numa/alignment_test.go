@@ -91,7 +91,7 @@ var _ = Describe("a pod that asks for alignment", func() {
 				plain := pod(containers...)
 				for i, p := range []*numa.Pod{asking(required, containers...), asking(singleZone, containers...), plain.PinnedTo(node.Pinning(plain))} {
 					verdict := node.Judge(p)
-					Expect(verdict.Cause == numa.Fits).To(Equal(fitsAll(states, p)), "seed %d, kind %d, %+v, %v: %s", seed, i, c.config, containers, verdict)
+					Expect(fitsAll(states, p)).To(Equal(verdict.Cause == numa.Fits), "seed %d, kind %d, %+v, %v: %s", seed, i, c.config, containers, verdict)
 					Expect(node.Check(p)).To(Equal(verdict.Fit))
 					if verdict.Cause == numa.Fits {
 						fitting++

@@ -54,7 +54,7 @@ func foreseen(s *snapshot.Snapshot, change string, args ...string) (result answe
 	printed := whatIf(s, change, append(args, "-o", "json")...)
 	Expect(printed.Err).To(BeEmpty())
 	Expect(json.Unmarshal([]byte(printed.Out), &result)).To(Succeed())
-	Expect(printed.Code == 0).To(Equal(result.Fits))
+	Expect(result.Fits).To(Equal(printed.Code == 0))
 	return result
 }
 

@@ -30,14 +30,14 @@ func (s *source) readDRA(into *DRA) {
 	case kind.Kind == "ResourceClaim":
 		var claim resourcev1.ResourceClaim
 		s.decode(&claim, everywhere)
-		claim.Namespace, claim.Status = s.Workload.Namespace, resourcev1.ResourceClaimStatus{}
+		claim.Namespace, claim.Status = s.Namespace, resourcev1.ResourceClaimStatus{}
 		claim.UID = types.UID(fmt.Sprint("manifest/", claim.Namespace, "/", claim.Name))
 		s.completeClaim(&claim.Spec)
 		into.Claims = append(into.Claims, claim)
 	default:
 		var template resourcev1.ResourceClaimTemplate
 		s.decode(&template, everywhere)
-		template.Namespace = s.Workload.Namespace
+		template.Namespace = s.Namespace
 		s.completeClaim(&template.Spec.Spec)
 		into.Templates = append(into.Templates, template)
 	}

@@ -30,8 +30,8 @@ var _ = Describe("rejecting a Workload", func() {
 
 	It("happens for a misspelt alignment", func() {
 		w := workload("job", 1, 5)
-		templateOf(w).Annotations = map[string]string{wellknown.AlignmentAnnotation: "requried"}
-		Expect(nodes(1).answer(w)).To(be(api.Rejected, "requried"))
+		templateOf(w).Annotations = map[string]string{wellknown.AlignmentAnnotation: "require"}
+		Expect(nodes(1).answer(w)).To(be(api.Rejected, `"require"`))
 	})
 
 	DescribeTable("is not put off by a node that the pod is not meant for", func(change func(*corev1.Node)) {

@@ -22,7 +22,7 @@ import (
 const (
 	// ResourcePrefix begins the name of every token.
 	ResourcePrefix = "tokens.nearside.dev/"
-	// OptOutLabel, with the value [OptOut], keeps tokens from a pod, or from all pods of a namespace.
+	// OptOutLabel keeps tokens from a pod, or from all pods of a namespace, if it has the value [OptOut].
 	OptOutLabel = "nearside.dev/tokens"
 	// OptOut is the value of [OptOutLabel].
 	OptOut = "disabled"

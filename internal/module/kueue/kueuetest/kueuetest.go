@@ -12,7 +12,10 @@ import (
 )
 
 // Check is the name of our AdmissionCheck, and FlavorName that of the flavor which has every [Node].
-const Check, FlavorName = "zones", "pinned"
+const (
+	Check      = "zones"
+	FlavorName = "pinned"
+)
 
 // Flavor selects every [Node].
 func Flavor() *api.ResourceFlavor {
