@@ -82,8 +82,8 @@ var _ = Describe("A pod that asks for alignment", Label("alignment"), func() {
 	})
 
 	It("waits while the value is misspelt, and says so if it has nothing to align", func(ctx SpecContext) {
-		pod := pinned("pod", bestEffort, 2).unpinned().aligned("requried").create(ctx)
-		eventually(ctx, pod).Should(waitWith(`annotation nearside.dev/alignment is "requried"; set it to required or single-zone`))
+		pod := pinned("pod", bestEffort, 2).unpinned().aligned("require").create(ctx)
+		eventually(ctx, pod).Should(waitWith(`annotation nearside.dev/alignment is "require"; set it to required or single-zone`))
 		annotate(ctx, pod, `"required"`)
 		eventually(ctx, pod).Should(beRunning())
 		expectEvent(ctx, pod, "nothing that a kubelet aligns")

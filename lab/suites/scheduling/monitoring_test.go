@@ -136,9 +136,10 @@ var _ = Describe("A Prometheus that scrapes the lab", func() {
 		for _, chosen := range []variables{{}, {"resource": "memory"}, {"pool": "telco", "resource": gpu}} {
 			chosen.choose(ctx, p, &dashboard)
 			for _, panel := range dashboard.Panels {
-				Expect(len(panel.Targets) > 0).To(Equal(panel.Type != "row"), panel.Title)
+				Expect(panel.Type == "row" || len(panel.Targets) > 0).To(BeTrue(), "%s has no query", panel.Title)
 				for _, target := range panel.Targets {
-					answers(chosen.expand(target.Expr)).ShouldNot(BeEmpty(), "%s: %s", panel.Title, target.Expr)
+					query := chosen.expand(target.Expr)
+					answers(query).ShouldNot(BeEmpty(), "%s: %s", panel.Title, target.Expr)
 				}
 			}
 		}

@@ -77,8 +77,8 @@ func New(replica *plugin.Replica) *Coordinator {
 	c := &Coordinator{
 		replica:     replica,
 		hints:       map[string][]hint{},
-		dirty:       workqueue.TypedNewDelayingQueue[gang.Key](),
-		unpublished: workqueue.TypedNewDelayingQueue[gang.Key](),
+		dirty:       workqueue.NewTypedDelayingQueue[gang.Key](),
+		unpublished: workqueue.NewTypedDelayingQueue[gang.Key](),
 		rewrites:    flowcontrol.NewTokenBucketRateLimiter(rewritesPerSecond, rewriteBurst),
 		gangs:       map[gang.Key]*record{},
 		blocked:     map[*record]bool{},
