@@ -45,7 +45,10 @@ type planning struct {
 // Plan says how many nodes of each group the subjects need.
 func (c *Cluster) Plan(subjects []Subject, options PlanOptions) (*answer.FleetPlan, error) {
 	p := &planning{Cluster: c, PlanOptions: options, parts: map[*placement.Query]Part{}, claimUsers: claimUsers(subjects)}
-	for _, s := range subjects {
+	var gangNotes notes
+	for _, f := range c.newSharing(subjects, sharingOptions{}).fittings {
+		s := f.Subject
+		gangNotes.addAll(f.gang.notes()...)
 		switch blockers := p.blockersOf(s); {
 		case len(blockers) > 0:
 			p.blocked = append(p.blocked, answer.Unplaced{Subject: s.Ref(), Blockers: blockers})
@@ -60,7 +63,7 @@ func (c *Cluster) Plan(subjects []Subject, options PlanOptions) (*answer.FleetPl
 		return nil, err
 	}
 	result := p.answer(plan)
-	result.Notes = slices.Concat(result.Notes, p.notes(subjects, plan))
+	result.Notes = slices.Concat(result.Notes, p.notes(subjects, plan), gangNotes)
 	return result, p.addDevices(result, subjects, plan)
 }
 
@@ -213,7 +216,23 @@ func (p *planning) unplaced(plan *sizing.Plan) []answer.Unplaced {
 		}
 		all = append(all, unplaced)
 	}
-	return all
+	return append(all, p.companionsOf(all)...)
+}
+
+// companionsOf lists the workloads that the plan leaves out since another of their gang has no place.
+func (p *planning) companionsOf(unplaced []answer.Unplaced) (companions []answer.Unplaced) {
+	isUnplaced := func(s Subject) bool {
+		return slices.ContainsFunc(unplaced, func(u answer.Unplaced) bool { return u.Subject == s.Ref() })
+	}
+	for _, together := range byGang(p.workloads) {
+		first := slices.IndexFunc(together, isUnplaced)
+		for _, s := range together {
+			if first >= 0 && !isUnplaced(s) {
+				companions = append(companions, answer.Unplaced{Subject: s.Ref(), Blockers: []string{"it is in one gang with " + titleOf(together[first])}})
+			}
+		}
+	}
+	return companions
 }
 
 // describeUnplaced takes a trial on an idle node, and the rule that refuses the pod even where that has room.

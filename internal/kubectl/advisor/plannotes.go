@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
@@ -56,14 +56,11 @@ func (p *planning) namedNode(pod *corev1.Pod) string {
 
 // notes are what a plan counts on, and what it does not cover.
 func (p *planning) notes(subjects []Subject, plan *sizing.Plan) []string {
-	var n notes
-	name, controlPlane := p.Snapshot.SchedulerName(), controlPlaneNode()
-	about := func(subjects []Subject, applies func(*placement.Query) bool, format string, args ...any) {
+	n, controlPlane := p.routingNotes(), controlPlaneNode()
+	about := func(subjects []Subject, applies func(*placement.Query) bool, format string) {
 		names := p.namesOf(subjects, applies)
-		n.add(names != "", format, append([]any{names}, args...)...)
+		n.add(names != "", format, names)
 	}
-	about(p.workloads, func(q *placement.Query) bool { return !p.routed(q.Pod) },
-		"the plan needs Nearside's scheduler for %s: set schedulerName: %s, or label the namespace %s=enabled", name, nropv1.RoutingLabel)
 	about(p.workloads, func(q *placement.Query) bool { return q.SpreadsOver(&controlPlane) != "" },
 		"the spread of %s counts the control plane's nodes, which stay empty and so limit the others; a node selector or nodeTaintsPolicy: Honor would end that")
 	about(p.workloads, func(q *placement.Query) bool { return p.spreadsOverEmptyGroup(q, plan) },
@@ -79,6 +76,23 @@ func (p *planning) notes(subjects []Subject, plan *sizing.Plan) []string {
 		for _, note := range s.Notes() {
 			n.add(true, "%s: %s", titleOf(s), note)
 		}
+	}
+	return n
+}
+
+// routingNotes say how to give Nearside's scheduler the workloads that go to another.
+func (p *planning) routingNotes() (n notes) {
+	names := map[string][]string{}
+	for _, s := range p.workloads {
+		for _, part := range s.Parts() {
+			if !p.routed(part.Pod) {
+				remedy := p.howToRoute(part.Pod)
+				names[remedy] = append(names[remedy], titleOf(s))
+			}
+		}
+	}
+	for _, remedy := range slices.Sorted(maps.Keys(names)) {
+		n.add(true, "the plan needs Nearside's scheduler for %s: %s", text.Some(slices.Compact(names[remedy]), 3), remedy)
 	}
 	return n
 }

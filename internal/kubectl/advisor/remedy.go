@@ -27,12 +27,15 @@ func (c *Cluster) remedies(p problem, groups [][]placement.Trial) []answer.Remed
 }
 
 func (c *Cluster) reroute(pod *corev1.Pod, n *placement.Node) answer.Remedy {
-	name := c.Snapshot.SchedulerName()
-	remedy := answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: name, Message: "set schedulerName: " + name}
+	return answer.Remedy{Type: answer.RemedyScheduler, Node: n.Name, SchedulerName: c.Snapshot.SchedulerName(), Message: c.howToRoute(pod)}
+}
+
+func (c *Cluster) howToRoute(pod *corev1.Pod) string {
+	message := "set schedulerName: " + c.Snapshot.SchedulerName()
 	if c.routable(pod) && schedulerOf(pod) == corev1.DefaultSchedulerName {
-		remedy.Message += fmt.Sprintf(", or label the namespace %s=%s", nropv1.RoutingLabel, c.routingValueFor(pod))
+		message += fmt.Sprintf(", or label the namespace %s=%s", nropv1.RoutingLabel, c.routingValueFor(pod))
 	}
-	return remedy
+	return message
 }
 
 // nodeGroupRemedies offers nodes that are in no node group, if only that keeps the pods off them. Their zones are not known yet.

@@ -50,12 +50,18 @@ func (c *Cluster) share(subjects []Subject, options sharingOptions) *sharing {
 	return result
 }
 
-func (c *Cluster) shareOnce(subjects []Subject, options sharingOptions) *sharing {
+// newSharing has found the subjects' gangs, and has placed no pod.
+func (c *Cluster) newSharing(subjects []Subject, options sharingOptions) *sharing {
 	s := &sharing{c: c, sharingOptions: options}
 	for _, subject := range subjects {
 		s.fittings = append(s.fittings, &fitting{Subject: subject})
 	}
 	s.findGangs()
+	return s
+}
+
+func (c *Cluster) shareOnce(subjects []Subject, options sharingOptions) *sharing {
+	s := c.newSharing(subjects, options)
 	for _, f := range s.fittings {
 		f.demands = s.demandsOf(c, f)
 		f.blockers = c.blockers(f.Subject, f.relevant())

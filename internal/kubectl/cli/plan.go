@@ -64,15 +64,22 @@ func (a *app) runPlan(cmd *cobra.Command, o *planOptions) error {
 		return err
 	}
 	if o.to != "" {
-		content, err := withCounts(options.Fleet, func(group int) int { return plan.Groups[group].Nodes }).YAML()
-		if err != nil {
-			return err
-		}
-		if err := a.save(o.to, content); err != nil {
+		if err := a.savePlanned(o.to, options.Fleet, plan); err != nil {
 			return err
 		}
 	}
 	return yesOrNo(plan.Fits, emit(a, plan, printFleetPlan))
+}
+
+func (a *app) savePlanned(name string, fleet machine.Fleet, plan *answer.FleetPlan) error {
+	if plan.Nodes > machine.MaxNodes {
+		return fmt.Errorf("--to: the plan has %d nodes, and a fleet file at most %d; leave out --to", plan.Nodes, machine.MaxNodes)
+	}
+	content, err := withCounts(fleet, func(group int) int { return plan.Groups[group].Nodes }).YAML()
+	if err != nil {
+		return err
+	}
+	return a.save(name, content)
 }
 
 func (a *app) planOptions(o *planOptions) (options advisor.PlanOptions, err error) {

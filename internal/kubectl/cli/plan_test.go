@@ -111,13 +111,38 @@ It holds whichever nodes the scheduler picks, and in any order of the workloads.
 		Expect(planFor(stock).Out).To(ContainSubstring("the plan needs Nearside's scheduler for Deployment default/web"))
 	})
 
-	It("keeps the workloads of one gang in one step", func() {
+	It("offers only a label that would route the workload", func() {
+		const named = "schedulerName: topo-aware-scheduler"
+		Expect(onGPUFleet("plan", "-f", trainer(named, ""))).To(tells(0, "label the namespace nearside.dev/schedule=all"))
+		Expect(onGPUFleet("plan", "-f", trainer(named, "schedulerName: volcano"))).To(tells(0, "Deployment default/trainer: set "+named+"."))
+	})
+
+	Context("for a gang of four", func() {
 		member := func(manifest string) string {
 			return strings.Replace(manifest, "metadata: {labels: {", `metadata: {labels: {pod-group.scheduling.sigs.k8s.io/name: job, pod-group.scheduling.sigs.k8s.io/min-available: "4", `, 1)
 		}
 		small, large := plannedDeployment("small", 2, "cpu: 14", ""), plannedDeployment("large", 2, "cpu: 16", "")
-		Expect(fleetPlanOf(planFor(small+large, "-o", "json")).Order).To(HaveLen(2))
-		Expect(fleetPlanOf(planFor(member(small)+member(large), "-o", "json")).Order).To(ConsistOf(HaveLen(2)))
+
+		It("keeps its workloads in one step", func() {
+			Expect(fleetPlanOf(planFor(small+large, "-o", "json")).Order).To(HaveLen(2))
+			Expect(fleetPlanOf(planFor(member(small)+member(large), "-o", "json")).Order).To(ConsistOf(HaveLen(2)))
+		})
+
+		It("says no if it would never start", func() {
+			Expect(planFor(member(small))).To(tells(1, "it has 2 of 4"))
+			Expect(planFor(strings.Replace(member(small), `"4"`, "all", 1))).To(tells(1, "give a whole number"))
+		})
+
+		It("names all of its workloads if one has no place", func() {
+			Expect(planFor(member(small) + member(plannedDeployment("wide", 2, "cpu: 31", "")))).To(
+				tells(1, "Deployment default/small cannot be planned for:\n  it is in one gang with Deployment default/wide"))
+		})
+	})
+
+	It("writes no fleet file that could not be read", func() {
+		to := filepath.Join(GinkgoT().TempDir(), "planned.yaml")
+		Expect(planFor(plannedDeployment("web", 10_002, "cpu: 30", ""), "--to", to)).To(failsWith("the plan has 5001 nodes, and a fleet file at most 5000"))
+		Expect(to).NotTo(BeAnExistingFile())
 	})
 
 	It("gives a workflow what its steps need in turn, and not their sum", func() {
