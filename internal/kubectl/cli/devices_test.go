@@ -122,6 +122,13 @@ var _ = Describe("DRA devices", func() {
 			Expect(on(s, "report", "--to", "-")).To(tells(0, "No zone", "gpu.nvidia.com (DRA)"))
 		})
 
+		It("are written to a fleet file without their tokens", func() {
+			n := tunedNode("gpu-0")
+			n.Report.Devices = []numa.DevicePool{{Resource: tokens.Resource(machine.NVIDIADriver), Groups: []numa.DeviceGroup{{Zones: 1, Healthy: 1, Unhealthy: 1}}}}
+			Expect(on(build.WithDRA(build.Of(n), gpus), "fleet")).To(And(
+				leavesOut("tokens.nearside.dev"), HaveField("Out", And(ContainSubstring("perZone: 2"), ContainSubstring("--tokens assumes")))))
+		})
+
 		It("are listed for a placed pod", func() {
 			Expect(on(s, "explain", "near")).To(tells(0, "gpu    gpu.nvidia.com  gpu-0   0", "devices are aligned with"))
 			Expect(on(s, "explain", "far")).To(tells(0, "devices are not aligned with", "app has its CPUs in zone 0, and DRA devices in zone 1"))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/machine"
+	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
@@ -78,6 +79,9 @@ func (s *survey) describe(n *placement.Node) (machine.Group, error) {
 	if err != nil {
 		return machine.Group{}, err
 	}
+	if dropTokens(m) {
+		s.note("the tokens module's resources are left out; --tokens assumes the module for a fleet", n.Name)
+	}
 	d, err := m.Describe()
 	if err != nil {
 		return machine.Group{}, err
@@ -102,6 +106,13 @@ func (s *survey) describe(n *placement.Node) (machine.Group, error) {
 		s.note(fmt.Sprintf("pool %s is called %s, which a lab accepts", n.Pool, g.PoolName()), n.Name)
 	}
 	return g, nil
+}
+
+// dropTokens reports whether the machine had any. They are no hardware, and would not follow an edit of its DRA devices.
+func dropTokens(m *machine.Machine) bool {
+	pools := len(m.Devices)
+	m.Devices = slices.DeleteFunc(slices.Clone(m.Devices), func(pool numa.DevicePool) bool { return tokens.IsToken(pool.Resource) })
+	return len(m.Devices) < pools
 }
 
 func (s *survey) note(message string, nodes ...string) {
