@@ -153,12 +153,18 @@ func addReserved(kept corev1.ResourceList, field string, amounts map[string]stri
 	return nil
 }
 
-func (m *Machine) addThresholds(kept, capacity corev1.ResourceList) error {
+// Thresholds are the kubelet's evictionHard, with the defaults that apply.
+func (m *Machine) Thresholds() map[string]string {
 	thresholds := map[string]string{}
 	if m.Kubelet.EvictionHard == nil || ptr.Deref(m.Kubelet.MergeDefaultEvictionSettings, false) {
 		maps.Copy(thresholds, defaultEviction)
 	}
 	maps.Copy(thresholds, m.Kubelet.EvictionHard)
+	return thresholds
+}
+
+func (m *Machine) addThresholds(kept, capacity corev1.ResourceList) error {
+	thresholds := m.Thresholds()
 	for _, signal := range slices.Sorted(maps.Keys(thresholds)) {
 		if err := oneOf("evictionHard", signal, signals...); err != nil {
 			return err

@@ -83,9 +83,13 @@ func (c *Cluster) explainDevices(e *answer.Explanation, pod *corev1.Pod, n *plac
 	for _, miss := range c.Misses(pod) {
 		e.Notes = append(e.Notes, miss.String())
 	}
-	if c.DRA() == nil && (len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil) {
+	if c.DRA() == nil && hasClaims(pod) {
 		e.Notes = append(e.Notes, "the pod's DRA devices are not known")
 	}
+}
+
+func hasClaims(pod *corev1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil
 }
 
 // deviceHolders has an entry for each of the node's pods with DRA devices.

@@ -54,17 +54,19 @@ func (c *Cluster) WhatIf(reach *kubeletchange.Reach, progress func(nodes int)) *
 	result.Fits = !movesVary &&
 		!slices.ContainsFunc(result.Nodes, func(n answer.ChangedNodes) bool { return n.Refusal != "" || n.Unchecked != "" }) &&
 		!slices.ContainsFunc(result.Pods, func(pod answer.AffectedPod) bool { return pod.Effect != answer.EffectMoves })
-	result.Notes = slices.Concat(result.Notes, reach.Notes, restartNotes(restarts, movesVary))
+	result.Notes = slices.Concat(result.Notes, reach.Notes, c.restartNotes(restarts, movesVary))
 	return result
 }
 
-func restartNotes(restarts []*restart, movesVary bool) []string {
+func (c *Cluster) restartNotes(restarts []*restart, movesVary bool) []string {
 	var n notes
 	n.add(movesVary, "the replacements fit only if they come in the right order and get the right nodes, so some can be left waiting")
 	n.add(slices.ContainsFunc(restarts, func(r *restart) bool { return r.guessed }),
 		"a report shows only the sum of what a kubelet reserves, which is taken for systemReserved; set both kubeReserved and systemReserved to be sure")
 	n.add(slices.ContainsFunc(restarts, func(r *restart) bool { return r.after != nil && pinsMemory(r.idleAfter) && !pinsMemory(r.idleBefore) }),
 		"without the Static memory policy a report does not show each zone's memory, so the zones with CPUs are taken to have equal shares")
+	claims := func(r *restart) bool { return r.after != nil && slices.ContainsFunc(r.before.Pods, hasClaims) }
+	n.add(c.DRA() == nil && slices.ContainsFunc(restarts, claims), "not checked: whether CPUs stay beside DRA devices, as the pods' devices are not known")
 	return n
 }
 

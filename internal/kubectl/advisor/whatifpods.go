@@ -10,6 +10,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
@@ -30,12 +31,13 @@ func (c *Cluster) affectedPods(restarts []*restart) (pods []answer.AffectedPod, 
 	for _, r := range restarts {
 		for _, t := range r.trials {
 			pod := t.Query.Pod
-			effect, verdict := r.effectOn(t)
+			effect, verdict := c.effectOn(r, t)
 			if effect == "" {
 				continue
 			}
 			if effect == answer.EffectRefused && c.isReplaced(t.Query) {
-				movable = append(movable, displaced{len(pods), metav1.GetControllerOf(pod).UID, r.keepingAlignment(successor(pod), t.Query)})
+				replacement := r.keepingAlignment(c.withoutTokens(successor(pod)), t.Query)
+				movable = append(movable, displaced{len(pods), metav1.GetControllerOf(pod).UID, replacement})
 			}
 			pods = append(pods, answer.AffectedPod{Pod: refOf(pod), Node: r.before.Name, Effect: effect, Verdict: verdict})
 		}
@@ -69,7 +71,7 @@ func move(after *placement.Cluster, movable []displaced, pods []answer.AffectedP
 }
 
 // effectOn is empty for a pod that would run as it does.
-func (r *restart) effectOn(t placement.Trial) (answer.Effect, answer.Verdict) {
+func (c *Cluster) effectOn(r *restart, t placement.Trial) (answer.Effect, answer.Verdict) {
 	if !t.Fits() {
 		return answer.EffectRefused, describe(t)
 	}
@@ -83,7 +85,28 @@ func (r *restart) effectOn(t placement.Trial) (answer.Effect, answer.Verdict) {
 			return answer.EffectUnaligned, describe(t)
 		}
 	}
+	if why := c.whyApartFromDevices(t); why != "" {
+		return answer.EffectUnaligned, answer.Verdict{Cause: string(placement.CauseMisaligned), Message: why}
+	}
 	return "", answer.Verdict{}
+}
+
+// whyApartFromDevices is empty unless the pod's CPUs are beside its DRA devices, and may not stay there.
+// The pod keeps those devices, and its kubelet does not look at them when it pins the CPUs anew.
+func (c *Cluster) whyApartFromDevices(t placement.Trial) string {
+	pod, states := t.Query.Pod, t.Node.View.State
+	if len(c.Spans(pod)) == 0 || len(c.Misses(pod)) > 0 {
+		return ""
+	}
+	pinning := states.Pinning(t.Query.Shape)
+	spans := t.Node.Devices().Spans(pod, pinning, c.ClaimsOf(pod))
+	if i := slices.IndexFunc(spans, func(s dra.Span) bool { return !s.Aligned }); i >= 0 {
+		return "after the restart " + spans[i].String()
+	}
+	if states.Check(t.Query.Shape.PinnedTo(dra.Relied(pinning, spans))).Cause != numa.Fits {
+		return "it is not certain that its CPUs would stay in the zones of its DRA devices"
+	}
+	return ""
 }
 
 func (r *restart) whyUnpinned(q *placement.Query) string {

@@ -106,6 +106,35 @@ default/cu  cnf-0  not fit  app needs 11 CPUs in one zone; free: 10, 4
 		Entry("a split pod", "topologyManagerPolicy: best-effort\n"+moreReserved, affectedPod("cu", answer.EffectUnaligned, "11 CPUs in one zone; free: 10, 4")),
 	)
 
+	It("finds a pod whose CPUs would leave its DRA devices", func() {
+		s := build.WithDRA(build.Of(tunedNode("cnf-0", build.Replica("first", 4), build.Replica("second", 4), build.Replica("apart", 4))), gpus)
+		build.Allocate(s, "first", "gpu-0")
+		build.Allocate(s, "second", "gpu-2")
+		build.Allocate(s, "apart", "gpu-3")
+		Expect(foreseen(s, kubeletFile("reservedSystemCPUs: 0-3,18-19"), "--drop-in")).To(And(HaveField("Fits", false),
+			HaveField("Pods", ConsistOf(affectedPod("second", answer.EffectUnaligned, "app has its CPUs in zone 0, and DRA devices in zone 1")))))
+		s.HasDRA = false
+		Expect(foreseen(s, kubeletFile("maxPods: 200"), "--drop-in").Notes).To(ConsistOf(HavePrefix("not checked: whether CPUs stay beside DRA devices")))
+	})
+
+	It("keeps the default thresholds that a drop-in leaves out", func() {
+		Expect(run(kubeletFile("evictionHard: {nodefs.available: 100Gi}"), "what-if", "-f", "-", "--drop-in", "--fleet", file("fleet.yaml", unevenFleet))).To(
+			And(tells(0, "-> 400Gi"), leavesOut("allocatable.memory")))
+	})
+
+	It("keeps the reservations that a KubeletConfig's systemReserved leaves out", func() {
+		fleet := file("fleet.yaml", "{name: cnf, zones: 1, coresPerZone: 8, memoryPerZone: 8Gi, kubelet: {systemReserved: {cpu: 500m, memory: 1Gi}}}")
+		Expect(run(kubeletConfig("more", "worker", `systemReserved: {cpu: "2"}`), "what-if", "-f", "-", "--fleet", fleet)).To(
+			And(tells(0, "allocatable.cpu: 7500m -> 6"), leavesOut("allocatable.memory")))
+	})
+
+	It("passes over the nodes without an exporter, in a snapshot that does not list the groups' nodes", func() {
+		s := busy()
+		s.Nodes = append(s.Nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane-0"}})
+		s.Operators[0].Status.SelectedNodes = nil
+		Expect(whatIf(s, kubeletFile("maxPods: 200"), "--drop-in")).To(tells(0, "no exporter runs there: control-plane-0"))
+	})
+
 	It("gives defaults to what a whole file leaves out", func() {
 		Expect(foreseen(busy(), kubeletFile("maxPods: 200")).Pods).To(HaveEach(HaveField("Effect", answer.EffectUnpinned)))
 	})

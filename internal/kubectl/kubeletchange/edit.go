@@ -7,6 +7,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubelet/config/v1beta1"
 
 	"github.com/nearside-operator/nearside/internal/machine"
@@ -29,7 +30,9 @@ func wholeFile(file json.RawMessage) Edit {
 // dropIn merges as the kubelet does a file of its --config-dir: maps key by key, and lists whole.
 func dropIn(file json.RawMessage) Edit {
 	return func(m *machine.Machine) (*v1beta1.KubeletConfiguration, bool, error) {
-		fields, err := machine.FieldsSetIn(&m.Kubelet)
+		base := m.Kubelet
+		base.EvictionHard = m.Thresholds() // the kubelet fills in the defaults before it merges
+		fields, err := machine.FieldsSetIn(&base)
 		present, marshalErr := json.Marshal(fields)
 		if err := cmp.Or(err, marshalErr); err != nil {
 			return nil, false, err
@@ -45,8 +48,7 @@ func dropIn(file json.RawMessage) Edit {
 
 // partlyReserves reports whether the settings have some of the fields that keep resources from pods, but not both reservations.
 func partlyReserves(settings json.RawMessage) bool {
-	var c v1beta1.KubeletConfiguration
-	_ = json.Unmarshal(settings, &c) // it was decoded when it was read
+	c := decoded(settings)
 	return (c.KubeReserved != nil || c.SystemReserved != nil || c.EvictionHard != nil) && (c.KubeReserved == nil || c.SystemReserved == nil)
 }
 
@@ -58,13 +60,23 @@ func inPlaceOf(old, next json.RawMessage) Edit {
 			return nil, false, err
 		}
 		settings, err := machine.Overlay(base, next)
-		return settings, hasField(old, "systemReserved") && !hasField(next, "systemReserved"), err
+		if err != nil {
+			return nil, false, err
+		}
+		// The Machine Config Operator keeps the platform's amount of each resource that systemReserved leaves out.
+		reserved := decoded(next).SystemReserved
+		settings.SystemReserved = map[string]string{}
+		maps.Copy(settings.SystemReserved, base.SystemReserved)
+		maps.Copy(settings.SystemReserved, reserved)
+		return settings, !sets.KeySet(reserved).IsSuperset(sets.KeySet(decoded(old).SystemReserved)), nil
 	}
 }
 
-func hasField(settings json.RawMessage, name string) bool {
-	var fields map[string]json.RawMessage
-	return json.Unmarshal(settings, &fields) == nil && fields[name] != nil
+// decoded takes settings that have been decoded once, and so ignores errors.
+func decoded(settings json.RawMessage) *v1beta1.KubeletConfiguration {
+	var c v1beta1.KubeletConfiguration
+	_ = json.Unmarshal(settings, &c)
+	return &c
 }
 
 func withoutFields(m *machine.Machine, old json.RawMessage) (*v1beta1.KubeletConfiguration, error) {

@@ -10,9 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // poolLabelPrefix and a pool's name make the label by which KubeletConfigs usually select it.
@@ -35,7 +37,7 @@ func (c *Change) Reach(s *snapshot.Snapshot, nodes []*placement.Node, chosen boo
 	var err error
 	switch {
 	case !c.ByPool():
-		err = c.reachByFile(r, nodes, chosen)
+		err = c.reachByFile(r, s, nodes, chosen)
 	case c.DropIn:
 		err = errors.New("--drop-in is for a KubeletConfiguration; leave it out for a KubeletConfig")
 	case len(s.Pools) > 0:
@@ -52,17 +54,25 @@ func (r *Reach) note(format string, args ...any) {
 	}
 }
 
-func (c *Change) reachByFile(r *Reach, nodes []*placement.Node, chosen bool) error {
+func (c *Change) reachByFile(r *Reach, s *snapshot.Snapshot, nodes []*placement.Node, chosen bool) error {
 	edit := wholeFile(c.file)
 	if c.DropIn {
 		edit = dropIn(c.file)
 	} else {
 		r.note("the file is taken for the kubelet's whole configuration, so what it leaves out has its default; if it only adds to that, give --drop-in")
 	}
+	// Where the operator's status does not list the groups' nodes, every node counts as ours, the control plane's too.
+	listed := slices.ContainsFunc(s.Operators, func(o nropv1.NUMAResourcesOperator) bool { return o.Status.SelectedNodes != nil })
+	var without []string
 	for _, n := range nodes {
-		if chosen || n.Ours {
+		if chosen || n.View.Known() || n.Ours && listed {
 			r.Edits[n.Name] = edit
+		} else if n.Ours {
+			without = append(without, n.Name)
 		}
+	}
+	if len(without) > 0 {
+		r.note("taken to be in no node group, as no exporter runs there: %s", text.Some(without, 3))
 	}
 	if len(r.Edits) == 0 {
 		return errors.New("no node is in a node group, so none has a report; run `kubectl numa doctor`")
