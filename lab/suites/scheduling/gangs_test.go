@@ -13,6 +13,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/managers"
+	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
 // stockCluster marks the specs that `make test-old-schedulers` also runs on Kubernetes 1.34.
@@ -126,6 +127,14 @@ var _ = Describe("A gang", func() {
 		job.eventually(ctx).Should(HaveEach(beRunning()))
 	})
 
+	It("needs no report for a member that pins nothing", func(ctx SpecContext) {
+		once(lab.Node(unaligned).Suspend(node.Exporter))
+		Eventually(metric(ctx, `nodes{report="exporter_down"}`)).Should(BeEquivalentTo(1))
+		job := gangOf("job", on(strict), 2, 2)
+		job[1].unpinned().onAnyOf(unaligned)
+		job.run(ctx)
+	})
+
 	DescribeTable("of mixed shapes takes every CPU",
 		func(ctx SpecContext, nodes []string, cpus ...int) { gangOf("job", nodes, cpus...).run(ctx) },
 		Entry("with its largest pods first", on(strict), 3, 3, 5, 5),
@@ -134,8 +143,8 @@ var _ = Describe("A gang", func() {
 	)
 
 	It("finds the one rack that takes all of it", func(ctx SpecContext) {
-		for node, rack := range map[string]string{strict: "small", restricted: "large", bestEffort: "large"} {
-			object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}
+		for name, rack := range map[string]string{strict: "small", restricted: "large", bestEffort: "large"} {
+			object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			mergePatch(ctx, object, `{"metadata": {"labels": {"rack": %q}}}`, rack)
 			DeferCleanup(func(ctx context.Context) { mergePatch(ctx, object, `{"metadata": {"labels": {"rack": null}}}`) })
 		}

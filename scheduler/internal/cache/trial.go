@@ -69,8 +69,16 @@ func (n *node) viewWithout(gone []types.UID) *ledger.View {
 	return n.ledger.Trial(slices.Concat(n.trial.gone, gone)...).Admit(n.trial.pods...).View()
 }
 
-// StillFit reports whether a node's kubelet admits the reserved pods with these UIDs. A node that is not known is left to BeginBind.
+// StillFit reports whether a node's kubelet admits the pods with these UIDs. A node that is not known is left to BeginBind.
+// Pods that no kubelet aligns have no reservation, and need no usable report.
 func (c *Cache) StillFit(name string, uids []types.UID) bool {
+	reserved := func(uid types.UID) bool {
+		_, found := c.reservations.Load(uid)
+		return found
+	}
+	if !slices.ContainsFunc(uids, reserved) {
+		return true
+	}
 	fit := true
 	c.read(name, func(n *node) {
 		standing := n.ledger.Standing(time.Now())
