@@ -45,9 +45,11 @@ var _ = Describe("A gang with a PodGroup", func() {
 			Expect(lab.InstallCRDs(standInCRD(api))).To(Succeed())
 			group := &unstructured.Unstructured{Object: map[string]any{
 				"apiVersion": api.Group + "/" + api.Versions[0], "kind": "PodGroup",
-				"metadata": map[string]any{"namespace": namespace, "name": "job"}, "spec": map[string]any{"minMember": int64(3)},
+				"metadata": map[string]any{"namespace": namespace, "name": "job"}, "spec": map[string]any{"minMember": int64(1 << 40)},
 			}}
 			forSpec(ctx, group)
+			job.eventually(ctx).Should(allWaitWith("minMember of type int32"))
+			mergePatch(ctx, group, `{"spec": {"minMember": 3}}`)
 			job.eventually(ctx).Should(allWaitWith("2 of 3 pods fit"))
 			mergePatch(ctx, group, `{"spec": {"minMember": 2}}`)
 			job[:2].eventually(ctx).Should(HaveEach(beRunning()))

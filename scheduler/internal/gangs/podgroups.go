@@ -2,6 +2,7 @@ package gangs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"reflect"
 	"sync"
@@ -20,7 +21,17 @@ import (
 )
 
 // podGroup is a PodGroup as an informer stores it. It is never changed, so a shallow copy will do.
-type podGroup struct{ gang.PodGroup }
+type podGroup struct {
+	gang.PodGroup
+	// err is why it could be read only in part.
+	err error
+}
+
+// UnmarshalJSON keeps the error for the PodGroup's own gang. Returning it would end the watch for all gangs.
+func (g *podGroup) UnmarshalJSON(data []byte) error {
+	g.err = json.Unmarshal(data, &g.PodGroup)
+	return nil
+}
 
 func (g *podGroup) DeepCopyObject() runtime.Object { return new(*g) }
 
@@ -65,7 +76,8 @@ func (p *podGroups) get(reference gang.Reference) (*gang.PodGroup, error) {
 	if !exists {
 		return nil, err
 	}
-	return &item.(*podGroup).PodGroup, nil
+	group := item.(*podGroup)
+	return &group.PodGroup, group.err
 }
 
 // synced reports whether all the watches that have begun have synced.
@@ -125,7 +137,8 @@ func (p *podGroups) handler(source gang.Source) toolscache.ResourceEventHandler 
 		AddFunc:    changed,
 		DeleteFunc: changed,
 		UpdateFunc: func(old, group any) {
-			if !reflect.DeepEqual(old.(*podGroup).Spec, group.(*podGroup).Spec) {
+			before, after := old.(*podGroup), group.(*podGroup)
+			if !reflect.DeepEqual(before.Spec, after.Spec) || before.err != nil || after.err != nil {
 				changed(group)
 			}
 		},
