@@ -42,20 +42,21 @@ func newApplicants(sched *scheduler.Scheduler, pods []*corev1.Pod) ([]*applicant
 		applicants[i] = &applicant{&pod, info, sched.Profiles[pod.Spec.SchedulerName], kinds[key]}
 	}
 	slices.SortStableFunc(applicants, func(a, b *applicant) int {
-		return cmp.Or(slices.Compare(b.hardness(), a.hardness()), cmp.Compare(a.kind, b.kind))
+		return cmp.Or(slices.Compare(hardness(b.info), hardness(a.info)), cmp.Compare(a.kind, b.kind))
 	})
 	return applicants, nil
 }
 
-func (a *applicant) hardness() []int64 {
-	requests := a.info.CalculateResource().Resource
-	devices := int64(len(a.pod.Spec.ResourceClaims))
+// hardness is part of a kind, so that the pods of one kind are next to each other in the order.
+func hardness(info *framework.PodInfo) []int64 {
+	requests := info.CalculateResource().Resource
+	devices := int64(len(info.Pod.Spec.ResourceClaims))
 	for name, amount := range requests.GetScalarResources() {
 		if !numa.IsMemory(name) {
 			devices += amount
 		}
 	}
-	return []int64{-int64(min(len(a.info.RequiredAffinityTerms), 1)), devices, requests.GetMilliCPU(), requests.GetMemory()}
+	return []int64{-int64(min(len(info.RequiredAffinityTerms), 1)), devices, requests.GetMilliCPU(), requests.GetMemory()}
 }
 
 // kindOf describes what the filters read of a pod. It leaves out labels, which job controllers make unique.
@@ -63,9 +64,10 @@ func kindOf(info *framework.PodInfo) (string, error) {
 	pod := info.Pod
 	kind := struct {
 		Shape, Task string
+		Hardness    []int64
 		Spec        corev1.PodSpec
 		Containers  []corev1.Container
-	}{Shape: numa.NewPod(pod).Signature(), Task: pod.Annotations[gang.TaskAnnotation], Spec: corev1.PodSpec{
+	}{Shape: numa.NewPod(pod).Signature(), Task: pod.Annotations[gang.TaskAnnotation], Hardness: hardness(info), Spec: corev1.PodSpec{
 		SchedulerName: pod.Spec.SchedulerName, Priority: pod.Spec.Priority, Overhead: pod.Spec.Overhead, Resources: pod.Spec.Resources,
 		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations,
 		TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints, ResourceClaims: pod.Spec.ResourceClaims,

@@ -116,8 +116,11 @@ func sameDomain(a *applicant, one, other *corev1.Node) bool {
 func (t *trial) arrange(nodes []string, steps int) bool {
 	t.undo(0)
 	var kinds [][]*applicant
-	for rest := t.applicants; len(rest) > 0; rest = rest[len(kinds[len(kinds)-1]):] {
-		kinds = append(kinds, t.ofKind(rest[0].kind))
+	for i, a := range t.applicants {
+		if i == 0 || a.kind != t.applicants[i-1].kind {
+			kinds = append(kinds, nil)
+		}
+		kinds[len(kinds)-1] = append(kinds[len(kinds)-1], a)
 	}
 	var extend func(nodes []string, need gang.Need) bool
 	extend = func(nodes []string, need gang.Need) bool {
