@@ -169,7 +169,21 @@ func (s *sharing) readMinimum(g *gangState, held []*corev1.Pod) {
 			message += fmt.Sprintf(" Pod %s names the scheduler %s; give all of them the same one.", held[i].Name, schedulerOf(held[i]))
 		}
 		g.block(strings.TrimSuffix(message, "."))
+	default:
+		if lacking := minimum.After(g.podsOf(s.c, createdAtOnce)...); !lacking.Met() {
+			g.block(g.key.Short(minimum.Total-lacking.Total, minimum.Total) + " " + gang.NeedsParallel)
+		}
 	}
+}
+
+// createdAtOnce counts the pods of a part that come to exist while none of them runs.
+func createdAtOnce(f *fitting, part int) int {
+	p := &f.parts[part]
+	missing := max(p.Wanted-len(p.Running), 0)
+	if p.template != nil && p.template.InOrder {
+		return min(missing, 1)
+	}
+	return missing
 }
 
 // keeps is false for a member that one of the subjects will replace, since its template has changed.

@@ -74,6 +74,15 @@ var _ = Describe("a gang", func() {
 		Entry("by a member of another scheduler", "Pod train-1 names the scheduler other", workers(1, 2, "2")[0], workers(2, 2, "2")[1].Scheduler("other")),
 	)
 
+	It("is blocked by a StatefulSet that creates its pods in order", func() {
+		set := func(policy string) string {
+			return manifest("apps/v1", "StatefulSet", "train",
+				fmt.Sprintf("replicas: 2, podManagementPolicy: %q, template: {metadata: {labels: {%s}}, %s", policy, ofMinimum(2), templateOf(2)[1:]))
+		}
+		Expect(explainAll(cluster(node("a")), set(""))).To(ConsistOf(And(HaveField("Fits", false), saying("podManagementPolicy: Parallel"))))
+		Expect(explainAll(cluster(node("a")), set("Parallel"))).To(ConsistOf(fitting(2)))
+	})
+
 	It("reads its PodGroup, and tells one that is missing from one that was not read", func() {
 		job := gangJob("train", 3, 10, gang.CoschedulingLabel+": train")
 		Expect(explainAll(cluster(node("a")), job, manifest("scheduling.x-k8s.io/v1alpha1", "PodGroup", "train", "minMember: 3"))).To(ConsistOf(saying("2 of 3 pods fit")))

@@ -91,6 +91,7 @@ func readStatefulSet(s *source) {
 	var object appsv1.StatefulSet
 	if s.decode(&object, everywhere) {
 		t := s.replicated(&object.Spec.Template, object.Spec.Replicas)
+		t.InOrder = object.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 		addClaims(t.Pod, object.Spec.VolumeClaimTemplates)
 		s.add(t, nil)
 	}

@@ -26,6 +26,8 @@ type Template struct {
 	Elastic bool
 	// RunsOnce is set if a pod that has succeeded is not followed by another.
 	RunsOnce bool
+	// InOrder is set if no pod is created until the one before it is ready.
+	InOrder bool
 	// Estimated is set if the real pods depend on settings of their controller.
 	Estimated bool
 

@@ -75,6 +75,9 @@ func (k Key) Short(have, minimum int) string {
 	return fmt.Sprintf("gang %s waits for its pods: it has %d of %d that can be scheduled.", k, have, minimum)
 }
 
+// NeedsParallel is the remedy for a StatefulSet that creates no pod until the one before it is ready.
+const NeedsParallel = "A StatefulSet creates its pods together only with podManagementPolicy: Parallel"
+
 // Shortfall says how many pods of a gang fit together, bound ones included, and what the next one lacks.
 func (k Key) Shortfall(fit, minimum int, next, lacks string) string {
 	return fmt.Sprintf("gang %s waits for room: %d of %d pods fit. The next is %s: %s", k, fit, minimum, next, lacks)

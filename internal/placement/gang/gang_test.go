@@ -8,8 +8,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
@@ -22,14 +24,20 @@ func TestGang(t *testing.T) {
 
 // pods reads pods that are set apart by commas, each as words such as name=train and min=4.
 func pods(text string) (all []*corev1.Pod) {
-	labels := map[string]string{"name": gang.NameLabel, "min": gang.MinimumLabel, "coscheduling": gang.CoschedulingLabel}
+	labels := map[string]string{
+		"name": gang.NameLabel, "min": gang.MinimumLabel, "coscheduling": gang.CoschedulingLabel,
+		"hash": appsv1.DefaultDeploymentUniqueLabelKey, "revision": appsv1.ControllerRevisionHashLabelKey,
+	}
 	annotations := map[string]string{"volcano": gang.VolcanoAnnotation, "task": gang.TaskAnnotation}
 	for i, words := range strings.Split(text, ",") {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ml", Name: fmt.Sprint("p", i)}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ml", Name: fmt.Sprint("p", i), CreationTimestamp: metav1.Unix(int64(i), 0)}}
 		for _, word := range strings.Fields(words) {
 			switch key, value, _ := strings.Cut(word, "="); {
 			case labels[key] != "":
 				metav1.SetMetaDataLabel(&pod.ObjectMeta, labels[key], value)
+			case key == "of": // the controller's name and UID
+				name, uid, _ := strings.Cut(value, "/")
+				pod.OwnerReferences = []metav1.OwnerReference{{Name: name, UID: types.UID(uid), Controller: new(true)}}
 			case annotations[key] != "":
 				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, annotations[key], value)
 			default:
@@ -68,6 +76,11 @@ var _ = DescribeTable("A pod's gang",
 	Entry("has no name if the pod gives only a minimum", "min=2", "", true, true),
 )
 
+var _ = It("takes the pods of a controller that was created again for another run", func() {
+	all := pods("of=job/old, of=other/any, , of=job/new, of=job/new")
+	Expect(gang.OfCurrentControllers(all)).To(Equal(all[1:]))
+})
+
 var _ = Describe("A gang's minimum", func() {
 	DescribeTable("is read",
 		func(members, spec string, want int) {
@@ -80,6 +93,8 @@ var _ = Describe("A gang's minimum", func() {
 		Entry("from the native API", "native=a", "{schedulingPolicy: {gang: {minCount: 5}}}", 5),
 		Entry("as 1 under the basic policy", "native=a", "{schedulingPolicy: {basic: {}}}", 1),
 		Entry("from the label while the PodGroup is missing", "coscheduling=a min=2", "", 2),
+		Entry("from a Deployment's newest revision", "name=a min=4 of=web-x hash=x, name=a min=5 of=web-y hash=y", "", 5),
+		Entry("from a StatefulSet's, which corrects a typo", "name=a min=for of=db revision=x, name=a min=4 of=db revision=y", "", 4),
 	)
 
 	DescribeTable("is refused",
@@ -93,6 +108,7 @@ var _ = Describe("A gang's minimum", func() {
 		Entry("if there is none", "name=a", "", "it has no minimum"),
 		Entry("without a name", "min=2", "", "names no gang"),
 		Entry("if pods differ", "name=a min=2, name=a min=3", "", "pod p0 gives the minimum 2, but pod p1 gives 3"),
+		Entry("if two Deployments differ", "name=a min=2 of=web-x hash=x, name=a min=3 of=api-y hash=y", "", "make them agree"),
 		Entry("if a pod and its PodGroup differ", "coscheduling=a min=2", "{minMember: 3}", "scheduling.x-k8s.io gives the minimum 3, but pod p0 gives 2"),
 		Entry("while the PodGroup is missing", "volcano=a", "", "PodGroup ml/a of scheduling.volcano.sh does not exist"),
 		Entry("if the PodGroup has none", "coscheduling=a", "{}", "has the minimum 0"),

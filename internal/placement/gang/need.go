@@ -63,7 +63,7 @@ type statement struct {
 }
 
 // Minimum returns the minimum of a gang, from the labels of its pods and the PodGroups that they name.
-// All that give a minimum must agree. The error is a message for the pods. There must be at least one.
+// All that give a minimum must agree, except pods that a rollout is replacing. The error is a message for the pods, of which there must be at least one.
 func Minimum(pods []*corev1.Pod, lookup Lookup) (Need, error) {
 	key, _ := Of(pods[0])
 	if key.Name == "" {
@@ -77,7 +77,7 @@ func Minimum(pods []*corev1.Pod, lookup Lookup) (Need, error) {
 }
 
 func agreedMinimum(pods []*corev1.Pod, lookup Lookup) (Need, error) {
-	labelled, err := ofLabels(pods)
+	labelled, err := ofLabels(ofCurrentRevisions(pods))
 	if err != nil {
 		return Need{}, err
 	}

@@ -60,6 +60,17 @@ var _ = Describe("Preemption with gangs", func() {
 		Expect(low[2:].fates(ctx)).To(HaveEach(beRunning()))
 	})
 
+	It("evicts nothing while the pods of its last run are leaving the room that it needs", func(ctx SpecContext) {
+		low := fill()[2:].run(ctx)
+		last := gangOf("job", both, 8, 8).urgent().with(func(pod podBuilder) { pod.timed("stop-in", "1h") }).run(ctx)
+		last.with(func(pod podBuilder) { remove(ctx, pod.Pod) })
+		next := gangOf("job", both, 8, 8).urgent().with(func(pod podBuilder) { pod.Name += "-again" }).create(ctx)
+		next.eventually(ctx).Should(allWaitWith("preemption: waiting for pods to leave " + strict))
+		last.remove(ctx)
+		next.eventually(ctx).Should(HaveEach(beRunning()))
+		Expect(low.fates(ctx)).To(HaveEach(beRunning()))
+	})
+
 	burstable := func() members {
 		pod := pinned("high", strict, 0).unpinned()
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8")}

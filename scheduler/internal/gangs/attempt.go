@@ -37,7 +37,7 @@ func (c *Coordinator) beginAttempt(ctx context.Context, ticket types.UID) (*reco
 	c.setBlocker(g, nil)
 	c.expireRoom(g)
 	s := c.assess(g)
-	if !s.ready() {
+	if !s.ready() || time.Now().Before(s.notBefore) {
 		return g, nil
 	}
 	c.resume(g, s)

@@ -21,6 +21,8 @@ type record struct {
 	members map[types.UID]*member
 	// changedAt is when they, or their PodGroups, last changed in a way that matters.
 	changedAt time.Time
+	// deletedAt is when a bound member was last deleted.
+	deletedAt time.Time
 	// references, minimum and rank are from the last time at which the gang was assessed.
 	references map[gang.Reference]bool
 	minimum    int
@@ -104,6 +106,7 @@ func (c *Coordinator) observe(pod *corev1.Pod) {
 	}
 	old := m.pod
 	m.pod = pod
+	g.noteDeletion(old, pod)
 	if pod.Spec.NodeName != "" {
 		m.assumed = nil
 	}
@@ -111,6 +114,12 @@ func (c *Coordinator) observe(pod *corev1.Pod) {
 		c.changed(g)
 	} else if m.outdated() {
 		c.unpublished.AddAfter(key, publishDelay)
+	}
+}
+
+func (g *record) noteDeletion(old, pod *corev1.Pod) {
+	if pod.Spec.NodeName != "" && old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil {
+		g.deletedAt = time.Now()
 	}
 }
 
@@ -145,6 +154,9 @@ func (c *Coordinator) forget(pod *corev1.Pod) {
 	g := c.gangs[key]
 	if g == nil {
 		return
+	}
+	if m := g.members[pod.UID]; m != nil {
+		g.noteDeletion(m.pod, pod)
 	}
 	delete(g.members, pod.UID)
 	c.changed(g)

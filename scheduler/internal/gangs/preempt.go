@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -34,7 +33,12 @@ func (t *trial) preempt(result *outcome) bool {
 		return false
 	}
 	lower := t.others(func(pod *corev1.Pod) bool { return corehelpers.PodPriority(pod) < t.priority })
-	leaving, evicting := t.leaving(lower), t.kept != nil && t.kept.evicting
+	evicting := t.kept != nil && t.kept.evicting
+	if len(lower) > 0 || evicting { // the room of its own departing pods spares victims
+		lower = append(lower, t.departing...)
+	}
+	lower = slices.DeleteFunc(lower, stuck)
+	leaving := t.leaving(lower)
 	if (len(leaving) == 0 && !evicting) || !t.fitsWithout(leaving, t.kept.assignments()) {
 		if len(lower) == len(leaving) || !t.fitsWithout(lower, nil) {
 			return false
@@ -59,13 +63,18 @@ func (t *trial) mayNotPreempt(a *applicant) bool {
 	return !t.c.replica.Plugin(a.pod.Spec.SchedulerName).Evicts() || policy != nil && *policy == corev1.PreemptNever
 }
 
-// leaving returns the pods that are terminating, or that the gang has evicted, which the watch may have yet to show.
+// stuck reports whether a pod is still there long after its grace period. A gang that went on waiting for it would keep all its nodes for good.
+func stuck(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > firstTerm
+}
+
+// leaving returns the pods that are terminating or departing, or that the gang has evicted, which the watch may have yet to show.
 func (t *trial) leaving(pods []*corev1.Pod) []*corev1.Pod {
-	var evicted sets.Set[types.UID]
+	going := uidsOf(t.departing)
 	if t.kept != nil {
-		evicted = uidsOf(t.kept.victims)
+		going = going.Union(uidsOf(t.kept.victims))
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !evicted.Has(pod.UID) })
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !going.Has(pod.UID) })
 }
 
 // victimsOfOthers returns the pods that other gangs have just evicted, which the status of a budget may have yet to count.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -103,7 +104,7 @@ func (t *trial) outwait(result *outcome) {
 	if len(gone) == 0 && t.kept == nil {
 		return
 	}
-	gone = append(gone, t.others(func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })...)
+	gone = append(gone, t.others(t.deletedSinceLapse)...)
 	t.suppose(gone)
 	if !t.replay(t.kept.assignments()) && !t.placeTightly(gone) {
 		return
@@ -141,6 +142,15 @@ func (t *trial) overtook(pod *corev1.Pod) bool {
 		return false
 	}
 	return !inGang || priority < t.priority || pod.CreationTimestamp.After(t.created)
+}
+
+// deletedSinceLapse is false for a terminating pod that has outlasted a room already, as one that is stuck does.
+func (t *trial) deletedSinceLapse(pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp == nil {
+		return false
+	}
+	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+	return pod.DeletionTimestamp.Add(-grace).After(t.lapsedAt)
 }
 
 // placeTightly is place, with a preference for few nodes and for those that wait for the fewest pods to end.

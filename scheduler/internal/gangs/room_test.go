@@ -92,3 +92,22 @@ var _ = It("opens a room whose term is over, and counts the pods that outlasted 
 	Expect(t.overtook(boundPod("", 5, 0, time.Minute))).To(BeFalse())
 	Expect(t.overtook(boundPod("", 5, 0, 2*time.Hour))).To(BeTrue())
 })
+
+var _ = Describe("A terminating pod", func() {
+	deleted := func(ago, grace time.Duration) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			DeletionTimestamp: new(metav1.NewTime(time.Now().Add(grace - ago))), DeletionGracePeriodSeconds: new(int64(grace.Seconds())),
+		}}
+	}
+
+	It("is no reason for another room once it has outlasted one", func() {
+		t := &trial{lapsedAt: time.Now().Add(-time.Minute)}
+		Expect(t.deletedSinceLapse(deleted(time.Second, time.Hour))).To(BeTrue())
+		Expect(t.deletedSinceLapse(deleted(2*time.Minute, time.Hour))).To(BeFalse())
+	})
+
+	It("is not awaited as a victim long after its grace period", func() {
+		Expect(stuck(deleted(time.Hour, time.Hour))).To(BeFalse())
+		Expect(stuck(deleted(time.Hour, time.Minute))).To(BeTrue())
+	})
+})

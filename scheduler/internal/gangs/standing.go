@@ -4,20 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
-// settle is how long a gang's pods must have stopped arriving before it counts as short of pods.
+// settle is how long a gang's pods must have stopped arriving before it counts as short of pods,
+// and have stopped being deleted before a new one counts as a replacement.
 const settle = time.Second
 
 // rank orders gangs that compete for room.
@@ -57,27 +56,29 @@ type standing struct {
 	pending []*corev1.Pod
 	// foreign is a pod without a node that names another scheduler, if there is one.
 	foreign *corev1.Pod
+	// departing are the bound members that are terminating, or are about to.
+	departing []*corev1.Pod
+	// notBefore delays replacements, since the gang may be being deleted or evicted whole.
+	notBefore time.Time
 }
 
 // ready reports whether the gang can be tried.
 func (s *standing) ready() bool { return len(s.pending) > 0 && s.err == nil && s.need.MetBy(s.pending) }
 
-// assess reads the gang's members. Those that are terminating do not count.
+// assess reads the gang's members. Those that are terminating, or are of an earlier run, do not count.
 func (c *Coordinator) assess(g *record) *standing {
 	s := &standing{rank: rank{key: g.key, priority: math.MaxInt32}}
 	var live, bound []*corev1.Pod
-	for _, m := range slices.SortedFunc(maps.Values(g.members), func(a, b *member) int { return cmp.Compare(a.pod.Name, b.pod.Name) }) {
+	live, s.departing = g.liveAndDeparting()
+	for _, pod := range live {
 		switch {
-		case m.pod.DeletionTimestamp != nil:
-			continue
-		case m.placed() != nil:
-			bound = append(bound, m.pod)
-		case !c.owns(m.pod):
-			s.foreign = cmp.Or(s.foreign, m.pod)
-		case len(m.pod.Spec.SchedulingGates) == 0:
-			s.add(m.pod)
+		case g.members[pod.UID].placed() != nil:
+			bound = append(bound, pod)
+		case !c.owns(pod):
+			s.foreign = cmp.Or(s.foreign, pod)
+		case len(pod.Spec.SchedulingGates) == 0:
+			s.add(pod)
 		}
-		live = append(live, m.pod)
 	}
 	if len(live) > 0 {
 		c.readMinimum(g, s, live, bound)
@@ -90,8 +91,29 @@ func (c *Coordinator) assess(g *record) *standing {
 	if s.need = s.lacking; s.singly {
 		s.need = gang.Need{Total: 1}
 	}
+	if g.started && s.minimum > 1 {
+		s.notBefore = g.deletedAt.Add(settle)
+	}
 	g.rank = s.rank
 	return s
+}
+
+// liveAndDeparting returns the members that count, by name, and those that are leaving a node.
+func (g *record) liveAndDeparting() (live, departing []*corev1.Pod) {
+	for _, m := range g.members {
+		if m.pod.DeletionTimestamp == nil {
+			live = append(live, m.pod)
+		}
+	}
+	slices.SortFunc(live, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	live = gang.OfCurrentControllers(live)
+	staying := uidsOf(live)
+	for uid, m := range g.members {
+		if m.pod.Spec.NodeName != "" && !staying.Has(uid) {
+			departing = append(departing, m.pod)
+		}
+	}
+	return live, departing
 }
 
 func (s *standing) add(pod *corev1.Pod) {
@@ -137,6 +159,8 @@ func (c *Coordinator) advance(g *record) *standing {
 	case !s.ready():
 		c.halt(g)
 		return c.explainHalt(g, s)
+	case time.Now().Before(s.notBefore):
+		c.dirty.AddAfter(g.key, time.Until(s.notBefore))
 	case g.blocker == nil:
 		c.issueTicket(g)
 	case time.Now().Before(g.blocker.retryAt):
@@ -165,55 +189,20 @@ func (c *Coordinator) explainHalt(g *record, s *standing) (toReview *standing) {
 		c.dirty.Add(g.key)
 		return s
 	default:
-		message := g.key.Short(s.minimum-s.lacking.After(s.pending...).Total, s.minimum)
-		if s.foreign != nil {
-			message += fmt.Sprintf(" Pod %s names the scheduler %s; give all of them the same one.", s.foreign.Name, s.foreign.Spec.SchedulerName)
-		}
-		c.setStatus(g, s.pending, unschedulable(message))
+		c.setStatus(g, s.pending, unschedulable(s.whyShort()))
 	}
 	return nil
 }
 
-// review finds out whether a gang that is short of pods had started before, so that they are replacements.
-// It lets go of the lock to list the pods that have succeeded, which the scheduler does not watch.
-func (c *Coordinator) review(ctx context.Context, g *record, s *standing) {
-	g.reviewed = true
-	if s.interrupted {
-		g.started = true
-		return
+func (s *standing) whyShort() string {
+	message := s.key.Short(s.minimum-s.lacking.After(s.pending...).Total, s.minimum)
+	switch controller := metav1.GetControllerOfNoCopy(s.pending[0]); {
+	case s.foreign != nil:
+		message += fmt.Sprintf(" Pod %s names the scheduler %s; give all of them the same one.", s.foreign.Name, s.foreign.Spec.SchedulerName)
+	case controller != nil && controller.Kind == "StatefulSet" && len(s.pending) == 1:
+		message += " " + gang.NeedsParallel + "."
 	}
-	c.mu.Unlock()
-	ended, err := c.profile.ClientSet().CoreV1().Pods(g.key.Namespace).List(ctx,
-		metav1.ListOptions{FieldSelector: "status.phase=" + string(corev1.PodSucceeded), ResourceVersion: "0"})
-	c.mu.Lock()
-	if err != nil {
-		c.logger.Error(err, "Cannot list the members that have succeeded", "gang", g.key)
-		g.changedAt, g.reviewed = time.Now(), false
-		return
-	}
-	g.waived = g.reviewed && continuesRun(s, ended.Items)
-}
-
-// continuesRun reports whether members of the same run have succeeded. Those are the ones with the controller of
-// a pending pod. Pods without a controller are taken to be of an earlier run if a whole minimum has succeeded.
-func continuesRun(s *standing, succeeded []corev1.Pod) bool {
-	byController := map[types.UID]int{}
-	for i := range succeeded {
-		if s.includes(&succeeded[i]) {
-			byController[controllerOf(&succeeded[i])]++
-		}
-	}
-	return slices.ContainsFunc(s.pending, func(pod *corev1.Pod) bool {
-		count := byController[controllerOf(pod)]
-		return count > 0 && (controllerOf(pod) != "" || count < s.minimum)
-	})
-}
-
-func controllerOf(pod *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.UID
-	}
-	return ""
+	return message
 }
 
 // includes reports whether the pod is a member of the ranked gang.
