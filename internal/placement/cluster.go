@@ -1,5 +1,6 @@
 // Package placement says where pods go on nodes: one pod on one node ([Query.Try]), a set of pods together
-// ([Cluster.InOrder], [Cluster.InSomeOrder], [Cluster.InAnyOrder]), and after moving others ([Cluster.PlanMoves]).
+// ([Cluster.InOrder], [Cluster.InSomeOrder], [Cluster.InAnyOrder]), after moving others ([Cluster.PlanMoves]),
+// and when their nodes are drained ([Cluster.Drain]).
 //
 // Package ledger judges alignment, as it does in the scheduler. This package adds the
 // stock scheduler's filters, so that an answer is what would really happen.

@@ -3,11 +3,11 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -39,23 +39,6 @@ type movable struct {
 	replicas Replicas
 }
 
-// disruptionBudgets are by namespace, with their selectors parsed.
-type disruptionBudgets map[string][]disruptionBudget
-
-type disruptionBudget struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector
-}
-
-func indexDisruptionBudgets(budgets []policyv1.PodDisruptionBudget) disruptionBudgets {
-	all := disruptionBudgets{}
-	for i := range budgets {
-		b := &budgets[i]
-		all[b.Namespace] = append(all[b.Namespace], disruptionBudget{b, selectorOf(b.Spec.Selector)})
-	}
-	return all
-}
-
 // newMovable says why not, if the pod must stay.
 func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disruptionBudgets) (m *movable, whyNot string) {
 	replacement, whyNot := options.Replace(pod)
@@ -64,15 +47,11 @@ func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disru
 		return nil, whyNot
 	}
 	m = &movable{pod: pod, replacement: replacement}
-	for _, b := range budgets[pod.Namespace] {
-		if !b.selector.Matches(labels.Set(pod.Labels)) {
-			continue
-		}
-		// The API server evicts no pod that has two budgets, or one whose status is out of date.
-		if m.budget != nil || b.Status.DisruptionsAllowed < 1 || b.Status.ObservedGeneration < b.Generation {
+	for _, b := range budgets.of(pod) {
+		if m.budget != nil || whyForbids(b) != "" {
 			return nil, "disruption budget"
 		}
-		m.budget = b.PodDisruptionBudget
+		m.budget = b
 	}
 	return m, ""
 }
@@ -84,14 +63,30 @@ func (c *Cluster) whyFixed(pod *corev1.Pod) string {
 		return "no controller"
 	case owner.Kind == "Job":
 		return "a Job would count it as failed"
-	case pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false", pod.Annotations["karpenter.sh/do-not-disrupt"] == "true":
+	case asksToStay(pod, c.input.Now):
 		return "annotated against eviction"
 	case !c.claimsFollow(pod), slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
 		return "claims that cannot be checked"
-	case tolerates(pod, &Cordon):
+	case ToleratesCordon(pod):
 		return "tolerates a cordon"
 	}
 	return ""
+}
+
+// The annotations by which a pod asks other projects not to evict it.
+const (
+	SafeToEvictAnnotation      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	DoNotDisruptAnnotation     = "karpenter.sh/do-not-disrupt"
+	PreferNoEvictionAnnotation = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+)
+
+// asksToStay counts a duration in Karpenter's annotation from the pod's start.
+func asksToStay(pod *corev1.Pod, now time.Time) bool {
+	doNotDisrupt := pod.Annotations[DoNotDisruptAnnotation]
+	period, err := time.ParseDuration(doNotDisrupt)
+	tooYoung := err == nil && (pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(period)))
+	_, prefers := pod.Annotations[PreferNoEvictionAnnotation]
+	return prefers || tooYoung || doNotDisrupt == "true" || pod.Annotations[SafeToEvictAnnotation] == "false"
 }
 
 // canFollow reports whether it is known from which nodes the pod's replacement can reach the volume.

@@ -15,10 +15,15 @@ type MoveOptions struct {
 	DisruptionBudgets []policyv1.PodDisruptionBudget
 	// Replace returns the pod that would come in place of an evicted one, or why the pod must stay.
 	Replace func(*corev1.Pod) (replacement *corev1.Pod, whyNot string)
+	// Rivals are other pods that wait. A plan must leave each replacement a node whatever they take.
+	Rivals []Replicas
+	// Returning are the replacements from a plan's earlier moves that wait until its cordons end.
+	Returning []Replicas
 }
 
 // Plan is a way to make room on one node. It is carried out so: cordon the node; evict each
 // pod and wait for its replacement; uncordon. It holds wherever the scheduler puts the replacements.
+// If the nodes are uncordoned after only some of the moves, each replacement still finds a node.
 type Plan struct {
 	// Node is empty if no plan was found.
 	Node string
@@ -32,7 +37,7 @@ type Plan struct {
 	Unmovable map[string]int
 }
 
-// Move is the eviction of one pod. To has room for its replacement.
+// Move is the eviction of one pod. To has room for its replacement, or is its own node if that may have to wait for the cordons to end.
 type Move struct {
 	Pod *corev1.Pod
 	To  string
@@ -59,7 +64,7 @@ func (c *Cluster) PlanMoves(trials []Trial, options MoveOptions) Plan {
 		plan.Size = size
 		for _, home := range candidates {
 			for set := range subsets(home.pods, size) {
-				if moves, safe := c.tryMoves(wanted, home, set, options.Budget); safe {
+				if moves, safe := c.tryMoves(wanted, home, set, options); safe {
 					plan.Node, plan.Moves = home.node.Name, moves
 					return plan
 				}
@@ -72,6 +77,13 @@ func (c *Cluster) PlanMoves(trials []Trial, options MoveOptions) Plan {
 	}
 	plan.CutShort = slices.ContainsFunc(candidates, func(home candidate) bool { return len(home.pods) > options.MaxMoves })
 	return plan
+}
+
+// Rival returns waiting pods for [MoveOptions].
+func (c *Cluster) Rival(pod *corev1.Pod, count int) Replicas {
+	r := c.one(c.NewQuery(pod))
+	r.Count = count
+	return r
 }
 
 // one returns a single replica whose cache lasts over many questions.
@@ -109,50 +121,12 @@ func (c *Cluster) movables(n *Node, options MoveOptions, budgets disruptionBudge
 }
 
 // tryMoves checks one plan for one pod.
-func (c *Cluster) tryMoves(wanted Replicas, home candidate, set []*movable, budget *Budget) (moves []Move, safe bool) {
+func (c *Cluster) tryMoves(wanted Replicas, home candidate, set []*movable, options MoveOptions) (moves []Move, safe bool) {
 	if !withinDisruptionBudgets(set) || !wanted.Query.FitsWithout(home.node, podsOf(set)...) {
 		return nil, false
 	}
-	question := Question{Pods: []Replicas{wanted}, Gone: home.terminating, Budget: budget}
-	return c.checkMoves(question, set, map[string]bool{home.node.Name: true})
-}
-
-// checkMoves takes the smallest pod first. While the nodes are cordoned, a replacement that is not sure of
-// another node may wait. When they are uncordoned, those and the wanted pods come in any order.
-func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[string]bool) (moves []Move, safe bool) {
-	var evicted, elsewhere []Replicas
-	waiting, gone, budget := slices.Clone(wanted.Pods), slices.Clone(wanted.Gone), wanted.Budget
-	// The largest pod has the fewest places to go, so it is evicted first.
-	for _, m := range slices.Backward(set) {
-		if m.replicas.Query == nil {
-			m.replicas = c.one(c.NewQuery(m.replacement))
-			m.replicas.alignedOnly = true
-		}
-		away := m.replicas
-		away.Closed, gone = cordoned, append(gone, m.pod)
-		switch {
-		case c.InAnyOrder(Question{Pods: []Replicas{away}, Gone: gone, Budget: budget}, evicted...).Fits:
-			elsewhere = append(elsewhere, away)
-		case c.fallsBack(away, gone):
-			return nil, false
-		default:
-			waiting = append(waiting, m.replicas)
-		}
-		evicted, moves = append(evicted, away), append(moves, Move{Pod: m.pod, To: m.pod.Spec.NodeName})
-	}
-	if !c.InAnyOrder(Question{Pods: waiting, Gone: gone, Budget: budget, Gradual: wanted.Gradual}, elsewhere...).Fits {
-		return nil, false
-	}
-	// The plan names one node for each replacement, as an example.
-	s := c.newSearch(Question{Pods: evicted, Gone: gone, Budget: unlimited()})
-	defer s.finish(nil)
-	for i, r := range s.pods {
-		for _, to := range s.openTo(r, 1) {
-			s.place(r, to)
-			moves[i].To = c.Nodes[to].Name
-		}
-	}
-	return moves, true
+	question := Question{Pods: []Replicas{wanted}, Gone: home.terminating, Budget: options.Budget}
+	return c.checkMoves(question, set, map[string]bool{home.node.Name: true}, options)
 }
 
 // fallsBack reports whether a replacement that is not sure of aligned devices could take others, and so would not wait.

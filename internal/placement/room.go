@@ -12,6 +12,7 @@ import (
 type roomSearch struct {
 	cluster *Cluster
 	wanted  Question
+	options MoveOptions
 	// short are the templates that lack room, and missing counts their pods that find none.
 	short   []Replicas
 	missing int
@@ -55,11 +56,8 @@ func (c *Cluster) PlanRoom(wanted Question, options MoveOptions) Plan {
 }
 
 func (c *Cluster) newRoomSearch(wanted Question, options MoveOptions) *roomSearch {
-	wanted.Gone, wanted.Budget = slices.Clone(wanted.Gone), options.Budget
-	for _, n := range c.Nodes {
-		wanted.Gone = append(wanted.Gone, slices.DeleteFunc(n.Terminating(), func(pod *corev1.Pod) bool { return slices.Contains(wanted.Gone, pod) })...)
-	}
-	r := &roomSearch{cluster: c, wanted: wanted, plan: Plan{Unmovable: map[string]int{}}}
+	wanted.Gone, wanted.Budget = c.withTerminating(wanted.Gone), options.Budget
+	r := &roomSearch{cluster: c, wanted: wanted, options: options, plan: Plan{Unmovable: map[string]int{}}}
 	r.findShort()
 	r.probe = c.newSearch(Question{Gone: wanted.Gone, Budget: options.Budget, Gradual: wanted.Gradual})
 	budgets := indexDisruptionBudgets(options.DisruptionBudgets)
@@ -184,7 +182,7 @@ func (r *roomSearch) try(chosen []clearance) bool {
 		needed[p.Node] = true
 	}
 	for _, cordoned := range []map[string]bool{cleared, needed} {
-		moves, safe := r.cluster.checkMoves(r.wanted, set, cordoned)
+		moves, safe := r.cluster.checkMoves(r.wanted, set, cordoned, r.options)
 		if !safe {
 			continue
 		}
