@@ -29,6 +29,13 @@ rules:
 - apiGroups: [machineconfiguration.openshift.io]
   resources: [machineconfigpools]
   verbs: [list]
+# What an evicted pod's replacement would be, and whether the pod may be moved.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [list]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list]
 # Definitions that shape a workload's pods.
 - apiGroups: [k8s.cni.cncf.io]
   resources: [network-attachment-definitions]

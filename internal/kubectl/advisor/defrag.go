@@ -1,16 +1,12 @@
 package advisor
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
-	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
-	"github.com/nearside-operator/nearside/internal/placement/gang"
 )
 
 // MaxMoves is the most moves that a plan can have.
@@ -22,9 +18,14 @@ type Search struct {
 	Moves int
 	// Trials is the number of times that a pod may be tried on a node.
 	Trials int
+	// LocalData lets pods be moved whose volumes keep data on their node.
+	LocalData bool
 	// Progress, if not nil, is told the number of trials now and then.
 	Progress func(trials int)
 }
+
+// ErrPlaced is in the error for a subject that is a pod with a node.
+var ErrPlaced = errors.New("is already on node")
 
 // Defrag is [Cluster.DefragAll] for one subject.
 func (c *Cluster) Defrag(s Subject, limits Search) (*answer.Plan, error) {
@@ -35,22 +36,20 @@ func (c *Cluster) Defrag(s Subject, limits Search) (*answer.Plan, error) {
 func (c *Cluster) DefragAll(subjects []Subject, limits Search) (*answer.Plan, error) {
 	for _, s := range subjects {
 		if s.live != nil && s.state() == answer.StatePlaced {
-			return nil, fmt.Errorf("pod %s is already on node %s; to make room for another like it, give -f its manifest under another name", s.ref, s.live.Spec.NodeName)
+			return nil, fmt.Errorf("pod %s %w %s; to make room for another like it, give -f its manifest under another name", s.ref, ErrPlaced, s.live.Spec.NodeName)
 		}
 	}
 	shared := c.share(subjects, sharingOptions{})
 	plan := shared.planWithoutMoves()
+	plan.Notes = append(plan.Notes, c.cordonNotes()...)
 	if plan.Found || len(plan.Blockers) > 0 {
 		return plan, nil
 	}
-	options := placement.MoveOptions{
-		MaxMoves: limits.Moves, Budget: &placement.Budget{Trials: limits.Trials, Progress: limits.Progress},
-		DisruptionBudgets: c.Snapshot.Budgets, Replace: shared.replace,
-	}
+	options := shared.moveOptions(limits, nil)
 	found := shared.findMoves(options)
 	plan.Found, plan.Node, plan.Cordon, plan.CutShort = found.Node != "", found.Node, found.Cordon, found.CutShort
 	for _, move := range found.Moves {
-		plan.Moves = append(plan.Moves, answer.Move{Pod: refOf(move.Pod), From: move.Pod.Spec.NodeName, To: move.To})
+		plan.Moves = append(plan.Moves, moveOf(move))
 	}
 	if plan.Found {
 		plan.Placed, plan.DependsOnOrder = plan.Wanted, false
@@ -100,19 +99,4 @@ func (s *sharing) findMoves(options placement.MoveOptions) placement.Plan {
 		found.Cordon = []string{found.Node}
 	}
 	return found
-}
-
-func (s *sharing) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot string) {
-	c := s.c
-	switch _, inGang := gang.Of(pod); {
-	case s.own(pod):
-		return nil, "the workload's own"
-	case inGang:
-		return nil, "member of a gang"
-	case !c.routed(pod) && (schedulerOf(pod) != corev1.DefaultSchedulerName || !numa.NewPod(pod).Indifferent()):
-		return nil, "another scheduler"
-	case c.Snapshot.Lacks(snapshot.ResourceBudgets):
-		return nil, "disruption budgets cannot be read"
-	}
-	return c.asRouted(c.withoutTokens(successor(pod))), ""
 }

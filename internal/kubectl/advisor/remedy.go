@@ -128,7 +128,7 @@ func (s *solver) opening(group []placement.Trial) (remedy answer.Remedy, works b
 func (s *solver) uncordoning(group []placement.Trial) (answer.Remedy, bool) {
 	var names []string
 	if s.alone() {
-		names = firstThat(group, func(n *placement.Node) bool { return s.q.Check(uncordoned(n)).Fits() })
+		names = firstThat(group, func(n *placement.Node) bool { return s.q.Check(n.WithCordon(false)).Fits() })
 	} else {
 		names = s.fewestUncordoned()
 	}
@@ -145,7 +145,7 @@ func (s *solver) fewestUncordoned() []string {
 		if !n.Object.Spec.Unschedulable {
 			return nil
 		}
-		return uncordoned(n)
+		return n.WithCordon(false)
 	})
 	used := s.nodesAfter(change{nodes: nodes})
 	nodes = slices.DeleteFunc(nodes, func(n *placement.Node) bool { return !slices.Contains(used, n.Name) })
@@ -253,12 +253,4 @@ func (s *solver) beyondSelector(names []string) string {
 		}
 	}
 	return text.Some(places, 4)
-}
-
-func uncordoned(n *placement.Node) *placement.Node {
-	after, object := *n, *n.Object
-	object.Spec.Unschedulable = false
-	object.Spec.Taints = slices.DeleteFunc(slices.Clone(object.Spec.Taints), func(t corev1.Taint) bool { return t.MatchTaint(&placement.Cordon) })
-	after.Object = &object
-	return &after
 }

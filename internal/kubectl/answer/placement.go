@@ -1,6 +1,9 @@
 package answer
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // State is how far a pod or a workload has come.
 type State string
@@ -199,12 +202,15 @@ type Plan struct {
 	Blockers []string `json:"blockers,omitempty"`
 	// Unmovable counts, by cause, the pods that could not be considered. It is given when no plan was found.
 	Unmovable map[string]int `json:"unmovable,omitempty"`
+	// Applied is given with --apply, if the plan has moves.
+	Applied *Applied `json:"applied,omitempty"`
 }
 
 // Move is the eviction of one pod, which its controller then replaces.
 type Move struct {
-	Pod  Ref    `json:"pod"`
-	From string `json:"from"`
-	// To has room for the replacement. It is From if the replacement waits until the nodes are uncordoned.
+	Pod  Ref       `json:"pod"`
+	UID  types.UID `json:"uid"`
+	From string    `json:"from"`
+	// To has room for the replacement. It is From if the replacement may have to wait until the nodes are uncordoned.
 	To string `json:"to"`
 }

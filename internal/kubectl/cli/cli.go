@@ -66,6 +66,8 @@ type app struct {
 	machines machine.Fleet
 	// tokens has the answer assume that the tokens module is on.
 	tokens bool
+	// evicts is set for a command that needs to know what would replace a pod.
+	evicts bool
 }
 
 func (a *app) root() *cobra.Command {
@@ -75,7 +77,7 @@ func (a *app) root() *cobra.Command {
 		Long: `See the NUMA zones, learn why a pod waits, and what would fix it.
 
 The exit code is 0 for yes, 1 for no (not all pods fit, there is no plan,
-a check failed) and 2 for an error. Only enable and disable change the cluster.`,
+a check failed) and 2 for an error. Only enable, disable and defrag --apply change the cluster.`,
 		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl numa"},
 		Version:      version.Version,
 		SilenceUsage: true, SilenceErrors: true,
@@ -88,7 +90,7 @@ a check failed) and 2 for an error. Only enable and disable change the cluster.`
 	})
 	a.kube.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().VarP(&a.output, "output", "o", "print the answer as json or yaml")
-	for _, cmd := range []*cobra.Command{a.top(), a.explain(), a.capacity(), a.defrag(), a.doctor(), a.report(), a.fleetCommand(), a.gather()} {
+	for _, cmd := range []*cobra.Command{a.top(), a.explain(), a.capacity(), a.defrag(), a.drainCheck(), a.doctor(), a.report(), a.fleetCommand(), a.gather()} {
 		a.takeSource(cmd)
 		root.AddCommand(cmd)
 	}
@@ -166,6 +168,7 @@ func (a *app) snapshot(ctx context.Context, options snapshot.Options) (*snapshot
 			return nil, err
 		}
 	}
+	options.Owners = options.Owners || a.evicts
 	options.Now, options.Progress = a.Now, func(objects int) { a.progress.show("Reading the cluster: %d objects", objects) }
 	return snapshot.Load(ctx, client.RESTClient(), options)
 }

@@ -84,10 +84,12 @@ cnf   1      2    3          app needs 8 CPUs in one zone; free: 6, 6
 	It("defrag", func() {
 		Expect(on(fragmented(), "defrag", "pod/du")).To(prints(0, `
 Pod default/du fits on cnf-0 after 1 move. Nothing has been changed.
+Add --apply to make the moves, or take these steps:
 
 kubectl cordon cnf-0
 # Its replacement has room on cnf-1; wait until it runs.
-kubectl delete pod -n default web
+printf %s '{"kind":"Eviction","apiVersion":"policy/v1","metadata":{"name":"web"},"deleteOptions":{"preconditions":{"uid":"776562"}}}' | `+
+			`kubectl create --raw /api/v1/namespaces/default/pods/web/eviction -f -
 kubectl uncordon cnf-0
 `))
 	})
@@ -98,7 +100,7 @@ FAILURE (kubelet): topologyManagerPolicy is none, so nothing is aligned
   Nodes:  cnf-0
   Remedy: set it to single-numa-node in the kubelet's configuration, or set untuned on the node group
 
-Ran 9 checks on 1 node: 1 failure, 0 warnings.
+Ran 10 checks on 1 node: 1 failure, 0 warnings.
 `))
 	})
 })
@@ -209,7 +211,8 @@ var _ = Describe("names from a snapshot", func() {
 		s := build.Of(build.NewNode("a").Free(16, 0).Run(0, build.Replica("web", 12)), build.NewNode("b").Free(12, 0).Taint("x"))
 		s.Pods[1].Name = "web; echo 'hi'"
 		s.Pods[1].Spec.Tolerations = append(s.Pods[1].Spec.Tolerations, toleratesX)
-		Expect(on(s, "defrag", "-f", manifest).Out).To(ContainSubstring(`-n default 'web; echo '\''hi'\'''` + "\n"))
+		Expect(on(s, "defrag", "-f", manifest).Out).To(And(
+			ContainSubstring(`{"name":"web; echo '\''hi'\''"}`), ContainSubstring(` '/api/v1/namespaces/default/pods/web%3B%20echo%20%27hi%27/eviction' `)))
 	})
 })
 

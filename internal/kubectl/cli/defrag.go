@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -11,33 +13,48 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/mover"
 )
 
 func (a *app) defrag() *cobra.Command {
 	var in input
+	applying := &applying{app: a}
 	search := advisor.Search{Progress: func(trials int) { a.progress.show("Searching for a plan: %d trials", trials) }}
 	cmd := &cobra.Command{
 		Use:   "defrag (POD | KIND/NAME | -f FILE)",
-		Short: "Plan the fewest pod moves that make room for a workload",
-		Long: `Plan the fewest pod moves that make room for all pods of the workloads. Nothing is changed.
+		Short: "Plan the fewest pod moves that make room for a workload, and make them",
+		Long: `Plan the fewest pod moves that make room for all pods of the workloads.
 
 Every pod in a plan has a controller and a place to go, and the plan keeps
-within disruption budgets. Exit with 0 if there is a plan, and 1 if not.`,
-		Example: "  kubectl numa defrag -n ran du-5d8f7-x2k4p\n  kubectl numa defrag -f deployment.yaml --max-moves 5",
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.runDefrag(cmd, &in, args, search) },
+within disruption budgets. Exit with 0 if there is a plan, and 1 if not.
+
+Nothing is changed without --apply. That asks first, cordons the plan's nodes,
+evicts one pod at a time, waits for each replacement, and uncordons. It exits
+with 1 if it has to stop before the room is made.`,
+		Example: "  kubectl numa defrag -n ran du-5d8f7-x2k4p\n  kubectl numa defrag -f deployment.yaml --max-moves 5 --apply",
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.runDefrag(cmd, &in, args, search, applying) },
 	}
 	a.takeInput(cmd, &in)
 	cmd.Flags().IntVar(&search.Moves, "max-moves", 4, fmt.Sprintf("the most moves in a plan, up to %d", advisor.MaxMoves))
 	cmd.Flags().IntVar(&search.Trials, "max-trials", 2_000_000, "how often the search may try a pod on a node")
+	cmd.Flags().BoolVar(&search.LocalData, "move-local-data", false, "also move pods with emptyDir or hostPath volumes, whose data does not follow them")
+	applying.addFlags(cmd)
 	return cmd
 }
 
-func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search advisor.Search) error {
+func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search advisor.Search, applying *applying) error {
 	if search.Moves < 1 || search.Moves > advisor.MaxMoves {
 		return fmt.Errorf("--max-moves must be from 1 to %d", advisor.MaxMoves)
 	}
 	if search.Trials < 1 {
 		return errors.New("--max-trials must be 1 or more")
+	}
+	if err := applying.validate(cmd, in); err != nil {
+		return err
+	}
+	a.evicts = true
+	if applying.apply {
+		return applying.run(cmd, in, args, search)
 	}
 	cluster, subjects, err := a.subjects(cmd, in, args)
 	if err != nil {
@@ -50,14 +67,25 @@ func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search adv
 	return yesOrNo(plan.Found, emit(a, plan, printPlan))
 }
 
-func printPlan(t *plainText, plan *answer.Plan) {
-	subject, where := subjectName(plan.Subject), "on "+plan.Node
+// planWords says what a plan is for, and where that fits.
+func planWords(plan *answer.Plan) (subject, where string) {
+	subject, where = subjectName(plan.Subject), "on "+plan.Node
 	if len(plan.Subjects) > 1 {
 		subject += " with " + advisor.Count(len(plan.Subjects)-1, "more workload")
 	}
 	if plan.Wanted > 1 {
 		where = fmt.Sprintf("with all %d pods", plan.Wanted)
 	}
+	return subject, where
+}
+
+func movesHeadline(plan *answer.Plan) string {
+	subject, where := planWords(plan)
+	return fmt.Sprintf("%s fits %s after %s.", subject, where, advisor.Count(len(plan.Moves), "move"))
+}
+
+func printPlan(t *plainText, plan *answer.Plan) {
+	subject, where := planWords(plan)
 	switch {
 	case !plan.Found:
 		t.linef("Found no moves that make room for %s. `kubectl numa explain` has other remedies.", subject)
@@ -75,7 +103,8 @@ func printPlan(t *plainText, plan *answer.Plan) {
 	case len(plan.Moves) == 0:
 		t.linef("%s needs no moves: it fits %s.", subject, where)
 	default:
-		t.linef("%s fits %s after %s. Nothing has been changed.", subject, where, advisor.Count(len(plan.Moves), "move"))
+		t.linef("%s Nothing has been changed.", movesHeadline(plan))
+		t.linef("Add --apply to make the moves, or take these steps:")
 		printSteps(t, plan)
 	}
 	t.notes(plan.Header)
@@ -90,18 +119,25 @@ func printSteps(t *plainText, plan *answer.Plan) {
 	t.linef("kubectl cordon %s", strings.Join(nodes, " "))
 	for _, move := range plan.Moves {
 		if move.To == move.From {
-			t.linef("# Its replacement waits for the last step, and returns to another zone.")
+			t.linef("# Its replacement may wait for the last step; wait until this pod is gone.")
 		} else {
 			t.linef("# Its replacement has room on %s; wait until it runs.", move.To)
 		}
-		t.linef("kubectl delete pod -n %s %s", shellWord(move.Pod.Namespace), shellWord(move.Pod.Name))
+		t.linef("%s", evictionCommand(move))
 	}
 	t.linef("kubectl uncordon %s", strings.Join(nodes, " "))
 }
 
-// shellWord quotes a name that no API server would allow. A snapshot file can hold one, and people paste these lines.
+// evictionCommand uses the Eviction API, which keeps to disruption budgets. Only drain does that in kubectl, and it cannot name a pod.
+func evictionCommand(move answer.Move) string {
+	body, _ := json.Marshal(mover.EvictionOf(move)) // an API type can always be encoded
+	path := fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/eviction", url.PathEscape(move.Pod.Namespace), url.PathEscape(move.Pod.Name))
+	return fmt.Sprintf("printf %%s %s | kubectl create --raw %s -f -", shellWord(string(body)), shellWord(path))
+}
+
+// shellWord quotes all but plain names and paths. A snapshot file can hold any name, and people paste these lines.
 func shellWord(name string) string {
-	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-") == "" {
+	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-/") == "" {
 		return name
 	}
 	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"

@@ -20,6 +20,8 @@ import (
 type input struct {
 	files     []string
 	recursive bool
+	// objects are those of the files, once they have been read. Standard input and pipes cannot be read twice.
+	objects []workload.Object
 }
 
 func (a *app) takeInput(cmd *cobra.Command, in *input) {
@@ -69,7 +71,10 @@ func (a *app) subjects(cmd *cobra.Command, in *input, args []string) (*advisor.C
 	return cluster, advisor.WithoutOwned(subjects), nil
 }
 
-func (a *app) objects(in *input) ([]workload.Object, error) {
+func (a *app) objects(in *input) (_ []workload.Object, err error) {
+	if in.objects != nil {
+		return in.objects, nil
+	}
 	var documents []yamlfile.Document
 	for _, name := range in.files {
 		more, err := a.documents(name, in.recursive)
@@ -78,7 +83,8 @@ func (a *app) objects(in *input) ([]workload.Object, error) {
 		}
 		documents = append(documents, more...)
 	}
-	return workload.Objects(documents)
+	in.objects, err = workload.Objects(documents)
+	return in.objects, err
 }
 
 // read returns at least one workload. The last has the note about objects that were passed over.

@@ -31,6 +31,7 @@ var checks = []check{
 	{"routing", checkRouting},
 	{"refusals", checkRefusals},
 	{"devices", checkDevices},
+	{"cordons", checkCordons},
 	{"disks", checkDisks},
 }
 

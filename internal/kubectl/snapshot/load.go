@@ -19,7 +19,6 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/podinfo"
 	release "github.com/nearside-operator/nearside/internal/version"
 )
 
@@ -34,6 +33,8 @@ type Options struct {
 	Placement bool
 	// Devices adds DRA devices, and the claims that have them. Placement implies it.
 	Devices bool
+	// Owners adds the objects of [Owners].
+	Owners bool
 	// Support adds the objects of [Support].
 	Support bool
 	// Disks adds what the disks module has in the cluster.
@@ -147,14 +148,17 @@ func (l *loader) sources() []source {
 	s := l.snapshot
 	const ours = "nodetopology.openshift.io/v1"
 	sources := []source{
-		{api: "v1", resource: "nodes", required: true, keep: into(&s.Nodes, stripNode)},
-		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, podinfo.Strip),
+		{api: "v1", resource: "nodes", required: true, keep: each(s.noteNode)},
+		{api: "v1", resource: ResourcePods, namespaced: true, keep: into(&s.Pods, stripPod),
 			consequence: "node totals leave out other namespaces' pods, pools are unknown, and every report is taken as current"},
 		{api: "v1", resource: "namespaces", keep: into(&s.Namespaces, nil), consequence: "routing by namespace label is unknown"},
 		{api: ours, resource: ResourceOperators, optional: true, keep: into(&s.Operators, nil), consequence: "node groups are unknown"},
 		{api: ours, resource: ResourceSchedulers, optional: true, keep: into(&s.Schedulers, nil), consequence: "the scheduler is taken to have its default name"},
 		{api: machineConfigAPI, resource: "machineconfigpools", optional: true, keep: into(&s.Pools, nil),
 			consequence: "a pool's nodes are known only by their exporters"},
+	}
+	if l.Owners {
+		sources = append(sources, s.Owners.sources()...)
 	}
 	if !l.Placement {
 		return sources

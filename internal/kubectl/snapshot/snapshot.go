@@ -79,6 +79,8 @@ type Snapshot struct {
 	// Definitions has networks, runtimes, instance types and PodGroups.
 	Definitions workload.Definitions `json:"definitions,omitzero"`
 
+	Owners Owners `json:"owners,omitzero"`
+
 	Disks   *Disks   `json:"disks,omitempty"`
 	Support *Support `json:"support,omitempty"`
 }

@@ -8,8 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -22,8 +25,10 @@ var keptAnnotations = []string{
 	wellknown.AlignmentAnnotation,
 	gang.VolcanoAnnotation,
 	gang.TaskAnnotation,
-	"cluster-autoscaler.kubernetes.io/safe-to-evict",
-	"karpenter.sh/do-not-disrupt",
+	placement.SafeToEvictAnnotation,
+	placement.DoNotDisruptAnnotation,
+	placement.PreferNoEvictionAnnotation,
+	cordon.Annotation,
 	"config.numa-operator.openshift.io/",
 	"config.node.openshift-kni.io/",
 	"machineconfiguration.openshift.io/state",
@@ -40,6 +45,31 @@ func hasAnyPrefix(s string, prefixes []string) bool {
 func stripMeta(object metav1.Object) {
 	object.SetManagedFields(nil)
 	maps.DeleteFunc(object.GetAnnotations(), func(key, _ string) bool { return !hasAnyPrefix(key, keptAnnotations) })
+}
+
+// noteNode drops the mark of a cordon that is no longer ours, since only the managed fields show that.
+func (s *Snapshot) noteNode(node *corev1.Node) {
+	if _, ours := cordon.MarkOf(node); !ours {
+		delete(node.Annotations, cordon.Annotation)
+	}
+	stripMeta(node)
+	stripNode(node)
+	s.Nodes = append(s.Nodes, *node)
+}
+
+// stripPod also keeps the names and kinds of the volumes whose data stays on the node.
+func stripPod(pod *corev1.Pod) {
+	var local []corev1.Volume
+	for _, volume := range pod.Spec.Volumes {
+		switch {
+		case volume.EmptyDir != nil:
+			local = append(local, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: volume.EmptyDir.Medium}}})
+		case volume.HostPath != nil:
+			local = append(local, corev1.Volume{Name: volume.Name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}})
+		}
+	}
+	podinfo.Strip(pod)
+	pod.Spec.Volumes = append(pod.Spec.Volumes, local...)
 }
 
 func stripNode(node *corev1.Node) {

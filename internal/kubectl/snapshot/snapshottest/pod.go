@@ -64,7 +64,7 @@ func (p Pod) Label(key, value string) Pod {
 
 // OwnedBy gives the pod a controller.
 func (p Pod) OwnedBy(kind, name string) Pod {
-	p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: name, UID: uidOf(name), Controller: new(true)}}
+	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, UID: uidOf(name), Controller: new(true)}}
 	return p
 }
 
