@@ -88,7 +88,7 @@ var _ = AfterEach(func() {
 })
 
 func emptyNodes() {
-	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &batchv1.Job{}, &corev1.ResourceQuota{}} {
+	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{}, &corev1.ResourceQuota{}} {
 		Expect(lab.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace), client.PropagationPolicy(metav1.DeletePropagationBackground))).To(Succeed())
 	}
 	Eventually(func() []corev1.Pod {
