@@ -86,7 +86,21 @@ func (p *planning) solve() (*sizing.Plan, error) {
 		}
 		plan.Cover(other)
 	}
+	if p.blockWorkflows(p.unplaced(plan)) {
+		return p.solve()
+	}
 	return plan, nil
+}
+
+// blockWorkflows leaves out all steps of the workflows of which one step has no place. It reports whether there were any.
+func (p *planning) blockWorkflows(unplaced []answer.Unplaced) (found bool) {
+	for _, u := range unplaced {
+		i := slices.IndexFunc(p.workloads, func(s Subject) bool { return s.has(u.Subject) && len(s.OtherSteps()) > 0 })
+		if i >= 0 {
+			p.blocked, p.workloads, found = append(p.blocked, u), slices.Delete(p.workloads, i, i+1), true
+		}
+	}
+	return found
 }
 
 func (p *planning) request(workloads []Subject) sizing.Request {
@@ -194,6 +208,12 @@ func wantedBy(subjects []Subject) (pods int) {
 	return pods
 }
 
+// has reports whether the reference is to the subject, or to one of its templates.
+func (s Subject) has(ref answer.Ref) bool {
+	ref.Template = ""
+	return ref == s.ref
+}
+
 func refsOf(subjects []Subject) []answer.Ref {
 	refs := make([]answer.Ref, len(subjects))
 	for i, s := range subjects {
@@ -222,7 +242,7 @@ func (p *planning) unplaced(plan *sizing.Plan) []answer.Unplaced {
 // companionsOf lists the workloads that the plan leaves out since another of their gang has no place.
 func (p *planning) companionsOf(unplaced []answer.Unplaced) (companions []answer.Unplaced) {
 	isUnplaced := func(s Subject) bool {
-		return slices.ContainsFunc(unplaced, func(u answer.Unplaced) bool { return u.Subject == s.Ref() })
+		return slices.ContainsFunc(unplaced, func(u answer.Unplaced) bool { return s.has(u.Subject) })
 	}
 	for _, together := range byGang(p.workloads) {
 		first := slices.IndexFunc(together, isUnplaced)

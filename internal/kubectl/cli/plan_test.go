@@ -145,8 +145,7 @@ It holds whichever nodes the scheduler picks, and in any order of the workloads.
 		Expect(to).NotTo(BeAnExistingFile())
 	})
 
-	It("gives a workflow what its steps need in turn, and not their sum", func() {
-		Expect(fleetPlanOf(planFor(`
+	const workflow = `
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata: {name: flow}
@@ -157,7 +156,14 @@ spec:
   - {name: main, steps: [[{name: a, template: prepare}], [{name: b, template: train}], [{name: c, template: train}]]}
   - {name: prepare, nodeSelector: {node-role.kubernetes.io/cpu: ""}, container: {image: app, resources: {requests: {cpu: 20}}}}
   - {name: train, container: {image: app, resources: {limits: {nvidia.com/gpu: 8}}}}
-`, "-o", "json"))).To(And(plannedNodes(1, 0, 1), HaveField("Proven", false)))
+`
+
+	It("gives a workflow what its steps need in turn, and not their sum", func() {
+		Expect(fleetPlanOf(planFor(workflow, "-o", "json"))).To(And(plannedNodes(1, 0, 1), HaveField("Proven", false)))
+	})
+
+	It("gives no node to a workflow of which one step has no place", func() {
+		Expect(fleetPlanOf(planFor(strings.Replace(workflow, "gpu: 8", "gpu: 9", 1), "-o", "json"))).To(And(plannedNodes(0, 0, 0), HaveField("Unplaced", HaveLen(1))))
 	})
 
 	It("does not take one node of a group for all", func() {
