@@ -45,7 +45,7 @@ var _ = Describe("a fleet file", func() {
 		Entry(nil, group("count: "), "count: has no value"),
 		Entry(nil, group("count: 3000")+group("name: more, count: 3000"), "count: brings the fleet to 6000 nodes"),
 		Entry(nil, strings.Repeat(group(""), machine.MaxGroups+1), "more than 100 groups"),
-		Entry(nil, group("zones: 1000000000"), "zones: want 1 to 16"),
+		Entry(nil, group("zones: 1000000000"), "zones: want 1 to 64"),
 		Entry(nil, group("zones: 3, sockets: 2"), "sockets: 3 zones cannot be shared evenly among 2"),
 		Entry(nil, group("threadsPerCore: 0"), "threadsPerCore: missing or 0"),
 		Entry(nil, group("coresPerZone: 4000"), "coresPerZone: makes 8000 CPUs"),

@@ -11,13 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // Limits on a fleet.
 const (
 	MaxNodes          = 5000
 	MaxGroups         = 100
-	MaxZones          = 16
+	MaxZones          = numa.MaxZones
 	MaxCPUs           = 4096
 	MaxThreadsPerCore = 8
 	MaxDeviceKinds    = 32

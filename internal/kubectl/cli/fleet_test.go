@@ -50,6 +50,14 @@ const unevenFleet = `- name: gpu
     topologyManagerPolicy: single-numa-node
 `
 
+var _ = It("A fleet file describes a machine with many zones that have only GPU memory", func() {
+	gpuMemory := func(each string) string { return strings.Repeat(", "+each, 32) }
+	text := `- {name: many, zones: 34, coresPerZone: [72, 72` + gpuMemory("0") + `], memoryPerZone: [480Gi, 480Gi` + gpuMemory("0") + `],
+  kubelet: {topologyManagerPolicy: single-numa-node, cpuManagerPolicy: static, reservedSystemCPUs: "0",
+    topologyManagerPolicyOptions: {max-allowable-numa-nodes: "34"}}}`
+	Expect(run(text, "top", "--fleet", "-")).To(exits(0, "71 free", "72 free"))
+})
+
 var _ = Describe("--fleet", func() {
 	onFleet := func(args ...string) outcome {
 		return run("", append(args, "--fleet", file("fleet.yaml", unevenFleet))...)

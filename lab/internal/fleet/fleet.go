@@ -24,6 +24,8 @@ type Group = machine.Group
 const (
 	// MaxNodes is bound by the two processes that each node runs.
 	MaxNodes = 500
+	// maxZones is bound by the kubelet's managers, whose work doubles with each zone.
+	maxZones = 16
 	// ControlPlane is the name of the lab's own group of nodes.
 	ControlPlane = "control-plane"
 )
@@ -80,6 +82,8 @@ func checkGroup(g *Group, nodesSoFar int) error {
 		return errors.New("pool: the lab's own nodes have this role; choose another")
 	case nodesSoFar > MaxNodes:
 		return fmt.Errorf("count: brings the fleet to %d nodes, and a lab runs at most %d", nodesSoFar, MaxNodes)
+	case g.Zones > maxZones:
+		return fmt.Errorf("zones: a lab runs at most %d; `kubectl numa --fleet` reads this file as it is", maxZones)
 	case g.Machine().CompareVersion() != 0:
 		return fmt.Errorf("kubeletVersion: lab nodes run the managers of %s; remove the field to try the group with those", machine.KubeletVersion)
 	}

@@ -47,6 +47,7 @@ var _ = Describe("a lab's fleet", func() {
 		func(_, want string) string { return want },
 		Entry(nil, group("pool: master"), "pool: the lab's own nodes have this role"),
 		Entry(nil, group("count: 300")+group("name: more, count: 300"), `group 2 ("more"): count: brings the fleet to 600 nodes, and a lab runs at most 500`),
+		Entry(nil, group(`zones: 17, kubelet: {topologyManagerPolicyOptions: {max-allowable-numa-nodes: "17"}}`), "zones: a lab runs at most 16"),
 		Entry(nil, group("kubeletVersion: v1.33.4"), "kubeletVersion: lab nodes run the managers of"),
 		Entry(nil, group("kubelet: {featureGates: {Unheard: true}}"), "kubelet: featureGates: unrecognized feature gate: Unheard"),
 		Entry(nil, group("kubelet: {imageGCHighThresholdPercent: 101}"), "kubelet: imageGCHighThresholdPercent"),
