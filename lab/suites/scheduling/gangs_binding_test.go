@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -93,6 +94,14 @@ var _ = Describe("Binding a gang", func() {
 		job[0].create(ctx)
 		job.eventually(ctx).Should(HaveEach(beRunning()))
 		Expect(current(ctx, job[1].Pod)).To(HaveField("Spec.NodeName", strict))
+	})
+
+	It("takes pods for replacements if they are younger than a binding, though it never saw the gang whole", func(ctx SpecContext) {
+		survivor := members{pinned("survivor", strict, 2)}.run(ctx)
+		survivor.consistently(ctx).WithTimeout(time.Second).Should(HaveEach(beRunning())) // the API's times are in seconds
+		job := gangOf("job", on(strict), 2, 9).with(func(pod podBuilder) { pod.Labels[gang.MinimumLabel] = "3" }).create(ctx)
+		mergePatch(ctx, survivor[0].Pod, `{"metadata": {"labels": {%q: "job"}}}`, gang.NameLabel)
+		job.eventually(ctx).Should(HaveExactElements(beRunning(), waitWith("app needs 9 CPUs in one zone")))
 	})
 
 	// No volume controller runs in a lab, so the spec completes the bindings of claims in its place.

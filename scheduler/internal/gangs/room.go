@@ -133,15 +133,19 @@ func (t *trial) overtook(pod *corev1.Pod) bool {
 	default:
 		since = since.Add(patience)
 	}
-	boundAt := time.Now()
-	if scheduled := podinfo.Condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionTrue {
-		boundAt = scheduled.LastTransitionTime.Time
-	}
 	priority := corehelpers.PodPriority(pod)
-	if !boundAt.After(since) || priority > t.priority {
+	if !boundAt(pod).After(since) || priority > t.priority {
 		return false
 	}
 	return !inGang || priority < t.priority || pod.CreationTimestamp.After(t.created)
+}
+
+// boundAt is now for a pod whose binding has yet to be seen.
+func boundAt(pod *corev1.Pod) time.Time {
+	if scheduled := podinfo.Condition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionTrue {
+		return scheduled.LastTransitionTime.Time
+	}
+	return time.Now()
 }
 
 // deletedSinceLapse is false for a terminating pod that has outlasted a room already, as one that is stuck does.

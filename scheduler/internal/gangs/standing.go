@@ -83,7 +83,7 @@ func (c *Coordinator) assess(g *record) *standing {
 	if len(live) > 0 {
 		c.readMinimum(g, s, live, bound)
 	}
-	g.started = len(bound) > 0 && (g.started || s.err == nil && s.lacking.Met())
+	g.started = len(bound) > 0 && (g.started || s.err == nil && s.lacking.Met() || c.onlyReplacementsWait(s, bound))
 	g.waived = g.waived && len(s.pending) > 0
 	g.lost = g.lost && len(bound) > 0 && !g.started
 	s.singly = g.started || g.waived || s.minimum == 1
@@ -96,6 +96,11 @@ func (c *Coordinator) assess(g *record) *standing {
 	}
 	g.rank = s.rank
 	return s
+}
+
+// onlyReplacementsWait tells a new leader that the gang had started. Pods that a leader left unbound are older than the bindings.
+func (c *Coordinator) onlyReplacementsWait(s *standing, bound []*corev1.Pod) bool {
+	return slices.ContainsFunc(bound, func(pod *corev1.Pod) bool { return c.owns(pod) && boundAt(pod).Before(s.created) })
 }
 
 // liveAndDeparting returns the members that count, by name, and those that are leaving a node.
