@@ -113,8 +113,9 @@ func (a *Attempt) allocateAligned(ctx context.Context, node *corev1.Node, claims
 func (a *Attempt) allocateIn(ctx context.Context, node *corev1.Node, claims []*resourcev1.ResourceClaim,
 	requests []dra.Request, extra numa.Mask,
 ) ([]resourcev1.AllocationResult, error) {
-	c := a.Zones.confine(ctx, node.Name, claims, requests, func(r *dra.Request) numa.Mask { return r.Zones(a.Zones.Pinning) | extra })
-	if c.hopeless() {
+	zones := func(r *dra.Request) numa.Mask { return r.Zones(a.Zones.Pinning) | extra }
+	c := a.Zones.confine(ctx, node.Name, claims, requests, zones)
+	if c.hopeless() || c.tooFew(ctx, requests, zones) {
 		return nil, nil
 	}
 	stock, err := a.Zones.Inventory.allocator(ctx, node.Name, c.slices, c.classes)

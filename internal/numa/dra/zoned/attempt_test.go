@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -130,6 +131,14 @@ var _ = Describe("An attempt", func() {
 	It("takes the nearest zone for devices that the CPUs' zone could never hold", func(ctx SpecContext) {
 		Expect(allocate(ctx, catalog, []*resourcev1.ResourceSlice{sliceOf("node", 2, 2, 2, 2)}, wish{3, 4})).To(HaveExactElements(numa.MaskOf(2, 3)))
 	})
+
+	// A search through all combinations would not end before the spec's timeout.
+	DescribeTable("sees that a zone has too few devices without trying their combinations", func(ctx SpecContext, wishes []wish) {
+		Expect(allocate(ctx, catalog, []*resourcev1.ResourceSlice{sliceOf("node", 31, 0, 64)}, wishes...)).To(BeEmpty())
+	},
+		Entry("for one request", []wish{{0, 32}}, SpecTimeout(time.Minute)),
+		Entry("for a later one", []wish{{2, 16}, {1, 1}}, SpecTimeout(time.Minute)),
+	)
 
 	It("uses a pool that spans nodes", func(ctx SpecContext) {
 		pool := []*resourcev1.ResourceSlice{sliceOf("node", 1, 1), sliceOf("other", 1, 1)}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/structured"
+	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
@@ -156,4 +158,40 @@ func (c *confinement) marked(device resourcev1.Device, zone int) resourcev1.Devi
 // hopeless reports whether no device is left for the requests.
 func (c *confinement) hopeless() bool {
 	return !c.marks && !slices.ContainsFunc(c.slices, func(slice *resourcev1.ResourceSlice) bool { return len(slice.Spec.Devices) > 0 })
+}
+
+// tooFew reports whether some request has too few free devices in its zones. The allocator finds that out only after it has
+// tried every combination of the devices that there are, which for a few dozen outlasts its timeout.
+func (c *confinement) tooFew(ctx context.Context, requests []dra.Request, zones zonesOf) bool {
+	if len(requests) == 1 && requests[0].Count == 1 {
+		return false
+	}
+	return slices.ContainsFunc(requests, func(r dra.Request) bool {
+		isAlternative := strings.Contains(r.Name, "/")
+		return !isAlternative && c.lacks(ctx, &r, zones(&r))
+	})
+}
+
+// lacks is false for a class that the allocator will report as missing.
+func (c *confinement) lacks(ctx context.Context, r *dra.Request, zones numa.Mask) bool {
+	catalog, missing := c.inventory.catalog, r.Count
+	class, err := catalog.classes.Get(r.Class)
+	if err != nil {
+		return false
+	}
+	for _, slice := range c.reachable {
+		members := catalog.membersOf(ctx, slice, class)
+		for i := range slice.Spec.Devices {
+			device := &slice.Spec.Devices[i]
+			free := slices.Contains(members, device.Name) && allows(zones, c.node.ZoneOf(device)) && !c.inventory.Taken(slice, device)
+			if !free || !catalog.selects(ctx, r.Selectors, slice, device) {
+				continue
+			}
+			missing--
+			if missing == 0 || ptr.Deref(device.AllowMultipleAllocations, false) {
+				return false
+			}
+		}
+	}
+	return true
 }
