@@ -2,7 +2,9 @@ package scheduling_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -262,6 +264,34 @@ var _ = Describe("DRA devices", Label("dra"), func() {
 		Expect(lab.Client.Status().Update(ctx, claim)).To(Succeed())
 		Expect(lab.Client.Patch(ctx, pod, client.RawPatch("application/merge-patch+json", []byte(`{"spec": {"schedulingGates": null}}`)))).To(Succeed())
 		expectIn(ctx, strict, pod, 0, 0)
+	})
+
+	It("stay with a pod without pinned CPUs whose bind was stored, although the call failed", func(ctx SpecContext) {
+		publish(ctx, strict, gpus(1, 1))
+		var called atomic.Bool
+		interceptBindings(ctx, func(ctx context.Context, binding *corev1.Binding) error {
+			if binding.Name != "pod" || called.Swap(true) {
+				return nil
+			}
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: binding.Name}}
+			return errors.Join(errors.New("the answer is lost"), lab.Client.SubResource("binding").Create(ctx, pod, binding))
+		})
+		builder := pinned("pod", strict, 1).withGPU(ctx)
+		builder.Spec.Containers[0].Resources.Limits, builder.Spec.Containers[0].Resources.Requests = nil, nil
+		pod := builder.run(ctx)
+		expectEvent(ctx, pod, "Successfully assigned")
+		Expect(allocatedTo(ctx, pod)).To(HaveLen(1))
+	})
+
+	It("are taken in any zone if a selector fails on those of the CPUs' zone", func(ctx SpecContext) {
+		linked := gpus(1, 0)
+		linked.Attributes = map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"linked": {BoolValue: new(true)}}
+		publish(ctx, strict, linked, gpus(0, 1))
+		fillFirstZone(ctx, strict)
+		claim := asks(exactly("gpu", machine.NVIDIADriver, 1, "device.attributes['gpu.nvidia.com'].linked"))
+		pod := pinned("pod", strict, 2).claiming(ctx, claim).create(ctx)
+		expectIn(ctx, strict, pod, 1, 0)
+		expectEvent(ctx, pod, "so it runs without that alignment")
 	})
 
 	It("count under LeastStranded, for pods with and without claims", func(ctx SpecContext) {

@@ -54,7 +54,7 @@ func (p *Plugin) Unreserve(_ context.Context, state fwk.CycleState, pod *corev1.
 // Bind binds the pod in its turn, if it still fits.
 func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) (status *fwk.Status) {
 	if c := cycleOf(state); c == nil {
-		status = fwk.AsStatus(p.bind(ctx, pod, node))
+		status = fwk.AsStatus(p.store(ctx, pod, node))
 	} else {
 		status = p.bindInTurn(ctx, state, pod, node)
 	}
@@ -74,10 +74,18 @@ func (p *Plugin) bindInTurn(ctx context.Context, state fwk.CycleState, pod *core
 	case !fits, !tokensStand(ctx, state):
 		return fwk.NewStatus(fwk.Unschedulable, "node "+node+" changed before the pod was bound, and its kubelet might now refuse it; trying again")
 	}
-	if err := p.bind(ctx, pod, node); err != nil && !p.wasStored(ctx, pod, node) {
+	if err := p.store(ctx, pod, node); err != nil {
 		return fwk.AsStatus(err)
 	}
 	p.cache.EndBind(node, pod.UID)
+	return nil
+}
+
+// store fails only if the pod is not bound, since it then loses its room and its DRA devices.
+func (p *Plugin) store(ctx context.Context, pod *corev1.Pod, node string) error {
+	if err := p.bind(ctx, pod, node); err != nil && !p.wasStored(ctx, pod, node) {
+		return err
+	}
 	return nil
 }
 

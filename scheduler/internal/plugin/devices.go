@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -52,7 +53,10 @@ func (r *Replica) buildDevices(ctx context.Context, rawArgs runtime.Object, hand
 		return nil, err
 	}
 	r.devices = &devices{stock.(*dynamicresources.DynamicResources), handle, &r.Lease, source, utilcache.NewExpiring(), &r.supposed, r.Namespace}
-	return r.devices, nil
+	if source == nil {
+		return r.devices, nil
+	}
+	return r.devices, allocator.Check(ctx, r.devices.DynamicResources)
 }
 
 // deviceSource returns nil while DRA is off.
@@ -83,6 +87,8 @@ type claiming struct {
 	inventory func() (*zoned.Inventory, error)
 	// pinned is set for a pod that wants pinned CPUs, and fallback once it takes devices in any zone.
 	pinned, fallback bool
+	// failed is set if a search for aligned devices ended in an error, which one among all devices need not meet.
+	failed atomic.Bool
 	// awaited is a node where the pod will be aligned once others have left, and so waits for.
 	awaited string
 	// stored is set once PreBind may have written allocations.

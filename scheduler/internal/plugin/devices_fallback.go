@@ -41,16 +41,16 @@ func PreferAlignedDevices(sched *scheduler.Scheduler) {
 	schedule := sched.SchedulePod
 	sched.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 		result, err := schedule(ctx, f, state, pod)
-		if _, noNode := errors.AsType[*framework.FitError](err); !noNode {
-			return result, err
+		if err == nil {
+			return result, nil
 		}
 		s := claimingOf(state)
-		if s == nil || !s.follows() || !s.mayFallBack() || s.holdsAllocation() || s.awaitsDepartures(ctx, state) {
+		if s == nil || !s.follows() || !s.givesUpAlignment(ctx, state, err) {
 			return result, err
 		}
 		// Preemption too has to judge the pod without its preference.
 		s.fallback = true
-		if len(s.misaligned) == 0 {
+		if len(s.misaligned) == 0 && !s.failed.Load() {
 			return result, err
 		}
 		state.Write(fallbackKey, fallback{})
@@ -59,11 +59,23 @@ func PreferAlignedDevices(sched *scheduler.Scheduler) {
 	}
 }
 
-// mayFallBack reports whether the pod would rather have misaligned devices than wait.
-func (s *claiming) mayFallBack() bool {
-	alignment, _ := numa.AlignmentOf(s.pod) // a pod with a misspelt value gets to no filter
-	return alignment == "" && !tokens.Steered(s.pod)
+// givesUpAlignment takes the error of an attempt that looked only for aligned devices.
+func (s *claiming) givesUpAlignment(ctx context.Context, state fwk.CycleState, err error) bool {
+	if _, noNode := errors.AsType[*framework.FitError](err); !noNode {
+		// The same search would fail again, and the tokens module releases only pods that are unschedulable.
+		return s.failed.Load() && s.onlyPrefers()
+	}
+	return s.mayFallBack() && !s.holdsAllocation() && !s.awaitsDepartures(ctx, state)
 }
+
+// onlyPrefers is false for a pod that requires alignment.
+func (s *claiming) onlyPrefers() bool {
+	alignment, _ := numa.AlignmentOf(s.pod) // a pod with a misspelt value gets to no filter
+	return alignment == ""
+}
+
+// mayFallBack reports whether the pod would rather have misaligned devices than wait.
+func (s *claiming) mayFallBack() bool { return s.onlyPrefers() && !tokens.Steered(s.pod) }
 
 // awaitsDepartures reports whether the pod should wait for a node that aligns it once pods have gone that are leaving already.
 // Their devices are freed a moment after their CPUs, so a pod's replacement would otherwise often be misaligned.

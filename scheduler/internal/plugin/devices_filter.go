@@ -89,7 +89,10 @@ func (s *claiming) align(ctx context.Context, state fwk.CycleState, node fwk.Nod
 	answer.confine(inventory, shape)
 	status := s.plugin.DynamicResources.Filter(allocator.Context(ctx, &answer.Attempt), state, s.pod, node)
 	switch {
-	case status.IsError(), !status.IsSuccess() && !answer.Ran:
+	case status.IsError():
+		s.failed.Store(true)
+		return nil, status
+	case !status.IsSuccess() && !answer.Ran:
 		return nil, status
 	case status.IsSuccess() && !answer.alignedInEveryState(shape):
 		status = fwk.NewStatus(fwk.Unschedulable)
@@ -130,7 +133,7 @@ func (s *summary) addDevices(ctx context.Context, state fwk.CycleState) {
 	}
 	names := slices.Sorted(maps.Keys(claims.misaligned))
 	for _, name := range names {
-		s.refusals = append(s.refusals, cache.Refusal{Node: name})
+		s.refusals = append(s.refusals, cache.Refusal{Node: name, Provisional: cycleOf(state).withoutDRA != nil})
 	}
 	closest := claims.misaligned[names[0]]
 	s.closest = nodeAnswer{node: closest.node, label: devicesLabel, devices: closest.explain(ctx)}

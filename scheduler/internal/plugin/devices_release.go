@@ -85,8 +85,20 @@ func (s *claiming) isIdle(claim dra.Claim) bool {
 	return s.isOnlyUser(claim) || s.pinned && claim.Status.Allocation != nil && len(claim.Status.ReservedFor) == 0
 }
 
-// release deallocates a claim, unless another pod has begun to use it.
+// isBound asks the server. The queue can hold a pod that an earlier leader has bound, and that may run already.
+func (s *claiming) isBound(ctx context.Context) (bool, error) {
+	current, err := s.plugin.handle.ClientSet().CoreV1().Pods(s.pod.Namespace).Get(ctx, s.pod.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && current.UID == s.pod.UID && current.Spec.NodeName != "", err
+}
+
+// release deallocates a claim, unless the pod is bound, or another pod has begun to use the claim.
 func (s *claiming) release(ctx context.Context, claim dra.Claim) error {
+	if bound, err := s.isBound(ctx); bound || err != nil {
+		return err
+	}
 	d := s.plugin
 	api := d.handle.ClientSet().ResourceV1().ResourceClaims(claim.Namespace)
 	deallocate := func(ctx context.Context) error {

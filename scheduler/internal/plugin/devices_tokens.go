@@ -65,7 +65,4 @@ func tokensStand(ctx context.Context, state fwk.CycleState) bool {
 }
 
 // awaitsRelease reports whether only its tokens keep the pod from taking misaligned devices.
-func (s *claiming) awaitsRelease() bool {
-	alignment, _ := numa.AlignmentOf(s.pod) // a pod with a misspelt value gets to no filter
-	return alignment == "" && tokens.Steered(s.pod)
-}
+func (s *claiming) awaitsRelease() bool { return s.onlyPrefers() && tokens.Steered(s.pod) }
