@@ -65,9 +65,7 @@ func stripPod(pod *corev1.Pod) {
 		}
 		return
 	}
-	claims := pod.Status.ResourceClaimStatuses
 	podinfo.Strip(pod)
-	pod.Status.ResourceClaimStatuses = claims
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "nearside.dev/") })
 }
 

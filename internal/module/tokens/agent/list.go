@@ -2,9 +2,12 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,6 +28,14 @@ type token struct {
 
 func (t token) id() string { return fmt.Sprintf("zone%s-token%d", t.zones, t.index) }
 
+// parseToken is the inverse of [token.id].
+func parseToken(id string) (t token, ok bool) {
+	zones, index, _ := strings.Cut(strings.TrimPrefix(id, "zone"), "-token")
+	var err error
+	t.index, err = strconv.Atoi(index)
+	return t, errors.Join(err, t.zones.UnmarshalText([]byte(zones))) == nil
+}
+
 type entry struct {
 	healthy bool
 	// wanted is when the token was last offered or held.
@@ -34,15 +45,21 @@ type entry struct {
 // list is what the kubelet is told of one class.
 type list map[token]entry
 
-// next returns the list for these groups. A token that a pod holds stays healthy, or the pod could fail when its kubelet restarts.
+// next returns the list for these groups. A token that a pod holds is healthy even if no group has it. Otherwise the pod could
+// fail when its kubelet restarts, and the report would never tell the manager of that token.
 func (l list) next(groups []numa.DeviceGroup, held sets.Set[string], now time.Time) list {
 	next := list{}
 	for t, e := range l {
 		switch {
-		case held.Has(t.id()) || e.healthy:
-			next[t] = entry{healthy: held.Has(t.id()), wanted: now}
+		case e.healthy:
+			next[t] = entry{wanted: now}
 		case now.Sub(e.wanted) < lingering:
 			next[t] = e
+		}
+	}
+	for id := range held {
+		if t, ok := parseToken(id); ok {
+			next[t] = entry{healthy: true, wanted: now}
 		}
 	}
 	for _, group := range groups {
@@ -58,7 +75,6 @@ func (l list) offer(group numa.DeviceGroup, before list, held sets.Set[string], 
 	for index := range 2 * tokens.MaxTokens {
 		switch t := (token{group.Zones, index}); {
 		case held.Has(t.id()):
-			l[t] = entry{healthy: true, wanted: now}
 			missing--
 		case index >= group.Healthy+group.Unhealthy:
 		case before[t].healthy:

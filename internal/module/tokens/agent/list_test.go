@@ -58,6 +58,15 @@ var _ = Describe("the list of tokens", func() {
 		}
 	})
 
+	DescribeTable("has a held token that a new agent's offer lacks", func(zones numa.Mask) {
+		held := sets.New(token{zones, 12}.id())
+		Expect(healthyIn(list{}.next(nil, held, time.Now()), zones)).To(Equal(held))
+	},
+		Entry("in a zone", numa.MaskOf(1)),
+		Entry("in several", numa.MaskOf(0, 1, 3)),
+		Entry("in none", numa.Mask(0)),
+	)
+
 	It("drops tokens that are no longer offered, but for one that a pod holds", func() {
 		now, both := time.Now(), numa.MaskOf(0, 1)
 		held := sets.New("zone0-1-token1")
