@@ -18,6 +18,9 @@ const (
 	certificateLifetime = 90 * 24 * time.Hour
 	// trustDelay is how long the API servers are given to see a new bundle.
 	trustDelay = time.Minute
+	// lastChance is how long before its end a certificate is replaced even if a module has not published the next.
+	// That module's webhook would fail either way, but those of the others must not.
+	lastChance = time.Hour
 )
 
 // certificates are the server's. Only the leader serves webhooks, so the key is made in memory and never stored.
@@ -64,7 +67,7 @@ func (c *certificates) renew(now time.Time, module, host string, publish func(bu
 func (c *certificates) advance(now time.Time, module, host string) (current, next *tls.Certificate, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.nextIsTrusted(now) {
+	if c.nextIsTrusted(now) || c.next != nil && c.current.Leaf.NotAfter.Sub(now) < lastChance {
 		c.current, c.next = c.next, nil
 		for name := range c.published {
 			c.published[name] = time.Time{}

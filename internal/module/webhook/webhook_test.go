@@ -58,6 +58,19 @@ var _ = It("serves only a certificate that the API servers trust for each module
 	Expect(len(serials)).To(BeNumerically("~", 6, 1))
 })
 
+var _ = It("keeps one module's certificate valid while another cannot publish", func() {
+	c, start := &NewServer("nearside", 0, platform.TLSProfile{}).certificates, time.Now()
+	for day := range 200 {
+		now, roots := start.Add(time.Duration(day)*24*time.Hour), x509.NewCertPool()
+		Expect(c.renew(now, "tokens", "*.nearside.svc", func([]byte) error { return errors.New("forbidden") })).NotTo(Succeed())
+		Expect(c.renew(now, "disks", "*.nearside.svc", func(bundle []byte) error {
+			roots.AppendCertsFromPEM(bundle)
+			return nil
+		})).To(Succeed())
+		Expect(Must(c.serving(nil)).Leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now})).NotTo(BeEmpty())
+	}
+})
+
 // serveAs runs a webhook that refuses everything in the module's name. It returns a function that calls it, and one that stops it.
 func serveAs(ctx context.Context, server *Server, module string) (call func() (string, error), stop func()) {
 	GinkgoHelper()
