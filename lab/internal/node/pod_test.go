@@ -44,7 +44,8 @@ var _ = Describe("a lab pod", func() {
 		}))
 		defer api.Close()
 		n := &Node{client: kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL})}
-		v := &volumes{worker: &worker{node: n, pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "radio"}}}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "radio"}}
+		v := &volumes{worker: &worker{node: n, pod: pod, object: pod}}
 		dir := GinkgoT().TempDir()
 		Expect(v.project(ctx, dir, &corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
 			{ConfigMap: &corev1.ConfigMapProjection{
