@@ -66,7 +66,11 @@ func (e *Endpoint) Serve(ctx context.Context, handlers map[string]admission.Hand
 		return err
 	}
 	<-ctx.Done()
-	return e.server.remove(hooks)
+	unused := e.server.remove(hooks)
+	if unused == nil {
+		return nil
+	}
+	return shutDown(ctx, unused)
 }
 
 // Publish has register give the API servers the bundle to trust. It also renews the certificate, so it must be called regularly.

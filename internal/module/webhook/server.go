@@ -50,17 +50,24 @@ func (s *Server) add(ctx context.Context, address netip.Addr, handlers map[strin
 	return nil
 }
 
-func (s *Server) remove(handlers map[string]http.Handler) error {
+// remove returns the HTTP server if no module needs it any more.
+func (s *Server) remove(handlers map[string]http.Handler) (unused *http.Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for path := range handlers {
 		delete(s.handlers, path)
 	}
-	if len(s.handlers) > 0 {
-		return nil
+	if len(s.handlers) == 0 {
+		unused, s.http = s.http, nil
 	}
-	server := s.http
-	s.http = nil
+	return unused
+}
+
+// shutDown lets the requests that are under way finish, since a pod whose request is cut goes without its disks or tokens.
+func shutDown(ctx context.Context, server *http.Server) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_ = server.Shutdown(ctx) // Close cuts what is left
 	return server.Close()
 }
 
@@ -76,7 +83,7 @@ func (s *Server) listen(ctx context.Context, address netip.Addr) error {
 		return err
 	}
 	server := &http.Server{Handler: http.HandlerFunc(s.dispatch), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second}
-	guard.Go(ctx, func() { _ = server.Serve(tls.NewListener(listener, config)) }) // ends with Close
+	guard.Go(ctx, func() { _ = server.Serve(tls.NewListener(listener, config)) }) // ends with shutDown
 	s.http = server
 	return nil
 }

@@ -72,14 +72,17 @@ var _ = It("keeps one module's certificate valid while another cannot publish", 
 })
 
 // serveAs runs a webhook that refuses everything in the module's name. It returns a function that calls it, and one that stops it.
-func serveAs(ctx context.Context, server *Server, module string) (call func() (string, error), stop func()) {
+func serveAs(ctx context.Context, server *Server, module string, whileAdmitting func()) (call func() (string, error), stop func()) {
 	GinkgoHelper()
 	endpoint := server.Endpoint(module, Pod{IP: netip.MustParseAddr("127.0.0.1")})
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan error, 1)
 	go func() {
 		ended <- endpoint.Serve(ctx, map[string]admission.HandlerFunc{
-			"/" + module: func(context.Context, admission.Request) admission.Response { return admission.Denied("by " + module) },
+			"/" + module: func(context.Context, admission.Request) admission.Response {
+				whileAdmitting()
+				return admission.Denied("by " + module)
+			},
 		})
 	}()
 	var caller *http.Client
@@ -102,12 +105,26 @@ func serveAs(ctx context.Context, server *Server, module string) (call func() (s
 	}
 }
 
-var _ = It("serves two modules on one port, each for as long as it runs", func(ctx SpecContext) {
+func onFreePort() *Server {
 	free := Must(net.Listen("tcp", "127.0.0.1:0"))
 	Expect(free.Close()).To(Succeed())
-	server := NewServer("nearside", free.Addr().(*net.TCPAddr).Port, platform.TLSProfile{})
-	callRed, stopRed := serveAs(ctx, server, "red")
-	callGreen, stopGreen := serveAs(ctx, server, "green")
+	return NewServer("nearside", free.Addr().(*net.TCPAddr).Port, platform.TLSProfile{})
+}
+
+var _ = It("answers a request that is under way when the last module stops", func(ctx SpecContext) {
+	running, stopModule := context.WithCancel(ctx)
+	call, stop := serveAs(running, onFreePort(), "red", func() {
+		stopModule()
+		time.Sleep(100 * time.Millisecond)
+	})
+	Eventually(call, "10s").Should(ContainSubstring("by red"))
+	stop()
+})
+
+var _ = It("serves two modules on one port, each for as long as it runs", func(ctx SpecContext) {
+	server := onFreePort()
+	callRed, stopRed := serveAs(ctx, server, "red", func() {})
+	callGreen, stopGreen := serveAs(ctx, server, "green", func() {})
 	Eventually(callRed, time.Minute).Should(ContainSubstring("by red"))
 	Eventually(callGreen, time.Minute).Should(ContainSubstring("by green"))
 
