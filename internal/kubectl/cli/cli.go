@@ -13,8 +13,6 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
@@ -100,36 +98,6 @@ a check failed) and 2 for an error. Only enable, disable and defrag --apply chan
 		a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false))
 	a.completeFlags(root)
 	return root
-}
-
-// namespace returns the namespace of -n, with explicit set, or else that of the kubeconfig's context.
-func (a *app) namespace() (name string, explicit bool, err error) {
-	if name := *a.kube.Namespace; name != "" {
-		return name, true, nil
-	}
-	// The kubeconfig's namespace does not apply to a file, which may be of another cluster.
-	if a.offline() {
-		return "default", false, nil
-	}
-	name, _, err = a.kube.ToRawKubeConfigLoader().Namespace()
-	return name, false, explainConfig(err)
-}
-
-func (a *app) restConfig() (*rest.Config, error) {
-	config, err := a.kube.ToRESTConfig()
-	if err != nil {
-		return nil, explainConfig(err)
-	}
-	// The client needs no rate limit, since it reads a list's pages one after another.
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubectl-numa/"+version.Version, rest.NoWarnings{}
-	return config, nil
-}
-
-func explainConfig(err error) error {
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("there is no kubeconfig; give one with --kubeconfig, or read a snapshot with --from, or a fleet file with --fleet")
-	}
-	return err
 }
 
 func (a *app) cluster(ctx context.Context, options snapshot.Options) (*advisor.Cluster, error) {
