@@ -60,6 +60,8 @@ type Cluster struct {
 	uniqueHostnames bool
 	// volumes gives the bound volume of each claim.
 	volumes map[types.NamespacedName]*corev1.PersistentVolume
+	// oneNodeClaims has the result of mountsOnOneNode for each claim.
+	oneNodeClaims map[types.NamespacedName]bool
 	// devices is nil if the input has no DRA, and steering if pods get no tokens.
 	devices  *deviceIndex
 	steering *Steering
@@ -134,9 +136,10 @@ func (c *Cluster) indexVolumes() {
 	for i := range c.input.Volumes {
 		byName[c.input.Volumes[i].Name] = &c.input.Volumes[i]
 	}
-	c.volumes = map[types.NamespacedName]*corev1.PersistentVolume{}
+	c.volumes, c.oneNodeClaims = map[types.NamespacedName]*corev1.PersistentVolume{}, map[types.NamespacedName]bool{}
 	for i := range c.input.Claims {
 		claim := &c.input.Claims[i]
-		c.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = byName[claim.Spec.VolumeName]
+		name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+		c.volumes[name], c.oneNodeClaims[name] = byName[claim.Spec.VolumeName], mountsOnOneNode(claim)
 	}
 }

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +22,8 @@ const (
 	DrainUnproven DrainCause = "unproven"
 	// DrainBudget means that the API server would go on refusing an eviction.
 	DrainBudget DrainCause = "disruption_budget"
+	// DrainSharedVolume means that replacements could go to different nodes, though only one node can mount their volume.
+	DrainSharedVolume DrainCause = "shared_volume"
 	// DrainUnchecked means that the replacement needs something that is not known.
 	DrainUnchecked DrainCause = "unchecked"
 )
@@ -98,6 +99,8 @@ type drain struct {
 	closed        map[string]bool
 	kinds, rivals []*kind
 	example       *Answer
+	// paced are the pods that the budgets of Pacing guard.
+	paced []*corev1.Pod
 }
 
 // Drain follows `kubectl drain`, which cordons all of the nodes before it evicts a pod. The nodes must exist.
@@ -107,27 +110,44 @@ func (c *Cluster) Drain(nodes []string, options DrainOptions) *Drain {
 
 // drain takes and updates the number of pods that each budget has lost for good.
 func (c *Cluster) drain(nodes []string, options DrainOptions, lost map[*policyv1.PodDisruptionBudget]int) *drain {
-	d := &drain{Drain: Drain{Nodes: nodes}, options: options, closed: map[string]bool{}}
+	var evicted []*corev1.Pod
 	for _, name := range nodes {
-		d.closed[name] = true
 		for _, pod := range c.Node(name).Pods {
 			if DrainEvicts(pod) {
-				d.Evicted = append(d.Evicted, pod)
+				evicted = append(evicted, pod)
 			}
 		}
 	}
-	// The room that preemption is making includes what is free already.
+	d, unreplaced := c.newDrain(nodes, evicted, options)
+	d.checkBudgets(unreplaced, lost)
+	d.checkVolumes(c)
+	d.checkRoom()
+	if len(d.Problems) == 0 {
+		d.checkPacing(c)
+	}
+	return d
+}
+
+// newDrain also returns the pods that are let go without a replacement.
+func (c *Cluster) newDrain(nodes []string, evicted []*corev1.Pod, options DrainOptions) (d *drain, unreplaced []*corev1.Pod) {
+	d = &drain{Drain: Drain{Nodes: nodes, Evicted: evicted}, options: options, closed: c.nominatedNodes()}
+	for _, name := range nodes {
+		d.closed[name] = true
+	}
+	leaving := slices.DeleteFunc(slices.Clone(evicted), BelongsToNode)
+	d.cluster = c.InOrder(Question{Gone: leaving}).After().WithCordons(true, nodes...)
+	return d, d.findKinds(leaving)
+}
+
+// nominatedNodes are those where the scheduler makes room for a waiting pod. That room includes what is free already.
+func (c *Cluster) nominatedNodes() map[string]bool {
+	nodes := map[string]bool{}
 	for _, pod := range c.Waiting {
 		if name := pod.Status.NominatedNodeName; name != "" {
-			d.closed[name] = true
+			nodes[name] = true
 		}
 	}
-	leaving := slices.DeleteFunc(slices.Clone(d.Evicted), BelongsToNode)
-	d.cluster = c.InOrder(Question{Gone: leaving}).After().WithCordons(true, nodes...)
-	unreplaced := d.findKinds(leaving)
-	d.checkBudgets(unreplaced, lost)
-	d.checkRoom()
-	return d
+	return nodes
 }
 
 func (d *drain) refuse(cause DrainCause, why string, pods ...*corev1.Pod) {
@@ -181,43 +201,6 @@ func whyUnchecked(q *Query) string {
 		return q.Unchecked[0] + " is not bound to a known PersistentVolume, so it is not known which nodes can reach it"
 	}
 	return ""
-}
-
-// checkBudgets counts on kubectl to try an eviction again until the budget allows it.
-func (d *drain) checkBudgets(unreplaced []*corev1.Pod, lost map[*policyv1.PodDisruptionBudget]int) {
-	index := indexDisruptionBudgets(d.options.DisruptionBudgets)
-	var budgets []*policyv1.PodDisruptionBudget
-	guarded := map[*policyv1.PodDisruptionBudget][]*corev1.Pod{}
-	for _, pod := range d.Evicted {
-		switch own := index.of(pod); {
-		case len(own) == 0, ignoresBudgets(pod):
-		case len(own) > 1:
-			d.refuse(DrainBudget, fmt.Sprintf("disruption budgets %s and %s overlap, and the API server evicts no pod that has two", own[0].Name, own[1].Name), pod)
-		case !evictsUnhealthy(own[0], pod):
-			if guarded[own[0]] == nil {
-				budgets = append(budgets, own[0])
-			}
-			guarded[own[0]] = append(guarded[own[0]], pod)
-		}
-	}
-	for _, b := range budgets {
-		pods, allowed := guarded[b], int(b.Status.DisruptionsAllowed)
-		atOnce := len(pods) <= allowed-lost[b]
-		for _, pod := range pods {
-			if slices.Contains(unreplaced, pod) {
-				lost[b]++
-			}
-		}
-		switch why := whyForbids(b); {
-		case why != "":
-			d.refuse(DrainBudget, why, pods...)
-		case atOnce:
-		case lost[b] >= allowed:
-			d.refuse(DrainBudget, fmt.Sprintf("disruption budget %s would be used up by pods that nothing replaces", b.Name), pods...)
-		default:
-			d.Pacing = append(d.Pacing, b)
-		}
-	}
 }
 
 // checkRoom tries one order, which names all the pods that lack room in it, and then every other.

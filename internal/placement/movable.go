@@ -67,6 +67,8 @@ func (c *Cluster) whyFixed(pod *corev1.Pod) string {
 		return "annotated against eviction"
 	case !c.claimsFollow(pod), slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
 		return "claims that cannot be checked"
+	case len(c.volumeSharers(pod)) > 0:
+		return "shares a ReadWriteOnce volume"
 	case ToleratesCordon(pod):
 		return "tolerates a cordon"
 	}

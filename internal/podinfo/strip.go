@@ -35,7 +35,7 @@ func StripSpec(spec *corev1.PodSpec) {
 		NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
 		TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork,
 		SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup, SchedulingGates: spec.SchedulingGates, ReadinessGates: spec.ReadinessGates,
-		Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, RuntimeClassName: spec.RuntimeClassName,
+		Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy, RuntimeClassName: spec.RuntimeClassName,
 		ServiceAccountName: spec.ServiceAccountName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 	}
 }

@@ -75,6 +75,7 @@ func (c *Cluster) CheckDrain(question DrainQuestion) (*answer.DrainCheck, error)
 	}
 	d.check.Safe = len(d.check.Problems) == 0
 	d.explainClosedRoom()
+	d.noteWaitingGangs()
 	d.check.Notes = append(d.check.Notes, d.notes...)
 	return d.check, nil
 }

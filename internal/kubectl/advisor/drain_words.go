@@ -110,6 +110,15 @@ func (d *draining) describePods() {
 	})
 }
 
+// noteWaitingGangs is needed because the scheduler shows the nodes that it keeps for a gang on no object.
+func (d *draining) noteWaitingGangs() {
+	waits := slices.ContainsFunc(d.c.Waiting, func(pod *corev1.Pod) bool {
+		_, member := gang.Of(pod)
+		return member && schedulerOf(pod) == d.c.Snapshot.SchedulerName()
+	})
+	d.notes.add(waits && d.check.Safe && len(d.check.Evicted) > 0, "a gang waits, and replacements are late while the scheduler keeps their nodes for it")
+}
+
 // explainClosedRoom tells of room that was not counted, if the pods lack some.
 func (d *draining) explainClosedRoom() {
 	if !slices.ContainsFunc(d.check.Problems, func(p answer.DrainProblem) bool {

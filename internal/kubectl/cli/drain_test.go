@@ -80,6 +80,28 @@ func ofGang(pod build.Pod, minimum string) build.Pod {
 	return pod.Label(gang.NameLabel, "train").Label(gang.MinimumLabel, minimum)
 }
 
+// sharingVolume has all pods of the names use one bound claim.
+func sharingVolume(mode corev1.PersistentVolumeAccessMode, names ...string) edit {
+	return func(s *snapshot.Snapshot) {
+		s.Volumes = []corev1.PersistentVolume{{ObjectMeta: metav1.ObjectMeta{Name: "disk"}}}
+		s.Claims = []corev1.PersistentVolumeClaim{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data"},
+			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "disk", AccessModes: []corev1.PersistentVolumeAccessMode{mode}},
+		}}
+		for _, name := range names {
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
+			podNamed(s, name).Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
+		}
+	}
+}
+
+// pair has replicas "web" and "twin" on node "a", which must be near each other by the key. Both nodes are in one rack.
+func pair(key string) *snapshot.Snapshot {
+	s := leaving(withFree(), web(4).Near("web", key), build.Replica("twin", 4).Label("app", "web").Near("web", key))
+	s.Nodes[0].Labels["rack"], s.Nodes[1].Labels["rack"] = "1", "1"
+	return s
+}
+
 func checkDrain(s *snapshot.Snapshot, args ...string) (check answer.DrainCheck) {
 	GinkgoHelper()
 	result := on(s, append([]string{"drain-check", "-o", "json"}, args...)...)
@@ -141,6 +163,16 @@ A drain of a is safe. It evicts 2 pods, and each replacement has a place in any 
 		Entry("passes one that does not guard an unready pod", edited(leaving(withFree(), web(4)), allowing(0),
 			func(s *snapshot.Snapshot) { podNamed(s, "web").Status.Conditions = nil }), isSafe),
 
+		Entry("passes pods that must be on one node", pair(corev1.LabelHostname), isSafe),
+		Entry("but not if a budget keeps the second in place", edited(pair(corev1.LabelHostname), allowing(1)), hasProblem("disruption_budget", "pod affinity")),
+		Entry("unless the first has a node near it", edited(pair("rack"), allowing(1)), isSafe),
+
+		Entry("fails pods that could be parted from their volume", edited(pair("rack"), sharingVolume(corev1.ReadWriteOnce, "web", "twin")),
+			HaveField("Problems", And(HaveLen(2), HaveEach(HaveField("Code", "shared_volume"))))),
+		Entry("passes them if they stay together", edited(pair(corev1.LabelHostname), sharingVolume(corev1.ReadWriteOnce, "web", "twin")), isSafe),
+		Entry("or if many nodes can mount it", edited(pair("rack"), sharingVolume(corev1.ReadWriteMany, "web", "twin")), isSafe),
+		Entry("passes a volume's only user", edited(leaving(withFree(), web(4)), sharingVolume(corev1.ReadWriteOnce, "web")), isSafe),
+
 		Entry("judges a changed template", edited(leaving(withFree(6, 6), web(4)), templated(web(8))), hasProblem("no_room", "8 CPUs")),
 		Entry("knows a template that names the node", edited(leaving(withFree(), web(4)), templated(web(4).On("a"))), hasProblem("no_room", "names node a")),
 		Entry("knows that a StatefulSet waits for an earlier pod",
@@ -168,6 +200,7 @@ A drain of a is safe. It evicts 2 pods, and each replacement has a place in any 
 
 		Entry("passes a gang that can start again", leaving(withFree(), ofGang(web(4), "2"), ofGang(build.Replica("api", 4), "2")), isSafeBut("whole job")),
 		Entry("fails one that cannot", leaving(withFree(), ofGang(web(4), "2")), hasProblem("gang", "1 of the 2 pods")),
+		Entry("tells of one that waits", edited(leaving(withFree(8, 0), web(4)), alsoWaiting(ofGang(build.Pinned("new", 10), "1"))), isSafeBut("a gang waits")),
 		Entry("passes a split for a pod that allows it", leaving(withFree(6, 6).Policy(numa.PolicyBestEffort), web(8)), isSafe),
 		Entry("but not for one that requires alignment",
 			leaving(withFree(6, 6).Policy(numa.PolicyBestEffort), web(8).With(marked(wellknown.AlignmentAnnotation, "required"))), hasProblem("no_room", "8 CPUs")),
@@ -263,6 +296,8 @@ var _ = Describe("defrag", func() {
 		Entry("one that is over", leaving(withFree(4, 0), undisturbed("30m")), moves),
 		Entry("local data", leaving(withFree(4, 0), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})), tells(1, "local data")),
 		Entry("huge pages", leaving(withFree(4, 0), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumHugePages}})), moves),
+		Entry("a shared volume", edited(leaving(withFree(4, 0), web(4)), sharingVolume(corev1.ReadWriteOnce, "web", "agent")), tells(1, "ReadWriteOnce")),
+		Entry("a volume of its own", edited(leaving(withFree(4, 0), web(4)), sharingVolume(corev1.ReadWriteOnce, "web")), moves),
 		Entry("a rollout", edited(leaving(withFree(4, 0), web(4)), inRollout), tells(1, "being updated")),
 		Entry("a changed template", edited(leaving(withFree(4, 0), web(4)), templated(web(2))), tells(1, "being updated")),
 		Entry("a waiting pod that could take the destination", edited(leaving(withFree(4, 0), web(4)), alsoWaiting(build.Pinned("new", 2))), tells(1, "no moves")),
