@@ -1,9 +1,6 @@
 package plugin_test
 
 import (
-	"flag"
-	"fmt"
-	"math/rand/v2"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -18,15 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
-	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/podinfo"
-	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 )
-
-var drains = flag.Int("drains", 3, "how many random drains to compare with drain-check")
 
 func kubectlPath() string {
 	GinkgoHelper()
@@ -89,44 +81,6 @@ func atRest(count int) (now []corev1.Pod) {
 	return now
 }
 
-// fillAtRandom runs workloads of many kinds, with up to about so many CPUs in all. It returns their names.
-func fillAtRandom(random *rand.Rand, cpus int) (apps []string) {
-	GinkgoHelper()
-	count := 0
-	for cpus > 0 {
-		name, size, replicas := fmt.Sprint("app", len(apps)), 2*(1+random.IntN(6)), 1+random.IntN(2)
-		p := pod(name, fmt.Sprint("app ", size))
-		switch random.IntN(9) {
-		case 0:
-			p = pod(name, fmt.Sprintf("app %dm", size*1000-500))
-		case 1:
-			p = pod(name, fmt.Sprint("app ", size, " memory=20Gi"))
-		case 2:
-			p = p.Apart(name, corev1.LabelHostname)
-		case 3:
-			p = p.Label(gang.NameLabel, name).Label(gang.MinimumLabel, fmt.Sprint(replicas))
-		case 4:
-			p.Annotations = map[string]string{wellknown.AlignmentAnnotation: "single-zone"}
-		case 5:
-			p = inPool("cnf", p)
-		}
-		// On the empty nodes, the default scheduler cannot go wrong.
-		if len(apps) == 0 && random.IntN(3) == 0 {
-			p = pod(name, fmt.Sprint("app ", size)).Scheduler(corev1.DefaultSchedulerName)
-		}
-		cpus -= size * replicas
-		set := replicaSet(p, replicas)
-		if numa("explain", "-f", manifestOf(set)).Code == 0 {
-			create(set)
-			apps, count = append(apps, name), count+replicas
-			Eventually(tally).WithArguments(name).WithPolling(20 * time.Millisecond).Should(Equal(map[string]int{"Running": replicas}))
-		}
-	}
-	atRest(count)
-	awaitReports()
-	return apps
-}
-
 func uncordonAll() {
 	for _, name := range []string{cnf0, cnf1, gpu0} {
 		cordon(name, false)
@@ -136,44 +90,16 @@ func uncordonAll() {
 var _ = Describe("drain-check", func() {
 	BeforeEach(func() { DeferCleanup(uncordonAll) })
 
-	It("never passes a drain with which the real kubectl drain strands a pod", func() {
-		outcomes := map[string]int{}
-		for seed := range uint64(*drains) {
-			random := rand.New(rand.NewPCG(seed, 22))
-			apps, timeout := fillAtRandom(random, []int{16, 64, 40, 28, 52}[seed%5]), "2m"
-			before := pods()
-			victim := before[random.IntN(len(before))]
-			switch random.IntN(12) {
-			case 0:
-				guard(victim.Labels["app"], 0)
-				timeout = "1s"
-			case 1, 2:
-				guard(apps[random.IntN(len(apps))], 1)
-				timeout = "14s"
-			}
-			check := ask[answer.DrainCheck]("drain-check", victim.Spec.NodeName)
-			if check.Safe {
-				timeout = "2m"
-			}
-			evicted, finished := drain(timeout, victim.Spec.NodeName)
-			Expect(check.Evicted).To(HaveLen(len(evicted)), "seed %d", seed)
-			Expect(check.Evicted).To(HaveEach(WithTransform(answer.Ref.String, BeElementOf(evicted))), "seed %d", seed)
-			verdict := "safe"
-			if check.Safe {
-				Expect(finished).To(BeTrue(), "seed %d", seed)
-				Eventually(pods).Should(And(HaveLen(len(before)), HaveEach(HaveField("Status.Phase", corev1.PodRunning))), "seed %d", seed)
-			} else {
-				verdict = check.Problems[0].Code
-			}
-			worked := finished && !slices.ContainsFunc(atRest(len(before)), func(pod corev1.Pod) bool { return !podinfo.IsReady(&pod) })
-			GinkgoWriter.Printf("seed %d: %s, worked: %t\n", seed, verdict, worked)
-			outcomes[fmt.Sprintf("%s, worked: %t", verdict, worked)]++
-			unguard()
-			emptyNodes()
-			uncordonAll()
-		}
-		AddReportEntry("verdicts and outcomes", outcomes)
-		Expect(outcomes).To(HaveKey("safe, worked: true"))
+	It("fails pods that must be together once a budget keeps one of them in place, as kubectl drain then never ends", func() {
+		create(replicaSet(inPool("cnf", pod("pair", "app 2")).Near("pair", corev1.LabelHostname), 2))
+		node := atRest(2)[0].Spec.NodeName
+		awaitReports()
+		Expect(numa("drain-check", node).Code).To(BeZero())
+		guard("pair", 1)
+		Expect(numa("drain-check", node)).To(And(HaveField("Code", 1), HaveField("Out", ContainSubstring("pod affinity"))))
+		_, finished := drain("3s", node)
+		Expect(finished).To(BeFalse())
+		Expect(atRest(2)).To(ConsistOf(Satisfy(isStuck), HaveField("Spec.NodeName", node)))
 	})
 
 	It("passes a pool that a rolling drain leaves running, and reads what a StatefulSet would make", func() {

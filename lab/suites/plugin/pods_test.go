@@ -41,7 +41,7 @@ func inPool(pool string, p build.Pod) build.Pod {
 func replicaSet(p build.Pod, replicas int) *appsv1.ReplicaSet {
 	return &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: p.Name}, Spec: appsv1.ReplicaSetSpec{
 		Replicas: new(int32(replicas)), Selector: build.App(p.Name),
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: p.Labels}, Spec: *p.Spec.DeepCopy()},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: p.Labels, Annotations: p.Annotations}, Spec: *p.Spec.DeepCopy()},
 	}}
 }
 
