@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 )
@@ -37,14 +38,14 @@ func isMarked(node *corev1.Node) bool {
 var errStillCordoned = errors.New("could not be uncordoned")
 
 // whileCordoned cordons the plan's nodes, does the work, and lifts its own cordons whatever has happened.
-func (r *run) whileCordoned(ctx context.Context, cordons cordon.Holder, work func(context.Context) error) (err error) {
+func (r *run) whileCordoned(ctx context.Context, work func(context.Context) error) (err error) {
 	defer func() {
-		if liftErr := r.lift(ctx, cordons, r.held...); liftErr != nil {
+		if liftErr := r.lift(ctx, r.cordons, r.held...); liftErr != nil {
 			err = liftErr
 		}
 	}()
 	for _, name := range r.Cordon {
-		if err := r.hold(ctx, cordons, name); err != nil {
+		if err := r.hold(ctx, name); err != nil {
 			return err
 		}
 	}
@@ -53,7 +54,7 @@ func (r *run) whileCordoned(ctx context.Context, cordons cordon.Holder, work fun
 	renewal.Go(guard.Task(func() error {
 		for pause(renewing, cordon.RenewEvery) == nil {
 			for _, name := range r.held {
-				_ = cordons.Renew(renewing, name) // if another run lifts the cordon for that, the next check ends this one
+				_ = r.cordons.Renew(renewing, name) // if another run lifts the cordon for that, the next check ends this one
 			}
 		}
 		return nil
@@ -65,13 +66,13 @@ func (r *run) whileCordoned(ctx context.Context, cordons cordon.Holder, work fun
 	return work(ctx)
 }
 
-func (r *run) hold(ctx context.Context, cordons cordon.Holder, name string) error {
+func (r *run) hold(ctx context.Context, name string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	set, err := cordons.Set(ctx, name, false)
+	set, err := r.cordons.Set(ctx, name, false)
 	if set {
 		r.held = append(r.held, name)
 	}
@@ -115,18 +116,14 @@ type Leftovers map[string]cordon.Mark
 // Nodes returns the names in order.
 func (l Leftovers) Nodes() []string { return slices.Sorted(maps.Keys(l)) }
 
-// FindLeftovers fails if another run is alive. It watches a recent mark until that is renewed, or expires.
+// FindLeftovers fails if another run is alive. It watches the marks for a renewal, since the other run's clock may differ from ours.
 func (m *Mover) FindLeftovers(ctx context.Context) (Leftovers, error) {
 	marks, err := m.readMarks(ctx)
-	if err != nil {
+	if err != nil || len(marks) == 0 {
 		return nil, err
 	}
-	// The other run's clock may be ahead of ours.
-	deadline := m.Now().Add(cordon.ExpiresAfter)
-	for waited := false; m.Now().Before(deadline) && marks.anyRecent(m.Now()); waited = true {
-		if !waited {
-			m.Say("Another run has cordoned " + strings.Join(marks.Nodes(), ", ") + "; waiting to see whether it is alive.")
-		}
+	m.Say("Another run has cordoned " + strings.Join(marks.Nodes(), ", ") + "; waiting to see whether it is alive.")
+	for deadline := m.Now().Add(cordon.ExpiresAfter); len(marks) > 0 && m.Now().Before(deadline); {
 		if err := pause(ctx, time.Second); err != nil {
 			return nil, err
 		}
@@ -141,11 +138,24 @@ func (m *Mover) FindLeftovers(ctx context.Context) (Leftovers, error) {
 		}
 		marks = later
 	}
+	m.leftovers = marks
 	return marks, nil
 }
 
-func (l Leftovers) anyRecent(now time.Time) bool {
-	return slices.ContainsFunc(l.Nodes(), func(name string) bool { return !l[name].Expired(now) })
+// checkCordons stops a run that has lost a cordon, or that is not alone. Two runs could count on the same room.
+// Each cordons before it reads the cluster, so at least one of them sees the other.
+func (r *run) checkCordons(cluster *advisor.Cluster) error {
+	for _, name := range r.Cordon {
+		if n := cluster.Node(name); n == nil || !n.Object.Spec.Unschedulable {
+			return stop("node " + name + " is no longer cordoned, so a replacement could take its room back")
+		}
+	}
+	for _, n := range cluster.Nodes {
+		if mark, marked := cordon.MarkOf(n.Object); marked && mark.Run != r.cordons.Run && mark.Run != r.leftovers[n.Name].Run {
+			return stop("another run of defrag --apply is at work on " + n.Name)
+		}
+	}
+	return nil
 }
 
 func (m *Mover) readMarks(ctx context.Context) (Leftovers, error) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
-	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
 )
 
 // EvictionOf returns the request that evicts a move's pod, and no later one of that name.
@@ -25,9 +24,9 @@ func EvictionOf(move answer.Move) *policyv1.Eviction {
 }
 
 // dryRun has the API server check every write of the plan, so that a missing right or a refusal changes nothing.
-func (r *run) dryRun(ctx context.Context, cordons cordon.Holder) error {
+func (r *run) dryRun(ctx context.Context) error {
 	for _, name := range r.Cordon {
-		if _, err := cordons.Set(ctx, name, true); err != nil {
+		if _, err := r.cordons.Set(ctx, name, true); err != nil {
 			return fmt.Errorf("cordoning %s: %w", name, err)
 		}
 	}

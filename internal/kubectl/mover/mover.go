@@ -14,6 +14,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -28,6 +29,9 @@ type Mover struct {
 	Timeout time.Duration
 	// Say is given a line for each step. Calls do not overlap.
 	Say func(line string)
+
+	// leftovers are the marks that are known to be of killed runs.
+	leftovers Leftovers
 }
 
 // stop is the cluster's reason not to go on. Any other error is a failure.
@@ -39,7 +43,8 @@ func (s stop) Error() string { return string(s) }
 type run struct {
 	*Mover
 	advisor.Underway
-	result answer.Applied
+	result  answer.Applied
+	cordons cordon.Holder
 	// held are the nodes that the run has cordoned, or may have.
 	held []string
 	// evicted has the node of each pod that has been evicted.
@@ -51,7 +56,7 @@ type run struct {
 
 // Apply makes at most the plan's moves. However it ends, it lifts its cordons. The error is nil unless the outcome is failed.
 func (m *Mover) Apply(ctx context.Context, plan *answer.Plan) (*answer.Applied, error) {
-	r := &run{Mover: m, Underway: advisor.Underway{Cordon: plan.Cordon, Moves: plan.Moves}, evicted: map[types.UID]string{}}
+	r := &run{Mover: m, Underway: advisor.Underway{Cordon: plan.Cordon, Moves: plan.Moves}, cordons: m.newHolder(), evicted: map[types.UID]string{}}
 	err := r.carryOut(ctx)
 	var reason stop
 	switch {
@@ -68,10 +73,9 @@ func (m *Mover) Apply(ctx context.Context, plan *answer.Plan) (*answer.Applied, 
 var errInterrupted = errors.New("interrupted")
 
 func (r *run) carryOut(ctx context.Context) error {
-	cordons := r.newHolder()
 	for _, step := range []func() error{
-		func() error { return r.dryRun(ctx, cordons) },
-		func() error { return r.whileCordoned(ctx, cordons, r.moveAll) },
+		func() error { return r.dryRun(ctx) },
+		func() error { return r.whileCordoned(ctx, r.moveAll) },
 		func() error { return r.awaitRest(ctx) },
 	} {
 		err := step()
@@ -115,10 +119,8 @@ func (r *run) recheck(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, name := range r.Cordon {
-			if n := cluster.Node(name); n == nil || !n.Object.Spec.Unschedulable {
-				return stop("node " + name + " is no longer cordoned, so a replacement could take its room back")
-			}
+		if err := r.checkCordons(cluster); err != nil {
+			return err
 		}
 		own := slices.DeleteFunc(slices.Clone(r.held), func(name string) bool { return !isMarked(cluster.Node(name).Object) })
 		moves, whyNot := cluster.Uncordoned(own...).Recheck(subjects, r.Underway, r.Search)
