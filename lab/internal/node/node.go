@@ -38,6 +38,8 @@ type Spec struct {
 	DRA     []machine.DRAPool
 	Config  *v1beta1.KubeletConfiguration
 	Host    machine.Host
+	// Adopted says that the Node exists already. Its labels, taints and provider ID are then left as they are.
+	Adopted bool
 }
 
 const kubeletRoot = "/var/lib/kubelet"
@@ -156,6 +158,9 @@ func (n *Node) register(ctx context.Context) error {
 	}
 	maps.Copy(object.Labels, n.Labels)
 	n.fillStatus(&object.Status, corev1.ConditionTrue)
+	if n.Adopted {
+		return n.writeStatus(ctx, func(status *corev1.NodeStatus) { *status = object.Status })
+	}
 	if object, err = n.client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{}); err == nil {
 		n.object.Store(object)
 	}
@@ -183,12 +188,16 @@ func (n *Node) fillStatus(status *corev1.NodeStatus, ready corev1.ConditionStatu
 }
 
 func (n *Node) updateStatus(ctx context.Context, ready corev1.ConditionStatus) error {
+	return n.writeStatus(ctx, func(status *corev1.NodeStatus) { n.fillStatus(status, ready) })
+}
+
+func (n *Node) writeStatus(ctx context.Context, change func(*corev1.NodeStatus)) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		object, err := n.client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		n.fillStatus(&object.Status, ready)
+		change(&object.Status)
 		if object, err = n.client.CoreV1().Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{}); err == nil {
 			n.object.Store(object)
 		}
