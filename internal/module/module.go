@@ -1,11 +1,13 @@
-// Package module names the optional modules, for the manager that runs them and the
+// Package module names the optional modules and their health, for the manager that runs them and the
 // kubectl plugin that turns them on.
 package module
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // EnvVar holds the manager's list of modules when --modules is not given.
@@ -16,11 +18,20 @@ type Module struct {
 	Name string
 }
 
+// Is reports whether a user's spelling names the module.
+func (m Module) Is(name string) bool { return strings.EqualFold(m.Name, name) }
+
 // ClusterRole names the role that holds the module's rights. It ships unbound.
 func (m Module) ClusterRole() string { return "nearside-module-" + m.Name }
 
 // ClusterRoleBinding names the binding that gives those rights to the manager.
 func (m Module) ClusterRoleBinding() string { return m.ClusterRole() }
+
+// WebhookService names the Service that leads to the module's webhook, if it has one.
+func (m Module) WebhookService() string { return "nearside-" + m.Name }
+
+// WebhookProbePath answers anyone who reaches that Service.
+const WebhookProbePath = "/ping"
 
 // Registry is a list of modules.
 type Registry []Module
@@ -37,21 +48,30 @@ func (r Registry) Names() []string {
 	return names
 }
 
-// Parse reads a comma-separated list of names. It ignores case, spaces and repeats.
+// Parse reads a list of names, all of which must be known.
 func (r Registry) Parse(list string) ([]Module, error) {
-	var chosen []Module
-	for name := range strings.SplitSeq(list, ",") {
-		name = strings.TrimSpace(name)
-		if name == "" {
-			continue
-		}
-		i := slices.IndexFunc(r, func(m Module) bool { return strings.EqualFold(m.Name, name) })
-		if i < 0 {
-			return nil, fmt.Errorf("unknown module %q; known modules: %s", name, strings.Join(r.Names(), ", "))
-		}
-		if !slices.Contains(chosen, r[i]) {
+	chosen, err := r.Select(list)
+	if err != nil {
+		return nil, err
+	}
+	return chosen, nil
+}
+
+// Select returns the modules that a list names, and an error if it has other names too. It ignores case and repeats.
+func (r Registry) Select(list string) (chosen []Module, err error) {
+	for _, name := range Split(list) {
+		i := slices.IndexFunc(r, func(m Module) bool { return m.Is(name) })
+		switch {
+		case i < 0:
+			err = cmp.Or(err, fmt.Errorf("unknown module %.80q; known modules: %s", name, strings.Join(r.Names(), ", ")))
+		case !slices.Contains(chosen, r[i]):
 			chosen = append(chosen, r[i])
 		}
 	}
-	return chosen, nil
+	return chosen, err
+}
+
+// Split returns the names in a list, which commas or spaces separate.
+func Split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

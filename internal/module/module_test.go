@@ -19,7 +19,7 @@ var _ = Describe("a list of modules", func() {
 
 	It("is read as people type it", func() {
 		Expect(registry.Parse("")).To(BeEmpty())
-		Expect(registry.Parse(" Green, red,,green\n")).To(HaveExactElements(registry[1], registry[0]))
+		Expect(registry.Parse(" Green red,,green\n")).To(HaveExactElements(registry[1], registry[0]))
 	})
 
 	It("is refused, with the known names, if one is unknown", func() {

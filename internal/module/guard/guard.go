@@ -7,11 +7,15 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
 	"k8s.io/klog/v2"
 )
+
+// ErrPanic is what the error of a recovered panic wraps.
+var ErrPanic = errors.New("panic")
 
 type stopKey struct{}
 
@@ -57,7 +61,7 @@ func Task(f func() error) func() error {
 
 // report logs the stack, which is too long for the condition that shows the error.
 func report(cause any) error {
-	err := fmt.Errorf("panic: %v", cause)
+	err := fmt.Errorf("%w: %v", ErrPanic, cause)
 	klog.Background().Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
 	return err
 }

@@ -1,5 +1,6 @@
 // Package host runs each optional module on a manager of its own, so that one that lacks rights,
-// fails or panics leaves the others running, and tells the objects of a module that is not running why.
+// fails or panics leaves the others running. It tells the objects of a module that is not running why,
+// and publishes each module's health on the manager's pod.
 // Package guard says which crashes cannot be contained.
 package host
 
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +20,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -47,6 +50,10 @@ func init() { metrics.Registry.MustRegister(running) }
 // Env is what a module may need to know about the installation.
 type Env struct {
 	Namespace string
+	// Pod names the manager's own, which shows the modules' health. It is empty outside a pod.
+	Pod string
+	// ListError is what is wrong with the list of modules, if anything.
+	ListError error
 	Cluster   platform.Cluster
 	// SchedulerName returns the name that Nearside's own scheduler serves. It is empty if that does not run.
 	SchedulerName func(context.Context) (string, error)
@@ -85,18 +92,18 @@ type Definition struct {
 // Add makes the leader of core run the enabled modules, and speak for those that do not run.
 func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, env Env) error {
 	env.Webhooks = webhook.NewServer(env.Namespace, env.WebhookPort, env.Cluster.TLS)
+	publisher := &publisher{core: core, env: env, changed: newSignal()}
 	for _, d := range definitions {
 		scheme := runtime.NewScheme()
 		if err := errors.Join(clientgoscheme.AddToScheme(scheme), d.AddToScheme(scheme)); err != nil {
 			return fmt.Errorf("module %s: %w", d.Name, err)
 		}
-		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: make(chan struct{}, 1), translate: d.Translate}}
-		task := h.supervise
-		if !slices.Contains(enabled, d.Module) {
-			if d.Translate != nil {
-				h.Kinds = nil // only the module's role covers another project's kinds
-			}
-			task = h.stayOff
+		h := &host{Definition: d, core: core, scheme: scheme, env: env, notice: &notice{wake: newSignal(), translate: d.Translate}, changed: publisher.changed}
+		task := h.stayOff
+		if slices.Contains(enabled, d.Module) {
+			task, publisher.hosts = h.supervise, append(publisher.hosts, h)
+		} else if d.Translate != nil {
+			h.Kinds = nil // only the module's role covers another project's kinds
 		}
 		if err := errors.Join(core.Add(manager.RunnableFunc(task)), core.Add(manager.RunnableFunc(h.postNotices))); err != nil {
 			return err
@@ -108,7 +115,7 @@ func Add(core ctrl.Manager, definitions []Definition, enabled []module.Module, e
 			return fmt.Errorf("module %s: %w", d.Name, err)
 		}
 	}
-	return nil
+	return core.Add(publisher)
 }
 
 type host struct {
@@ -117,6 +124,9 @@ type host struct {
 	scheme *runtime.Scheme
 	env    Env
 	notice *notice
+	// health is that of the module's latest run, and changed wakes its publisher.
+	health  atomic.Pointer[health]
+	changed signal
 }
 
 func (h *host) stayOff(context.Context) error {
@@ -130,18 +140,26 @@ func (h *host) stayOff(context.Context) error {
 // supervise keeps the module running until ctx ends. It never fails, which would stop the core.
 func (h *host) supervise(ctx context.Context) error {
 	var retries backoff
+	var lastPanic error
 	for {
 		running.WithLabelValues(h.Name).Set(0)
 		started := time.Now()
 		reason, err := ReasonLacksRights, h.checkRights(ctx)
 		if err == nil {
-			reason, err = ReasonFailed, guard.Task(func() error { return h.run(ctx) })()
+			reason, err = ReasonFailed, guard.Task(func() error { return h.run(ctx, lastPanic) })()
 		}
 		if ctx.Err() != nil {
 			return nil
 		}
+		switch {
+		case errors.Is(err, guard.ErrPanic):
+			lastPanic = fmt.Errorf("it was restarted after a %w", err)
+		case errors.Is(err, errUnbound):
+			reason = ReasonLacksRights
+		}
 		running.WithLabelValues(h.Name).Set(0)
 		if h.notice.set(reason, fmt.Sprintf("module %s is not running: %v", h.Name, err)) {
+			h.changed.send()
 			h.core.GetLogger().Error(err, "A module is not running; the rest carries on", "module", h.Name)
 		}
 		if !guard.Sleep(ctx, retries.next(reason, time.Since(started))) {
@@ -150,21 +168,24 @@ func (h *host) supervise(ctx context.Context) error {
 	}
 }
 
-func (h *host) run(ctx context.Context) error {
+func (h *host) run(ctx context.Context, lastPanic error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ctx = guard.WithStop(ctx, stop)
+	ctx = withHealth(ctx, h.changed)
+	h.health.Store(healthOf(ctx))
+	Warn(ctx, panicTopic, lastPanic)
 	defer h.forgetConditions()
 
 	plain, err := ctrl.NewManager(h.core.GetConfig(), h.options(ctx, stop))
 	if err != nil {
 		return err
 	}
-	mgr := guardedManager{plain}
+	mgr := guardedManager{Manager: plain, module: ctx}
 	if err := h.Setup(ctx, mgr, h.env); err != nil {
 		return err
 	}
-	if err := mgr.Add(manager.RunnableFunc(h.markRunning)); err != nil {
+	if err := errors.Join(h.stopWhenUnbound(ctx, mgr, stop), mgr.Add(manager.RunnableFunc(h.markRunning))); err != nil {
 		return err
 	}
 	err = mgr.Start(ctx)
@@ -175,14 +196,14 @@ func (h *host) options(ctx context.Context, stop context.CancelCauseFunc) ctrl.O
 	options := ctrl.Options{
 		Scheme: h.scheme, Logger: h.core.GetLogger().WithValues("module", h.Name),
 		Metrics:    metricsserver.Options{BindAddress: "0"}, // the core serves the shared registry
-		Controller: config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: ReconcileTimeout},
+		Controller: config.Controller{SkipNameValidation: new(true), EnableWarmup: new(true), ReconciliationTimeout: ReconcileTimeout},
 		// Runnables and reconciles find their module's guard in this context. The manager cancels them in order.
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 	}
 	if h.Configure != nil {
 		h.Configure(h.env, &options)
 	}
-	options.Cache.NewInformer = GuardedInformers(ctx)
+	options.Cache.NewInformer, options.NewCache = GuardedInformers(ctx), stoppableCaches(ctx, cache.New)
 	// Rights that are taken away would otherwise leave the module with a frozen cache.
 	options.Cache.DefaultWatchErrorHandler = func(ctx context.Context, r *toolscache.Reflector, err error) {
 		if apierrors.IsForbidden(err) {
@@ -200,11 +221,16 @@ func (h *host) forgetConditions() {
 	}
 }
 
-// markRunning waits a moment, so that a module that fails at once does not flap.
+// markRunning waits for the module's start-up work. It first waits a moment, in which every
+// runnable announces such work, and a module that fails at once does so without flapping.
 func (h *host) markRunning(ctx context.Context) error {
-	if guard.Sleep(ctx, time.Second) {
-		running.WithLabelValues(h.Name).Set(1)
-		h.notice.set("", "")
+	for pause := time.Second; guard.Sleep(ctx, pause); pause = 50 * time.Millisecond {
+		if healthOf(ctx).started() {
+			running.WithLabelValues(h.Name).Set(1)
+			h.notice.set("", "")
+			h.changed.send()
+			break
+		}
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ const (
 // notice is why a module is not running. An empty reason means that it runs.
 type notice struct {
 	current atomic.Pointer[metav1.Condition]
-	wake    chan struct{}
+	wake    signal
 	// translate may be nil. See [Definition].
 	translate func(*unstructured.Unstructured, metav1.Condition) *metav1.Condition
 }
@@ -44,13 +44,18 @@ type notice struct {
 func (n *notice) set(reason, message string) (changed bool) {
 	next := metav1.Condition{Type: ConditionRunning, Status: metav1.ConditionFalse, Reason: reason, Message: message}
 	old := n.current.Swap(&next)
-	n.poke()
+	n.wake.send()
 	return old == nil || *old != next
 }
 
-func (n *notice) poke() {
+// signal wakes one waiter. Signals that are sent while it is busy become one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
 	select {
-	case n.wake <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
@@ -92,7 +97,7 @@ func (n *notice) patchFor(obj *unstructured.Unstructured) ([]byte, error) {
 // check asks for a pass over all objects only if this one needs it, as a module may have thousands that keep changing.
 func (n *notice) check(obj any) {
 	if patch, err := n.patchFor(obj.(*unstructured.Unstructured)); patch != nil || err != nil {
-		n.poke()
+		n.wake.send()
 	}
 }
 

@@ -3,27 +3,44 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nearside-operator/nearside/internal/module/guard"
 )
 
-// guardedManager makes a panic in a module's own runnable an error, which stops that manager.
-// Controllers and webhook servers recover by themselves, and the manager must see their real types.
-type guardedManager struct{ manager.Manager }
+// panicTopic is that of the warning about a module's last panic.
+const panicTopic = "panic"
+
+// A controller recovers from a reconcile's panic by itself, and tells only these handlers.
+func init() {
+	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(ctx context.Context, cause any) {
+		Warn(ctx, panicTopic, fmt.Errorf("a reconcile was retried after a panic: %v", cause))
+	})
+}
+
+// guardedManager makes a panic in a module's own runnable an error, which stops that manager,
+// and keeps the module from counting as running until its controllers' watches have synced.
+type guardedManager struct {
+	manager.Manager
+	module context.Context
+}
 
 func (m guardedManager) Add(runnable manager.Runnable) error {
-	start, own := runnable.(manager.RunnableFunc)
-	if !own {
-		return m.Manager.Add(runnable)
+	switch runnable := runnable.(type) {
+	case manager.RunnableFunc:
+		return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			return guard.Task(func() error { return runnable(ctx) })()
+		}))
+	case warmController:
+		return m.Manager.Add(startWhenSynced(runnable, Starting(m.module)))
 	}
-	return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		return guard.Task(func() error { return start(ctx) })()
-	}))
+	return m.Manager.Add(runnable)
 }
 
 // NewInformer is the type of that field of a cache's options.

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,8 +10,12 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/auth/rbac/validation"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
@@ -47,6 +52,26 @@ func (h *host) checkRights(ctx context.Context) error {
 	}
 	return fmt.Errorf("the manager may not %s; run `kubectl numa enable %s`, or bind ClusterRole %s to its ServiceAccount",
 		condition.Names(rights), h.Name, h.ClusterRole())
+}
+
+var errUnbound = errors.New("its ClusterRoleBinding was deleted")
+
+// stopWhenUnbound ends the module when its binding goes. Its watches would go on for minutes,
+// and if a new binding came, the objects that went with the old one would be missing.
+func (h *host) stopWhenUnbound(ctx context.Context, mgr manager.Manager, stop context.CancelCauseFunc) error {
+	bindings, err := cache.New(mgr.GetConfig(), cache.Options{
+		Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), NewInformer: GuardedInformers(ctx),
+		DefaultFieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, h.ClusterRoleBinding()),
+	})
+	if err != nil {
+		return err
+	}
+	informer, err := bindings.GetInformer(ctx, &rbacv1.ClusterRoleBinding{})
+	if err != nil {
+		return err
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { stop(errUnbound) }})
+	return errors.Join(err, mgr.Add(bindings))
 }
 
 // Own makes objects belong to the binding that turns a module on, so that they go when it is

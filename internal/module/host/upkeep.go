@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -15,16 +16,25 @@ import (
 // UpkeepInterval is how often a module checks its own objects, such as its webhook's registration.
 const UpkeepInterval = time.Minute
 
-// Upkeep repeats a task. If the first run fails, the module fails and says why.
+// Upkeep repeats a task. The module counts as running only after the first run, and fails if that does.
+// A later failure is a warning until the task succeeds again.
 func Upkeep(task func(context.Context) error) manager.RunnableFunc {
 	return func(ctx context.Context) error {
+		done := Starting(ctx)
 		if err := task(ctx); err != nil {
 			return err
 		}
+		done()
+		topic := "upkeep " + string(uuid.NewUUID()) // a module has several tasks
 		for guard.Sleep(ctx, UpkeepInterval) {
-			if err := task(ctx); err != nil && ctx.Err() == nil {
+			err := task(ctx)
+			if ctx.Err() != nil {
+				break
+			}
+			if err != nil {
 				ctrl.LoggerFrom(ctx).Error(err, "Could not refresh the objects of a module")
 			}
+			Warn(ctx, topic, err)
 		}
 		return nil
 	}

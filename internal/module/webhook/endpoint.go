@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/nearside-operator/nearside/internal/module"
 )
 
 // Pod is the manager's own.
@@ -49,7 +51,7 @@ func (s *Server) Endpoint(module string, pod Pod) *Endpoint {
 	return &Endpoint{server: s, module: module, pod: pod}
 }
 
-func (e *Endpoint) serviceName() string { return "nearside-" + e.module }
+func (e *Endpoint) serviceName() string { return module.Module{Name: e.module}.WebhookService() }
 
 // Serve answers until ctx ends. The handlers are by path, and no two modules may have the same one.
 func (e *Endpoint) Serve(ctx context.Context, handlers map[string]admission.HandlerFunc) error {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
@@ -89,6 +90,9 @@ func (s *Server) listen(ctx context.Context, address netip.Addr) error {
 }
 
 func (s *Server) dispatch(w http.ResponseWriter, request *http.Request) {
+	if request.URL.Path == module.WebhookProbePath {
+		return // with status 200
+	}
 	s.mu.Lock()
 	handler := s.handlers[request.URL.Path]
 	s.mu.Unlock()
