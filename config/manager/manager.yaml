@@ -23,7 +23,8 @@ spec:
       serviceAccountName: numaresources-controller-manager
       nodeSelector:
         kubernetes.io/os: linux
-      terminationGracePeriodSeconds: 10
+      # The manager gives its modules 20 seconds to stop, and then releases its lease. If it is killed first, its successor waits for minutes.
+      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         seccompProfile:

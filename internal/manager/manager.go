@@ -15,7 +15,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/nearside-operator/nearside/controllers"
@@ -27,11 +26,7 @@ import (
 )
 
 // +kubebuilder:rbac:namespace=nearside,groups="",resources=pods,verbs=get
-// +kubebuilder:rbac:namespace=nearside,groups=coordination.k8s.io,resources=leases,verbs=create
-// +kubebuilder:rbac:namespace=nearside,groups=coordination.k8s.io,resources=leases,resourceNames=nearside-manager,verbs=get;update
-
-// leaseName differs from the lease of the operator that we replace, so that we can run and say that it does too.
-const leaseName = "nearside-manager"
+// +kubebuilder:rbac:namespace=nearside,groups="",resources=pods/status,verbs=patch
 
 // recheckInterval is how often the manager looks for a new TLS profile, server version or API.
 var recheckInterval = 30 * time.Second
@@ -73,8 +68,27 @@ func run(ctx context.Context, s *settings, connect func() (*rest.Config, error),
 		_, err := fmt.Fprintf(out, "platform=%s version=%s\n", s.Cluster.Platform, s.Cluster.Version)
 		return err
 	}
+	return serve(ctx, config, s, detector)
+}
 
-	mgr, err := newManager(ctx, config, s)
+func serve(ctx context.Context, config *rest.Config, s *settings, detector *platform.Detector) error {
+	options, err := managerOptions(s)
+	if err != nil {
+		return err
+	}
+	if s.leaderElect {
+		lease, err := newLease(config, s.Namespace)
+		if err != nil {
+			return err
+		}
+		lease.notBefore, err = earliestLead(ctx, config, s)
+		if err != nil {
+			return err
+		}
+		config = lease.govern(config, &options)
+		defer lease.release(ctx)
+	}
+	mgr, err := newManager(ctx, config, options, s)
 	if err != nil {
 		return err
 	}
@@ -89,21 +103,18 @@ func run(ctx context.Context, s *settings, connect func() (*rest.Config, error),
 	return err
 }
 
-func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Manager, error) {
+func managerOptions(s *settings) (ctrl.Options, error) {
 	metrics, err := metricsOptions(s)
-	if err != nil {
-		return nil, err
-	}
-	options := ctrl.Options{
+	return ctrl.Options{
 		Scheme: controllers.NewScheme(), Cache: controllers.CacheOptions(s.Namespace, s.Cluster),
 		Metrics: metrics, HealthProbeBindAddress: s.probeAddress,
-		LeaderElection: s.leaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: s.Namespace,
-		LeaderElectionReleaseOnCancel: true,
 		// A reconcile that hangs is ended and tried again.
-		Controller: ctrlconfig.Controller{ReconciliationTimeout: 3 * time.Minute},
-		// Long enough to ride out the restart of a single-node cluster's API server.
-		LeaseDuration: new(137 * time.Second), RenewDeadline: new(107 * time.Second), RetryPeriod: new(26 * time.Second),
-	}
+		Controller:              ctrlconfig.Controller{ReconciliationTimeout: 3 * time.Minute},
+		GracefulShutdownTimeout: new(stopTimeout),
+	}, err
+}
+
+func newManager(ctx context.Context, config *rest.Config, options ctrl.Options, s *settings) (ctrl.Manager, error) {
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
@@ -116,13 +127,18 @@ func newManager(ctx context.Context, config *rest.Config, s *settings) (ctrl.Man
 	if err := controllers.Setup(mgr, s.Options); err != nil {
 		return nil, err
 	}
-	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort, Selection: selectionFrom(mgr.GetCache())}
-	env.Steer = steerByTokens
-	env.SchedulerName = schedulerNameFrom(mgr.GetCache())
-	if err := host.Add(mgr, moduleDefinitions, s.modules, env); err != nil {
+	enabled, err := modulesToRun(ctx, mgr.GetAPIReader(), s)
+	if err != nil {
 		return nil, err
 	}
-	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort, Selection: selectionFrom(mgr.GetCache())}
+	env.Pod, env.ListError = s.podName, s.modulesErr
+	env.Steer = steerByTokens
+	env.SchedulerName = schedulerNameFrom(mgr.GetCache())
+	if err := host.Add(mgr, moduleDefinitions, enabled, env); err != nil {
+		return nil, err
+	}
+	return mgr, addProbes(mgr)
 }
 
 // ownImage finds the manager's image, which also holds the exporter and the scheduler.

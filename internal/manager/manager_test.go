@@ -15,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/nearside-operator/nearside/internal/module"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 func TestManager(t *testing.T) {
@@ -62,7 +63,6 @@ var _ = Describe("the command line", func() {
 		func(message string, args ...string) {
 			Expect(output(nil, args...)).Error().To(MatchError(ContainSubstring(message)))
 		},
-		Entry("an unknown module", `unknown module "nope"; known modules: `, "--modules=nope"),
 		Entry("an unknown platform", "use kubernetes, openshift or hypershift", "--platform=nomad"),
 		Entry("a detached boolean", "--name=false", "--leader-elect", "false"),
 		Entry("rendering with no image", "--render-image", "--render"),
@@ -76,9 +76,11 @@ var _ = Describe("the command line", func() {
 		Expect(parse(env)).Error().To(MatchError(ContainSubstring(`holds "latest"`)))
 		env["SCHEDULER_IMAGE_VALIDATION"] = "false"
 		Expect(parse(env)).To(HaveField("AllowedSchedulerDigests", BeEmpty()))
-		env["MODULES"] = "nope"
-		Expect(parse(env)).Error().To(MatchError(ContainSubstring("unknown module")))
-		Expect(parse(env, "--modules=")).NotTo(BeNil(), "the flag outranks the variable")
+		env["MODULES"] = "nope, disks"
+		s := Must(parse(env))
+		Expect(s.modules).To(ConsistOf(module.Module{Name: "disks"}))
+		Expect(s.modulesErr).To(MatchError(HavePrefix(`unknown module "nope"; known modules: `)))
+		Expect(Must(parse(env, "--modules=")).modules).To(BeEmpty(), "the flag outranks the variable")
 	})
 
 	It("can run every module that it lists", func() {

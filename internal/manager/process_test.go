@@ -26,8 +26,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/controllers"
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -55,6 +57,15 @@ func get(url, token string, config *tls.Config) (int, error) {
 		return 0, err
 	}
 	return response.StatusCode, response.Body.Close()
+}
+
+// ofVersion returns the variables of a pod that OLM has made, with or without a list of modules.
+func ofVersion(csv string, modules ...string) []corev1.EnvVar {
+	env := []corev1.EnvVar{{Name: olmVersionVar, Value: csv}}
+	for _, list := range modules {
+		env = append(env, corev1.EnvVar{Name: module.EnvVar, Value: list})
+	}
+	return env
 }
 
 var _ = Describe("the manager", Ordered, func() {
@@ -92,7 +103,7 @@ var _ = Describe("the manager", Ordered, func() {
 		})
 
 		probes, metricsAddress, certDir, recheckInterval = freeAddress(), freeAddress(), GinkgoT().TempDir(), 500*time.Millisecond
-		s, err := parse(map[string]string{"PODNAME": "me"},
+		s, err := parse(map[string]string{"PODNAME": "me", "MODULES": "mistyped"},
 			"--health-probe-bind-address="+probes, "--metrics-bind-address="+metricsAddress, "--metrics-cert-dir="+certDir)
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
@@ -107,7 +118,7 @@ var _ = Describe("the manager", Ordered, func() {
 		})
 	})
 
-	It("leads, and runs the plain Kubernetes sample from its own image, where no OpenShift API exists", func() {
+	It("leads, and runs the plain Kubernetes sample from its own image, where no OpenShift API exists and a module's name is mistyped", func() {
 		Expect(output(config, "--detect-platform-only")).To(HavePrefix("platform=Kubernetes version=v1."))
 		documents, err := yamlfile.Read("../../config/samples/kubernetes.yaml", limits.Strict)
 		Expect(err).NotTo(HaveOccurred())
@@ -122,6 +133,26 @@ var _ = Describe("the manager", Ordered, func() {
 		}
 		Expect(append(ds.Spec.Template.Spec.Containers, deployment.Spec.Template.Spec.Containers...)).To(HaveEach(HaveField("Image", "own:1")))
 	})
+
+	DescribeTable("under OLM, leads at once unless an upgrade has lost the Subscription's modules",
+		func(own, other []corev1.EnvVar, waits bool) {
+			for name, env := range map[string][]corev1.EnvVar{"own": own, "other": other} {
+				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.PodSpec{
+					ServiceAccountName: wellknown.ManagerName, Containers: []corev1.Container{{Name: "manager", Image: "own:1", Env: env}},
+				}}
+				create(pod)
+				DeferCleanup(cluster.Client.Delete, ctx, pod)
+			}
+			earliest, err := earliestLead(ctx, config, Must(parse(map[string]string{"PODNAME": "own", olmVersionVar: "set"})))
+			Expect(!earliest.IsZero(), err).To(Equal(waits))
+		},
+		Entry("as this one has", ofVersion("v2"), ofVersion("v1", "disks"), true),
+		Entry("but not one whose list was emptied", ofVersion("v2", ""), ofVersion("v1", "disks"), false),
+		Entry("nor one that had none", ofVersion("v2"), ofVersion("v1", ""), false),
+		Entry("nor an edit of the Subscription", ofVersion("v1"), ofVersion("v1", "disks"), false),
+	)
+
+	Context("with a lease of its own", func() { leaseSpecs(func() *testcluster.Cluster { return cluster }) })
 
 	It("answers its probes", func() {
 		for _, probe := range []string{"/healthz", "/readyz"} {

@@ -2,7 +2,6 @@ package manager
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -19,8 +18,12 @@ import (
 type settings struct {
 	controllers.Options
 	podName     string
-	modules     []module.Module
+	underOLM    bool
 	webhookPort int
+
+	// modules are the known ones of the list, and modulesErr tells of any other name in it.
+	modules    []module.Module
+	modulesErr error
 
 	platform        platform.Platform
 	platformVersion string
@@ -38,7 +41,7 @@ type renderSettings struct {
 }
 
 func parseSettings(flags *flag.FlagSet, args []string, getenv func(string) string) (*settings, error) {
-	s := &settings{podName: getenv("PODNAME")}
+	s := &settings{podName: getenv("PODNAME"), underOLM: getenv(olmVersionVar) != ""}
 	s.Namespace = cmp.Or(getenv("NAMESPACE"), "nearside")
 	s.AllowCustomExporterImage = getenv("EXPORTER_IMAGE_RESTRICTION") == "false"
 
@@ -55,14 +58,15 @@ func parseSettings(flags *flag.FlagSet, args []string, getenv func(string) strin
 	}
 	s.DisableScheduler = !*enableScheduler
 
-	var modulesErr, digestsErr error
-	s.modules, modulesErr = module.Known.Parse(*moduleList)
-	if getenv("SCHEDULER_IMAGE_VALIDATION") != "false" {
-		s.AllowedSchedulerDigests, digestsErr = parseDigests(getenv("SCHEDULER_IMAGE_DIGESTS"))
+	s.modules, s.modulesErr = module.Known.Select(*moduleList)
+	if getenv("SCHEDULER_IMAGE_VALIDATION") == "false" {
+		return s, nil
 	}
-	if err := errors.Join(modulesErr, digestsErr); err != nil {
+	digests, err := parseDigests(getenv("SCHEDULER_IMAGE_DIGESTS"))
+	if err != nil {
 		return nil, err
 	}
+	s.AllowedSchedulerDigests = digests
 	return s, nil
 }
 
