@@ -7,6 +7,8 @@ package answer
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nearside-operator/nearside/internal/module"
 )
 
 // APIVersion is that of every answer.
@@ -61,6 +63,8 @@ type Diagnosis struct {
 	// Checks names those that ran, with findings or without.
 	Checks   []string  `json:"checks"`
 	Findings []Finding `json:"findings"`
+	// Modules are those that are turned on.
+	Modules []module.Health `json:"modules,omitempty"`
 }
 
 // Finding is one thing that is wrong, wherever it was seen.
@@ -93,6 +97,10 @@ type ModuleChange struct {
 	DryRun  bool     `json:"dryRun,omitempty"`
 	// Steps are in the order in which they are taken. There are none if all was as asked.
 	Steps []Step `json:"steps"`
+	// Health is that of the modules that `enable --wait` has waited for.
+	Health []module.Health `json:"health,omitempty"`
+	// Failure says why --wait gave up.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Step is one write to the cluster.

@@ -20,7 +20,7 @@ func (a *app) doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation and each node",
-		Long: `Check the installation, and each node's kubelet, report and pods.
+		Long: `Check the installation and its modules, and each node's kubelet, report and pods.
 
 Every finding comes with its remedy. Exit with 1 if one of them is a failure.`,
 		Example:           "  kubectl numa doctor\n  kubectl numa doctor -l node-role.kubernetes.io/worker-cnf --checks kubelet --strict",
@@ -30,7 +30,7 @@ Every finding comes with its remedy. Exit with 1 if one of them is a failure.`,
 			if options.Selector, err = labels.Parse(selector); err != nil {
 				return fmt.Errorf("--selector: %w", err)
 			}
-			cluster, err := a.cluster(cmd.Context(), snapshot.Options{Devices: true, Disks: true})
+			cluster, err := a.cluster(cmd.Context(), snapshot.Options{Devices: true, Disks: true, Modules: true})
 			if err != nil {
 				return err
 			}
@@ -50,6 +50,9 @@ Every finding comes with its remedy. Exit with 1 if one of them is a failure.`,
 }
 
 func printDiagnosis(t *plainText, d *answer.Diagnosis) {
+	for _, health := range d.Modules {
+		t.linef("Module %s: %s", health.Name, health.State)
+	}
 	counts := map[answer.Severity]int{}
 	for _, f := range d.Findings {
 		counts[f.Severity]++

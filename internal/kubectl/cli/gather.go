@@ -33,7 +33,7 @@ environment values, commands or logs.`,
 }
 
 func (a *app) runGather(cmd *cobra.Command, to string) error {
-	s, err := a.snapshot(cmd.Context(), snapshot.Options{Placement: true, Owners: true, Support: true, Disks: true})
+	s, err := a.snapshot(cmd.Context(), snapshot.Options{Placement: true, Owners: true, Support: true, Disks: true, Modules: true})
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/placement"
 )
@@ -32,6 +33,7 @@ var checks = []check{
 	{"refusals", checkRefusals},
 	{"devices", checkDevices},
 	{"cordons", checkCordons},
+	{"modules", checkModules},
 	{"disks", checkDisks},
 }
 
@@ -78,7 +80,7 @@ func Examine(c *advisor.Cluster, options Options) (*answer.Diagnosis, error) {
 			c.run(e)
 		}
 	}
-	d.Notes = append(d.Notes, e.notes...)
+	d.Notes, d.Modules = append(d.Notes, e.notes...), e.health
 	d.Findings = slices.DeleteFunc(e.findings, func(f answer.Finding) bool {
 		return f.Severity == answer.Warning && slices.Contains(options.Ignore, f.Code)
 	})
@@ -99,6 +101,7 @@ type exam struct {
 	findings []answer.Finding
 	index    map[string]int
 	notes    []string
+	health   []module.Health
 	// refusals caches the results of refusedInPool.
 	refusals map[[2]string][]string
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Owners bool
 	// Support adds the objects of [Support].
 	Support bool
+	// Modules adds which modules are turned on, and how they are.
+	Modules bool
 	// Disks adds what the disks module has in the cluster.
 	Disks bool
 	Now   func() time.Time
@@ -64,30 +66,44 @@ func Load(ctx context.Context, client rest.Interface, options Options) (*Snapsho
 		return nil, err
 	}
 	s.Namespace = s.installNamespace()
-	if options.Placement || options.Devices {
-		if err := l.readDRA(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if options.Placement {
-		if err := l.readDefinitions(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if options.Support {
-		s.Support = &Support{}
-		if err := l.readAll(ctx, supportSources(s.Support, s.Namespace)); err != nil {
-			return nil, err
-		}
-	}
-	if options.Disks {
-		s.Disks = &Disks{}
-		if err := l.readAll(ctx, disksSources(s.Disks)); err != nil {
-			return nil, err
-		}
+	if err := l.readOptional(ctx); err != nil {
+		return nil, err
 	}
 	slices.SortFunc(s.Gaps, func(a, b Gap) int { return cmp.Compare(a.Resource, b.Resource) })
 	return s, nil
+}
+
+// readOptional reads what the options add, some of which depends on what is already read.
+func (l *loader) readOptional(ctx context.Context) error {
+	s := l.snapshot
+	if l.Placement || l.Devices {
+		if err := l.readDRA(ctx); err != nil {
+			return err
+		}
+	}
+	if l.Placement {
+		if err := l.readDefinitions(ctx); err != nil {
+			return err
+		}
+	}
+	if l.Support {
+		s.Support = &Support{}
+		if err := l.readAll(ctx, supportSources(s.Support, s.Namespace)); err != nil {
+			return err
+		}
+	}
+	if l.Modules {
+		if err := l.readModules(ctx); err != nil {
+			return err
+		}
+	}
+	if l.Disks {
+		s.Disks = &Disks{}
+		if err := l.readAll(ctx, disksSources(s.Disks)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type loader struct {

@@ -81,6 +81,7 @@ type Snapshot struct {
 
 	Owners Owners `json:"owners,omitzero"`
 
+	Modules *Modules `json:"modules,omitempty"`
 	Disks   *Disks   `json:"disks,omitempty"`
 	Support *Support `json:"support,omitempty"`
 }

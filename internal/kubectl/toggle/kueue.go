@@ -11,6 +11,15 @@ import (
 	kueueapi "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 )
 
+func kueueExtension() Extension {
+	return Extension{AddToScheme: kueueapi.AddToScheme, Plan: func(ctx context.Context, c client.Reader, t Target) ([]Step, error) {
+		if t.On || !t.WasOn {
+			return nil, nil
+		}
+		return nil, checkKueueUnused(ctx, c)
+	}}
+}
+
 // checkKueueUnused fails while an AdmissionCheck needs the module. Once that is off it has no
 // right to mark the check inactive, so jobs would take quota and wait for an answer for good.
 func checkKueueUnused(ctx context.Context, c client.Reader) error {

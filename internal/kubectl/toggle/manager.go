@@ -2,7 +2,6 @@ package toggle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,11 +15,6 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/wellknown"
-)
-
-var (
-	deploymentKind   = metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "Deployment"}
-	subscriptionKind = metav1.TypeMeta{APIVersion: olmv1alpha1.SchemeGroupVersion.String(), Kind: olmv1alpha1.SubscriptionKind}
 )
 
 // manager is the installed manager, and where its list of modules is set.
@@ -51,12 +45,6 @@ func findManager(ctx context.Context, c client.Reader, namespace string) (*manag
 	return m, m.readModules()
 }
 
-// containerOf returns the container named manager, or the first if a user has renamed it.
-func containerOf(deployment *appsv1.Deployment) *corev1.Container {
-	containers := deployment.Spec.Template.Spec.Containers
-	return &containers[max(slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "manager" }), 0)]
-}
-
 func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
 	owners := m.deployment.OwnerReferences
 	i := slices.IndexFunc(owners, func(owner metav1.OwnerReference) bool { return owner.Kind == olmv1alpha1.ClusterServiceVersionKind })
@@ -67,8 +55,13 @@ func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
 	if err := c.List(ctx, &list, client.InNamespace(m.deployment.Namespace)); err != nil {
 		return fmt.Errorf("looking for the manager's Subscription: %w", err)
 	}
+	// In an upgrade the Subscription names the next version before that owns the Deployment.
+	sameOperator := func(csv string) bool {
+		operator, _, _ := strings.Cut(csv, ".")
+		return csv == owners[i].Name || strings.HasPrefix(owners[i].Name, operator+".")
+	}
 	for _, s := range list.Items {
-		if s.Spec != nil && (s.Status.InstalledCSV == owners[i].Name || s.Status.CurrentCSV == owners[i].Name) {
+		if s.Spec != nil && (sameOperator(s.Status.InstalledCSV) || sameOperator(s.Status.CurrentCSV)) {
 			m.subscription = &s
 			return nil
 		}
@@ -77,47 +70,46 @@ func (m *manager) findSubscription(ctx context.Context, c client.Reader) error {
 }
 
 // readModules lets the Subscription outrank the Deployment, which OLM may not have updated yet.
-func (m *manager) readModules() error {
-	container := containerOf(m.deployment)
-	isFlag := func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		return name == "--modules" || name == "-modules"
-	}
-	if slices.ContainsFunc(slices.Concat(container.Command, container.Args), isFlag) {
-		return errors.New("the manager runs with --modules, which outranks " + module.EnvVar + "; remove the flag from its Deployment")
-	}
-	env := container.Env
+func (m *manager) readModules() (err error) {
+	var overrides []corev1.EnvVar
 	if m.subscription != nil && m.subscription.Spec.Config != nil {
-		env = slices.Concat(env, m.subscription.Spec.Config.Env)
+		overrides = m.subscription.Spec.Config.Env
 	}
-	for _, variable := range env {
-		if variable.Name != module.EnvVar {
-			continue
-		}
-		if variable.ValueFrom != nil {
-			return errors.New("the manager's " + module.EnvVar + " has a valueFrom; change it at its source, or give it a plain value")
-		}
-		m.modules = strings.FieldsFunc(variable.Value, func(r rune) bool { return r == ',' || r == ' ' })
+	m.modules, err = module.Listed(&m.deployment.Spec.Template.Spec, overrides...)
+	return err
+}
+
+func (m *manager) lists(named module.Module) bool { return slices.ContainsFunc(m.modules, named.Is) }
+
+func (m *manager) pods(ctx context.Context, c client.Reader) ([]corev1.Pod, error) {
+	selector, err := metav1.LabelSelectorAsSelector(m.deployment.Spec.Selector)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(m.deployment.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, fmt.Errorf("listing the manager's pods: %w", err)
+	}
+	// Other operators in the namespace may have the same label.
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.ServiceAccountName != m.account().Name }), nil
 }
 
 func (m *manager) account() rbacv1.Subject {
 	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: m.deployment.Namespace, Name: m.deployment.Spec.Template.Spec.ServiceAccountName}
 }
 
-func (m *manager) setModules(names []string) step {
+func (m *manager) setModules(names []string) Step {
 	if m.subscription == nil {
 		after := m.deployment.DeepCopy()
-		setVariable(&containerOf(after).Env, names)
-		return step{deploymentKind, m.deployment, after}
+		setVariable(&module.ManagerContainer(&after.Spec.Template.Spec).Env, names)
+		return Step{Before: m.deployment, After: after}
 	}
 	after := m.subscription.DeepCopy()
 	if after.Spec.Config == nil {
 		after.Spec.Config = &olmv1alpha1.SubscriptionConfig{}
 	}
 	setVariable(&after.Spec.Config.Env, names)
-	return step{subscriptionKind, m.subscription, after}
+	return Step{Before: m.subscription, After: after}
 }
 
 // setVariable keeps an empty value, which must outrank one in the ClusterServiceVersion.

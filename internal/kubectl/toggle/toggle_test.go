@@ -14,28 +14,33 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/toggle"
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/testcluster"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 var (
 	admin   client.Client
+	config  *rest.Config
 	disks   = module.Module{Name: "disks"}
 	account = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: testcluster.Namespace, Name: wellknown.ManagerName}
 )
 
 func TestToggle(t *testing.T) {
 	g := NewWithT(t)
+	log.SetLogger(GinkgoLogr)
 	cluster := testcluster.Start(t, toggle.Scheme())
 	// OLM's CRD is real, but OLM does not run.
 	crds := []*apiextensionsv1.CustomResourceDefinition{olmcrds.Subscription()}
 	g.Expect(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: crds})).Error().NotTo(HaveOccurred())
-	admin = cluster.Client
+	admin, config = cluster.Client, cluster.Config
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Toggle")
 }
@@ -82,9 +87,10 @@ func plan(ctx context.Context, on bool) (*toggle.Change, error) {
 // turn makes the change, and describes its steps.
 func turn(ctx context.Context, on bool) string {
 	GinkgoHelper()
-	change, err := plan(ctx, on)
-	Expect(err).NotTo(HaveOccurred())
-	Expect(change.Apply(ctx, admin, false)).To(Succeed())
+	return describe(Must(toggle.Run(ctx, admin, toggle.Request{Modules: []module.Module{disks}, On: on})))
+}
+
+func describe(change *toggle.Change) string {
 	var steps []string
 	for _, step := range change.Answer().Steps {
 		steps = append(steps, step.Action+" "+step.Target.Kind)
@@ -92,12 +98,31 @@ func turn(ctx context.Context, on bool) string {
 	return strings.Join(steps, ", ")
 }
 
+func ownByOLM(ctx context.Context) {
+	GinkgoHelper()
+	editManager(ctx, func(d *appsv1.Deployment) {
+		d.OwnerReferences = []metav1.OwnerReference{{APIVersion: "operators.coreos.com/v1alpha1", Kind: "ClusterServiceVersion", Name: "nearside.v1.0.0", UID: "1"}}
+	})
+}
+
+func subscribe(ctx context.Context, name, installed string) *olmv1alpha1.Subscription {
+	GinkgoHelper()
+	subscription := &olmv1alpha1.Subscription{
+		ObjectMeta: metav1.ObjectMeta{Namespace: testcluster.Namespace, Name: name}, Spec: &olmv1alpha1.SubscriptionSpec{Package: name},
+	}
+	Expect(admin.Create(ctx, subscription)).To(Succeed())
+	DeferCleanup(func(ctx SpecContext) error { return admin.Delete(ctx, subscription) })
+	subscription.Status = olmv1alpha1.SubscriptionStatus{InstalledCSV: installed, CurrentCSV: installed, LastUpdated: metav1.Now()}
+	Expect(admin.Status().Update(ctx, subscription)).To(Succeed())
+	return subscription
+}
+
 var _ = BeforeEach(func(ctx SpecContext) {
 	installed := manager(ctx)
 	DeferCleanup(func(ctx SpecContext) {
 		editManager(ctx, func(d *appsv1.Deployment) { d.Spec, d.OwnerReferences = installed.Spec, nil })
-		if b := binding(ctx); b.Name != "" {
-			Expect(admin.Delete(ctx, b)).To(Succeed())
+		for _, m := range module.Known {
+			Expect(client.IgnoreNotFound(admin.Delete(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: m.ClusterRoleBinding()}}))).To(Succeed())
 		}
 	})
 })
@@ -162,20 +187,20 @@ var _ = Describe("a change", func() {
 
 	It("goes to the Subscription under OLM, which outranks the Deployment even when it is empty", func(ctx SpecContext) {
 		editManager(ctx, withEnv(modules("disks")))
-		editManager(ctx, func(d *appsv1.Deployment) {
-			d.OwnerReferences = []metav1.OwnerReference{{APIVersion: "operators.coreos.com/v1alpha1", Kind: "ClusterServiceVersion", Name: "v1", UID: "1"}}
-		})
+		ownByOLM(ctx)
 		Expect(plan(ctx, false)).Error().To(MatchError(ContainSubstring("has no Subscription")))
-		subscription := &olmv1alpha1.Subscription{
-			ObjectMeta: metav1.ObjectMeta{Namespace: testcluster.Namespace, Name: "ours"}, Spec: &olmv1alpha1.SubscriptionSpec{Package: "nearside"},
-		}
-		Expect(admin.Create(ctx, subscription)).To(Succeed())
-		subscription.Status = olmv1alpha1.SubscriptionStatus{InstalledCSV: "v1", LastUpdated: metav1.Now()}
-		Expect(admin.Status().Update(ctx, subscription)).To(Succeed())
+		subscribe(ctx, "other", "nearside-other.v1.0.0")
+		subscription := subscribe(ctx, "ours", "nearside.v1.0.0")
 
 		Expect(turn(ctx, false)).To(Equal("update Subscription"))
 		Expect(admin.Get(ctx, client.ObjectKeyFromObject(subscription), subscription)).To(Succeed())
 		Expect(subscription.Spec.Config.Env).To(ConsistOf(modules("")))
+		Expect(turn(ctx, true)).To(Equal("create ClusterRoleBinding, update Subscription"))
+	})
+
+	It("finds the Subscription in an upgrade, while the last version still owns the Deployment", func(ctx SpecContext) {
+		ownByOLM(ctx)
+		subscribe(ctx, "ours", "nearside.v1.1.0")
 		Expect(turn(ctx, true)).To(Equal("create ClusterRoleBinding, update Subscription"))
 	})
 })
