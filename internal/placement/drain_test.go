@@ -64,8 +64,9 @@ var _ = Describe("A drain", func() {
 			}
 			problems := s.drainFirst(pods...).Problems
 			// The pods that come first are not held to their own anti-affinity, so only such a drain may fail needlessly.
-			if len(problems) == 0 || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.Affinity != nil }) {
-				Expect(len(problems) == 0).To(Equal(s.placesAll(pods)), "seed %d", seed)
+			passed := len(problems) == 0
+			if passed || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.Affinity != nil }) {
+				Expect(passed).To(Equal(s.placesAll(pods)), "seed %d", seed)
 			}
 			verdicts[append(problems, placement.DrainProblem{Cause: "safe"})[0].Cause]++
 		}

@@ -22,8 +22,10 @@ import (
 const (
 	// Annotation has the name of a run and the time at which it was last alive, with a space between them.
 	Annotation = "nearside.dev/defrag-cordon"
-	// RenewEvery is how often a run renews its marks. After ExpiresAfter without that, it is taken for dead.
-	RenewEvery, ExpiresAfter = 3 * time.Second, 10 * time.Second
+	// RenewEvery is how often a run renews its marks.
+	RenewEvery = 3 * time.Second
+	// ExpiresAfter is the time without a renewal after which a run is taken for dead.
+	ExpiresAfter = 10 * time.Second
 
 	fieldManager = "kubectl-numa-defrag"
 )
