@@ -64,7 +64,7 @@ done
 endef
 
 .PHONY: e2e-artifacts
-e2e-artifacts: e2e-helpers bin/kubectl
+e2e-artifacts: e2e-helpers bin/kubectl bin/kubectl-numa
 	$(call e2e-release,old,v0.0.1)
 	$(call e2e-release,new,v0.0.2,$(E2E)/old/catalog)
 	cd lab && $(GOTEST) -c -o $(E2E)/e2e.test ./suites/e2e

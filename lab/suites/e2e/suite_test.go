@@ -30,6 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	disksv1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/release"
@@ -112,7 +113,7 @@ func connect() {
 	restConfig.WarningHandler = rest.NoWarnings{}
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		olm.AddToScheme, v1.AddToScheme, nrtv1alpha2.AddToScheme)
+		olm.AddToScheme, v1.AddToScheme, disksv1.AddToScheme, nrtv1alpha2.AddToScheme)
 	Expect(builder.AddToScheme(scheme)).To(Succeed())
 	cluster = Must(client.New(restConfig, client.Options{Scheme: scheme}))
 	clientset = Must(kubernetes.NewForConfig(restConfig))
