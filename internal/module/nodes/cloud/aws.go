@@ -37,14 +37,20 @@ const (
 )
 
 // The instance ID goes into a filter, where * and ? would be wildcards.
-var awsProviderID = regexp.MustCompile(`^aws://[^/]*/([a-z0-9-]{0,64}/i-[0-9a-z]{1,32})$`)
+const awsID = `i-[0-9a-z]{1,32}`
+
+var (
+	awsProviderID = regexp.MustCompile(`^aws://[^/]*/([a-z0-9-]{0,64}/` + awsID + `)$`)
+	awsIDs        = regexp.MustCompile(awsID)
+)
 
 type awsCloud struct {
 	Options
 	client *ec2.Client
 	caller *caller
-	// instances has keys of the form zone/id, so that a batch splits along zones.
-	instances *batcher[*ec2types.Instance]
+	// Both have keys of the form zone/id. While a zone is disrupted, EC2 answers only
+	// the calls that list IDs of other zones, so byID takes over when byFilter fails.
+	byFilter, byID *batcher[*ec2types.Instance]
 }
 
 func openAWS(ctx context.Context, options Options) (Identifier, error) {
@@ -53,11 +59,15 @@ func openAWS(ctx context.Context, options Options) (Identifier, error) {
 	defer cancel()
 	settings, err := config.LoadDefaultConfig(loading, config.WithRegion(options.Region), config.WithEC2IMDSRegion())
 	if err != nil {
-		return nil, fmt.Errorf("loading the AWS settings: %w; outside EC2, %s", err, remedy)
+		return nil, fmt.Errorf("loading the AWS settings: %w; where pods cannot reach the instance's metadata, %s", err, remedy)
 	}
 	options.Region = settings.Region
 	if options.Region == "" {
 		return nil, errors.New("the AWS region is unknown; " + remedy)
+	}
+	if _, err := settings.Credentials.Retrieve(loading); err != nil {
+		return nil, fmt.Errorf("it has no AWS credentials: %w; kOps lets only the host network reach the instance's, so run the module "+
+			"from this release's nodes.yaml and not in the manager, or give the manager a role or keys of its own", err)
 	}
 	c := &awsCloud{Options: options, caller: newCaller(options, classifyAWS)}
 	c.client = ec2.NewFromConfig(settings, func(o *ec2.Options) {
@@ -66,7 +76,8 @@ func openAWS(ctx context.Context, options Options) (Identifier, error) {
 			o.BaseEndpoint = &options.Endpoint
 		}
 	})
-	c.instances = &batcher[*ec2types.Instance]{ctx: ctx, size: awsMaxFilterValues, fetch: c.describe}
+	c.byFilter = &batcher[*ec2types.Instance]{ctx: ctx, size: awsMaxFilterValues, whole: true, fetch: c.describeByFilter}
+	c.byID = &batcher[*ec2types.Instance]{ctx: ctx, size: awsMaxFilterValues, scope: path.Dir, fetch: c.describeByID}
 	return c, nil
 }
 
@@ -76,7 +87,10 @@ func (c *awsCloud) Identify(ctx context.Context, node *corev1.Node) (*Identity, 
 		return nil, errProviderID(node, "aws:///<zone>/<instance ID>")
 	}
 	id := path.Base(parts[1])
-	instance, err := c.instances.get(ctx, parts[1])
+	instance, err := c.byFilter.get(ctx, parts[1])
+	if errors.Is(err, errStalled) {
+		instance, err = c.byID.get(ctx, parts[1])
+	}
 	if errors.Is(err, errMissing) {
 		return nil, condition.Blocked(ReasonNotFound,
 			"EC2 lists no instance %s in %s; a new one can take minutes to appear, otherwise check the region and the account, or delete the Node", id, c.Region)
@@ -144,33 +158,64 @@ func awsInterfaces(instance *ec2types.Instance) []Interface {
 	return interfaces
 }
 
-// describe uses a filter: a list of IDs cannot be paged, and fails as a whole if one is unknown.
-func (c *awsCloud) describe(ctx context.Context, keys []string) (map[string]*ec2types.Instance, error) {
-	keysOf, filter := map[string][]string{}, ec2types.Filter{Name: new("instance-id")}
-	for _, key := range keys {
-		id := path.Base(key)
-		keysOf[id] = append(keysOf[id], key)
-		filter.Values = append(filter.Values, id)
-	}
-	found := map[string]*ec2types.Instance{}
+// describeByFilter is the usual call: a list of IDs cannot be paged, and fails as a whole if one is unknown.
+func (c *awsCloud) describeByFilter(ctx context.Context, keys []string) (map[string]*ec2types.Instance, error) {
+	found, filter := map[string]*ec2types.Instance{}, ec2types.Filter{Name: new("instance-id"), Values: instanceIDs(keys)}
 	return found, c.caller.list(ctx, "DescribeInstances", "ec2:DescribeInstances", func(ctx context.Context, token string) (string, error) {
 		request := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(awsMaxResults)}
 		if token != "" {
 			request.NextToken = &token
 		}
-		page, err := c.client.DescribeInstances(ctx, request)
-		if err != nil {
-			return "", err
-		}
-		for _, reservation := range page.Reservations {
-			for _, instance := range reservation.Instances {
-				for _, key := range keysOf[aws.ToString(instance.InstanceId)] {
-					found[key] = &instance
-				}
-			}
-		}
-		return aws.ToString(page.NextToken), nil
+		return c.describe(ctx, request, keys, found)
 	})
+}
+
+// describeByID asks again without the IDs that EC2 names as unknown or malformed.
+func (c *awsCloud) describeByID(ctx context.Context, keys []string) (map[string]*ec2types.Instance, error) {
+	found := map[string]*ec2types.Instance{}
+	for ids := instanceIDs(keys); len(ids) > 0; {
+		asked := len(ids)
+		err := c.caller.call(ctx, "DescribeInstances", "ec2:DescribeInstances", func(ctx context.Context) error {
+			_, err := c.describe(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids}, keys, found)
+			if refusal, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(refusal.ErrorCode(), "InvalidInstanceID.") {
+				unknown := awsIDs.FindAllString(refusal.ErrorMessage(), -1)
+				ids = slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(unknown, id) })
+			}
+			return err
+		})
+		if len(ids) == asked {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// describe sends one request, adds its instances to found under their keys, and returns the token of the next page.
+func (c *awsCloud) describe(ctx context.Context, request *ec2.DescribeInstancesInput, keys []string, found map[string]*ec2types.Instance) (string, error) {
+	page, err := c.client.DescribeInstances(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	instances := map[string]*ec2types.Instance{}
+	for _, reservation := range page.Reservations {
+		for _, instance := range reservation.Instances {
+			instances[aws.ToString(instance.InstanceId)] = &instance
+		}
+	}
+	for _, key := range keys {
+		if instance := instances[path.Base(key)]; instance != nil {
+			found[key] = instance
+		}
+	}
+	return aws.ToString(page.NextToken), nil
+}
+
+func instanceIDs(keys []string) []string {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = path.Base(key)
+	}
+	return ids
 }
 
 func classifyAWS(err error) outcome {

@@ -81,6 +81,24 @@ var _ = Describe("AWS", func() {
 		Expect(len(ec2.Calls())).To(BeNumerically("<=", 20))
 	})
 
+	It("names instances while a zone is disrupted, so that only that zone and unknown instances fail", func(ctx SpecContext) {
+		nodes, stranded := launch(150), cloudtest.NewEC2Instance("i-b", cluster)
+		stranded.Zone = cloudtest.Region + "b"
+		ec2.Put(stranded)
+		ec2.Disrupt(stranded.Zone)
+		unknown := cloudtest.NewEC2Instance("i-000", cluster) // the start of other IDs
+		errs := identifyAll(ctx, open(AWS, at(ec2.URL)), append(nodes, node(stranded.ID, stranded.ProviderID()), node(unknown.ID, unknown.ProviderID()))...)
+		Expect(errs[:150]).To(HaveEach(Succeed()))
+		Expect(errs[150:]).To(HaveExactElements(failWith(ReasonUnavailable, "Unavailable"), failWith(ReasonNotFound, "i-000")))
+		Expect(len(ec2.Calls())).To(BeNumerically("<=", 12))
+	})
+
+	It("does not open without credentials, and says how a pod gets them", func(ctx SpecContext) {
+		GinkgoT().Setenv("AWS_ACCESS_KEY_ID", "")
+		GinkgoT().Setenv("AWS_SECRET_ACCESS_KEY", "")
+		Expect(Open(ctx, AWS, at(ec2.URL))).Error().To(MatchError(And(ContainSubstring("no AWS credentials"), ContainSubstring("nodes.yaml"))))
+	})
+
 	It("follows pages, empty ones too", func(ctx SpecContext) {
 		ec2.SmallPages(3)
 		Expect(identifyAll(ctx, open(AWS, at(ec2.URL)), launch(10)...)).To(HaveEach(Succeed()))
@@ -101,7 +119,7 @@ var _ = Describe("AWS", func() {
 		},
 		Entry("throttled", cloudtest.Throttle, throttleAttempts, ReasonThrottled, "callsPerSecond in settings.yaml"),
 		Entry("denied", cloudtest.Deny, 1, ReasonDenied, "grant them ec2:DescribeInstances"),
-		Entry("broken", cloudtest.Fail, 1, ReasonUnavailable, "InternalError"),
+		Entry("broken", cloudtest.Fail, 2, ReasonUnavailable, "InternalError"),
 	)
 
 	It("gives up on a call that never returns", func(ctx SpecContext) {

@@ -29,6 +29,8 @@ type batcher[V any] struct {
 	size int
 	// scope, if set, keeps keys with different results out of one call.
 	scope func(key string) string
+	// whole keeps a failed call from being tried again in parts.
+	whole bool
 	// fetch leaves out the keys that have no value.
 	fetch func(ctx context.Context, keys []string) (map[string]V, error)
 
@@ -140,7 +142,7 @@ func (b *batcher[V]) retryInParts(round map[string]*answer[V], keys []string, er
 	if err == nil {
 		return
 	}
-	if len(keys) > 1 && errors.Is(err, errStalled) {
+	if len(keys) > 1 && !b.whole && errors.Is(err, errStalled) {
 		parts := slices.Collect(slices.Chunk(keys, (len(keys)+splitWays-1)/splitWays))
 		errs := make([]error, len(parts))
 		var sent sync.WaitGroup

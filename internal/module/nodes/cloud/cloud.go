@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
@@ -49,6 +50,8 @@ type Identity struct {
 	Labels map[string]string
 	// Group is the name of the instance group, if there is one.
 	Group string
+	// FromClusterAPI is set for an instance that a Machine stands for. It has no instance group.
+	FromClusterAPI bool
 	// Lifecycle is empty for an on-demand instance, and for example "spot".
 	Lifecycle string
 	// Interfaces are the network interfaces, by rising index.
@@ -74,6 +77,8 @@ type Options struct {
 	CallsPerSecond float64
 	// AnyNodeName lets a Node claim an instance that it is not named after.
 	AnyNodeName bool
+	// Machines lists the provider IDs of Cluster API's Machines. If it is nil, GCE instances need a managed group.
+	Machines func(context.Context) (sets.Set[string], error)
 }
 
 // openers has the constructor of each cloud.

@@ -17,6 +17,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
@@ -27,6 +28,8 @@ const GCE = "gce"
 const (
 	gceClusterItem = "cluster-name"
 	gceGroupItem   = "kops-k8s-io-instance-group-name"
+	// gceMachineLabel is on each instance that Cluster API's provider for GCE has made.
+	gceMachineLabel = "capg-role"
 	// gceBatchSize keeps a filter of the longest names below 8 KiB.
 	gceBatchSize = 100
 	// gceName admits nothing that means anything in a filter or a URL.
@@ -52,6 +55,8 @@ type gceCloud struct {
 	instances *batcher[*compute.Instance]
 	members   *batcher[map[uint64]string]
 	templates *batcher[*compute.InstanceProperties]
+	// machines has one key, the empty one.
+	machines *batcher[sets.Set[string]]
 }
 
 func openGCE(ctx context.Context, options Options) (Identifier, error) {
@@ -70,6 +75,11 @@ func openGCE(ctx context.Context, options Options) (Identifier, error) {
 	}
 	c.instances = &batcher[*compute.Instance]{ctx: ctx, size: gceBatchSize, scope: path.Dir, fetch: c.listInstances}
 	c.members, c.templates = coalesce(ctx, c.listMembers), coalesce(ctx, c.getTemplate)
+	c.machines = coalesce(ctx, func(ctx context.Context, _ string) (sets.Set[string], error) {
+		ctx, cancel := context.WithTimeout(ctx, options.CallTimeout)
+		defer cancel()
+		return options.Machines(ctx)
+	})
 	return c, nil
 }
 
@@ -78,12 +88,18 @@ func (c *gceCloud) Identify(ctx context.Context, node *corev1.Node) (*Identity, 
 	if err != nil {
 		return nil, err
 	}
-	// An instance may be able to edit its own metadata and tags, but not its template.
-	template, err := c.templateOf(ctx, instance)
-	if err != nil {
+	identity := &Identity{Labels: map[string]string{}, Interfaces: gceInterfaces(instance)}
+	if identity.FromClusterAPI, err = c.hasMachine(ctx, instance, node.Spec.ProviderID); err != nil {
 		return nil, err
 	}
-	identity := &Identity{Labels: map[string]string{}, Group: gceItem(template.Metadata, gceGroupItem), Interfaces: gceInterfaces(instance)}
+	// An instance may be able to edit its own metadata and tags, but not its template. One that a Machine stands for has none.
+	template := &compute.InstanceProperties{Metadata: instance.Metadata, Tags: instance.Tags}
+	if !identity.FromClusterAPI {
+		if template, err = c.templateOf(ctx, instance); err != nil {
+			return nil, err
+		}
+		identity.Group = gceItem(template.Metadata, gceGroupItem)
+	}
 	for suffix, role := range gceRoles {
 		if template.Tags != nil && slices.Contains(template.Tags.Items, gceRoleTag(c.ClusterName, suffix)) {
 			identity.Labels[RolePrefix+role] = ""
@@ -91,7 +107,7 @@ func (c *gceCloud) Identify(ctx context.Context, node *corev1.Node) (*Identity, 
 	}
 	if owner := gceItem(template.Metadata, gceClusterItem); owner != c.ClusterName && (owner != "" || len(identity.Labels) == 0) {
 		return nil, condition.Blocked(ReasonRefused,
-			"the template of instance %s has metadata %s=%q, so it is not of cluster %s; "+
+			"instance %s was made with metadata %s=%q, so it is not of cluster %s; "+
 				"delete the Node, or correct clusterName", instance.Name, gceClusterItem, owner, c.ClusterName)
 	}
 	if identity.Group != "" {
@@ -125,12 +141,21 @@ func (c *gceCloud) instanceOf(ctx context.Context, node *corev1.Node) (*compute.
 	return instance, c.checkName(node, instance.Name, instance.Hostname)
 }
 
+func (c *gceCloud) hasMachine(ctx context.Context, instance *compute.Instance, providerID string) (bool, error) {
+	if c.Machines == nil || instance.Labels[gceMachineLabel] == "" {
+		return false, nil
+	}
+	providerIDs, err := c.machines.get(ctx, "")
+	return providerIDs.Has(providerID), err
+}
+
 // templateOf returns an instance's template. It trusts the group that the instance names only if that group lists the instance.
 func (c *gceCloud) templateOf(ctx context.Context, instance *compute.Instance) (*compute.InstanceProperties, error) {
 	group := gceCreatedBy.FindStringSubmatch(gceItem(instance.Metadata, "created-by"))
 	if group == nil {
 		return nil, condition.Blocked(ReasonNoGroup,
-			"instance %s has no created-by metadata that names a managed instance group; replace it by one from a group", instance.Name)
+			"instance %s has no created-by metadata that names a managed instance group; replace it by one from a group, "+
+				"or if Cluster API made it, check that capi.enabled is set and that a Machine has its provider ID", instance.Name)
 	}
 	members, err := c.members.get(ctx, group[1])
 	if err != nil && !errors.Is(err, errMissing) {
@@ -209,7 +234,7 @@ func (c *gceCloud) listInstances(ctx context.Context, keys []string) (map[string
 	found := map[string]*compute.Instance{}
 	return found, c.caller.list(ctx, "instances.list", "compute.instances.list", func(ctx context.Context, token string) (string, error) {
 		call := c.service.Instances.List(c.Project, zone).Filter(`name eq "`+strings.Join(names, "|")+`"`).
-			Fields("nextPageToken", "items(id,name,hostname,status,metadata,scheduling,networkInterfaces)")
+			Fields("nextPageToken", "items(id,name,hostname,status,metadata,tags,labels,scheduling,networkInterfaces)")
 		page, err := withToken(call, token).Context(ctx).Do()
 		if err != nil {
 			return "", err

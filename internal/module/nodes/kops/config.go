@@ -45,7 +45,9 @@ const (
 // Config is a checked configuration with its defaults filled in.
 type Config struct {
 	Cloud, ClusterName, ConfigBase string
-	PodCIDRs, Hosts                bool
+	PodCIDRs, Hosts, ClusterAPI    bool
+	// CachesInstances is set if kops-controller keeps what EC2 says of an instance.
+	CachesInstances bool
 	Settings
 }
 
@@ -72,7 +74,11 @@ type controllerFile struct {
 	ClusterName     string `json:"clusterName"`
 	ConfigBase      string `json:"configBase"`
 	EnableCloudIPAM bool   `json:"enableCloudIPAM"`
-	Discovery       struct {
+	CacheInstances  bool   `json:"cacheNodeidentityInfo"`
+	CAPI            struct {
+		Enabled bool `json:"enabled"`
+	} `json:"capi"`
+	Discovery struct {
 		Enabled bool `json:"enabled"`
 	} `json:"discovery"`
 	Server struct {
@@ -97,6 +103,7 @@ func ParseConfig(files map[string]string) (*Config, error) {
 	}
 	c := &Config{
 		Cloud: file.Cloud, ClusterName: file.ClusterName, ConfigBase: file.ConfigBase, PodCIDRs: file.EnableCloudIPAM, Hosts: file.Discovery.Enabled,
+		ClusterAPI: file.CAPI.Enabled, CachesInstances: file.CacheInstances && file.Cloud == cloud.AWS,
 		Settings: Settings{RefreshPeriod: metav1.Duration{Duration: 5 * time.Minute}, CallTimeout: metav1.Duration{Duration: 10 * time.Second}, CallsPerSecond: 5},
 	}
 	if err := c.read(files[SettingsFile]); err != nil {

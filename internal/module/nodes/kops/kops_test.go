@@ -37,6 +37,7 @@ var _ = Describe("A configuration", func() {
 			"cacheNodeidentityInfo":true,"enableCloudIPAM":true,"discovery":{"enabled":true},"capi":{"enabled":true},"fromTheFuture":1}`,
 		)).To(Equal(&Config{
 			Cloud: "aws", ClusterName: "prod.k8s.local", ConfigBase: "s3://state/prod.k8s.local/", PodCIDRs: true, Hosts: true,
+			ClusterAPI: true, CachesInstances: true,
 			Settings: Settings{
 				Labels: FromCloud, Region: "eu-west-1", PodFamilies: []corev1.IPFamily{corev1.IPv6Protocol}, CallsPerSecond: 5,
 				RefreshPeriod: metav1.Duration{Duration: 5 * time.Minute}, CallTimeout: metav1.Duration{Duration: 10 * time.Second},
@@ -118,6 +119,7 @@ var _ = Describe("A state store's labels", func() {
 		},
 		Entry("of a node", "1.28.3", "role: Node", map[string]string{"from": "cluster", role + "node": ""}),
 		Entry("of an API server", "v1.24.0", "role: APIServer", map[string]string{"from": "cluster", role + "api-server": ""}),
+		Entry("of a role that is newer than this release", "1.37.0", "role: Etcd, nodeLabels: {disk: fast}", map[string]string{"from": "cluster", "disk": "fast"}),
 		Entry("of a bastion", "1.23.0", "role: Bastion", map[string]string{"from": "cluster"}),
 		Entry("of the control plane", "'1.30'", "role: Master", map[string]string{
 			"from": "masters", role + "control-plane": "", "kops.k8s.io/kops-controller-pki": "", "node.kubernetes.io/exclude-from-external-load-balancers": "",
@@ -145,7 +147,6 @@ var _ = Describe("A state store's labels", func() {
 		func(ctx SpecContext, f files, cluster, group, want string) {
 			Expect(NewState(f, cluster).Labels(ctx, group)).Error().To(MatchError(ContainSubstring(want)))
 		},
-		Entry("for an unknown role", store("1.28.3", "role: Chief"), "prod", "g", `s3://state/instancegroup/g has the role "Chief"`),
 		Entry("for a value that YAML would change", store("1.28.3", "role: Node, nodeLabels: {cuda: 12.10}"), "prod", "g", "found a number; write text in quotes"),
 		Entry("for a version that YAML would change", store("1.30", "role: Node"), "prod", "g", "spec.kubernetesVersion: found a number"),
 		Entry("from another cluster's store", store("1.28.3", "role: Node"), "test", "g", `is of cluster "prod", not of test`),

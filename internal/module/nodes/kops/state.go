@@ -17,10 +17,13 @@ import (
 
 const (
 	clusterFile = "cluster-completed.spec"
+	versionFile = "kops-version.txt"
 	groupFolder = "instancegroup/"
 	apiVersion  = "kops.k8s.io/v1alpha2"
 	// From this minor version of Kubernetes on, kOps leaves out the older role labels.
 	firstWithoutOldRoles = 24
+	// From this minor version of kOps on, kops-controller takes no labels from the state store.
+	firstWithoutStoreLabels = 35
 )
 
 var (
@@ -97,11 +100,7 @@ func (s *State) Labels(ctx context.Context, name string) (map[string]string, err
 		return nil, condition.Blocked(cloud.ReasonBadFile, "%s is of cluster %.100q, not of %s; correct configBase or clusterName",
 			s.files.URL(clusterFile), owner, s.clusterName)
 	}
-	role, known := roleLabels(group.Spec.Role, cluster.hasOldRoles())
-	if !known {
-		return nil, condition.Blocked(cloud.ReasonBadFile, "%s has the role %.100q; set spec.role to Master, Node, APIServer or Bastion",
-			s.files.URL(groupFolder+name), group.Spec.Role)
-	}
+	role := roleLabels(group.Spec.Role, cluster.hasOldRoles())
 	base := cluster.Spec.Kubelet
 	if isControlPlane(group.Spec.Role) {
 		base = cluster.Spec.MasterKubelet
@@ -145,22 +144,33 @@ func parseObject(url string, content []byte, kind string) (*object, error) {
 	return &o, nil
 }
 
-func (o *object) hasOldRoles() bool {
-	parts := minorVersion.FindStringSubmatch(o.Spec.KubernetesVersion)
+// IsReadOnGCE reports whether the kOps that last updated the cluster labels GCE nodes from this store.
+// A version that is missing or may not be read counts as a later one.
+func (s *State) IsReadOnGCE(ctx context.Context) (bool, error) {
+	version, err := s.files.Read(ctx, versionFile)
+	if _, reason, _ := condition.Summarize(err); reason == cloud.ReasonBadFile || reason == cloud.ReasonDenied {
+		return false, nil
+	}
+	return isBefore(string(version), firstWithoutStoreLabels), err
+}
+
+func (o *object) hasOldRoles() bool { return isBefore(o.Spec.KubernetesVersion, firstWithoutOldRoles) }
+
+func isBefore(version string, minor int) bool {
+	parts := minorVersion.FindStringSubmatch(version)
 	if parts == nil {
 		return false
 	}
-	minor, err := strconv.Atoi(parts[1])
-	return err == nil && minor < firstWithoutOldRoles
+	own, err := strconv.Atoi(parts[1])
+	return err == nil && own < minor
 }
 
 func isControlPlane(role string) bool { return role == "Master" || role == "ControlPlane" }
 
-func roleLabels(role string, withOld bool) (labels map[string]string, known bool) {
+// roleLabels gives none for a bastion, or for a role that kOps has added since, such as Etcd.
+func roleLabels(role string, withOld bool) (labels map[string]string) {
 	var oldName string
 	switch {
-	case role == "Bastion":
-		return nil, true
 	case role == "Node":
 		labels, oldName = map[string]string{cloud.RolePrefix + "node": ""}, "node"
 	case role == "APIServer":
@@ -170,10 +180,10 @@ func roleLabels(role string, withOld bool) (labels map[string]string, known bool
 			cloud.RolePrefix + "control-plane": "", "kops.k8s.io/kops-controller-pki": "", "node.kubernetes.io/exclude-from-external-load-balancers": "",
 		}, "master"
 	default:
-		return nil, false
+		return nil
 	}
 	if withOld {
 		labels["kubernetes.io/role"], labels[cloud.RolePrefix+oldName] = oldName, ""
 	}
-	return labels, true
+	return labels
 }

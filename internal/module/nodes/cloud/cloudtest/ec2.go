@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // LabelTag begins the key of a tag that stands for a label.
@@ -16,11 +17,13 @@ const LabelTag = "k8s.io/cluster-autoscaler/node-template/label/"
 type EC2 struct {
 	Server
 	instances map[string]EC2Instance
+	disrupted string
 }
 
 // EC2Instance is an instance. Its methods return changed copies.
 type EC2Instance struct {
 	ID         string         `xml:"instanceId"`
+	Zone       string         `xml:"placement>availabilityZone"`
 	State      string         `xml:"instanceState>name"`
 	Lifecycle  string         `xml:"instanceLifecycle,omitempty"`
 	DNSName    string         `xml:"privateDnsName"`
@@ -52,7 +55,7 @@ type ipv6Prefix struct {
 
 // NewEC2Instance returns a running instance of a cluster.
 func NewEC2Instance(id, cluster string) EC2Instance {
-	return EC2Instance{ID: id, State: "running"}.Tagged("kubernetes.io/cluster/"+cluster, "owned")
+	return EC2Instance{ID: id, Zone: Region + "a", State: "running"}.Tagged("kubernetes.io/cluster/"+cluster, "owned")
 }
 
 // Tagged adds a tag.
@@ -79,7 +82,7 @@ func (i EC2Instance) Attached(card, device int, prefixes ...string) EC2Instance 
 }
 
 // ProviderID is the ID of the instance's Node.
-func (i EC2Instance) ProviderID() string { return "aws:///" + Region + "a/" + i.ID }
+func (i EC2Instance) ProviderID() string { return "aws:///" + i.Zone + "/" + i.ID }
 
 // NewEC2 starts an EC2 with no instances.
 func NewEC2() *EC2 {
@@ -95,6 +98,13 @@ func (e *EC2) Put(instances ...EC2Instance) {
 	for _, instance := range instances {
 		e.instances[instance.ID] = instance
 	}
+}
+
+// Disrupt makes a zone fail as EC2's reference describes: only calls that list instance IDs, all of other zones, still work.
+func (e *EC2) Disrupt(zone string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.disrupted = zone
 }
 
 func (e *EC2) serve(w http.ResponseWriter, r *http.Request) {
@@ -124,14 +134,22 @@ func (e *EC2) serve(w http.ResponseWriter, r *http.Request) {
 func (e *EC2) describe(w http.ResponseWriter, listed, filtered []string, token string, limit int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.disrupted != "" && (len(listed) == 0 || slices.ContainsFunc(listed, func(id string) bool { return e.instances[id].Zone == e.disrupted })) {
+		ec2Error(w, http.StatusServiceUnavailable, "Unavailable")
+		return
+	}
 	found := map[string]EC2Instance{}
+	var unknown []string
 	for _, id := range slices.Concat(listed, filtered) {
 		if instance, exists := e.instances[id]; exists {
 			found[id] = instance
 		} else if slices.Contains(listed, id) {
-			ec2Error(w, http.StatusBadRequest, "InvalidInstanceID.NotFound")
-			return
+			unknown = append(unknown, id)
 		}
+	}
+	if len(unknown) > 0 {
+		ec2Message(w, http.StatusBadRequest, "InvalidInstanceID.NotFound", "The instance IDs '"+strings.Join(unknown, ", ")+"' do not exist")
+		return
 	}
 	type reservation struct {
 		Instances []EC2Instance `xml:"instancesSet>item"`
@@ -165,6 +183,10 @@ func formList(r *http.Request, prefix string) (values []string) {
 }
 
 func ec2Error(w http.ResponseWriter, status int, code string) {
+	ec2Message(w, status, code, "from the stand-in")
+}
+
+func ec2Message(w http.ResponseWriter, status int, code, message string) {
 	w.WriteHeader(status)
-	fmt.Fprintf(w, "<Response><Errors><Error><Code>%s</Code><Message>from the stand-in</Message></Error></Errors><RequestID>1</RequestID></Response>", code)
+	fmt.Fprintf(w, "<Response><Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors><RequestID>1</RequestID></Response>", code, message)
 }

@@ -35,6 +35,10 @@ type GCEInstance struct {
 	CreatedBy, MemberOf string
 	Template            string
 	Interfaces          []GCEInterface
+	// Cluster, Tags and Labels are the instance's own: its metadata cluster-name, its network tags and its labels.
+	Cluster string
+	Tags    []string
+	Labels  map[string]string
 }
 
 // GCEInterface is a network interface.
@@ -67,6 +71,14 @@ type GCETemplate struct {
 func NewGCEInstance(id uint64, name, group string) GCEInstance {
 	manager := "zones/" + Zone + "/instanceGroupManagers/" + group
 	return GCEInstance{ID: id, Zone: Zone, Name: name, Status: "RUNNING", CreatedBy: manager, MemberOf: manager, Template: "global/instanceTemplates/" + group}
+}
+
+// NewMachineInstance returns a running instance as Cluster API makes it from the templates of kOps: in no managed group.
+func NewMachineInstance(id uint64, name, cluster string) GCEInstance {
+	return GCEInstance{
+		ID: id, Zone: Zone, Name: name, Status: "RUNNING", Cluster: cluster,
+		Tags: []string{strings.ReplaceAll(cluster, ".", "-") + "-k8s-io-role-node"}, Labels: map[string]string{"capg-role": "node"},
+	}
 }
 
 // ProviderID is the ID of the instance's Node.
@@ -141,27 +153,34 @@ func (g *GCE) listInstances(w http.ResponseWriter, r *http.Request) {
 		googleError(w, http.StatusBadRequest, "invalid")
 		return
 	}
-	type instance struct {
-		ID         uint64            `json:"id,string"`
-		Name       string            `json:"name"`
-		Status     string            `json:"status"`
-		Metadata   metadata          `json:"metadata"`
-		Scheduling map[string]string `json:"scheduling"`
-		Interfaces []GCEInterface    `json:"networkInterfaces"`
-	}
 	g.answer(w, r, Call{"instances.list", strings.Split(pattern, "|")}, func() any {
 		var reply struct {
-			Items []instance `json:"items,omitempty"`
-			Next  string     `json:"nextPageToken,omitempty"`
+			Items []map[string]any `json:"items,omitempty"`
+			Next  string           `json:"nextPageToken,omitempty"`
 		}
 		found := g.where(func(i GCEInstance) bool { return i.Zone == r.PathValue("zone") && name.MatchString(i.Name) })
 		found, reply.Next = page(&g.Server, found, r.FormValue("pageToken"), gcePage)
 		for _, i := range found {
-			model := map[string]string{"provisioningModel": map[bool]string{false: "STANDARD", true: "SPOT"}[i.Spot]}
-			reply.Items = append(reply.Items, instance{i.ID, i.Name, i.Status, metadata{[]item{{"created-by", "projects/123/" + i.CreatedBy}}}, model, i.Interfaces})
+			reply.Items = append(reply.Items, i.resource(r.FormValue("fields")))
 		}
 		return reply
 	})
+}
+
+// resource has the fields that a request's mask names, or all if it has none.
+func (i GCEInstance) resource(mask string) map[string]any {
+	items := []item{{"cluster-name", i.Cluster}}
+	if i.CreatedBy != "" {
+		items = append(items, item{"created-by", "projects/123/" + i.CreatedBy})
+	}
+	fields := map[string]any{
+		"id": fmt.Sprint(i.ID), "name": i.Name, "status": i.Status, "metadata": metadata{items}, "networkInterfaces": i.Interfaces,
+		"scheduling": map[string]string{"provisioningModel": map[bool]string{false: "STANDARD", true: "SPOT"}[i.Spot]},
+		"tags":       map[string][]string{"items": i.Tags}, "labels": i.Labels,
+	}
+	asked := strings.FieldsFunc(mask, func(r rune) bool { return strings.ContainsRune("(,)", r) })
+	maps.DeleteFunc(fields, func(name string, _ any) bool { return mask != "" && !slices.Contains(asked, name) })
+	return fields
 }
 
 func (g *GCE) listMembers(w http.ResponseWriter, r *http.Request) {
