@@ -74,7 +74,7 @@ func join(b *testing.B, setUp func(ctx context.Context, mgr ctrl.Manager, url st
 	defer standIn.Close()
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
-	mgr, err := newManager(asModule, logr.Discard())
+	mgr, err := newManager(ctx, asModule, logr.Discard())
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(setUp(ctx, mgr, standIn.URL)).To(Succeed())
 	var manager, kubelets errgroup.Group

@@ -48,7 +48,7 @@ func NewHostsReconciler(mgr ctrl.Manager, options Options, configMap types.Names
 	if options.ClusterName == "" {
 		return nil, errors.New("host names need a cluster name")
 	}
-	return &HostsReconciler{base: newBase(mgr, options), configMap: configMap}, nil
+	return &HostsReconciler{base: newBase(mgr, options, "host names"), configMap: configMap}, nil
 }
 
 // SetupWithManager registers the reconciler.

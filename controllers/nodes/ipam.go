@@ -50,7 +50,7 @@ func newIPAM(mgr ctrl.Manager, identifier Identifier, options Options, remedy st
 	if len(options.PodFamilies) == 0 {
 		options.PodFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
 	}
-	return &ipam{base: newBase(mgr, options), identifier: identifier, choose: choose, remedy: remedy, claims: map[string]claim{}}, nil
+	return &ipam{base: newBase(mgr, options, "pod CIDRs"), identifier: identifier, choose: choose, remedy: remedy, claims: map[string]claim{}}, nil
 }
 
 // watch keeps the claims up to date. A controller's handlers see every Node before its first reconcile.

@@ -2,169 +2,165 @@ package nodes
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
 )
 
-// labeller keeps on each Node the labels that follow from its instance.
+// awaitCache is the result of a reconcile that has seen an outdated Node.
+var awaitCache = ctrl.Result{RequeueAfter: 200 * time.Millisecond}
+
+// labeller keeps on each Node the labels that follow from its instance. It runs beside kops-controller,
+// which overwrites whatever differs from its own answer, so it is the labeller that gives way.
 type labeller struct {
 	base
-	identifier Identifier
-	derive     func(context.Context, *Identity) (map[string]string, error)
+	source labelSource
 
-	mu     sync.Mutex
-	cached map[string]cachedLabels
+	mu      sync.Mutex
+	records map[string]*nodeRecord
 }
 
-// cachedLabels are the labels of one Node, kept so that repairing them needs no cloud call.
-// They are tied to the UID, so a Node that takes over a name or an instance is looked up afresh.
-type cachedLabels struct {
-	uid     types.UID
-	labels  map[string]string
-	expires time.Time
+func newLabeller(mgr ctrl.Manager, source labelSource, options Options) *labeller {
+	return &labeller{base: newBase(mgr, options, "labels"), source: source, records: map[string]*nodeRecord{}}
 }
 
-func newLabeller(mgr ctrl.Manager, identifier Identifier, options Options, derive func(context.Context, *Identity) (map[string]string, error)) *labeller {
-	return &labeller{base: newBase(mgr, options), identifier: identifier, derive: derive, cached: map[string]cachedLabels{}}
-}
-
-func (l *labeller) converge(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
+func (l *labeller) recordOf(node *corev1.Node) *nodeRecord {
 	l.mu.Lock()
-	known := l.cached[node.Name]
-	l.mu.Unlock()
-	if known.uid != node.UID || !time.Now().Before(known.expires) {
-		// All entries expire together, so that a refresh fills its batches.
-		known = cachedLabels{uid: node.UID, expires: time.Now().Truncate(l.RefreshPeriod).Add(l.RefreshPeriod)}
-		var err error
-		if known.labels, err = l.lookUp(ctx, node); err != nil {
-			return ctrl.Result{}, err
-		}
-		l.mu.Lock()
-		l.cached[node.Name] = known
-		l.mu.Unlock()
-		// The look-up may have taken seconds.
-		if err := l.client.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.UID != known.uid {
-			return ctrl.Result{}, client.IgnoreNotFound(err)
-		}
+	defer l.mu.Unlock()
+	if r := l.records[node.Name]; r == nil || r.uid != node.UID {
+		l.records[node.Name] = newNodeRecord(node.UID)
 	}
-	err := l.apply(ctx, node, known.labels)
-	return ctrl.Result{RequeueAfter: max(time.Until(known.expires), time.Millisecond)}, err
+	return l.records[node.Name]
 }
 
 func (l *labeller) forget(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.cached, name)
+	delete(l.records, name)
 }
 
-func (l *labeller) lookUp(ctx context.Context, node *corev1.Node) (map[string]string, error) {
-	if node.Spec.ProviderID == "" {
-		return nil, errNoProviderID
+func (l *labeller) converge(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
+	r := l.recordOf(node)
+	// A Node from before our write would look as if another writer had undone it.
+	if order, err := resourceversion.CompareResourceVersion(node.ResourceVersion, r.written); err == nil && order < 0 {
+		return awaitCache, nil
 	}
-	identity, err := l.identifier.Identify(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	derived, err := l.derive(ctx, identity)
-	if err != nil {
-		return nil, err
-	}
-	labels := map[string]string{}
-	maps.Copy(labels, derived)
-	if identity.Lifecycle != "" {
-		labels[cloud.RolePrefix+identity.Lifecycle+"-worker"] = "true"
-	}
-	if invalid := dropInvalid(labels); len(invalid) > 0 {
-		l.report(ctx, node, condition.Blocked(ReasonInvalidLabel,
-			"left out %s; "+
-				"correct the tag or group file: a label's name and value have at most 63 letters, digits, '-', '_' and '.', and begin and end with a letter or digit",
-			condition.Names(invalid)))
-	}
-	return labels, nil
-}
-
-// dropInvalid removes and lists the labels for which the API server would refuse all.
-func dropInvalid(labels map[string]string) (invalid []string) {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(labels[key])) > 0 {
-			invalid = append(invalid, fmt.Sprintf("%.100q", key+"="+labels[key]))
-			delete(labels, key)
+	r.noticeChanges(node.Labels, time.Now())
+	if asked := time.Now(); !asked.Before(r.nextLookUp()) {
+		fresh, err := l.source.lookUp(ctx, node)
+		if err != nil {
+			return ctrl.Result{}, err
 		}
+		r.learn(fresh, asked, time.Now(), l.RefreshPeriod)
+		// The look-up may have taken seconds.
+		if err := l.client.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.UID != r.uid {
+			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+		r.noticeChanges(node.Labels, time.Now())
 	}
-	return invalid
+	clear(r.inPlace)
+	r.noteInPlace(node.Labels)
+
+	plan := planLabels(node, r.labels, r.mayAdd)
+	later := ctrl.Result{RequeueAfter: max(time.Until(r.nextLookUp()), time.Millisecond)}
+	l.reportLeftOut(ctx, node, r, plan)
+	if plan.isDone(node) {
+		return later, nil
+	}
+	if wait := l.kopsLag(node, r, plan); wait > 0 {
+		l.reportOnce(ctx, node, r, condition.Waiting(ReasonLabelsDeferred,
+			"kops-controller may undo a change from its cache, so the labels stay as they are until %s", r.since.Add(kopsCacheTime).UTC().Format(time.RFC3339)))
+		return ctrl.Result{RequeueAfter: min(wait, later.RequeueAfter)}, nil
+	}
+	applied, err := l.apply(ctx, node, r, plan)
+	if !applied {
+		return awaitCache, err
+	}
+	return later, nil
 }
 
-// apply leaves the record of which labels are ours to the API server. It removes one that we
-// no longer send, unless someone else has set it too.
-func (l *labeller) apply(ctx context.Context, node *corev1.Node, want map[string]string) error {
-	stale := slices.ContainsFunc(ownedLabels(node), func(key string) bool { _, wanted := want[key]; return !wanted })
-	if !stale && len(changedLabels(node.Labels, want)) == 0 {
-		return nil
+// kopsLag is how much longer kops-controller can have an answer from before the source last changed.
+func (l *labeller) kopsLag(node *corev1.Node, r *nodeRecord, plan labelPlan) time.Duration {
+	// It has not cached an instance that it has not labelled yet, but one cached file serves a whole group.
+	isNew := !hasRole(node.Labels) && plan.owned.Len() == 0
+	if r.kopsCachesStore || (l.KopsCachesInstances && !isNew) {
+		return time.Until(r.since.Add(kopsCacheTime))
 	}
+	return 0
+}
+
+// apply uses no force, so it cannot take a label that another writer has set since the Node was read.
+func (l *labeller) apply(ctx context.Context, node *corev1.Node, r *nodeRecord, plan labelPlan) (applied bool, err error) {
 	// With the UID, the write cannot reach another Node of this name, or create one.
-	applied := corev1ac.Node(node.Name).WithUID(node.UID).WithLabels(want)
-	if err := l.write(ctx, "the labels", func(ctx context.Context) error { return l.client.Apply(ctx, applied, client.ForceOwnership) }); err != nil {
+	result := corev1ac.Node(node.Name).WithUID(node.UID).WithLabels(plan.apply)
+	err = l.write(ctx, "the labels", func(ctx context.Context) error {
+		err := l.client.Apply(ctx, result)
+		applied = err == nil
+		if apierrors.IsConflict(err) {
+			return nil
+		}
 		return err
+	})
+	if !applied {
+		return false, err
 	}
-	changes := changedLabels(node.Labels, want)
-	for _, key := range ownedLabels(node) {
-		if _, kept := applied.Labels[key]; !kept {
+	if !l.DryRun {
+		r.written = *result.ResourceVersion
+		r.noteInPlace(plan.apply)
+	}
+	changes := changedLabels(node.Labels, plan.apply)
+	for _, key := range sets.List(plan.owned) {
+		if _, kept := result.Labels[key]; !kept {
 			changes = append(changes, key+"-")
 		}
 	}
 	if len(changes) > 0 {
 		l.announce(ctx, node, ReasonLabelled, fmt.Sprintf("labels %.4000s", strings.Join(changes, " ")))
 	}
-	return nil
+	return true, nil
 }
 
-// changedLabels lists the wanted labels that are absent or differ, as kubectl label takes them.
-func changedLabels(have, want map[string]string) (changes []string) {
-	for key, value := range want {
-		if old, present := have[key]; !present || old != value {
-			changes = append(changes, key+"="+value)
+// reportLeftOut says which of the source's labels the Node will not get.
+func (l *labeller) reportLeftOut(ctx context.Context, node *corev1.Node, r *nodeRecord, plan labelPlan) {
+	report := func(labels []string, reason, format string) {
+		if len(labels) > 0 {
+			l.reportOnce(ctx, node, r, condition.Blocked(reason, format, condition.Names(labels)))
 		}
 	}
-	slices.Sort(changes)
-	return changes
-}
-
-func isOurApply(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager == component && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil
-}
-
-// ownedLabels lists the keys that we last applied.
-func ownedLabels(node *corev1.Node) (keys []string) {
-	var fields struct {
-		Metadata struct {
-			Labels map[string]struct{} `json:"f:labels"`
-		} `json:"f:metadata"`
-	}
-	i := slices.IndexFunc(node.ManagedFields, isOurApply)
-	if i < 0 || json.Unmarshal(node.ManagedFields[i].FieldsV1.GetRawBytes(), &fields) != nil {
-		return nil
-	}
-	for field := range fields.Metadata.Labels {
-		if key, isKey := strings.CutPrefix(field, "f:"); isKey {
-			keys = append(keys, key)
+	report(r.invalid, ReasonInvalidLabel, "left out %s; "+
+		"correct the tag or group file: a label's name and value have at most 63 letters, digits, '-', '_' and '.', and begin and end with a letter or digit")
+	var extra, contested []string
+	for _, key := range plan.missing {
+		if slices.Contains(r.extraRoles, key) {
+			extra = append(extra, key)
+		} else if r.disputes[key].pause > 0 {
+			contested = append(contested, key)
 		}
 	}
-	slices.Sort(keys)
-	return keys
+	// The answer may be outdated for a paused label.
+	foreign := slices.DeleteFunc(plan.foreign, func(label string) bool { key, _, _ := strings.Cut(label, "="); return r.isPaused(key) })
+	report(foreign, ReasonLabelConflict,
+		"left out %s, since another writer has set another value; remove the label from the Node to have it set, or correct the tag or group file")
+	report(extra, ReasonLabelConflict,
+		"left out %s, since kops-controller removes a role that the cloud does not give the instance; use another key in the group file")
+	report(contested, ReasonLabelConflict,
+		"another writer keeps removing %s, so it is put back after longer and longer pauses; stop that writer, or correct the tag or group file")
+}
+
+func (l *labeller) reportOnce(ctx context.Context, node *corev1.Node, r *nodeRecord, err error) {
+	if r.isNews(err.Error(), time.Now()) {
+		l.report(ctx, node, err)
+	}
 }

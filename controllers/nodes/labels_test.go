@@ -17,7 +17,7 @@ var _ = Describe("NodeReconciler", func() {
 	BeforeEach(func() { ec2 = newEC2() })
 	onAWS := func(settings string) files { return configFor(cloud.AWS, ec2.URL, "", settings) }
 
-	It("labels a node with one call, and needs none for status updates or repairs", func(ctx SpecContext) {
+	It("labels a node with one call, and needs none for status updates", func(ctx SpecContext) {
 		module := start(ctx, onAWS(neverRefresh))
 		instance := worker("i-1").Labelled("tier", "gpu")
 		instance.Lifecycle = "spot"
@@ -33,9 +33,6 @@ var _ = Describe("NodeReconciler", func() {
 			Expect(admin.Status().Update(ctx, node)).To(Succeed())
 		}
 		Consistently(module.Writes, quiet).Should(Equal(writes))
-
-		edit(ctx, node, func(n *corev1.Node) { n.Labels = map[string]string{"tier": "cpu"} })
-		Eventually(labelsOf(ctx, node)).Should(Equal(want))
 		Expect(ec2.Calls()).To(HaveLen(1))
 	})
 
@@ -99,17 +96,19 @@ var _ = Describe("NodeReconciler", func() {
 	})
 
 	It("keeps labels through denials and throttling, says so, and recovers", func(ctx SpecContext) {
-		start(ctx, onAWS("refreshPeriod: 1s"))
+		module := start(ctx, onAWS("refreshPeriod: 1s"))
 		node := launch(ctx, ec2, worker("i-1"))
 		Eventually(labelsOf(ctx, node)).Should(HaveKey(nodeRole))
 		ec2.Inject(cloudtest.Always(cloudtest.Deny))
 		Eventually(eventsOf(ctx, node)).Should(haveWarning(cloud.ReasonDenied, "grant them ec2:DescribeInstances"))
+		Eventually(module.warnings).Should(ConsistOf(ContainSubstring("the cloud denies")))
 		ec2.Inject(cloudtest.Always(cloudtest.Throttle))
 		Eventually(eventsOf(ctx, node)).Should(haveWarning(cloud.ReasonThrottled, "callsPerSecond"))
 		Expect(labelsOf(ctx, node)()).To(HaveKey(nodeRole))
 		ec2.Put(worker("i-1").Labelled("tier", "gpu"))
 		ec2.Inject(nil)
 		Eventually(labelsOf(ctx, node)).Should(HaveKey("tier"))
+		Eventually(module.warnings).Should(BeEmpty())
 	})
 
 	It("labels later nodes while a call hangs", func(ctx SpecContext) {

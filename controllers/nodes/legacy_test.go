@@ -30,13 +30,13 @@ func followsStore(ctx SpecContext, configBase, storeEndpoint string, put func(na
 	instance := cloudtest.NewEC2Instance("i-1", clusterName).Tagged(cloud.GroupLabel, "workers")
 	ec2.Put(instance)
 	node := newNode(instance.ID, instance.ProviderID())
-	node.Labels = map[string]string{cloud.GroupLabel: "masters"}
+	node.Labels = map[string]string{cloud.GroupLabel: "masters"} // stays, since another writer set it
 	Eventually(eventsOf(ctx, create(ctx, node))).Should(haveWarning(cloud.ReasonBadFile, configBase+"/instancegroup/workers does not exist"))
 
 	put("instancegroup/workers", groupSpec("Node", "tier: gpu, bad: not valid"))
-	Eventually(labelsOf(ctx, node)).Should(Equal(map[string]string{nodeRole: "", cloud.GroupLabel: "workers", "site": "north", "tier": "gpu"}))
+	Eventually(labelsOf(ctx, node)).Should(Equal(map[string]string{nodeRole: "", cloud.GroupLabel: "masters", "site": "north", "tier": "gpu"}))
 	put("instancegroup/workers", groupSpec("Node", "rack: r7"))
-	Eventually(labelsOf(ctx, node)).Should(Equal(map[string]string{nodeRole: "", cloud.GroupLabel: "workers", "site": "north", "rack": "r7"}))
+	Eventually(labelsOf(ctx, node)).Should(Equal(map[string]string{nodeRole: "", cloud.GroupLabel: "masters", "site": "north", "rack": "r7"}))
 }
 
 var _ = Describe("LegacyNodeReconciler", func() {

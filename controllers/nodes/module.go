@@ -1,20 +1,20 @@
 // Package nodes is the module that gives Nodes what they cannot be trusted to give themselves:
 // labels and pod CIDRs from their cloud. It also keeps a cluster's own host names in CoreDNS.
-// One kops-controller configuration file, in a ConfigMap, says which reconcilers run.
+// One kops-controller configuration file, in a ConfigMap, says which reconcilers run. They run
+// in the manager, or through [Command] in pods of their own on the host network.
 package nodes
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,13 +28,15 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=nearside-nodes,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=nearside-nodes-last-valid,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=list
 // +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=coredns,verbs=list;watch;patch
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 
 // Module plugs the reconcilers into the manager.
 var Module = host.Definition{
 	Module:      module.Module{Name: "nodes"},
-	AddToScheme: func(*runtime.Scheme) error { return nil }, // it uses only built-in kinds
+	AddToScheme: clusterv1.AddToScheme,
 	Configure:   configure,
 	Setup:       setup,
 }
@@ -71,22 +73,16 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	if err != nil {
 		return err
 	}
-	if err := addReconcilers(ctx, mgr, config); err != nil {
-		return source.reportInvalid(ctx, err)
+	if err := addReconcilers(mgr, config); err != nil {
+		return err
 	}
 	return source.watch(ctx, config)
 }
 
-func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) (err error) {
-	var identifier Identifier
-	if config.NeedsCloud() {
-		if identifier, err = cloud.Open(ctx, config.Cloud, config.CloudOptions()); err != nil {
-			return err
-		}
-	}
-	options := Options{
+func addReconcilers(mgr ctrl.Manager, config *opened) error {
+	identifier, options := config.identifier, Options{
 		ClusterName: config.ClusterName, DryRun: config.DryRun, RefreshPeriod: config.RefreshPeriod.Duration,
-		PodFamilies: config.PodFamilies, PodInterface: config.PodInterface,
+		PodFamilies: config.PodFamilies, PodInterface: config.PodInterface, KopsCachesInstances: config.CachesInstances,
 	}
 	// The reconcilers do not depend on each other, so the failures of all are reported.
 	var failures []error
@@ -100,11 +96,7 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) 
 	case kops.FromCloud:
 		add(NewNodeReconciler(mgr, identifier, options))
 	case kops.FromStateStore:
-		store, err := cloud.OpenStore(ctx, config.ConfigBase, config.CloudOptions())
-		if err != nil {
-			return err
-		}
-		add(NewLegacyNodeReconciler(mgr, store, identifier, options))
+		add(NewLegacyNodeReconciler(mgr, config.store, identifier, options))
 	case kops.FromNowhere:
 	}
 	switch {
@@ -126,7 +118,7 @@ func addReconcilers(ctx context.Context, mgr ctrl.Manager, config *kops.Config) 
 func trimNode(obj any) (any, error) {
 	if node, ok := obj.(*corev1.Node); ok {
 		node.Annotations, node.Status = nil, corev1.NodeStatus{}
-		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return !isOurApply(entry) })
+		node.ManagedFields = labelEntries(node.ManagedFields)
 	}
 	return obj, nil
 }

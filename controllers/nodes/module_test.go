@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"path/filepath"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module/nodes/cloud"
+	"github.com/nearside-operator/nearside/internal/module/nodes/cloud/cloudtest"
 	"github.com/nearside-operator/nearside/internal/module/nodes/kops"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
@@ -23,7 +25,7 @@ var _ = Describe("The module", func() {
 				subject = create(ctx, given)
 			}
 			for range 2 {
-				mgr, err := newManager(asModule, GinkgoLogr)
+				mgr, err := newManager(ctx, asModule, GinkgoLogr)
 				Expect(err).NotTo(HaveOccurred())
 				Expect(Module.Setup(ctx, mgr, env)).To(MatchError(ContainSubstring(want)))
 			}
@@ -44,6 +46,49 @@ var _ = Describe("The module", func() {
 
 		edit(ctx, settings, func(c *corev1.ConfigMap) { c.Data = hostsOnly })
 		Eventually(module.ended).Should(Receive(MatchError(errReconfigured)))
+	})
+
+	DescribeTable("keeps the last valid configuration, across a restart too, and warns until the edit is mended",
+		func(ctx SpecContext, from, to, want string) {
+			GinkgoT().Setenv("AWS_REGION", "")
+			ec2 := newEC2()
+			valid := configFor(cloud.AWS, ec2.URL, "configBase: "+GinkgoT().TempDir(), "labels: Cloud")
+			module, settings := start(ctx, valid), configMap(nil)
+			Eventually(labelsOf(ctx, launch(ctx, ec2, worker("i-1")))).Should(HaveKey(nodeRole))
+
+			edit(ctx, settings, func(c *corev1.ConfigMap) {
+				for name, content := range c.Data {
+					c.Data[name] = strings.Replace(content, from, to, 1)
+				}
+			})
+			warns := ConsistOf(And(ContainSubstring("last valid configuration"), ContainSubstring(want)))
+			Eventually(module.warnings).Should(warns)
+			Eventually(eventsOf(ctx, settings)).Should(haveWarning(ReasonInvalidConfiguration, want))
+			Eventually(labelsOf(ctx, launch(ctx, ec2, worker("i-2")))).Should(HaveKey(nodeRole))
+			Expect(module.ended).NotTo(Receive())
+
+			module.stop()
+			module = resume()
+			Expect(module.warnings()).To(warns)
+			Eventually(labelsOf(ctx, launch(ctx, ec2, worker("i-3")))).Should(HaveKey(nodeRole))
+
+			edit(ctx, settings, func(c *corev1.ConfigMap) { c.Data = valid })
+			Eventually(module.warnings).Should(BeEmpty())
+			Expect(module.ended).NotTo(Receive())
+		},
+		Entry("that does not parse", "labels:", "lables:", `unknown field "lables"`),
+		Entry("without a region", "region: "+cloudtest.Region+",", "", "set region in settings.yaml"),
+		Entry("with a misspelt cluster", clusterName, "prod.k8s.locl", "lacks the tag kubernetes.io/cluster/prod.k8s.locl"),
+		Entry("with a state store that does not know the nodes", "labels: Cloud", "labels: StateStore", "which no file can have"),
+	)
+
+	It("does not give a new ConfigMap the last valid configuration of a deleted one", func(ctx SpecContext) {
+		start(ctx, hostsOnly).stop()
+		Expect(admin.Delete(ctx, configMap(nil))).To(Succeed())
+		create(ctx, configMap(files{"config.yaml": "cloud: awz\nclusterName: prod"}))
+		mgr, err := newManager(ctx, asModule, GinkgoLogr)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(Module.Setup(ctx, mgr, env)).To(MatchError(ContainSubstring("not a supported cloud")))
 	})
 
 	It("stops when its configuration is deleted", func(ctx SpecContext) {

@@ -19,9 +19,7 @@ func NewNodeReconciler(mgr ctrl.Manager, identifier Identifier, options Options)
 	if identifier == nil {
 		return nil, errNoIdentifier
 	}
-	return &NodeReconciler{newLabeller(mgr, identifier, options, func(_ context.Context, identity *Identity) (map[string]string, error) {
-		return identity.Labels, nil
-	})}, nil
+	return &NodeReconciler{newLabeller(mgr, labelSource{identifier: identifier}, options)}, nil
 }
 
 // Reconcile brings one Node's labels up to date.
@@ -43,10 +41,7 @@ func NewLegacyNodeReconciler(mgr ctrl.Manager, files Files, identifier Identifie
 	if identifier == nil || files == nil {
 		return nil, errors.New("a state store and an Identifier are required")
 	}
-	state := kops.NewState(files, options.ClusterName)
-	return &LegacyNodeReconciler{newLabeller(mgr, identifier, options, func(ctx context.Context, identity *Identity) (map[string]string, error) {
-		return state.Labels(ctx, identity.Group)
-	})}, nil
+	return &LegacyNodeReconciler{newLabeller(mgr, labelSource{identifier, kops.NewState(files, options.ClusterName)}, options)}, nil
 }
 
 // Reconcile brings one Node's labels up to date.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -30,6 +31,8 @@ const (
 	ReasonDryRun               = "DryRun"
 	ReasonNoProviderID         = "NoProviderID"
 	ReasonInvalidLabel         = "InvalidLabel"
+	ReasonLabelConflict        = "LabelConflict"
+	ReasonLabelsDeferred       = "LabelsDeferred"
 	ReasonPodCIDRPending       = "PodCIDRPending"
 	ReasonPodCIDRRefused       = "PodCIDRRefused"
 	ReasonWriteFailed          = "WriteFailed"
@@ -63,6 +66,8 @@ type Options struct {
 	PodFamilies []corev1.IPFamily
 	// PodInterface is the index of the interface that holds them. The default depends on the cloud.
 	PodInterface *int
+	// KopsCachesInstances is kops-controller's cacheNodeidentityInfo. Labels then change only once its cache has expired.
+	KopsCachesInstances bool
 }
 
 // base is what all reconcilers share: how they write, report and retry.
@@ -72,15 +77,18 @@ type base struct {
 	recorder record.EventRecorder
 	backoff  workqueue.TypedRateLimiter[ctrl.Request]
 	writes   chan struct{}
+	trouble  *cloudTrouble
 }
 
-func newBase(mgr ctrl.Manager, options Options) base {
+// newBase takes the name of what the reconciler writes, such as "labels".
+func newBase(mgr ctrl.Manager, options Options, job string) base {
 	options.RefreshPeriod = cmp.Or(options.RefreshPeriod, defaultRefreshPeriod)
 	b := base{
 		Options: options, client: client.WithFieldOwner(mgr.GetClient(), component),
 		recorder: mgr.GetEventRecorderFor(component), //nolint:staticcheck // it aggregates and limits events by object
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, min(slowestRetry, options.RefreshPeriod)),
 		writes:   make(chan struct{}, maxWrites),
+		trouble:  &cloudTrouble{job: job, nodes: sets.New[string]()},
 	}
 	if options.DryRun { // the API server still validates and admits the write
 		b.client = client.NewDryRunClient(b.client)
@@ -149,12 +157,14 @@ func (b *base) reconcileNode(ctx context.Context, req ctrl.Request, work nodeWor
 	node := &corev1.Node{}
 	if err := b.client.Get(ctx, req.NamespacedName, node); apierrors.IsNotFound(err) {
 		b.backoff.Forget(req)
+		b.trouble.note(ctx, req.Name, nil)
 		work.forget(req.Name)
 		return ctrl.Result{}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
 	result, err := work.converge(ctx, node)
+	b.trouble.note(ctx, req.Name, err)
 	return b.finish(ctx, req, node, result, err)
 }
 

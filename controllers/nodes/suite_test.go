@@ -35,7 +35,8 @@ const (
 )
 
 var (
-	admin client.Client
+	cluster *testcluster.Cluster
+	admin   client.Client
 	// asModule has the module's ClusterRole and no other.
 	asModule *rest.Config
 	env      = host.Env{Namespace: testcluster.Namespace}
@@ -53,7 +54,8 @@ func TestNodes(t *testing.T) {
 func startCluster(t testing.TB) {
 	cloudtest.Confine(t)
 	g, ctx := NewWithT(t), t.Context()
-	cluster := testcluster.Start(t, scheme.Scheme)
+	g.Expect(Module.AddToScheme(scheme.Scheme)).To(Succeed())
+	cluster = testcluster.Start(t, scheme.Scheme)
 	var err error
 	admin = cluster.Client
 	g.Expect(cluster.Install(ctx, "config/modules/nodes")).To(Succeed())
@@ -77,8 +79,15 @@ var _ = BeforeEach(func() {
 	})
 })
 
-func newManager(as *rest.Config, logger logr.Logger) (ctrl.Manager, error) {
-	options := ctrl.Options{Logger: logger, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}}
+func managerOptions(ctx context.Context, logger logr.Logger) ctrl.Options {
+	return ctrl.Options{
+		Logger: logger, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
+	}
+}
+
+func newManager(ctx context.Context, as *rest.Config, logger logr.Logger) (ctrl.Manager, error) {
+	options := managerOptions(ctx, logger)
 	Module.Configure(env, &options)
 	return ctrl.NewManager(as, options)
 }
@@ -107,6 +116,8 @@ type running struct {
 	// ended gets the manager's error.
 	ended chan error
 	stop  func()
+	// warnings are what doctor would show.
+	warnings func() []string
 }
 
 // start runs the module with a configuration until the spec ends.
@@ -114,14 +125,21 @@ func start(ctx context.Context, data files) running {
 	GinkgoHelper()
 	Expect(client.IgnoreNotFound(admin.Delete(ctx, configMap(nil)))).To(Succeed())
 	Expect(admin.Create(ctx, configMap(data))).To(Succeed())
+	return resume()
+}
+
+// resume runs the module with the ConfigMap that is there, as a new leader would.
+func resume() running {
+	GinkgoHelper()
+	lifetime, cancel := context.WithCancel(host.WithHealth(context.Background()))
 	recorded, requests := testcluster.Record(asModule)
-	mgr, err := newManager(recorded, GinkgoLogr)
+	mgr, err := newManager(lifetime, recorded, GinkgoLogr)
 	Expect(err).NotTo(HaveOccurred())
-	lifetime, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	DeferCleanup(cancel)
 	Expect(Module.Setup(lifetime, mgr, env)).To(Succeed())
 	r := running{Requests: requests, ended: make(chan error, 1), stop: func() { cancel(); <-done }}
+	r.warnings = func() []string { return host.Warnings(lifetime) }
 	go func() {
 		defer close(done)
 		r.ended <- mgr.Start(lifetime)
