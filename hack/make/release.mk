@@ -123,11 +123,12 @@ catalog-image: bundle-image catalog-programs $(OPM) ## Build CATALOG_IMG: the bu
 	$(call build-image,catalog.Dockerfile,$(CATALOG_IMG),catalog)
 
 .PHONY: dist
-dist: $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa) dist-clusterctl $(KUSTOMIZE) $(RELEASE) ## Write install.yaml, subscribe.yaml, the files for clusterctl, plugin archives and checksums to dist/.
+dist: $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa) dist-clusterctl $(KUSTOMIZE) $(RELEASE) ## Write install.yaml, subscribe.yaml, nodes.yaml, the files for clusterctl, plugin archives and checksums to dist/.
 	$(call render,config/default,$(INSTALL_NAMESPACE)) > $(DIST)/install.yaml
+	$(call render,config/nodes,$(INSTALL_NAMESPACE)) > $(DIST)/nodes.yaml
 	{ sed 's/name: nearside/name: $(INSTALL_NAMESPACE)/' config/manager/namespace.yaml; \
 		sed 's/INSTALL_NAMESPACE/$(INSTALL_NAMESPACE)/; s|CATALOG_IMG|$(CATALOG_IMG)|' config/catalog/subscribe.yaml; } > $(DIST)/subscribe.yaml
-	$(RELEASE) pack --dir $(DIST) --version $(VERSION) --platforms '$(PLUGIN_PLATFORMS)' --time $(COMMIT_TIME) install.yaml subscribe.yaml $(CLUSTERCTL_FILES)
+	$(RELEASE) pack --dir $(DIST) --version $(VERSION) --platforms '$(PLUGIN_PLATFORMS)' --time $(COMMIT_TIME) install.yaml subscribe.yaml nodes.yaml $(CLUSTERCTL_FILES)
 
 ##@ Deployment
 

@@ -45,7 +45,7 @@ var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.M
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{
-	disks.Module.Name: disks.Command, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
+	disks.Module.Name: disks.Command, nodes.Module.Name: nodes.Command, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
 }
 
 // selectionFrom tells modules which nodes the node groups select, since they cannot import the NUMA API.

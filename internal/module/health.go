@@ -17,6 +17,8 @@ const (
 	LeaderCondition corev1.PodConditionType = "nearside.dev/Leader"
 	// ConditionPrefix and a module's name are the type of the leader's condition for that module.
 	ConditionPrefix = "module.nearside.dev/"
+	// AloneLabel has the name of the module that a pod runs without the manager. Such pods report in the same way.
+	AloneLabel = "nearside.dev/module"
 )
 
 // State says whether a module that is turned on works.

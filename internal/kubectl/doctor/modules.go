@@ -16,6 +16,7 @@ func checkModules(e *exam) {
 	if m == nil {
 		return
 	}
+	e.checkNodesAlone()
 	if m.ListError != "" {
 		e.finding(answer.Failure, "unknown_module", "the manager's list of modules has an "+m.ListError,
 			"enable the module that was meant, and take the name out with `kubectl numa disable NAME`; until then every module with a binding runs")

@@ -24,6 +24,8 @@ type Modules struct {
 	Listed []string `json:"listed,omitempty"`
 	// Bound are those whose ClusterRole is bound to the manager.
 	Bound []string `json:"bound,omitempty"`
+	// NodesAlone is from the pods of module nodes' own DaemonSet, if it has any.
+	NodesAlone *module.Report `json:"nodesAlone,omitempty"`
 }
 
 // readModules leaves Modules nil if it finds no manager, or may not read its pods.
@@ -53,6 +55,9 @@ func (l *loader) readModules(ctx context.Context) error {
 		return err
 	}
 	modules.Report, s.Modules = module.ReadReport(pods), modules
+	if err := l.readNodesAlone(ctx, manager.Namespace); err != nil {
+		return err
+	}
 	names, _ := module.Listed(spec) // a list that is set in another way is known only from the report
 	for _, known := range module.Known {
 		if slices.ContainsFunc(names, known.Is) {

@@ -52,6 +52,8 @@ type Env struct {
 	Namespace string
 	// Pod names the manager's own, which shows the modules' health. It is empty outside a pod.
 	Pod string
+	// Alone is set in a process that runs one module without the manager. Its rights come with its own manifest, and are not checked.
+	Alone bool
 	// ListError is what is wrong with the list of modules, if anything.
 	ListError error
 	Cluster   platform.Cluster

@@ -23,6 +23,9 @@ import (
 
 // checkRights returns an error unless the manager holds all that the module's ClusterRole grants.
 func (h *host) checkRights(ctx context.Context) error {
+	if h.env.Alone {
+		return nil
+	}
 	var roles rbacv1.ClusterRoleList
 	if err := h.core.GetAPIReader().List(ctx, &roles, client.MatchingFields{metav1.ObjectNameField: h.ClusterRole()}); err != nil {
 		return fmt.Errorf("reading ClusterRole %s: %w", h.ClusterRole(), err)
@@ -59,6 +62,9 @@ var errUnbound = errors.New("its ClusterRoleBinding was deleted")
 // stopWhenUnbound ends the module when its binding goes. Its watches would go on for minutes,
 // and if a new binding came, the objects that went with the old one would be missing.
 func (h *host) stopWhenUnbound(ctx context.Context, mgr manager.Manager, stop context.CancelCauseFunc) error {
+	if h.env.Alone {
+		return nil
+	}
 	bindings, err := cache.New(mgr.GetConfig(), cache.Options{
 		Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), NewInformer: GuardedInformers(ctx),
 		DefaultFieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, h.ClusterRoleBinding()),
