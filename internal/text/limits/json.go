@@ -32,8 +32,12 @@ func CheckDecoding(data []byte, target any) error {
 	if err := s.scan(); err != nil {
 		return err
 	}
-	if limit := max(minDecodedSize, maxGrowth*len(data)); s.decodedSize > limit {
-		return fmt.Errorf("it lists so many empty objects that they would take %d MiB, and the limit for its size is %d MiB", s.decodedSize>>20, limit>>20)
+	return checkGrowth(s.decodedSize, len(data))
+}
+
+func checkGrowth(decodedSize, size int) error {
+	if limit := max(minDecodedSize, maxGrowth*size); decodedSize > limit {
+		return fmt.Errorf("it lists so many empty objects that they would take %d MiB, and the limit for its size is %d MiB", decodedSize>>20, limit>>20)
 	}
 	return nil
 }
