@@ -133,6 +133,7 @@ func newManager(ctx context.Context, config *rest.Config, options ctrl.Options, 
 	}
 	env := host.Env{Namespace: s.Namespace, Cluster: s.Cluster, Image: s.Image, WebhookPort: s.webhookPort, Selection: selectionFrom(mgr.GetCache())}
 	env.Pod, env.ListError = s.podName, s.modulesErr
+	env.ClusterAPI = s.clusterAPI
 	env.Steer = steerByTokens
 	env.SchedulerName = schedulerNameFrom(mgr.GetCache())
 	if err := host.Add(mgr, moduleDefinitions, enabled, env); err != nil {

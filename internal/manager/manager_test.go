@@ -83,6 +83,11 @@ var _ = Describe("the command line", func() {
 		Expect(Must(parse(env, "--modules=")).modules).To(BeEmpty(), "the flag outranks the variable")
 	})
 
+	It("takes the flags that Cluster API wants of a provider, and stays in its own namespace", func() {
+		s := Must(parse(nil, "--namespace=team", "--watch-filter=blue"))
+		Expect([]string{s.clusterAPI.Namespace, s.clusterAPI.WatchFilter, s.Namespace}).To(HaveExactElements("team", "blue", "nearside"))
+	})
+
 	It("can run every module that it lists", func() {
 		var defined module.Registry
 		for _, d := range moduleDefinitions {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nearside-operator/nearside/controllers"
 	"github.com/nearside-operator/nearside/internal/module"
+	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 )
 
@@ -20,6 +21,7 @@ type settings struct {
 	podName     string
 	underOLM    bool
 	webhookPort int
+	clusterAPI  host.ClusterAPI
 
 	// modules are the known ones of the list, and modulesErr tells of any other name in it.
 	modules    []module.Module
@@ -89,6 +91,9 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 	})
 	flags.IntVar(&s.webhookPort, "webhook-port", 10250,
 		"`port` for the webhook of a module that has one; a private GKE cluster lets its API server reach only this and 443")
+	flags.StringVar(&s.clusterAPI.Namespace, "namespace", "", "the only `namespace` in which module inmemory acts (default all)")
+	flags.StringVar(&s.clusterAPI.WatchFilter, "watch-filter", "",
+		"module inmemory acts only on objects whose label cluster.x-k8s.io/watch-filter has this `value` (default $INMEMORY_WATCH_FILTER)")
 }
 
 func (s *settings) addOneShotFlags(flags *flag.FlagSet) {

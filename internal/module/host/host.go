@@ -67,8 +67,12 @@ type Env struct {
 	// Steer, if not nil, returns a cluster whose new pods get what another module adds to them.
 	Steer func(*placement.Cluster) *placement.Cluster
 	// Webhooks is shared by all modules. Add sets it.
-	Webhooks *webhook.Server
+	Webhooks   *webhook.Server
+	ClusterAPI ClusterAPI
 }
+
+// ClusterAPI has the two flags that Cluster API wants of every provider. Each is empty to take all objects.
+type ClusterAPI struct{ Namespace, WatchFilter string }
 
 // Definition plugs a module into the manager.
 type Definition struct {
