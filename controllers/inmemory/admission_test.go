@@ -3,6 +3,7 @@ package inmemory
 import (
 	"context"
 	"fmt"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	. "github.com/onsi/ginkgo/v2"
@@ -25,11 +26,13 @@ func admit(ctx context.Context, spec, refusal string) {
 	for kind, body := range map[string]string{"InMemoryMachine": spec, "InMemoryMachineTemplate": "{template: {spec: " + spec + "}}"} {
 		obj := &unstructured.Unstructured{}
 		Expect(yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: default, name: tried}, spec: %s}", infrav1.GroupVersion, kind, body), obj)).To(Succeed())
-		err := admin.Create(ctx, obj, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+		create := func() error {
+			return admin.Create(ctx, obj.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+		}
 		if refusal == "" {
-			Expect(err).To(Succeed())
+			Expect(create()).To(Succeed())
 		} else {
-			Expect(err).To(MatchError(ContainSubstring(refusal)))
+			Eventually(create).WithTimeout(10 * time.Second).Should(MatchError(ContainSubstring(refusal))) // a new policy takes a moment to act
 		}
 	}
 }
@@ -73,11 +76,30 @@ var _ = Describe("Admission", func() {
 	DescribeTable("of a shape", func(ctx SpecContext, change, refusal string) {
 		shape := Must(jsonpatch.MergePatch([]byte(`{"zones": 2, "coresPerZone": 8, "memoryPerZone": "16Gi"}`), Must(yaml.YAMLToJSON([]byte("{"+change+"}")))))
 		admit(ctx, "{shape: "+string(shape)+"}", refusal)
+		if refusal == "" {
+			var typed infrav1.Shape
+			Expect(yaml.UnmarshalStrict(shape, &typed)).To(Succeed())
+			Expect(hardwareOf(&typed, "")).Error().To(Succeed())
+		}
 	},
 		EntryDescription("%[1]s"),
 		Entry(nil, `memoryPerZone: 1.5Ti, sockets: 1, coresPerL3: 4, labels: {example.com/rack: a}, taints: [{key: gpu, effect: NoSchedule}]`, ""),
 		Entry(nil, `zones: 16, kubelet: {topologyManagerPolicy: restricted, topologyManagerPolicyOptions: {max-allowable-numa-nodes: "16"}}`, ""),
 		Entry(nil, `zones: 16, kubelet: {topologyManagerPolicy: restricted}`, "aligns at most 8 zones"),
+		Entry(nil, `coresPerZone: [8, 4], threadsPerCore: [2, 1], singleThreadCoresPerZone: [2, 0], coresPerL3: [4, 0], memoryPerZone: [16Gi, 1G]`, ""),
+		Entry(nil, `zones: 3, sockets: 2, coresPerZone: [8, 0, 8], memoryPerZone: [16Gi, 16Gi, 0], devicesPerZone: {example.com/gpu: [2, 0, 2]},
+			hugepagesPerZone: {hugepages-1Gi: [2Gi, 0, 0], hugepages-2Mi: [0, 2Mi, 0]}`, ""),
+		Entry(nil, `coresPerZone: [8]`, "one value for each zone"),
+		Entry(nil, `devicesPerZone: {example.com/gpu: [1, 1, 1]}`, "one value for each zone"),
+		Entry(nil, `coresPerZone: [0, 0]`, "want 1 to 4096"),
+		Entry(nil, `coresPerZone: "8"`, "want 1 to 4096"),
+		Entry(nil, `coresPerZone: {a: 1}`, "want 1 to 4096"),
+		Entry(nil, `coresPerZone: [8, 1.5]`, "want 1 to 4096"),
+		Entry(nil, `threadsPerCore: [2, 0]`, "want 1 to 8"),
+		Entry(nil, `singleThreadCoresPerZone: 9`, "at most the zone's"),
+		Entry(nil, `memoryPerZone: [16Gi, 16]`, "a number and a unit"),
+		Entry(nil, `memoryPerZone: [16Gi, 1Gi], hugepagesPerZone: {hugepages-1Gi: 1Gi}`, "leaves nothing"),
+		Entry(nil, `coresPerZone: [8, 2], kubelet: {reservedSystemCPUs: "10"}`, "a CPU that the machine lacks"),
 		Entry(nil, `zones: 0`, "shape.zones"),
 		Entry(nil, `zones: 3, sockets: 2`, "shared evenly"),
 		Entry(nil, `coresPerZone: 4096`, "at most 4096 CPUs"),
@@ -105,9 +127,9 @@ var _ = Describe("Admission", func() {
 
 	It("keeps a machine's shape as it is", func(ctx SpecContext) {
 		m := newRehearsal().NewMachine("shaped", false).Infra
-		m.Spec.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: 1, MemoryPerZone: "1Gi"}
+		m.Spec.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: "1", MemoryPerZone: "1Gi"}
 		Expect(admin.Create(ctx, m)).To(Succeed())
-		for _, patch := range []string{`{"spec": {"shape": {"zones": 2}}}`, `{"spec": {"shape": null}}`, `{"spec": null}`} {
+		for _, patch := range []string{`{"spec": {"shape": {"zones": 2}}}`, `{"spec": {"shape": {"coresPerZone": [2]}}}`, `{"spec": {"shape": null}}`, `{"spec": null}`} {
 			Expect(admin.Patch(ctx, m, client.RawPatch(types.MergePatchType, []byte(patch)))).To(MatchError(ContainSubstring("replace the machine")))
 		}
 	})

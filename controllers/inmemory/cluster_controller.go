@@ -63,14 +63,15 @@ func (r *InMemoryClusterReconciler) Reconcile(ctx context.Context, req ctrl.Requ
 	before := obj.DeepCopy()
 	outcome := r.converge(ctx, obj)
 	if outcome != nil {
-		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonInternalError, outcome.Error())
+		markFailed(obj, infrav1.ConditionReady, outcome)
 	}
 	outcome = errors.Join(outcome, r.saveState(ctx, obj))
+	releaseMove(obj)
 	return conclude(ctx, r, before, obj, func(to, from *infrav1.InMemoryCluster) { to.Status = from.Status }, 0, outcome)
 }
 
 func (r *InMemoryClusterReconciler) converge(ctx context.Context, obj *infrav1.InMemoryCluster) error {
-	owner, err := find[clusterv1.Cluster](ctx, r, obj.Namespace, ownerName(obj, clusterv1.ClusterKind))
+	owner, err := clusterOf(ctx, r, obj)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (r *InMemoryClusterReconciler) converge(ctx context.Context, obj *infrav1.I
 		controllerutil.RemoveFinalizer(obj, infrav1.ClusterFinalizer)
 		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonDeleting, "")
 	case owner == nil:
-		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner, "no Cluster owns the object; name it in a Cluster's spec.infrastructureRef")
+		markOwnerless(obj, clusterv1.ClusterKind)
 	default:
 		err = r.provision(ctx, obj, owner)
 	}
@@ -99,13 +100,23 @@ func (r *InMemoryClusterReconciler) provision(ctx context.Context, obj *infrav1.
 	if err != nil {
 		return err
 	}
-	if err := redirect(ctx, r, owner, address); err != nil {
+	cluster := r.CloudManager.Cluster(client.ObjectKeyFromObject(obj))
+	if !obj.Status.Initialization.Provisioned {
+		// The Secret must exist before an annotation names it, and before a move looks for what the Cluster owns.
+		if err := r.save(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	done, err := publish(ctx, r, obj, owner, address) // it reads the annotations as they were
+	obj.Status.StateSecret = stateName(cluster)
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, infrav1.StateAnnotation, obj.Status.StateSecret)
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, infrav1.ListenerAnnotation, client.ObjectKeyFromObject(owner).String())
+	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, blockMoveAnnotation, "")
+	if !done {
 		return err
 	}
-	metav1.SetMetaDataAnnotation(&obj.ObjectMeta, infrav1.ListenerAnnotation, client.ObjectKeyFromObject(owner).String())
-	obj.Spec.ControlPlaneEndpoint = infrav1.APIEndpoint{Host: address.Addr().String(), Port: int32(address.Port())}
-	obj.Status.Initialization.Provisioned = true
-	mark(obj, infrav1.ConditionReady, true, infrav1.ReasonReady, "")
+	obj.Status.Initialization.Provisioned, obj.Status.FailureDomains = true, obj.Spec.FailureDomains
+	mark(obj, infrav1.ConditionReady, true, infrav1.ReasonReady, foreignEndpointNote(obj, owner))
 	return nil
 }
 

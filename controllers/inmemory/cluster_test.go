@@ -13,11 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/cloud"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
+	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
@@ -28,20 +31,35 @@ var _ = Describe("The module", func() {
 
 	DescribeTable("names a setting that is wrong", func(name, value string) {
 		env := map[string]string{"POD_IP": "127.0.0.1", name: value}
-		_, err := readSettings(func(name string) string { return env[name] })
+		_, err := readSettings(host.ClusterAPI{}, func(name string) string { return env[name] })
 		Expect(err).To(MatchError(HavePrefix("the manager's " + name)))
 	},
 		Entry(nil, "POD_IP", ""), Entry(nil, "POD_IP", "0.0.0.0"), Entry(nil, "INMEMORY_WATCH_FILTER", "two words"),
 		Entry(nil, "INMEMORY_PORTS", "30000-20000"), Entry(nil, "INMEMORY_PORTS", "0-10"), Entry(nil, "INMEMORY_PORTS", "60000-70000"),
 	)
 
-	It("sees only labelled objects under a watch filter", func(ctx SpecContext) {
-		GinkgoT().Setenv("INMEMORY_WATCH_FILTER", "ours")
+	restartWith := func(wanted host.ClusterAPI, variable string) {
 		DeferCleanup(func() {
+			flags = host.ClusterAPI{}
 			Expect(os.Unsetenv("INMEMORY_WATCH_FILTER")).To(Succeed())
 			restartProvider()
 		})
+		flags = wanted
+		Expect(os.Setenv("INMEMORY_WATCH_FILTER", variable)).To(Succeed())
 		restartProvider()
+	}
+
+	It("sees only one namespace under --namespace", func(ctx SpecContext) {
+		restartWith(host.ClusterAPI{Namespace: metav1.NamespaceDefault}, "")
+		ours, theirs := newRehearsal(), inmemorytest.NewCluster(newNamespace(ctx), "theirs")
+		Expect(theirs.Create(ctx, admin)).To(Succeed())
+		Expect(ours.Create(ctx, admin)).To(Succeed())
+		Eventually(current(ctx, ours.Infra)).Should(beReady())
+		Consistently(current(ctx, theirs.Infra)).Should(HaveField("Finalizers", BeEmpty()))
+	})
+
+	DescribeTable("sees only labelled objects under a watch filter", func(ctx SpecContext, flag, variable string) {
+		restartWith(host.ClusterAPI{WatchFilter: flag}, variable)
 		ours, theirs := newRehearsal(), newRehearsal()
 		ours.Infra.Labels = map[string]string{clusterv1.WatchLabel: "ours"}
 		ours.Owner.Labels = map[string]string{clusterv1.WatchLabel: "ours"}
@@ -49,7 +67,7 @@ var _ = Describe("The module", func() {
 		Expect(ours.Create(ctx, admin)).To(Succeed())
 		Eventually(current(ctx, ours.Infra)).Should(beReady())
 		Consistently(current(ctx, theirs.Infra)).Should(HaveField("Finalizers", BeEmpty()))
-	})
+	}, Entry("from --watch-filter", "ours", "outranked"), Entry("from the variable", "", "ours"))
 })
 
 var _ = Describe("An InMemoryCluster", func() {
@@ -103,8 +121,14 @@ var _ = Describe("An InMemoryCluster", func() {
 
 	It("is saved as clients write to it, and causes no write at rest", func(ctx SpecContext) {
 		r, m := startRehearsal(ctx)
-		state := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Infra.Namespace, Name: stateName(r.Infra.UID)}}
+		state := r.state()
 		Eventually(current(ctx, state)).Should(HaveField("OwnerReferences", ConsistOf(HaveField("UID", r.Infra.UID))))
+		Eventually(func() error { // kubeadm's objects are the last change
+			saved := cloud.NewCluster(client.ObjectKeyFromObject(r.Infra), r.Infra.UID)
+			Expect(saved.Load(Must(current(ctx, state)()).Data[stateKey])).To(Succeed())
+			_, err := saved.Store.Get(store.KeyOf(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "coredns"}}))
+			return err
+		}).Should(Succeed())
 		Eventually(current(ctx, r.Infra)).Should(haveCondition(infrav1.ConditionStateSaved, true, infrav1.ReasonSaved))
 		writes := func() []string {
 			return slices.DeleteFunc(requests.Writes(), func(line string) bool {
@@ -136,15 +160,13 @@ var _ = Describe("An InMemoryCluster", func() {
 		Expect(r.client().Get(ctx, client.ObjectKeyFromObject(proxy), proxy)).To(Satisfy(apierrors.IsNotFound))
 
 		Eventually(current(ctx, r.Infra)).Should(HaveField("Spec.ControlPlaneEndpoint", moved))
-		Expect(current(ctx, r.Owner)()).To(HaveField("Spec.ControlPlaneEndpoint", clusterv1.APIEndpoint(moved)))
-		kubeconfig := Must(current(ctx, r.Secret("kubeconfig", nil))())
-		Expect(clientcmd.RESTConfigFromKubeConfig(kubeconfig.Data["value"])).To(HaveField("Host", r.Config().Host))
+		Expect(r.endpoints(ctx)()).To(HaveEach(r.Address()))
 	})
 
 	It("does not write over a state that it cannot read, and is rebuilt once that is deleted", func(ctx SpecContext) {
 		r, _ := startRehearsal(ctx)
 		stopProvider()
-		state := Must(current(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Infra.Namespace, Name: stateName(r.Infra.UID)}})())
+		state := Must(current(ctx, r.state())())
 		edit(ctx, admin, state, func() { state.Data[stateKey] = []byte("damaged") })
 		restartProvider()
 		Eventually(current(ctx, r.Infra)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("delete it to rebuild")))))

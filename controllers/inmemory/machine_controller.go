@@ -1,6 +1,7 @@
 package inmemory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,10 +60,11 @@ func (r *InMemoryMachineReconciler) SetupWithManager(ctx context.Context, mgr ct
 
 // InMemoryClusterToInMemoryMachines returns a request for each machine of the Cluster that owns an InMemoryCluster.
 func (r *InMemoryMachineReconciler) InMemoryClusterToInMemoryMachines(ctx context.Context, o client.Object) []ctrl.Request {
-	if name := ownerName(o, clusterv1.ClusterKind); name != "" {
-		return r.requests(ctx, o.GetNamespace(), name)
+	var requests []ctrl.Request
+	for _, ref := range ownerRefs(o, clusterv1.ClusterKind) {
+		requests = append(requests, r.requests(ctx, o.GetNamespace(), ref.Name)...)
 	}
-	return nil
+	return requests
 }
 
 func (r *InMemoryMachineReconciler) requests(ctx context.Context, namespace, cluster string) []ctrl.Request {
@@ -97,13 +99,13 @@ func (r *InMemoryMachineReconciler) Reconcile(ctx context.Context, req ctrl.Requ
 	before := obj.DeepCopy()
 	wait, outcome := r.converge(ctx, obj)
 	if outcome != nil {
-		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonInternalError, outcome.Error())
+		markFailed(obj, infrav1.ConditionReady, outcome)
 	}
 	return conclude(ctx, r, before, obj, func(to, from *infrav1.InMemoryMachine) { to.Status = from.Status }, wait, outcome)
 }
 
 func (r *InMemoryMachineReconciler) converge(ctx context.Context, obj *infrav1.InMemoryMachine) (time.Duration, error) {
-	owner, err := find[clusterv1.Machine](ctx, r, obj.Namespace, ownerName(obj, machineKind))
+	owner, err := machineOf(ctx, r, obj)
 	if err != nil {
 		return 0, err
 	}
@@ -123,10 +125,12 @@ func (r *InMemoryMachineReconciler) converge(ctx context.Context, obj *infrav1.I
 		r.CloudManager.StopMachine(client.ObjectKeyFromObject(obj))
 		controllerutil.RemoveFinalizer(obj, infrav1.MachineFinalizer)
 		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonDeleting, "")
-	case owner == nil || cluster == nil:
+	case owner == nil:
+		markOwnerless(obj, machineKind)
+	case cluster == nil:
 		mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner,
-			"no Machine of a Cluster owns the object; name it in a Machine's spec.infrastructureRef")
-	case obj.Status.StartedAt != nil || passesGates(obj, owner, cluster):
+			fmt.Sprintf("Machine %s is of Cluster %s, which does not exist; create that", owner.Name, owner.Spec.ClusterName))
+	case obj.Status.StartedAt != nil || hasVM(obj) || passesGates(obj, owner, cluster):
 		return r.provision(ctx, obj, owner, cluster)
 	}
 	return 0, nil
@@ -152,19 +156,33 @@ func passesGates(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, cluster
 
 func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.InMemoryMachine,
 	owner *clusterv1.Machine, cluster *clusterv1.Cluster) (time.Duration, error) {
-	infrastructure := requestFor(cluster.Namespace, cluster.Spec.InfrastructureRef, inMemoryClusterKind)
-	if len(infrastructure) == 0 {
-		return 0, fmt.Errorf("the infrastructure of Cluster %s is not an InMemoryCluster; use that provider's machines", cluster.Name)
+	infrastructure, err := r.infrastructureOf(ctx, cluster)
+	if err != nil {
+		return 0, err
 	}
-	served := r.CloudManager.Cluster(infrastructure[0].NamespacedName)
+	// A machine that has begun to start is never held back, so an edit or a new rule takes no Node away.
+	_, unfit := hardwareOf(obj.Spec.Shape, owner.Spec.Version)
+	if err := cmp.Or(unfit, checkFailureDomain(owner, infrastructure)); err != nil && obj.Status.StartedAt == nil && !hasVM(obj) {
+		markFailed(obj, infrav1.ConditionReady, err)
+		return 0, nil
+	}
+	served := r.CloudManager.Cluster(client.ObjectKeyFromObject(infrastructure))
 	if served == nil {
 		// After a restart the cluster is about to be restored, so a started machine keeps its conditions.
 		if obj.Status.StartedAt == nil {
 			mark(obj, infrav1.ConditionReady, false, infrav1.ReasonWaitingForClusterInfrastructure,
-				fmt.Sprintf("InMemoryCluster %s is not being served", infrastructure[0].Name))
+				fmt.Sprintf("InMemoryCluster %s is not being served; see its conditions", infrastructure.Name))
 		}
 		return shortWait, nil
 	}
+	wait, err := r.run(ctx, obj, owner, served)
+	if err == nil && unfit != nil {
+		markFailed(obj, infrav1.ConditionReady, unfit)
+	}
+	return wait, err
+}
+
+func (r *InMemoryMachineReconciler) run(ctx context.Context, obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, served *cloud.Cluster) (time.Duration, error) {
 	now := time.Now().Truncate(time.Microsecond)
 	if obj.Status.StartedAt == nil {
 		obj.Status.StartedAt = new(metav1.NewMicroTime(now))
@@ -173,7 +191,7 @@ func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.
 	// Each new API server reads the authorities afresh, so a rollout takes up new ones.
 	isNew := !meta.IsStatusConditionTrue(obj.Status.Conditions, infrav1.ConditionAPIServerProvisioned)
 	if p.machine.APIServer && (isNew || !r.APIServerMux.Trusts(served.Key)) {
-		if err := trust(ctx, r, r.APIServerMux, served.Key, cluster.Name); err != nil {
+		if err := trust(ctx, r, r.APIServerMux, served.Key, owner.Spec.ClusterName); err != nil {
 			return 0, err
 		}
 	}
@@ -184,9 +202,40 @@ func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.
 	return p.wait, nil
 }
 
+// infrastructureOf returns the InMemoryCluster that a Cluster names and owns.
+func (r *InMemoryMachineReconciler) infrastructureOf(ctx context.Context, cluster *clusterv1.Cluster) (*infrav1.InMemoryCluster, error) {
+	named := requestFor(cluster.Namespace, cluster.Spec.InfrastructureRef, inMemoryClusterKind)
+	if len(named) == 0 {
+		return nil, fmt.Errorf("the infrastructure of Cluster %s is not an InMemoryCluster; use that provider's machines", cluster.Name)
+	}
+	infrastructure, err := find[infrav1.InMemoryCluster](ctx, r, cluster.Namespace, named[0].Name)
+	if err != nil {
+		return nil, err
+	}
+	if infrastructure == nil || !slices.ContainsFunc(infrastructure.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == cluster.UID }) {
+		return nil, blocked(infrav1.ReasonWaitingForClusterInfrastructure,
+			"Cluster %s owns no InMemoryCluster %s; create one for it alone, and name that in its spec.infrastructureRef", cluster.Name, named[0].Name)
+	}
+	return infrastructure, nil
+}
+
+// checkFailureDomain takes any domain where the cluster lists none.
+func checkFailureDomain(owner *clusterv1.Machine, infrastructure *infrav1.InMemoryCluster) error {
+	wanted, domains := owner.Spec.FailureDomain, infrastructure.Spec.FailureDomains
+	if wanted == "" || len(domains) == 0 || slices.ContainsFunc(domains, func(d infrav1.FailureDomain) bool { return d.Name == wanted }) {
+		return nil
+	}
+	return blocked(infrav1.ReasonUnknownFailureDomain, "Machine %s asks for the failure domain %q; add it to spec.failureDomains of InMemoryCluster %s, or ask for another",
+		owner.Name, wanted, infrastructure.Name)
+}
+
 func report(obj *infrav1.InMemoryMachine, p progress) {
+	var started []string
 	for _, s := range p.stages {
 		mark(obj, s.condition(), s.started, s.reason, s.message)
+		if s.started {
+			started = append(started, string(s.part))
+		}
 	}
 	// A failure says more than a timer that still runs.
 	i := slices.IndexFunc(p.stages, func(s stage) bool { return s.reason == infrav1.ReasonProvisioningFailed })
@@ -199,6 +248,8 @@ func report(obj *infrav1.InMemoryMachine, p progress) {
 		mark(obj, infrav1.ConditionReady, false, p.stages[i].reason, p.stages[i].message)
 	}
 	if vm := p.stages[0]; vm.started {
+		metav1.SetMetaDataAnnotation(&obj.ObjectMeta, infrav1.StartedAnnotation, strings.Join(started, ","))
+		obj.Status.FailureDomain = cmp.Or(obj.Status.FailureDomain, p.machine.FailureDomain)
 		obj.Spec.ProviderID = infrav1.ProviderIDPrefix + obj.Name
 		obj.Status.Initialization.Provisioned = true
 		obj.Status.Addresses = []infrav1.MachineAddress{

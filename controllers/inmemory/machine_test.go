@@ -8,8 +8,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/yaml"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
@@ -85,6 +87,48 @@ var _ = Describe("An InMemoryMachine", func() {
 		Eventually(current(ctx, m.Infra)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", HavePrefix("reading Secret "+ca.Name)))))
 		edit(ctx, admin, ca, func() { ca.Data[corev1.TLSCertKey] = r.Authority.Cert })
 		Eventually(current(ctx, m.Infra)).Should(beReady())
+	})
+
+	It("is put in its Machine's failure domain, which the cluster must offer", func(ctx SpecContext) {
+		r, _ := startRehearsal(ctx)
+		edit(ctx, admin, r.Infra, func() {
+			r.Infra.Spec.FailureDomains = []infrav1.FailureDomain{{Name: "a"}, {Name: "edge", ControlPlane: new(false)}}
+		})
+		Eventually(current(ctx, r.Infra)).Should(HaveField("Status.FailureDomains", HaveExactElements(
+			infrav1.FailureDomain{Name: "a", ControlPlane: new(true)}, infrav1.FailureDomain{Name: "edge", ControlPlane: new(false)})))
+		m := r.NewMachine("worker", false)
+		m.Owner.Spec.FailureDomain = "b"
+		Expect(m.Create(ctx, admin)).To(Succeed())
+		Eventually(current(ctx, m.Infra)).Should(haveCondition(infrav1.ConditionReady, false, infrav1.ReasonUnknownFailureDomain))
+
+		edit(ctx, admin, r.Infra, func() { r.Infra.Spec.FailureDomains[0].Name = "b" })
+		Eventually(current(ctx, m.Infra)).Should(And(beReady(), HaveField("Status.FailureDomain", "b")))
+		Expect(r.nodes(ctx)()).To(ContainElement(HaveField("Labels", HaveKeyWithValue(corev1.LabelTopologyZone, "b"))))
+		edit(ctx, admin, r.Infra, func() { r.Infra.Spec.FailureDomains[0].Name = "typo" })
+		Consistently(current(ctx, m.Infra)).Should(beReady())
+	})
+
+	It("has the capacity that its template tells an autoscaler, or does not start if no kubelet would", func(ctx SpecContext) {
+		r, _ := startRehearsal(ctx)
+		create := func(name, words string) (*inmemorytest.Machine, *infrav1.InMemoryMachineTemplate) {
+			m := r.NewMachine(name, false)
+			Expect(yaml.UnmarshalStrict([]byte(words), &m.Infra.Spec.Shape)).To(Succeed())
+			template := &infrav1.InMemoryMachineTemplate{ObjectMeta: *m.Infra.ObjectMeta.DeepCopy()}
+			template.Spec.Template.Spec = m.Infra.Spec
+			Expect(admin.Create(ctx, template)).To(Succeed())
+			Expect(m.Create(ctx, admin)).To(Succeed())
+			return m, template
+		}
+		m, template := create("gpu", `{zones: 2, coresPerZone: 4, memoryPerZone: 8Gi, devicesPerZone: {example.com/gpu: 2}, labels: {kubernetes.io/arch: arm64}}`)
+		Eventually(current(ctx, m.Infra)).Should(beReady())
+		Eventually(current(ctx, template)).Should(And(beReady(), HaveField("Status.NodeInfo", infrav1.NodeInfo{Architecture: "arm64", OperatingSystem: "linux"})))
+		Expect(template.Status.Capacity).To(HaveKeyWithValue(corev1.ResourceName("example.com/gpu"), BeComparableTo(resource.MustParse("4"))))
+		Expect(r.nodes(ctx)()).To(ContainElement(HaveField("Status.Capacity", BeComparableTo(template.Status.Capacity))))
+
+		m, template = create("unfit", `{zones: 1, coresPerZone: 2, memoryPerZone: 8Gi, kubelet: {cpuManagerPolicy: static, reservedSystemCPUs: "0-1"}}`)
+		invalid := And(haveCondition(infrav1.ConditionReady, false, infrav1.ReasonInvalidShape), haveMessage("leave some for pods"))
+		Eventually(current(ctx, template)).Should(And(invalid, HaveField("Status.Capacity", BeEmpty())))
+		Eventually(current(ctx, m.Infra)).Should(And(invalid, HaveField("Status.StartedAt", BeNil())))
 	})
 
 	It("stands still under the paused annotation", func(ctx SpecContext) {

@@ -2,6 +2,7 @@
 //
 // InMemoryClusterReconciler gives each cluster a port, and brings it back after a restart.
 // InMemoryMachineReconciler runs a machine's timers, and tells the cloud how far it has come.
+// A third reconciler says in each machine template what its nodes would be like.
 package inmemory
 
 import (
@@ -35,13 +36,12 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 )
 
-// The rights of ClusterRole nearside-module-inmemory. Secrets are read by name, and never listed.
+// The rights of ClusterRole nearside-module-inmemory. Those to Secrets and to change Clusters are bound for each namespace.
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters;inmemorymachines,verbs=list;watch;patch
-// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status,verbs=patch
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=list;watch;patch
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=list;watch
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;patch
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-inmemory-templates,verbs=get;create;patch;delete
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemoryclusters/status;inmemorymachines/status;inmemorymachinetemplates/status,verbs=patch
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=inmemorymachinetemplates,verbs=list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines,verbs=list;watch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,resourceNames=nearside-inmemory-shapes;nearside-inmemory-templates,verbs=get;create;patch;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=nearside-module-inmemory,verbs=get
 
 var thisModule = module.Module{Name: "inmemory"}
@@ -55,7 +55,10 @@ var Module = host.Definition{
 	Setup:       setup,
 }
 
-func configure(_ host.Env, options *ctrl.Options) {
+func configure(env host.Env, options *ctrl.Options) {
+	if namespace := env.ClusterAPI.Namespace; namespace != "" {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
 	options.Cache.DefaultTransform = trim
 	options.Client.Cache = &client.CacheOptions{DisableFor: []client.Object{
 		&corev1.Secret{}, &rbacv1.ClusterRoleBinding{}, &admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{},
@@ -80,7 +83,7 @@ type settings struct {
 	watchFilter string
 }
 
-func readSettings(getenv func(string) string) (s settings, err error) {
+func readSettings(flags host.ClusterAPI, getenv func(string) string) (s settings, err error) {
 	wrong := func(name, want string) error {
 		return fmt.Errorf("the manager's %s is %.80q; set it to %s", name, getenv(name), want)
 	}
@@ -90,19 +93,22 @@ func readSettings(getenv func(string) string) (s settings, err error) {
 	if err := s.ports.Set(cmp.Or(getenv("INMEMORY_PORTS"), "20000-29999")); err != nil || s.ports.Base < 1024 {
 		return s, wrong("INMEMORY_PORTS", "a range above 1023, such as 20000-29999")
 	}
-	s.watchFilter = getenv("INMEMORY_WATCH_FILTER")
+	s.watchFilter = cmp.Or(flags.WatchFilter, getenv("INMEMORY_WATCH_FILTER"))
 	if len(content.IsLabelValue(s.watchFilter)) > 0 {
-		return s, wrong("INMEMORY_WATCH_FILTER", "the value of a label")
+		return s, fmt.Errorf("the manager's INMEMORY_WATCH_FILTER or --watch-filter is %.80q; set it to the value of a label", s.watchFilter)
+	}
+	if flags.Namespace != "" && len(content.IsDNS1123Label(flags.Namespace)) > 0 {
+		return s, fmt.Errorf("the manager's --namespace is %.80q; set it to the name of one namespace, or leave it out for all", flags.Namespace)
 	}
 	return s, nil
 }
 
-func setup(ctx context.Context, mgr ctrl.Manager, _ host.Env) error {
-	s, err := readSettings(os.Getenv)
+func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
+	s, err := readSettings(env.ClusterAPI, os.Getenv)
 	if err != nil {
 		return err
 	}
-	if err := protectTemplates(ctx, mgr.GetClient()); err != nil {
+	if err := installPolicies(ctx, mgr.GetClient()); err != nil {
 		return err
 	}
 	if err := requireClusterAPI(mgr.GetRESTMapper()); err != nil {
@@ -115,6 +121,9 @@ func setup(ctx context.Context, mgr ctrl.Manager, _ host.Env) error {
 		return err
 	}
 	if err := machines.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		return err
+	}
+	if err := setUpTemplates(mgr, s.watchFilter); err != nil {
 		return err
 	}
 	return mgr.Add(manager.RunnableFunc(clusters.shutDownAtEnd))

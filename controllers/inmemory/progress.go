@@ -3,7 +3,9 @@ package inmemory
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -64,7 +66,7 @@ func progressOf(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, now time
 	node := step(infrav1.PartNode, timers.Node, vm, infrav1.ReasonWaitingForVMProvisioned)
 	p.machine = cloud.Machine{
 		Name: obj.Name, Version: owner.Spec.Version, Shape: obj.Spec.Shape, Faults: obj.Spec.Faults, Node: node.started,
-		ControlPlane: metav1.HasLabel(owner.ObjectMeta, clusterv1.MachineControlPlaneLabel),
+		FailureDomain: owner.Spec.FailureDomain, ControlPlane: metav1.HasLabel(owner.ObjectMeta, clusterv1.MachineControlPlaneLabel),
 	}
 	if p.machine.ControlPlane {
 		p.machine.Etcd = step(infrav1.PartEtcd, timers.Etcd, node, infrav1.ReasonWaitingForNodeProvisioned).started
@@ -73,10 +75,15 @@ func progressOf(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, now time
 	return p
 }
 
-// hasStarted also takes the Machine's nodeRef as proof, since a crash may have kept the condition from being written.
+// hasStarted takes other proof beside the condition, since a move keeps no status, and a crash may have kept it from being written.
 func hasStarted(obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, s stage) bool {
 	return meta.IsStatusConditionTrue(obj.Status.Conditions, s.condition()) ||
+		hasVM(obj) && (s.part == infrav1.PartVM || slices.Contains(strings.Split(obj.Annotations[infrav1.StartedAnnotation], ","), string(s.part))) ||
 		owner.Status.NodeRef.IsDefined() && (s.part == infrav1.PartVM || s.part == infrav1.PartNode)
+}
+
+func hasVM(obj *infrav1.InMemoryMachine) bool {
+	return obj.Spec.ProviderID == infrav1.ProviderIDPrefix+obj.Name
 }
 
 func startupTime(obj *infrav1.InMemoryMachine, part infrav1.Part, timer infrav1.Provisioning) time.Duration {

@@ -31,7 +31,7 @@ const (
 // shortWait is the wait before another look at something that this process or its cache is about to finish.
 const shortWait = time.Second
 
-// conditioned is an InMemoryCluster or an InMemoryMachine.
+// conditioned is an object whose status the module writes.
 type conditioned interface {
 	client.Object
 	GetConditions() []metav1.Condition
@@ -50,6 +50,28 @@ func mark(obj conditioned, conditionType string, holds bool, reason, message str
 	conditions := obj.GetConditions()
 	meta.SetStatusCondition(&conditions, next)
 	obj.SetConditions(conditions)
+}
+
+// blockedError is a failure that a person must mend. Its message has the remedy.
+type blockedError struct{ reason, message string }
+
+func (e *blockedError) Error() string { return e.message }
+
+func blocked(reason, format string, args ...any) error {
+	return &blockedError{reason, fmt.Sprintf(format, args...)}
+}
+
+// markFailed makes a condition False because of an error.
+func markFailed(obj conditioned, conditionType string, err error) {
+	reason, message := infrav1.ReasonInternalError, err.Error()
+	if known, is := errors.AsType[*blockedError](err); is {
+		reason = known.reason
+	} else if apierrors.IsForbidden(err) && strings.Contains(message, " cannot ") { // a quota forbids in other words
+		reason = infrav1.ReasonNamespaceNotEnabled
+		message = fmt.Sprintf("the manager lacks its rights in namespace %s; run `kubectl numa enable inmemory --rehearsal-namespace %[1]s` (%s)",
+			obj.GetNamespace(), message)
+	}
+	mark(obj, conditionType, false, reason, message)
 }
 
 // markPaused sets the Paused condition, and reports whether it holds. The cluster may be nil.
@@ -106,16 +128,6 @@ func write[T conditioned](ctx context.Context, c client.Client, before, after T,
 		return nil
 	}
 	return c.Status().Patch(ctx, next, patch(stored))
-}
-
-// ownerName returns the name of an object's owner of one of Cluster API's kinds, or "".
-func ownerName(obj client.Object, kind string) string {
-	for _, ref := range obj.GetOwnerReferences() {
-		if ref.Kind == kind && strings.HasPrefix(ref.APIVersion, clusterv1.GroupVersion.Group+"/") {
-			return ref.Name
-		}
-	}
-	return ""
 }
 
 // find returns nil if there is no object of that name.

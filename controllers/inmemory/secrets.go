@@ -3,11 +3,8 @@ package inmemory
 import (
 	"context"
 	"fmt"
-	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
@@ -40,42 +37,4 @@ func readAuthority(ctx context.Context, c client.Reader, namespace, name string)
 		return nil, fmt.Errorf("reading Secret %s: %w; give it an authority's certificate and key, in PEM", name, err)
 	}
 	return authority, nil
-}
-
-// redirect tells Cluster API of a new address. It copies an endpoint only once, to the Cluster and
-// from there to the kubeconfig. The Cluster goes last, so that a failure is tried again.
-func redirect(ctx context.Context, c client.Client, cluster *clusterv1.Cluster, address netip.AddrPort) error {
-	endpoint := clusterv1.APIEndpoint{Host: address.Addr().String(), Port: int32(address.Port())}
-	if !cluster.Spec.ControlPlaneEndpoint.IsValid() || cluster.Spec.ControlPlaneEndpoint == endpoint {
-		return nil
-	}
-	if err := redirectKubeconfig(ctx, c, cluster, address); err != nil {
-		return fmt.Errorf("pointing Secret %s-kubeconfig at %s: %w", cluster.Name, address, err)
-	}
-	before := cluster.DeepCopy()
-	cluster.Spec.ControlPlaneEndpoint = endpoint
-	if err := c.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
-		return fmt.Errorf("pointing Cluster %s at %s: %w", cluster.Name, address, err)
-	}
-	return nil
-}
-
-func redirectKubeconfig(ctx context.Context, c client.Client, cluster *clusterv1.Cluster, address netip.AddrPort) error {
-	const key = "value"
-	secret, err := find[corev1.Secret](ctx, c, cluster.Namespace, cluster.Name+"-kubeconfig")
-	if secret == nil || len(secret.Data[key]) == 0 {
-		return err
-	}
-	config, err := clientcmd.Load(secret.Data[key])
-	if err != nil {
-		return err
-	}
-	for _, entry := range config.Clusters {
-		entry.Server = "https://" + address.String()
-	}
-	before := secret.DeepCopy()
-	if secret.Data[key], err = clientcmd.Write(*config); err != nil {
-		return err
-	}
-	return c.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

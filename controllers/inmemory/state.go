@@ -1,15 +1,17 @@
 package inmemory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -26,8 +28,7 @@ import (
 
 // What clients write to a workload cluster is kept in a Secret, since it includes their Secrets.
 const (
-	stateType = "nearside.dev/inmemory-state"
-	stateKey  = "state.json.gz"
+	stateKey = "state.json.gz"
 
 	// saveInterval bounds what a crash loses.
 	saveInterval = 5 * time.Second
@@ -35,16 +36,27 @@ const (
 	lastSaveTimeout = 5 * time.Second
 )
 
-// stateName has the UID, so that a new cluster never finds the state of an old one of its name.
-func stateName(uid types.UID) string { return "inmemory-state-" + string(uid) }
+// blockMoveAnnotation makes `clusterctl move` wait, once it has paused the Cluster, until the annotation is gone.
+const blockMoveAnnotation = "clusterctl.cluster.x-k8s.io/block-move"
+
+// stateName has a UID, so that a new cluster never finds the state of an old one of its name.
+func stateName(cluster *cloud.Cluster) string { return infrav1.StateSecretPrefix + cluster.Identity }
+
+// releaseMove lets a move go on once all that was written before its pause has been saved.
+func releaseMove(obj *infrav1.InMemoryCluster) {
+	is := func(conditionType string) bool {
+		return meta.IsStatusConditionTrue(obj.Status.Conditions, conditionType)
+	}
+	if is(infrav1.ConditionPaused) && is(infrav1.ConditionStateSaved) {
+		delete(obj.Annotations, blockMoveAnnotation)
+	}
+}
 
 // restore makes a cluster from its saved state and its machines' objects. A new cluster has neither.
 func (r *InMemoryClusterReconciler) restore(ctx context.Context, obj *infrav1.InMemoryCluster, owner *clusterv1.Cluster) (*cloud.Cluster, error) {
 	cluster := cloud.NewCluster(client.ObjectKeyFromObject(obj), obj.UID)
-	if obj.Status.Initialization.Provisioned {
-		if err := r.loadState(ctx, cluster); err != nil {
-			return nil, err
-		}
+	if err := r.loadState(ctx, obj, cluster); err != nil {
+		return nil, err
 	}
 	machines, err := machinesOf(ctx, r, owner.Namespace, owner.Name)
 	if err != nil {
@@ -59,24 +71,55 @@ func (r *InMemoryClusterReconciler) restore(ctx context.Context, obj *infrav1.In
 	return cluster, nil
 }
 
-func (r *InMemoryClusterReconciler) loadState(ctx context.Context, cluster *cloud.Cluster) error {
-	secret, err := find[corev1.Secret](ctx, r, cluster.Key.Namespace, stateName(cluster.UID))
-	if secret == nil {
-		return err
+func (r *InMemoryClusterReconciler) loadState(ctx context.Context, obj *infrav1.InMemoryCluster, cluster *cloud.Cluster) error {
+	annotated, hasAnnotation := obj.Annotations[infrav1.StateAnnotation]
+	// An object that has been served, and has no status, was moved here or restored from a backup.
+	arrived := !obj.Status.Initialization.Provisioned && metav1.HasAnnotation(obj.ObjectMeta, infrav1.ListenerAnnotation)
+	name := cmp.Or(obj.Status.StateSecret, annotated, stateName(cluster))
+	identity, valid := strings.CutPrefix(name, infrav1.StateSecretPrefix)
+	if !valid || strings.ContainsAny(name, "/%") {
+		return stateMissing()
 	}
+	secret, err := find[corev1.Secret](ctx, r, obj.Namespace, name)
+	switch {
+	case err != nil:
+		return err
+	case secret == nil && arrived && (annotated != "" || !hasAnnotation):
+		return stateMissing()
+	case secret == nil && obj.Status.Initialization.Provisioned:
+		cluster.Identity = identity
+		return nil
+	case secret == nil:
+		return nil
+	}
+	if owner := metav1.GetControllerOf(secret); owner != nil && owner.Name != obj.Name {
+		return nil // the annotation was copied from another cluster, which keeps its state
+	}
+	cluster.Identity = identity
 	if err := cluster.Load(secret.Data[stateKey]); err != nil {
 		return fmt.Errorf("cannot read the state in Secret %s: %w; delete it to rebuild the cluster from its machines alone", secret.Name, err)
 	}
 	return nil
 }
 
+func stateMissing() error {
+	return blocked(infrav1.ReasonStateMissing, "the Secret with the workload cluster's contents is not here, or has another name; "+
+		`restore it, and set the annotation %s to its name, which begins with %s, or set that to "" to start empty`,
+		infrav1.StateAnnotation, infrav1.StateSecretPrefix)
+}
+
 func (r *InMemoryClusterReconciler) restoreMachine(ctx context.Context, cluster *cloud.Cluster, obj *infrav1.InMemoryMachine) error {
-	owner, err := find[clusterv1.Machine](ctx, r, obj.Namespace, ownerName(obj, machineKind))
-	if owner == nil {
+	owner, err := machineOf(ctx, r, obj)
+	if err != nil {
 		return err
 	}
-	// At the zero time no timer has ended, so only what has been seen to start comes back.
-	if err := r.CloudManager.RunMachine(cluster, progressOf(obj, owner, time.Time{}).machine); err != nil {
+	// Without its owner a machine does not run, but it keeps its Node and its pods.
+	machine := cloud.Machine{Name: obj.Name}
+	if owner != nil {
+		// At the zero time no timer has ended, so only what has been seen to start comes back.
+		machine = progressOf(obj, owner, time.Time{}).machine
+	}
+	if err := r.CloudManager.RunMachine(cluster, machine); err != nil {
 		// The machine's own reconcile reports this, and one machine must not keep the cluster from being restored.
 		ctrl.LoggerFrom(ctx).Error(err, "Could not restore a machine", "InMemoryMachine", obj.Name)
 	}
@@ -90,7 +133,8 @@ func (r *InMemoryClusterReconciler) restoreMachine(ctx context.Context, cluster 
 
 func (r *InMemoryClusterReconciler) saveState(ctx context.Context, obj *infrav1.InMemoryCluster) error {
 	cluster := r.CloudManager.Cluster(client.ObjectKeyFromObject(obj))
-	if cluster == nil || !cluster.Unsaved() && meta.FindStatusCondition(obj.Status.Conditions, infrav1.ConditionStateSaved) != nil {
+	last := meta.FindStatusCondition(obj.Status.Conditions, infrav1.ConditionStateSaved)
+	if cluster == nil || !cluster.Unsaved() && last != nil && last.Reason == infrav1.ReasonStateTooLarge {
 		return nil
 	}
 	switch err := r.save(ctx, cluster); {
@@ -100,7 +144,7 @@ func (r *InMemoryClusterReconciler) saveState(ctx context.Context, obj *infrav1.
 		mark(obj, infrav1.ConditionStateSaved, false, infrav1.ReasonStateTooLarge,
 			err.Error()+", so a restart would lose their latest changes, though no machine; delete objects in the workload cluster")
 	default:
-		mark(obj, infrav1.ConditionStateSaved, false, infrav1.ReasonInternalError, err.Error())
+		markFailed(obj, infrav1.ConditionStateSaved, err)
 		return err
 	}
 	return nil
@@ -113,8 +157,8 @@ func (r *InMemoryClusterReconciler) save(ctx context.Context, cluster *cloud.Clu
 	owner := metav1ac.OwnerReference().WithAPIVersion(infrav1.GroupVersion.String()).WithKind(inMemoryClusterKind).
 		WithName(cluster.Key.Name).WithUID(cluster.UID).WithController(true)
 	return cluster.Save(func(checkpoint []byte) error {
-		secret := corev1ac.Secret(stateName(cluster.UID), cluster.Key.Namespace).WithLabels(deployer.Managed).
-			WithOwnerReferences(owner).WithType(stateType).WithData(map[string][]byte{stateKey: checkpoint})
+		secret := corev1ac.Secret(stateName(cluster), cluster.Key.Namespace).WithLabels(deployer.Managed).
+			WithOwnerReferences(owner).WithType(infrav1.StateSecretType).WithData(map[string][]byte{stateKey: checkpoint})
 		return r.Apply(ctx, secret, client.FieldOwner(deployer.FieldOwner), client.ForceOwnership)
 	})
 }

@@ -5,18 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +27,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
+	"github.com/nearside-operator/nearside/internal/kubectl/toggle"
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/inmemorytest"
@@ -40,6 +44,8 @@ var (
 	// asManager is the manager's ServiceAccount, with the binding that we ship for clusterctl.
 	asManager *rest.Config
 	requests  *testcluster.Requests
+	// flags are those of the next provider.
+	flags host.ClusterAPI
 	// stopProvider returns once the provider has shut down.
 	stopProvider = func() {}
 	// withoutClusterAPI has the conditions that an object got before Cluster API was installed.
@@ -64,6 +70,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(cluster.Install(ctx, "config/clusterctl")).To(Succeed())
 	Expect(admin.Get(ctx, client.ObjectKey{Name: thisModule.ClusterRoleBinding()}, &rbacv1.ClusterRoleBinding{})).To(Succeed())
 	asManager, requests = testcluster.Record(Must(cluster.As(ctx, wellknown.ManagerName, nil)))
+	Expect(switchModule(ctx, true)).To(Succeed())
 
 	restartProvider()
 	DeferCleanup(func() { stopProvider() })
@@ -76,7 +83,29 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		haveCondition(infrav1.ConditionReady, false, infrav1.ReasonWaitingForOwner), Not(haveCondition(host.ConditionRunning, false, host.ReasonFailed))))
 })
 
-var _ = AfterEach(func() { Expect(requests.Forbidden()).To(BeEmpty()) })
+// The manager is refused nothing, but in the namespaces that specs leave without their binding.
+var _ = AfterEach(func() { Expect(append(requests.Forbidden(), unbound)).To(HaveEach(ContainSubstring(unbound))) })
+
+const unbound = "unbound-"
+
+// switchModule is `kubectl numa enable inmemory`, or disable.
+func switchModule(ctx context.Context, on bool, args ...string) error {
+	request, flags := toggle.Request{On: on, Modules: []module.Module{thisModule}}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	request.AddFlags(flags)
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	_, err := toggle.Run(ctx, admin, request)
+	return err
+}
+
+// newNamespace returns one that has not been enabled.
+func newNamespace(ctx context.Context) string {
+	GinkgoHelper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: unbound}}
+	Expect(admin.Create(ctx, namespace)).To(Succeed())
+	return namespace.Name
+}
 
 // restartProvider runs the module as the manager does, each time on a new address.
 func restartProvider() {
@@ -94,7 +123,7 @@ func restartProvider() {
 		}
 		return err
 	}
-	Expect(host.Add(core, []host.Definition{definition}, []module.Module{thisModule}, host.Env{Namespace: testcluster.Namespace})).To(Succeed())
+	Expect(host.Add(core, []host.Definition{definition}, []module.Module{thisModule}, host.Env{Namespace: testcluster.Namespace, ClusterAPI: flags})).To(Succeed())
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- core.Start(ctx) }()
@@ -142,6 +171,10 @@ func haveCondition(conditionType string, holds bool, reason string) types.Gomega
 	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", conditionType), HaveField("Status", status), HaveField("Reason", reason))))
 }
 
+func haveMessage(text string) types.GomegaMatcher {
+	return HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring(text))))
+}
+
 func beReady() types.GomegaMatcher {
 	return haveCondition(infrav1.ConditionReady, true, infrav1.ReasonReady)
 }
@@ -159,7 +192,11 @@ func newRehearsal() rehearsal {
 // startRehearsal returns a cluster that has one control-plane machine.
 func startRehearsal(ctx context.Context) (rehearsal, *inmemorytest.Machine) {
 	GinkgoHelper()
-	r := newRehearsal()
+	return newRehearsal().start(ctx)
+}
+
+func (r rehearsal) start(ctx context.Context) (rehearsal, *inmemorytest.Machine) {
+	GinkgoHelper()
 	Expect(r.Create(ctx, admin)).To(Succeed())
 	Expect(r.Initialize(ctx, admin)).To(Succeed())
 	return r, start(ctx, r.NewMachine("control-plane", true))
@@ -170,6 +207,25 @@ func start(ctx context.Context, m *inmemorytest.Machine) *inmemorytest.Machine {
 	Expect(m.Create(ctx, admin)).To(Succeed())
 	Eventually(current(ctx, m.Infra)).Should(beReady())
 	return m
+}
+
+// served waits until the running provider has published the cluster.
+func (r rehearsal) served(ctx context.Context) {
+	GinkgoHelper()
+	Eventually(current(ctx, r.Infra)).Should(And(HaveField("Spec.ControlPlaneEndpoint.Host", os.Getenv("POD_IP")), beReady()))
+}
+
+func (r rehearsal) state() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Infra.Namespace, Name: infrav1.StateSecretPrefix + string(r.Infra.UID)}}
+}
+
+// endpoints returns those of the Cluster and of its kubeconfig.
+func (r rehearsal) endpoints(ctx context.Context) func() []string {
+	return func() []string {
+		kubeconfig := Must(current(ctx, r.Secret("kubeconfig", nil))())
+		server := Must(clientcmd.RESTConfigFromKubeConfig(kubeconfig.Data["value"])).Host
+		return []string{Must(current(ctx, r.Owner)()).Spec.ControlPlaneEndpoint.String(), strings.TrimPrefix(server, "https://")}
+	}
 }
 
 func (r rehearsal) client() client.Client { return Must(client.New(r.Config(), client.Options{})) }

@@ -40,13 +40,38 @@ type InMemoryClusterList struct {
 	Items []InMemoryCluster `json:"items"`
 }
 
-// InMemoryClusterSpec says where the cluster is served.
+// InMemoryClusterSpec says where the cluster is served, and where its machines can be.
 type InMemoryClusterSpec struct {
 	// ControlPlaneEndpoint is set by the provider, and changes when the manager moves to another address.
 	// A port that is given here is used if it is free and in the provider's range.
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Control plane endpoint"
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
+
+	// FailureDomains are offered to Cluster API, which spreads control-plane machines over them.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Failure domains"
+	FailureDomains []FailureDomain `json:"failureDomains,omitempty"`
+}
+
+// FailureDomain is a place for machines, such as a rack or an availability zone.
+type FailureDomain struct {
+	// Name is the value of the label topology.kubernetes.io/zone on the domain's nodes.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
+	Name string `json:"name"`
+	// ControlPlane says whether control-plane machines may be put there.
+	// +optional
+	// +kubebuilder:default=true
+	ControlPlane *bool `json:"controlPlane,omitempty"`
+	// Attributes are passed on to the Cluster.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // APIEndpoint is the address of a Kubernetes API.
@@ -68,6 +93,16 @@ type InMemoryClusterStatus struct {
 	// +optional
 	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Initialization"
 	Initialization Initialization `json:"initialization,omitzero"`
+	// FailureDomains are those of the spec. Cluster API reads them here.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	FailureDomains []FailureDomain `json:"failureDomains,omitempty"`
+	// StateSecret names the Secret that holds what clients wrote to the workload cluster.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	StateSecret string `json:"stateSecret,omitempty"`
 	// Conditions are Ready, Paused and StateSaved.
 	// +optional
 	// +listType=map

@@ -195,6 +195,10 @@ type InMemoryMachineStatus struct {
 	// StartedAt is when the VM's timer began.
 	// +optional
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
+	// FailureDomain is the one that the Machine asks for.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	FailureDomain string `json:"failureDomain,omitempty"`
 	// Addresses are those of the node. Nothing listens on them.
 	// +optional
 	// +listType=atomic

@@ -1,60 +1,47 @@
 package v1alpha1
 
 import (
+	"encoding/json"
+
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Shape describes a machine whose NUMA zones are all alike, in the words of a lab's fleet file.
+// Shape describes a machine in the words of a fleet file. A field that ends in PerZone, threadsPerCore and coresPerL3
+// each take one value for all zones, or a list with a value for each.
 // CPUs are numbered as on x86 Linux: the first thread of every core, zone by zone, and then the second.
-// +kubebuilder:validation:XValidation:rule="!has(self.sockets) || self.sockets > 0 && self.zones % self.sockets == 0",fieldPath=".sockets",message="the zones must be shared evenly among the sockets"
-// +kubebuilder:validation:XValidation:rule="self.zones * self.coresPerZone * self.threadsPerCore <= 4096",fieldPath=".coresPerZone",message="a machine has at most 4096 CPUs in all"
-// +kubebuilder:validation:XValidation:rule="!has(self.coresPerL3) || self.coresPerL3 <= self.coresPerZone",fieldPath=".coresPerL3",message="want at most coresPerZone"
-// +kubebuilder:validation:XValidation:rule="!has(self.hugepagesPerZone) || self.hugepagesPerZone.map(k, quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum() < quantity(self.memoryPerZone).asApproximateFloat()",fieldPath=".hugepagesPerZone",message="leaves nothing of memoryPerZone, which includes huge pages"
-// +kubebuilder:validation:XValidation:rule="!has(self.kubelet.reservedSystemCPUs) || self.kubelet.reservedSystemCPUs.findAll('[0-9]+').all(n, int(n) < self.zones * self.coresPerZone * self.threadsPerCore)",fieldPath=".kubelet.reservedSystemCPUs",message="names a CPU that the machine lacks; they are numbered from 0"
-// +kubebuilder:validation:XValidation:rule="has(self.kubelet.reservedSystemCPUs) || (has(self.kubelet.systemReserved) && has(self.kubelet.systemReserved.cpu) ? quantity(self.kubelet.systemReserved.cpu).asApproximateFloat() : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.cpu) ? quantity(self.kubelet.kubeReserved.cpu).asApproximateFloat() : 0.0) <= double(self.zones * self.coresPerZone * self.threadsPerCore)",fieldPath=".kubelet",message="systemReserved and kubeReserved keep more CPUs than the machine has"
-// +kubebuilder:validation:XValidation:rule="(has(self.kubelet.systemReserved) && has(self.kubelet.systemReserved.memory) ? quantity(self.kubelet.systemReserved.memory).asApproximateFloat() : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.memory) ? quantity(self.kubelet.kubeReserved.memory).asApproximateFloat() : 0.0) + 104857600.0 <= double(self.zones) * quantity(self.memoryPerZone).asApproximateFloat()",fieldPath=".kubelet",message="systemReserved, kubeReserved and 100Mi for eviction keep more memory than the machine has"
-// +kubebuilder:validation:XValidation:rule="!has(self.kubelet.reservedMemory) || self.kubelet.reservedMemory.all(r, r.numaNode < self.zones && quantity(r.limits.memory).asApproximateFloat() + (has(self.hugepagesPerZone) ? self.hugepagesPerZone.map(k, quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum() : 0.0) <= quantity(self.memoryPerZone).asApproximateFloat())",fieldPath=".kubelet.reservedMemory",message="names a zone that the machine lacks, or more memory than a zone has beside its huge pages"
 // +kubebuilder:validation:XValidation:rule="self.zones <= 8 || self.kubelet.?topologyManagerPolicy.orValue('none') == 'none' || has(self.kubelet.topologyManagerPolicyOptions) && 'max-allowable-numa-nodes' in self.kubelet.topologyManagerPolicyOptions && int(self.kubelet.topologyManagerPolicyOptions['max-allowable-numa-nodes']) >= self.zones",fieldPath=".zones",message="a kubelet aligns at most 8 zones; raise max-allowable-numa-nodes in kubelet.topologyManagerPolicyOptions"
 type Shape struct {
 	// Zones is the number of NUMA zones.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=16
 	Zones int32 `json:"zones"`
-	// Sockets defaults to one for each zone.
+	// Sockets defaults to one for each zone that has CPUs.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	Sockets int32 `json:"sockets,omitempty"`
-	// CoresPerZone counts physical cores.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=4096
-	CoresPerZone int32 `json:"coresPerZone"`
-	// ThreadsPerCore is the number of CPUs that each core gives.
+	// CoresPerZone counts physical cores. A 0 in a list gives a zone without CPUs.
+	CoresPerZone PerZone `json:"coresPerZone"`
+	// ThreadsPerCore is the number of CPUs that each core gives, from 1 to 8.
 	// +optional
 	// +kubebuilder:default=1
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=8
-	ThreadsPerCore int32 `json:"threadsPerCore,omitempty"`
+	ThreadsPerCore PerZone `json:"threadsPerCore,omitempty"`
+	// SingleThreadCoresPerZone counts the last of a zone's cores, which have one thread whatever the others have.
+	// +optional
+	SingleThreadCoresPerZone PerZone `json:"singleThreadCoresPerZone,omitempty"`
 	// CoresPerL3 defaults to one cache for each socket.
 	// +optional
-	// +kubebuilder:validation:Minimum=1
-	CoresPerL3 int32 `json:"coresPerL3,omitempty"`
+	CoresPerL3 PerZone `json:"coresPerL3,omitempty"`
 
-	// MemoryPerZone includes the huge pages.
-	// +kubebuilder:validation:XValidation:rule="quantity(self).compareTo(quantity('256Mi')) >= 0 && quantity(self).compareTo(quantity('64Ti')) <= 0",message="want 256Mi to 64Ti"
-	MemoryPerZone Size `json:"memoryPerZone"`
+	// MemoryPerZone includes the huge pages, and is from 256Mi to 64Ti. A 0 in a list gives a zone without memory.
+	MemoryPerZone PerZone `json:"memoryPerZone"`
 	// HugepagesPerZone gives the size of each pool: hugepages-2Mi or hugepages-1Gi.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=2
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['hugepages-2Mi', 'hugepages-1Gi'])",message="want the names hugepages-2Mi and hugepages-1Gi"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, int(quantity(self[k]).asApproximateFloat()) % (k == 'hugepages-1Gi' ? 1073741824 : 2097152) == 0)",message="want the size of the pool, a multiple of the page size"
-	HugepagesPerZone map[corev1.ResourceName]Size `json:"hugepagesPerZone,omitempty"`
+	HugepagesPerZone map[corev1.ResourceName]PerZone `json:"hugepagesPerZone,omitempty"`
 	// DevicesPerZone counts the devices of each extended resource, such as example.com/gpu.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
-	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 240 && k.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !k.contains('kubernetes.io/') && !k.startsWith('requests.'))",message="want names with a domain, such as example.com/nic"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, self[k] >= 1 && self[k] <= 1024)",message="want 1 to 1024 of each"
-	DevicesPerZone map[corev1.ResourceName]int32 `json:"devicesPerZone,omitempty"`
+	DevicesPerZone map[corev1.ResourceName]PerZone `json:"devicesPerZone,omitempty"`
 
 	// Labels are given to the node when it registers.
 	// +optional
@@ -74,16 +61,36 @@ type Shape struct {
 	Kubelet Kubelet `json:"kubelet,omitzero"`
 }
 
+// PerZone is one value for all zones, or a list with a value for each.
+// ---
+// In Go it is the value's JSON, except that a lone size needs no quotes: "8", "[8, 4]", "64Gi" or `["64Gi", 0]`.
+// A schema cannot say "one or a list", so a stored object may hold any JSON here, and decoding takes any.
+// +kubebuilder:validation:Type=""
+// +kubebuilder:pruning:PreserveUnknownFields
+type PerZone string
+
+// MarshalJSON implements [json.Marshaler].
+func (p PerZone) MarshalJSON() ([]byte, error) {
+	if json.Valid([]byte(p)) {
+		return []byte(p), nil
+	}
+	return json.Marshal(string(p))
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (p *PerZone) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data)
+	}
+	*p = PerZone(text)
+	return nil
+}
+
 // Size is an amount of memory, such as 64Gi.
 // +kubebuilder:validation:MaxLength=10
 // +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')",message="want a number and a unit, such as 64Gi"
 type Size string
-
-// Bytes returns the size, or zero if none is set.
-func (s Size) Bytes() int64 {
-	quantity, _ := resource.ParseQuantity(string(s)) // the schema admits nothing else
-	return quantity.Value()
-}
 
 // LabelValue is the value of a label or a taint.
 // +kubebuilder:validation:MaxLength=63

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // InMemoryClusterTemplate is what a ClusterClass makes InMemoryClusters from.
 // +kubebuilder:object:root=true
@@ -40,6 +43,7 @@ type InMemoryClusterTemplateResource struct {
 
 // InMemoryMachineTemplate is what control planes and MachineDeployments make InMemoryMachines from.
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
 type InMemoryMachineTemplate struct {
@@ -48,6 +52,41 @@ type InMemoryMachineTemplate struct {
 
 	// +required
 	Spec InMemoryMachineTemplateSpec `json:"spec"`
+	// +optional
+	Status InMemoryMachineTemplateStatus `json:"status,omitzero"`
+}
+
+// GetConditions returns status.conditions, as Cluster API's libraries expect.
+func (t *InMemoryMachineTemplate) GetConditions() []metav1.Condition { return t.Status.Conditions }
+
+// SetConditions replaces status.conditions.
+func (t *InMemoryMachineTemplate) SetConditions(conditions []metav1.Condition) {
+	t.Status.Conditions = conditions
+}
+
+// InMemoryMachineTemplateStatus describes the template's nodes, so that an autoscaler can scale a group up from zero.
+type InMemoryMachineTemplateStatus struct {
+	// Capacity is that of each Node.
+	// +optional
+	Capacity corev1.ResourceList `json:"capacity,omitempty"`
+	// +optional
+	NodeInfo NodeInfo `json:"nodeInfo,omitzero"`
+	// Conditions has Ready, which is False if no machine can start with the template's shape.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// NodeInfo is the platform of a node.
+type NodeInfo struct {
+	// Architecture is amd64, unless the shape has the label kubernetes.io/arch.
+	// +optional
+	Architecture string `json:"architecture,omitempty"`
+	// OperatingSystem is linux, unless the shape has the label kubernetes.io/os.
+	// +optional
+	OperatingSystem string `json:"operatingSystem,omitempty"`
 }
 
 // InMemoryMachineTemplateList is a list of InMemoryMachineTemplate.

@@ -16,7 +16,8 @@ apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: InMemoryCluster
 metadata:
   name: "${CLUSTER_NAME}"
-spec: {}
+spec:
+  failureDomains: [{name: zone-a}, {name: zone-b}, {name: zone-c}]
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: InMemoryMachineTemplate

@@ -4,7 +4,8 @@ metadata:
   name: inmemory
 spec:
   template:
-    spec: {}
+    spec:
+      failureDomains: [{name: zone-a}, {name: zone-b}, {name: zone-c}]
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlaneTemplate

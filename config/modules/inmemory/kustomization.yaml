@@ -4,3 +4,4 @@ resources:
 - infrastructure.cluster.x-k8s.io_inmemorymachines.yaml
 - infrastructure.cluster.x-k8s.io_inmemorymachinetemplates.yaml
 - role.yaml
+- namespace_role.yaml

@@ -14,6 +14,9 @@ import (
 )
 
 func checkInstall(e *exam) {
+	if e.rehearsal() {
+		return
+	}
 	if e.Lacks(snapshot.ResourceTopologies) {
 		e.finding(answer.Failure, "no_topology_api", "the cluster does not serve NodeResourceTopologies",
 			"create a NUMAResourcesOperator, for which the operator installs that API")

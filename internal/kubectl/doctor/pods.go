@@ -82,6 +82,9 @@ func (e *exam) reroute() string {
 
 // checkRouting passes over static pods, which no scheduler places, and pods that hold only memory, which are rarely refused.
 func checkRouting(e *exam) {
+	if e.rehearsal() {
+		return
+	}
 	for _, n := range e.nodes {
 		if n.Report == nil || !e.groups.wantsAlignment(n.Object) && cmp.Or(n.Report.Config.TopologyPolicy, numa.PolicyNone) == numa.PolicyNone {
 			continue

@@ -53,7 +53,7 @@ func (c *Cluster) revision() revision { return revision{c.Store.DurableVersion()
 func (c *Cluster) Unsaved() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.revision() != c.saved
+	return c.saved == nil || c.revision() != *c.saved
 }
 
 // Save hands a checkpoint to keep. After ErrTooLarge the cluster counts as saved until it changes again.
@@ -70,7 +70,7 @@ func (c *Cluster) Save(keep func(checkpoint []byte) error) error {
 	if err == nil || errors.Is(err, ErrTooLarge) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.saved = current
+		c.saved = &current
 	}
 	return err
 }
@@ -115,7 +115,8 @@ func (c *Cluster) Load(checkpoint []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.facts = head.Facts
-	c.saved = c.revision()
+	c.watchPods() // each kubelet looks at its pods when it starts
+	c.saved = new(c.revision())
 	return nil
 }
 
@@ -133,16 +134,22 @@ func (c *Cluster) loadObject(values *json.Decoder) error {
 	if store.KindOf(obj) == nil {
 		return fmt.Errorf("it holds a %s, which is not served", kind.Kind)
 	}
+	c.Admit(obj.(store.Object)) // an earlier release filled in less
 	return c.Store.Import(obj.(store.Object))
 }
 
-// Settle removes the Nodes of machines that have gone since the checkpoint was made.
+// Settle removes the Nodes and reports of machines that have gone since the checkpoint was made.
 func (c *Cluster) Settle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, obj := range c.Store.List(store.Selection{Kind: store.Nodes}) {
 		if node := obj.(*corev1.Node); c.machines[node.Name] == nil && strings.HasPrefix(node.Spec.ProviderID, infrav1.ProviderIDPrefix) {
 			c.deleteNode(node.Name)
+		}
+	}
+	for _, topology := range c.Store.List(store.Selection{Kind: store.Topologies}) {
+		if c.machines[topology.GetName()] == nil {
+			c.deleteNode(topology.GetName())
 		}
 	}
 }

@@ -49,7 +49,7 @@ var _ = Describe("A cluster", func() {
 
 	It("loses all that ran on a machine with it, and keeps what kubeadm made", func() {
 		m := controlPlane("a")
-		m.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: 2, MemoryPerZone: "1Gi"}
+		m.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: "2", MemoryPerZone: "1Gi"}
 		run(m)
 		c.Heartbeat(store.Leases, time.Now())
 		counts := func() []int {
@@ -70,6 +70,7 @@ var _ = Describe("A cluster", func() {
 
 	It("has heartbeats from all but unreachable nodes, which need no saving", func() {
 		run(cloud.Machine{Name: "alive", Node: true}, cloud.Machine{Name: "lost", Node: true, Faults: infrav1.Faults{Node: infrav1.NodeUnreachable}})
+		save()
 		later := time.Now().Add(time.Hour)
 		c.Heartbeat(store.Nodes, later)
 		c.Heartbeat(store.Leases, time.Now())

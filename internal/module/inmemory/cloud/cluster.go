@@ -27,6 +27,8 @@ type Cluster struct {
 	Key   types.NamespacedName
 	UID   types.UID
 	Store *store.Store
+	// Identity is the UID that the InMemoryCluster had before any move.
+	Identity string
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -37,13 +39,18 @@ type Cluster struct {
 	// beats has the time of the last heartbeat that each kind shows.
 	beats map[*store.Kind]time.Time
 
+	// pods has the changes to pods that the kubelets have yet to see.
+	pods *store.Watcher
+
 	facts facts
-	saved revision
+	// saved is nil until there is a checkpoint.
+	saved *revision
 }
 
 // NewCluster returns a cluster that has only its system namespaces.
 func NewCluster(key types.NamespacedName, uid types.UID) *Cluster {
-	c := &Cluster{Key: key, UID: uid, Store: store.New(), machines: map[string]*machine{}, beats: map[*store.Kind]time.Time{}}
+	c := &Cluster{Key: key, UID: uid, Identity: string(uid), Store: store.New(), machines: map[string]*machine{}, beats: map[*store.Kind]time.Time{}}
+	c.watchPods()
 	for _, name := range store.SystemNamespaces {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		c.Admit(namespace)

@@ -12,7 +12,7 @@ import (
 // EtcdVersion is what the members call themselves.
 const EtcdVersion = "3.6.0"
 
-// Etcd is the state of a cluster's etcd at one moment. Identities are drawn from the cluster's UID, so they outlast the process.
+// Etcd is the state of a cluster's etcd at one moment. Identities are drawn from the cluster's, so they outlast the process and a move.
 type Etcd struct {
 	ClusterID uint64
 	// Leader is zero without a quorum.
@@ -96,7 +96,7 @@ func (c *Cluster) RemoveMember(id uint64) error {
 }
 
 // id is never zero, which etcd keeps for "none".
-func (c *Cluster) id(name string) uint64 { return Draw(string(c.UID), name) | 1 }
+func (c *Cluster) id(name string) uint64 { return Draw(c.Identity, name) | 1 }
 
 func (c *Cluster) isMember(m *machine) bool {
 	return m.Node && !slices.Contains(c.facts.Removed, m.Name)

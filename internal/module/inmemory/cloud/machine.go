@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +10,7 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // Machine says what a machine is, and which of its parts have started.
@@ -23,6 +23,8 @@ type Machine struct {
 	// Shape is nil for a small machine that publishes no topology.
 	Shape  *infrav1.Shape
 	Faults infrav1.Faults
+	// FailureDomain may be empty.
+	FailureDomain string
 
 	Node, Etcd, APIServer bool
 }
@@ -30,6 +32,8 @@ type Machine struct {
 // machine is the record of a machine in a cluster.
 type machine struct {
 	Machine
+	// hardware is worked out once, since a shape does not change.
+	hardware *Hardware
 	// registered is set once the Node has been made. Like a kubelet, we do not make it twice.
 	registered bool
 	// errorsDue adds up the API server's error percentage, request by request.
@@ -52,6 +56,9 @@ func (c *Cluster) run(spec Machine) error {
 	if !m.Node {
 		return nil
 	}
+	if m.hardware == nil {
+		m.hardware, _ = HardwareOf(m.Shape, m.Version) // the reconciler reports a shape that is not valid
+	}
 	if m.APIServer && !c.facts.Installed {
 		if err := c.install(m.Version); err != nil {
 			return err
@@ -61,27 +68,42 @@ func (c *Cluster) run(spec Machine) error {
 }
 
 func (c *Cluster) runKubelet(m *machine) error {
-	if !m.registered {
+	starting := !m.registered
+	if starting {
 		if _, err := c.Store.Create(m.newNode(c.Key.Namespace), store.Derived); err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-		m.registered = true
 	}
-	node, err := change(c.Store, nodeKey(m.Name), m.reportHealth)
+	node, err := change(c.Store, nodeKey(m.Name), store.Derived, m.reportHealth)
 	if apierrors.IsNotFound(err) { // a client has deleted it
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.publishTopology(m, node), c.runStaticPods(m, node))
+	m.registered = true
+	_, err = c.Store.Get(topologyKey(m.Name))
+	if starting || err != nil && m.hardware.report != nil {
+		if err := c.publishTopology(m, node); err != nil {
+			return err
+		}
+		c.syncNodes([]string{m.Name}, c.podsOn(m.Name))
+	}
+	return c.runStaticPods(m, node)
 }
 
+// publishTopology keeps a report that came from a checkpoint, since only that says in which zones the pods are.
 func (c *Cluster) publishTopology(m *machine, node *corev1.Node) error {
-	if _, err := c.Store.Get(store.Key{Kind: store.Topologies, Name: m.Name}); err == nil || m.Shape == nil {
+	_, err := change(c.Store, topologyKey(m.Name), store.Derived, func(saved store.Object) { saved.SetOwnerReferences(ownedBy(node)) })
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	if m.hardware.report == nil {
 		return nil
 	}
-	topology, err := topologyOf(m.Name, m.Version, m.Shape)
+	idle := *m.hardware.report
+	idle.Node = m.Name
+	topology, err := numa.Encode(&idle)
 	if err != nil {
 		return err
 	}
@@ -105,11 +127,18 @@ func (c *Cluster) stop(name string) {
 
 // deleteNode also does the work of the pod garbage collector.
 func (c *Cluster) deleteNode(name string) {
-	for _, pod := range c.Store.List(store.Selection{Kind: store.Pods, Fields: fields.OneTermEqualSelector("spec.nodeName", name)}) {
+	for _, pod := range c.podsOn(name) {
 		_, _ = c.Store.Delete(store.KeyOf(pod), metav1.DeleteOptions{}) // fails only if it is gone
 	}
 	_, _ = c.Store.Delete(nodeKey(name), metav1.DeleteOptions{}) // likewise
+	_, _ = c.Store.Delete(topologyKey(name), metav1.DeleteOptions{})
 }
+
+func (c *Cluster) podsOn(node string) []store.Object {
+	return c.Store.List(store.Selection{Kind: store.Pods, Fields: fields.OneTermEqualSelector("spec.nodeName", node)})
+}
+
+func topologyKey(name string) store.Key { return store.Key{Kind: store.Topologies, Name: name} }
 
 func nodeKey(name string) store.Key { return store.Key{Kind: store.Nodes, Name: name} }
 
@@ -117,9 +146,9 @@ func ownedBy(node *corev1.Node) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
 }
 
-// change makes a derived change to an object.
-func change[T store.Object](s *store.Store, key store.Key, edit func(T)) (T, error) {
-	obj, err := s.Update(key, store.Derived, func(obj store.Object) (store.Object, error) {
+// change edits an object of a known type.
+func change[T store.Object](s *store.Store, key store.Key, mode store.Mode, edit func(T)) (T, error) {
+	obj, err := s.Update(key, mode, func(obj store.Object) (store.Object, error) {
 		edit(obj.(T))
 		return obj, nil
 	})

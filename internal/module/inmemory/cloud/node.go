@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"encoding/binary"
 	"net/netip"
 	"slices"
@@ -27,26 +26,13 @@ func Address(namespace, name string) string {
 }
 
 func (m *machine) newNode(namespace string) *corev1.Node {
-	shape := cmp.Or(m.Shape, &smallShape)
-	hostname := strings.TrimRight(m.Name[:min(len(m.Name), content.LabelValueMaxLength)], ".-")
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: map[string]string{
-			corev1.LabelHostname: hostname, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		}},
-		Spec: corev1.NodeSpec{ProviderID: infrav1.ProviderIDPrefix + m.Name},
-		Status: corev1.NodeStatus{
-			Addresses: []corev1.NodeAddress{
-				{Type: corev1.NodeInternalIP, Address: Address(namespace, m.Name)}, {Type: corev1.NodeHostName, Address: m.Name},
-			},
-		},
+	node := m.hardware.Node(strings.TrimRight(m.Name[:min(len(m.Name), content.LabelValueMaxLength)], ".-"))
+	node.Name, node.Spec.ProviderID = m.Name, infrav1.ProviderIDPrefix+m.Name
+	node.Status.Addresses = []corev1.NodeAddress{
+		{Type: corev1.NodeInternalIP, Address: Address(namespace, m.Name)}, {Type: corev1.NodeHostName, Address: m.Name},
 	}
-	node.Status.Capacity, node.Status.Allocatable = resourcesOf(shape)
-	for key, value := range shape.Labels {
-		node.Labels[key] = string(value)
-	}
-	node.Status.NodeInfo = corev1.NodeSystemInfo{OperatingSystem: node.Labels[corev1.LabelOSStable], Architecture: node.Labels[corev1.LabelArchStable]}
-	for _, taint := range shape.Taints {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: taint.Key, Value: string(taint.Value), Effect: taint.Effect})
+	if m.FailureDomain != "" && len(content.IsLabelValue(m.FailureDomain)) == 0 {
+		node.Labels[corev1.LabelTopologyZone] = m.FailureDomain
 	}
 	if m.ControlPlane {
 		node.Labels[wellknown.ControlPlaneRole] = ""
@@ -73,6 +59,7 @@ const faultMessage = "the InMemoryMachine has spec.faults.node"
 func (m *machine) reportHealth(node *corev1.Node) {
 	h := healths[m.Faults.Node]
 	node.Status.NodeInfo.KubeletVersion = m.Version
+	node.Status.NodeInfo.ContainerRuntimeVersion = infrav1.ContainerRuntime
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		setNodeCondition(node, corev1.NodeCondition{Type: pressure, Status: h.pressure})
 	}
@@ -140,7 +127,7 @@ func (c *Cluster) renewLease(node *corev1.Node, now time.Time) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: node.Name, OwnerReferences: ownedBy(node)},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(node.Name), LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NewMicroTime(now))},
 	}
-	_, err := change(c.Store, store.KeyOf(lease), func(l *coordinationv1.Lease) { l.Spec = lease.Spec })
+	_, err := change(c.Store, store.KeyOf(lease), store.Derived, func(l *coordinationv1.Lease) { l.Spec = lease.Spec })
 	if apierrors.IsNotFound(err) {
 		_, _ = c.Store.Create(lease, store.Derived) // a full store skips this heartbeat
 	}
@@ -153,7 +140,7 @@ func (c *Cluster) renewStatus(node *corev1.Node, now time.Time) {
 	if !slices.ContainsFunc(node.Status.Conditions, due) {
 		return
 	}
-	_, _ = change(c.Store, nodeKey(node.Name), func(node *corev1.Node) { // fails only if it is gone
+	_, _ = change(c.Store, nodeKey(node.Name), store.Derived, func(node *corev1.Node) { // fails only if it is gone
 		for i := range node.Status.Conditions {
 			node.Status.Conditions[i].LastHeartbeatTime = metav1.NewTime(now).Rfc3339Copy()
 		}

@@ -41,7 +41,7 @@ func (c *Cluster) runStaticPods(m *machine, node *corev1.Node) error {
 
 func (c *Cluster) runStaticPod(node *corev1.Node, component, tag string, healthy bool) error {
 	key := store.Key{Kind: store.Pods, Namespace: metav1.NamespaceSystem, Name: component + "-" + node.Name}
-	_, err := change(c.Store, key, func(pod *corev1.Pod) { setRunning(pod, healthy) })
+	_, err := change(c.Store, key, store.Derived, func(pod *corev1.Pod) { setRunning(pod, healthy) })
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -83,7 +83,7 @@ func setRunning(pod *corev1.Pod, healthy bool) {
 	}
 }
 
-// Admit fills in what a cluster adds to a client's object. A pod runs if it names a node that exists.
+// Admit fills in what a cluster adds to a client's object.
 func (c *Cluster) Admit(obj store.Object) {
 	switch obj := obj.(type) {
 	case *corev1.Namespace:
@@ -100,9 +100,8 @@ func (c *Cluster) Admit(obj store.Object) {
 		}
 		obj.Type, obj.StringData = cmp.Or(obj.Type, corev1.SecretTypeOpaque), nil
 	case *corev1.Pod:
-		if _, err := c.Store.Get(nodeKey(obj.Spec.NodeName)); err == nil && obj.Status.Phase == "" {
-			setRunning(obj, true)
-		}
+		podinfo.Default(obj, nil, nil)
+		obj.Spec.SchedulerName = cmp.Or(obj.Spec.SchedulerName, corev1.DefaultSchedulerName)
 		obj.Status.Phase = cmp.Or(obj.Status.Phase, corev1.PodPending)
 	}
 }

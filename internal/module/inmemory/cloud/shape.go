@@ -2,106 +2,91 @@ package cloud
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
 
-	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/kubelet/config/v1beta1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	described "github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
-var smallShape = infrav1.Shape{Zones: 1, CoresPerZone: 4, MemoryPerZone: "16Gi"}
-
-// The kubelet's defaults, and a root file system like that of a lab node.
-const (
-	defaultMaxPods = 110
-	evictionMemory = 100 << 20
-	diskBytes      = 500 << 30
-	evictionDisk   = diskBytes / 10
-)
-
-// resourcesOf returns what the kubelet of such a machine would put in its Node.
-func resourcesOf(s *infrav1.Shape) (capacity, allocatable corev1.ResourceList) {
-	capacity, allocatable = corev1.ResourceList{}, corev1.ResourceList{}
-	add := func(name corev1.ResourceName, format resource.Format, all, kept int64) {
-		capacity[name], allocatable[name] = *resource.NewQuantity(all, format), *resource.NewQuantity(max(all-kept, 0), format)
-	}
-	zones, k := int64(s.Zones), &s.Kubelet
-	kept := k.SystemReserved.Memory.Bytes() + k.KubeReserved.Memory.Bytes() + evictionMemory
-	for name, size := range s.HugepagesPerZone {
-		add(name, resource.BinarySI, zones*size.Bytes(), 0)
-		kept += zones * size.Bytes()
-	}
-	for name, count := range s.DevicesPerZone {
-		add(name, resource.DecimalSI, zones*int64(count), 0)
-	}
-	add(corev1.ResourceMemory, resource.BinarySI, zones*s.MemoryPerZone.Bytes(), kept)
-	add(corev1.ResourceEphemeralStorage, resource.BinarySI, diskBytes, evictionDisk)
-	add(corev1.ResourcePods, resource.DecimalSI, int64(cmp.Or(k.MaxPods, defaultMaxPods)), 0)
-	cpus := zones * int64(s.CoresPerZone*max(s.ThreadsPerCore, 1))
-	capacity[corev1.ResourceCPU] = *resource.NewQuantity(cpus, resource.DecimalSI)
-	allocatable[corev1.ResourceCPU] = *resource.NewMilliQuantity(max(1000*cpus-reservedMilliCPUs(k), 0), resource.DecimalSI)
-	return capacity, allocatable
+// Hardware is what a machine of one shape shows to its cluster while it is idle.
+type Hardware struct {
+	group *described.Group
+	idle  *described.Idle
+	// report is nil for a machine that publishes none.
+	report *numa.Report
 }
 
-func reservedMilliCPUs(k *infrav1.Kubelet) int64 {
-	// The schema admits only what can be parsed, or nothing, which counts as zero.
-	if cpus, _ := numa.ParseCPUSet(k.ReservedSystemCPUs); cpus.Len() > 0 {
-		return 1000 * int64(cpus.Len())
+// HardwareOf works out a shape for a kubelet of some version, which may be empty.
+// Without a shape, and beside an error, it returns a small machine that publishes no report.
+func HardwareOf(shape *infrav1.Shape, version string) (*Hardware, error) {
+	if shape == nil {
+		return smallHardware(), nil
 	}
-	system, _ := resource.ParseQuantity(k.SystemReserved.CPU)
-	kube, _ := resource.ParseQuantity(k.KubeReserved.CPU)
-	return system.MilliValue() + kube.MilliValue()
-}
-
-// topologyOf returns what the exporter would publish for such a machine while it is idle.
-func topologyOf(node, version string, s *infrav1.Shape) (*nrtv1alpha2.NodeResourceTopology, error) {
-	k := &s.Kubelet
-	reserved, err := numa.ParseCPUSet(k.ReservedSystemCPUs)
+	group, err := groupOf(shape)
 	if err != nil {
-		return nil, fmt.Errorf("shape.kubelet.reservedSystemCPUs: %w", err)
+		return smallHardware(), err
 	}
-	report := groupOf(s).Machine().Report(numa.Config{
-		Version: version, Source: "InMemoryMachine",
-		TopologyPolicy: numa.Policy(k.TopologyManagerPolicy), TopologyScope: numa.Scope(k.TopologyManagerScope),
-		TopologyOptions: optionsOf(k.TopologyManagerPolicyOptions),
-		CPUPolicy:       k.CPUManagerPolicy, CPUOptions: optionsOf(k.CPUManagerPolicyOptions), MemoryPolicy: k.MemoryManagerPolicy,
-		ReservedSystemCPUs: k.ReservedSystemCPUs, HasReservedMemory: len(k.ReservedMemory) > 0,
-	}, reserved)
-	report.Node = node
-	return numa.Encode(report)
+	m := group.Machine()
+	m.Version = cmp.Or(version, m.Version)
+	idle, err := m.Idle()
+	if err != nil {
+		return smallHardware(), err
+	}
+	idle.Report.Exporter = "" // a saved report outlasts the release that made it
+	return &Hardware{group: group, idle: idle, report: idle.Report}, nil
 }
 
-// groupOf says the same of the hardware and the reserved memory in a fleet file's terms.
-func groupOf(s *infrav1.Shape) *described.Group {
-	amount := func(bytes int64) resource.Quantity { return *resource.NewQuantity(bytes, resource.BinarySI) }
-	g := &described.Group{
-		Zones: int(s.Zones), Sockets: int(s.Sockets), CoresPerZone: described.Each(int(s.CoresPerZone)),
-		ThreadsPerCore: described.Each(int(s.ThreadsPerCore)), CoresPerL3: described.Each(int(s.CoresPerL3)),
-		MemoryPerZone: described.Each(amount(s.MemoryPerZone.Bytes())), HugepagesPerZone: described.Pools{}, DevicesPerZone: described.Counts{},
+var smallHardware = sync.OnceValue(func() *Hardware {
+	group := &described.Group{Zones: 1, CoresPerZone: described.Each(4), MemoryPerZone: described.Each(resource.MustParse("16Gi"))}
+	idle, err := group.Machine().Idle()
+	utilruntime.Must(err)
+	return &Hardware{group: group, idle: idle}
+})
+
+// groupOf reads a shape as a group of a fleet file, whose words it has.
+func groupOf(shape *infrav1.Shape) (*described.Group, error) {
+	group := &described.Group{Name: "shape"}
+	words, err := json.Marshal(shape)
+	if err != nil {
+		return nil, err
 	}
-	for name, size := range s.HugepagesPerZone {
-		g.HugepagesPerZone[name] = described.Each(amount(size.Bytes()))
+	if err := limits.CheckDecoding(words, group); err != nil {
+		return nil, err
 	}
-	for name, count := range s.DevicesPerZone {
-		g.DevicesPerZone[string(name)] = described.Each(int(count))
+	if err := json.Unmarshal(words, group); err != nil {
+		return nil, err
 	}
-	for _, reserved := range s.Kubelet.ReservedMemory {
-		g.Kubelet.ReservedMemory = append(g.Kubelet.ReservedMemory, v1beta1.MemoryReservation{
-			NumaNode: reserved.NUMANode, Limits: corev1.ResourceList{corev1.ResourceMemory: amount(reserved.Limits.Memory.Bytes())},
-		})
+	// A fleet file wants whole KiB of memory, and a shape takes sizes such as 1G too.
+	rounded := *group
+	rounded.MemoryPerZone.All, rounded.MemoryPerZone.List = wholeKiB(group.MemoryPerZone.All), slices.Clone(group.MemoryPerZone.List)
+	for zone, size := range group.MemoryPerZone.List {
+		rounded.MemoryPerZone.List[zone] = wholeKiB(size)
 	}
-	return g
+	return group, rounded.Validate()
 }
 
-func optionsOf(options map[string]infrav1.Option) map[string]string {
-	plain := make(map[string]string, len(options))
-	for name, value := range options {
-		plain[name] = string(value)
-	}
-	return plain
+// wholeKiB rounds up.
+func wholeKiB(size resource.Quantity) resource.Quantity {
+	size = size.DeepCopy()
+	size.Add(*resource.NewQuantity(-size.Value()&1023, resource.BinarySI))
+	return size
+}
+
+// Node returns the labels, taints and resources with which the machine's kubelet registers.
+func (h *Hardware) Node(hostname string) *corev1.Node {
+	node := new(h.group.Node(hostname, h.idle)).DeepCopy()
+	// Under Cluster API a node has no role that its shape does not name.
+	delete(node.Labels, described.RoleLabelPrefix+described.DefaultPool)
+	maps.Copy(node.Labels, h.group.Labels)
+	node.Status.NodeInfo.OperatingSystem, node.Status.Conditions = node.Labels[corev1.LabelOSStable], nil
+	return node
 }

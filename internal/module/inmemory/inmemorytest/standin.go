@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -23,16 +24,21 @@ const Version = "v1.36.0"
 
 // CRDs serve Cluster and Machine, with no schema and no status subresource.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
+	return SchemalessCRDs(clusterv1.GroupVersion, "Cluster", "Machine")
+}
+
+// SchemalessCRDs serve namespaced kinds whose objects may hold anything.
+func SchemalessCRDs(version schema.GroupVersion, kinds ...string) []*apiextensionsv1.CustomResourceDefinition {
 	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, kind := range []string{"Cluster", "Machine"} {
+	for _, kind := range kinds {
 		plural := strings.ToLower(kind) + "s"
 		crds = append(crds, &apiextensionsv1.CustomResourceDefinition{
-			ObjectMeta: metav1.ObjectMeta{Name: plural + "." + clusterv1.GroupVersion.Group},
+			ObjectMeta: metav1.ObjectMeta{Name: plural + "." + version.Group},
 			Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-				Group: clusterv1.GroupVersion.Group, Scope: apiextensionsv1.NamespaceScoped,
+				Group: version.Group, Scope: apiextensionsv1.NamespaceScoped,
 				Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
 				Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-					Name: clusterv1.GroupVersion.Version, Served: true, Storage: true,
+					Name: version.Version, Served: true, Storage: true,
 					Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
 				}},
 			},

@@ -90,11 +90,20 @@ func (r *request) serve(verb string) error {
 		return apierrors.NewMethodNotSupported(kind.GroupResource(), verb)
 	}
 	r.cluster.Heartbeat(kind, time.Now())
-	switch r.subresource {
-	case "portforward":
+	if r.subresource == "portforward" {
 		return r.portForward()
+	}
+	if r.Method != http.MethodGet {
+		// The answer ends only after this, so a client's next request sees what the kubelets made of its write.
+		defer r.cluster.SyncPods()
+	}
+	switch r.subresource {
 	case "eviction":
 		return r.evict()
+	case "binding":
+		return r.bind()
+	case "scale":
+		return r.scale(verb)
 	}
 	return verbs[verb](r)
 }

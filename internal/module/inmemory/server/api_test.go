@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,6 +26,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/inmemory/server"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
+
+// costly is just past the limit. The parser would work out ten to the power of any exponent.
+const costly = `"status": {"capacity": {"cpu": "1e1000"}}`
 
 var _ = Describe("The API", func() {
 	var w *workload
@@ -162,8 +166,22 @@ var _ = Describe("The API", func() {
 		Entry("a broken patch", "PATCH", "/api/v1/nodes/one", "merge-patch+json", "{", 400),
 		Entry("a patch that leaves nothing", "PATCH", "/api/v1/nodes/one", "merge-patch+json", "null", 400),
 		Entry("an apply of nothing", "PATCH", "/api/v1/nodes/one?fieldManager=me", "apply-patch+yaml", "", 400),
+		Entry("a costly quantity", "POST", "/api/v1/nodes", "json", `{"metadata": {"name": "a"}, `+costly+`}`, 400),
+		Entry("a costly quantity in YAML", "POST", "/api/v1/nodes", "yaml", `{metadata: {name: a}, `+costly+`}`, 400),
+		Entry("a costly quantity in a patch", "PATCH", "/api/v1/nodes/one/status", "merge-patch+json", `{`+costly+`}`, 400),
+		Entry("a costly quantity in an apply", "PATCH", "/api/v1/nodes/one/status?fieldManager=me&force=true", "apply-patch+yaml",
+			`{apiVersion: v1, kind: Node, metadata: {name: one}, `+costly+`}`, 400),
 		Entry("a body past the limit", "POST", "/api/v1/nodes", "json", strings.Repeat(" ", server.MaxBodyBytes+1), 413),
 	)
+
+	It("refuses a costly quantity in protobuf, and in a body of another kind, before it parses it", func(ctx SpecContext) {
+		pod := pinnedPod("costly", "", 1)
+		pod.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("1e1002")
+		Expect(w.Create(ctx, pod)).To(MatchError(ContainSubstring("exponent")))
+		asSecret := Must(kubernetes.NewForConfig(w.config)).CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("secrets").
+			Body([]byte(`{"apiVersion": "v1", "kind": "Node", "status": {"capacity": {"cpu": "unparsed"}}}`))
+		Expect(asSecret.Do(ctx).Error()).To(MatchError("want a Secret, found a Node"))
+	})
 
 	It("fails a set share of one API server's requests, and delays them, on demand", func(ctx SpecContext) {
 		Expect(w.listNodes(ctx)).To(Succeed())

@@ -18,8 +18,6 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/handler3"
-	"k8s.io/kube-openapi/pkg/spec3"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/nearside-operator/nearside/internal/module/inmemory/store"
 )
@@ -42,6 +40,9 @@ func serveDocument(w http.ResponseWriter, r *http.Request, gitVersion string) er
 	default:
 		if document := documents()[location]; document != nil {
 			return writeJSON(w, http.StatusOK, document)
+		}
+		if document := openAPIDocuments[location]; document != nil {
+			return writeJSON(w, http.StatusOK, document())
 		}
 		return errNoPath
 	}
@@ -69,7 +70,12 @@ func resourcesOf(kind *store.Kind) []metav1.APIResource {
 	if kind == store.Pods {
 		eviction := describe("eviction", "Eviction", "create")
 		eviction.Group, eviction.Version = store.Budgets.Group, store.Budgets.Version
-		resources = append(resources, eviction, describe("portforward", "PodPortForwardOptions", "get", "create"))
+		resources = append(resources, eviction, describe("binding", "Binding", "create"), describe("portforward", "PodPortForwardOptions", "get", "create"))
+	}
+	if replicas, _, _ := scaleFields(kind.New()); replicas != nil {
+		scale := describe("scale", scaleKind.Kind, "get", "update", "patch")
+		scale.Group, scale.Version = scaleKind.Group, scaleKind.Version
+		resources = append(resources, scale)
 	}
 	return resources
 }
@@ -81,14 +87,19 @@ func rootOf(gv schema.GroupVersion) string {
 	return "/apis/" + gv.String()
 }
 
-// documents are the same for all clusters.
-var documents = sync.OnceValue(func() map[string]json.RawMessage {
-	all := map[string]json.RawMessage{}
-	typed := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+func kindsByVersion() map[schema.GroupVersion][]*store.Kind {
 	kinds := map[schema.GroupVersion][]*store.Kind{}
 	for _, kind := range store.Kinds {
 		kinds[kind.GroupVersion()] = append(kinds[kind.GroupVersion()], kind)
 	}
+	return kinds
+}
+
+// documents are the same for all clusters.
+var documents = sync.OnceValue(func() map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	typed := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+	kinds := kindsByVersion()
 	groups := metav1.APIGroupList{TypeMeta: typed("APIGroupList")}
 	schemas := handler3.OpenAPIV3Discovery{Paths: map[string]handler3.OpenAPIV3DiscoveryGroupVersion{}}
 	for _, gv := range slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupVersion) int { return strings.Compare(a.Group, b.Group) }) {
@@ -96,36 +107,18 @@ var documents = sync.OnceValue(func() map[string]json.RawMessage {
 		for _, kind := range kinds[gv] {
 			list.APIResources = append(list.APIResources, resourcesOf(kind)...)
 		}
-		all[root], all["/openapi/v3"+root] = marshal(list), marshal(openAPIOf(kinds[gv]))
-		schemas.Paths[root[1:]] = handler3.OpenAPIV3DiscoveryGroupVersion{ServerRelativeURL: "/openapi/v3" + root}
+		all[root] = marshal(list)
+		schemas.Paths[root[1:]] = handler3.OpenAPIV3DiscoveryGroupVersion{ServerRelativeURL: openAPIRoot + root}
 		if only := (metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}); gv.Group != "" {
 			group := metav1.APIGroup{TypeMeta: typed("APIGroup"), Name: gv.Group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only}
 			all["/apis/"+gv.Group], groups.Groups = marshal(group), append(groups.Groups, group)
 		}
 	}
 	all["/api"] = marshal(metav1.APIVersions{TypeMeta: typed("APIVersions"), Versions: []string{"v1"}})
-	all["/apis"], all["/openapi/v3"] = marshal(groups), marshal(schemas)
+	all["/apis"], all[openAPIRoot] = marshal(groups), marshal(schemas)
 	all["/"] = marshal(metav1.RootPaths{Paths: append(slices.Sorted(maps.Keys(all)), "/healthz", "/livez", "/readyz", "/version")})
 	return all
 })
-
-// openAPIOf has no schemas. It only tells kubectl that the server checks fields, without which `kubectl apply` stops.
-func openAPIOf(kinds []*store.Kind) *spec3.OpenAPI {
-	document := &spec3.OpenAPI{Version: "3.0.0", Info: &spec.Info{}, Paths: &spec3.Paths{Paths: map[string]*spec3.Path{}}}
-	for _, kind := range kinds {
-		patch := &spec3.Operation{OperationProps: spec3.OperationProps{
-			Parameters:  []*spec3.Parameter{{ParameterProps: spec3.ParameterProps{Name: "fieldValidation", In: "query"}}},
-			RequestBody: &spec3.RequestBody{},
-		}}
-		patch.AddExtension("x-kubernetes-group-version-kind", metav1.GroupVersionKind(kind.GroupVersionKind))
-		location := rootOf(kind.GroupVersion())
-		if kind.Namespaced {
-			location += "/namespaces/{namespace}"
-		}
-		document.Paths.Paths[path.Join(location, kind.Resource, "{name}")] = &spec3.Path{PathProps: spec3.PathProps{Patch: patch}}
-	}
-	return document
-}
 
 func marshal[T any](document T) json.RawMessage {
 	data, err := json.Marshal(document)

@@ -65,6 +65,21 @@ var _ = Describe("The real kubectl", func() {
 		Eventually(watch).Should(gbytes.Say(`worker +NotReady`))
 	})
 
+	It("scales", func(ctx SpecContext) {
+		Must(run(ctx, "-n kube-system scale deployment coredns --replicas 5", ""))
+		refusal, _ := run(ctx, "-n kube-system scale deployment coredns --current-replicas 2 --replicas 1", "")
+		Expect(refusal).To(ContainSubstring("was 5"))
+		Must(run(ctx, "-n kube-system scale deployment coredns --current-replicas 5 --replicas 0", ""))
+		Expect(run(ctx, "-n kube-system get deployment coredns -o jsonpath={.spec.replicas}", "")).To(Equal("0"))
+	})
+
+	It("explains", func(ctx SpecContext) {
+		Expect(run(ctx, "explain pods.spec.containers.resources", "")).To(And(
+			ContainSubstring("Limits describes the maximum amount"), MatchRegexp(`claims\s+<\[\]ResourceClaim>`)))
+		Expect(run(ctx, "explain deployments --recursive", "")).To(MatchRegexp(`replicas\s+<integer>`))
+		Expect(run(ctx, "explain noderesourcetopologies.zones", "")).To(ContainSubstring("resources"))
+	})
+
 	It("applies, cordons and drains, within a disruption budget", func(ctx SpecContext) {
 		Must(run(ctx, "apply -f -", guardedPod))
 		Must(run(ctx, "cordon one", ""))

@@ -53,27 +53,32 @@ func (r *request) patch() error {
 	if err != nil {
 		return err
 	}
-	kind := types.PatchType(r.mediaType())
-	if kind == types.ApplyYAMLPatchType {
+	if types.PatchType(r.mediaType()) == types.ApplyYAMLPatchType {
 		return r.apply(patch)
 	}
-	if patchers[kind] == nil {
-		return unsupportedMediaType(string(kind))
-	}
 	return r.replace(func(live store.Object) (store.Object, error) {
-		data, err := json.Marshal(live)
-		if err == nil {
-			data, err = patchers[kind](data, patch, live)
-		}
-		if err != nil {
-			return nil, apierrors.NewBadRequest("the patch cannot be applied: " + err.Error())
-		}
 		next := r.key.Kind.New()
-		if err := r.decode(runtime.ContentTypeJSON, data, next); err != nil {
+		if err := r.patchInto(next, live, patch); err != nil {
 			return nil, err
 		}
 		return r.track(live, next)
 	})
+}
+
+// patchInto decodes into next what a patch makes of live.
+func (r *request) patchInto(next, live store.Object, patch []byte) error {
+	patcher := patchers[types.PatchType(r.mediaType())]
+	if patcher == nil {
+		return unsupportedMediaType(r.mediaType())
+	}
+	data, err := json.Marshal(live)
+	if err == nil {
+		data, err = patcher(data, patch, live)
+	}
+	if err != nil {
+		return apierrors.NewBadRequest("the patch cannot be applied: " + err.Error())
+	}
+	return r.decode(runtime.ContentTypeJSON, data, next)
 }
 
 // schemas take megabytes, so they are loaded by the first server-side apply.
@@ -105,6 +110,9 @@ func (r *request) apply(patch []byte) error {
 	}
 	// Only the fields that are present count, which a typed object could not tell.
 	intent := &unstructured.Unstructured{}
+	if err := checkCost(runtime.ContentTypeYAML, patch, r.key.Kind.New()); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
 	if err := yaml.Unmarshal(patch, intent); err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}

@@ -7,10 +7,8 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"reflect"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +50,9 @@ func (r *request) decode(mediaType string, data []byte, into runtime.Object) err
 	if !known {
 		return unsupportedMediaType(mediaType)
 	}
+	if err := checkCost(mediaType, data, into); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
 	decoded, kind, err := info.StrictSerializer.Decode(data, nil, into)
 	if strictness := r.URL.Query().Get("fieldValidation"); runtime.IsStrictDecodingError(err) && strictness != metav1.FieldValidationStrict {
 		if warning, invalid := utilnet.NewWarningHeader(299, "-", fmt.Sprintf("%.1000s", err)); invalid == nil && strictness != metav1.FieldValidationIgnore {
@@ -60,7 +61,7 @@ func (r *request) decode(mediaType string, data []byte, into runtime.Object) err
 		err = nil
 	}
 	if err == nil && decoded != into {
-		err = fmt.Errorf("want a %s, found a %s", reflect.TypeOf(into).Elem().Name(), kind.Kind)
+		err = fmt.Errorf("the body is a %s of %s, which this path does not take", kind.Kind, kind.GroupVersion())
 	}
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
@@ -137,7 +138,7 @@ func (r *request) replace(change func(live store.Object) (store.Object, error)) 
 		if r.subresource == "" {
 			store.CopyStatus(next, live)
 			r.cluster.Admit(next)
-			return next, nil
+			return next, checkPodUpdate(next, live)
 		}
 		store.CopyStatus(live, next)
 		live.SetResourceVersion(next.GetResourceVersion())
@@ -182,17 +183,4 @@ func (r *request) deleteCollection() error {
 		}
 	}
 	return writeJSON(r.w, http.StatusOK, success(http.StatusOK))
-}
-
-func (r *request) evict() error {
-	var eviction policyv1.Eviction
-	if err := r.decodeBody(&eviction); err != nil {
-		return err
-	}
-	options := *cmp.Or(eviction.DeleteOptions, &metav1.DeleteOptions{})
-	options.DryRun = append(options.DryRun, r.URL.Query()["dryRun"]...)
-	if err := r.cluster.Evict(r.key, options); err != nil {
-		return err
-	}
-	return writeJSON(r.w, http.StatusCreated, success(http.StatusCreated))
 }

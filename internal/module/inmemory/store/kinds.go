@@ -6,6 +6,7 @@ import (
 
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -19,10 +20,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
-// Scheme knows the types of every kind that a store holds.
+// Scheme knows the types of every kind that a store holds, and of their subresources.
 var Scheme = func() *runtime.Scheme {
 	scheme, groups := runtime.NewScheme(), runtime.NewSchemeBuilder(
-		corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, nodev1.AddToScheme,
+		corev1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, coordinationv1.AddToScheme, nodev1.AddToScheme,
 		policyv1.AddToScheme, rbacv1.AddToScheme, storagev1.AddToScheme, nrtv1alpha2.AddToScheme)
 	utilruntime.Must(groups.AddToScheme(scheme))
 	return scheme
