@@ -49,6 +49,8 @@ type Options struct {
 	Platform platform.Platform
 	// Bare installs the operator and applies no custom resources.
 	Bare bool
+	// NoOperator leaves it to the caller to install Nearside in a bare lab.
+	NoOperator bool
 	// ControlPlaneNodes is the number of tainted nodes for the manager and the
 	// scheduler. The default is one; HyperShift has none.
 	ControlPlaneNodes int
@@ -92,7 +94,10 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, err
 	}
 	lab := &Lab{ControlPlane: cp, options: options, stopStandIn: func() {}, nodes: map[string]*node.Node{}}
-	steps := []func(context.Context) error{lab.connect, lab.setUpPlatform, lab.addFleet, lab.awaitPools, lab.install}
+	steps := []func(context.Context) error{lab.connect, lab.setUpPlatform, lab.addFleet, lab.awaitPools}
+	if !options.NoOperator {
+		steps = append(steps, lab.install)
+	}
 	if !options.Bare {
 		steps = append(steps, lab.configure)
 	}

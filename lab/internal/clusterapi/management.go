@@ -27,19 +27,35 @@ const managerDeployment = "deployment/numaresources-controller-manager"
 type Management struct {
 	*cluster.Lab
 	managers []*process.Process
+	// initialized is set once clusterctl has installed Cluster API's CRDs.
+	initialized bool
 	// token may read the manager's metrics.
 	token string
 }
 
 // Start returns a lab that has no Cluster API yet.
 func Start(ctx context.Context, log io.Writer) (*Management, error) {
-	lab, err := cluster.Start(ctx, cluster.Options{Bare: true, Log: log})
+	return start(ctx, cluster.Options{Bare: true, Log: log})
+}
+
+// StartWithClusterctl returns a lab in which `clusterctl init` has installed Nearside and Cluster API's CRDs.
+func StartWithClusterctl(ctx context.Context, log io.Writer) (*Management, error) {
+	return start(ctx, cluster.Options{Bare: true, NoOperator: true, Log: log})
+}
+
+func start(ctx context.Context, options cluster.Options) (*Management, error) {
+	lab, err := cluster.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	m, scheme := &Management{Lab: lab}, lab.Client.Scheme()
-	m.token, err = cluster.Token(ctx, m.Client, "scraper", "numaresources-metrics-reader")
-	err = errors.Join(err, infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme))
+	err = errors.Join(infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme))
+	if err == nil && options.NoOperator {
+		err = m.initialize(ctx)
+	}
+	if err == nil {
+		m.token, err = cluster.Token(ctx, m.Client, "scraper", "numaresources-metrics-reader")
+	}
 	if err == nil {
 		err = m.roll(ctx, "kubectl numa enable inmemory")
 	}

@@ -136,3 +136,8 @@ spec:
     resources:
       limits: {cpu: 10, memory: 4Gi}
 `
+
+// BoundPod is a PinnedPod that names its node, since no scheduler runs in a workload cluster.
+func BoundPod(node string) string {
+	return strings.Replace(PinnedPod, "{name: radio}", "{name: bound}", 1) + "  nodeName: " + node + "\n"
+}

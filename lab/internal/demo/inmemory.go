@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/nearside-operator/nearside/lab/internal/clusterapi"
 )
@@ -26,7 +29,7 @@ func runInMemory(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, management.Stop()) }()
 	d := &inMemoryDemo{Management: management, phases: map[string]string{}}
-	return play(ctx, d.Lab, d.StartManagers, d.AwaitProvider, d.create, d.look, d.upgrade)
+	return play(ctx, d.Lab, d.StartManagers, d.AwaitProvider, d.create, d.look, d.fill, d.upgrade)
 }
 
 func (d *inMemoryDemo) create(ctx context.Context) error {
@@ -38,6 +41,19 @@ func (d *inMemoryDemo) create(ctx context.Context) error {
 func (d *inMemoryDemo) look(ctx context.Context) error {
 	heading("It has an API of its own, and can say how many pods of 10 pinned CPUs would fit")
 	return d.show(ctx, clusterapi.PinnedPod, "kubectl get nodes", "kubectl get pods -A", "kubectl numa capacity -f -")
+}
+
+func (d *inMemoryDemo) fill(ctx context.Context) error {
+	heading("One such pod is bound to a worker, whose report follows")
+	machines, err := d.Machines(ctx, &d.workload)
+	if err != nil {
+		return err
+	}
+	worker := machines[slices.IndexFunc(machines, func(m clusterv1.Machine) bool { return m.Labels[clusterv1.MachineDeploymentNameLabel] != "" })]
+	if err := d.show(ctx, clusterapi.BoundPod(worker.Status.NodeRef.Name), "kubectl create -f -"); err != nil {
+		return err
+	}
+	return d.show(ctx, clusterapi.PinnedPod, "kubectl numa capacity -f -", "kubectl numa doctor")
 }
 
 func (d *inMemoryDemo) upgrade(ctx context.Context) error {

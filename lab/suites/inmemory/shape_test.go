@@ -25,7 +25,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/process"
 )
 
-var _ = DescribeTable("The same words, as a shape and as a group of a fleet, give the node that the kubelet's own managers give", func(words string) {
+var _ = DescribeTable("The same words, as a shape and as a group of a fleet, give the node and the verdicts of the kubelet's own managers", func(words string) {
 	var shape infrav1.Shape
 	var group fleet.Group
 	Expect(yaml.UnmarshalStrict([]byte(words), &shape)).To(Succeed())
@@ -44,18 +44,27 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
 		Expect(judge.SetDevices(name, devices)).To(Succeed())
 	}
 	capacity, allocatable := judge.Resources()
-	// The kubelet takes a tenth of the disk in floating point.
-	allocatable[corev1.ResourceEphemeralStorage] = node.Status.Allocatable[corev1.ResourceEphemeralStorage]
 	Expect(node.Status.Capacity).To(BeComparableTo(capacity))
 	Expect(node.Status.Allocatable).To(BeComparableTo(allocatable))
 
-	model, random, verdicts := Must(numa.NewNode(report)), rand.New(rand.NewPCG(1, 1)), map[bool]int{}
-	for i := range 40 {
+	random, verdicts := rand.New(rand.NewPCG(1, 1)), map[bool]int{}
+	var running []*corev1.Pod
+	for i := range 60 {
+		if len(running) > 0 && random.IntN(4) == 0 {
+			Must(cluster.Store.Delete(store.KeyOf(running[0]), metav1.DeleteOptions{}))
+			judge.End(running[0].UID)
+			running = running[1:]
+		}
 		pod := randomPod(i, random, &group)
-		fit, verdict := model.Judge(numa.NewPod(pod)), judge.Admit(pod)
-		Expect(verdict.Admit).To(Equal(fit.Cause == numa.Fits), "pod %d: %s", i, fit)
-		if verdicts[verdict.Admit]++; verdict.Admit {
-			model = model.Admit(pod.UID, numa.NewPod(pod))
+		pod.Spec.NodeName = node.Name
+		pod = Must(cluster.Store.Create(pod, store.Durable)).(*corev1.Pod).DeepCopy()
+		cluster.SyncPods()
+		status, verdict := Must(cluster.Store.Get(store.KeyOf(pod))).(*corev1.Pod).Status, judge.Admit(pod)
+		Expect(status.Reason).To(Equal(verdict.Reason), "pod %d: %s", i, status.Message)
+		Expect(status.Phase).NotTo(BeEmpty())
+		verdicts[verdict.Admit]++
+		if verdict.Admit {
+			running = append(running, pod)
 		}
 	}
 	Expect(verdicts).To(HaveLen(2))
@@ -68,6 +77,11 @@ var _ = DescribeTable("The same words, as a shape and as a group of a fleet, giv
   zones: 4, sockets: 2, coresPerZone: 10, coresPerL3: 4, memoryPerZone: 64Gi,
   kubelet: {topologyManagerPolicy: restricted, topologyManagerScope: pod, topologyManagerPolicyOptions: {prefer-closest-numa-nodes: "true"},
     cpuManagerPolicy: static, cpuManagerPolicyOptions: {prefer-align-cpus-by-uncorecache: "true"}, reservedSystemCPUs: "0-2", maxPods: 250}}`),
+	Entry("with zones that differ", `{
+  zones: 3, coresPerZone: [12, 6, 8], threadsPerCore: 2, memoryPerZone: [48Gi, 16Gi, 32Gi], hugepagesPerZone: {hugepages-1Gi: [8Gi, 0, 4Gi]},
+  devicesPerZone: {example.com/gpu: [4, 0, 2]},
+  kubelet: {topologyManagerPolicy: restricted, cpuManagerPolicy: static, reservedSystemCPUs: "0,26",
+    memoryManagerPolicy: Static, systemReserved: {memory: 924Mi}, reservedMemory: [{numaNode: 0, limits: {memory: 1Gi}}]}}`),
 	Entry("with only devices aligned", `{
   zones: 2, coresPerZone: 64, memoryPerZone: 1Ti, devicesPerZone: {example.com/gpu: 4},
   kubelet: {topologyManagerPolicy: single-numa-node, systemReserved: {cpu: 500m, memory: 1Gi}, kubeReserved: {cpu: "1", memory: 2Gi}}}`),
