@@ -12,7 +12,7 @@ import (
 
 // addProbes makes a manager ready once it can take over, since a rollout then stops the one that leads.
 //
-// No setting may keep it from being ready. OLM passes on a corrected Subscription only after a rollout has ended.
+// The modules have no say in it, as OLM passes on a corrected Subscription only after a rollout has ended.
 func addProbes(mgr ctrl.Manager) error {
 	var synced atomic.Bool
 	// Runnables start once the caches have synced, as does the election.

@@ -79,6 +79,21 @@ func (m *manager) readModules() (err error) {
 	return err
 }
 
+// checkEnvFrom fails if the manager has its list from a ConfigMap or Secret. A variable would outrank that, and turn its modules off.
+func (m *manager) checkEnvFrom(ctx context.Context, c client.Reader) error {
+	container := module.ManagerContainer(&m.deployment.Spec.Template.Spec)
+	isList := func(v corev1.EnvVar) bool { return v.Name == module.EnvVar }
+	if len(container.EnvFrom) == 0 || len(m.modules) > 0 || slices.ContainsFunc(container.Env, isList) {
+		return nil
+	}
+	pods, err := m.pods(ctx, c)
+	if running := module.ReadReport(pods).Modules; len(running) > 0 {
+		return fmt.Errorf("the manager runs module %s, which only its envFrom can name; change %s at its source, or give it a plain value",
+			running[0].Name, module.EnvVar)
+	}
+	return err
+}
+
 func (m *manager) lists(named module.Module) bool { return slices.ContainsFunc(m.modules, named.Is) }
 
 func (m *manager) pods(ctx context.Context, c client.Reader) ([]corev1.Pod, error) {

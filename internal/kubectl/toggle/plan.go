@@ -21,6 +21,9 @@ func Plan(ctx context.Context, c client.Reader, request Request) (*Change, error
 	if err != nil {
 		return nil, err
 	}
+	if err := m.checkEnvFrom(ctx, c); err != nil {
+		return nil, err
+	}
 	change := &Change{modules: request.applyTo(m.modules)}
 	var list, bindings, own []Step
 	if !slices.Equal(change.modules, m.modules) {

@@ -217,6 +217,16 @@ var _ = Describe("a plan is refused", func() {
 		}), "has a valueFrom"),
 	)
 
+	It("for a manager whose modules come from its envFrom, but not for one that has other settings there", func(ctx SpecContext) {
+		editManager(ctx, func(d *appsv1.Deployment) {
+			source := &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}
+			d.Spec.Template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: source}}
+		})
+		Expect(plan(ctx, true)).NotTo(BeNil())
+		rollOut(ctx, module.Running, "")
+		Expect(plan(ctx, true)).Error().To(MatchError(ContainSubstring("only its envFrom can name")))
+	})
+
 	It("for a binding of another role", func(ctx SpecContext) {
 		bind(ctx, "view")
 		Expect(plan(ctx, true)).Error().To(MatchError(ContainSubstring("binds view, not nearside-module-disks")))

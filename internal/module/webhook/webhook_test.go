@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
@@ -133,4 +135,10 @@ var _ = It("serves two modules on one port, each for as long as it runs", func(c
 	Expect(callGreen()).To(ContainSubstring("by green"))
 	stopGreen()
 	Expect(callGreen()).Error().To(HaveOccurred())
+})
+
+var _ = It("answers the probe of enable --wait", func() {
+	response := httptest.NewRecorder()
+	onFreePort().dispatch(response, httptest.NewRequest(http.MethodGet, module.WebhookProbePath, nil))
+	Expect(response).To(HaveHTTPStatus(http.StatusOK))
 })
