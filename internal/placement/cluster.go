@@ -46,7 +46,7 @@ type Input struct {
 type Cluster struct {
 	// Nodes are sorted by name.
 	Nodes []*Node
-	// Waiting are the pods that have no node.
+	// Waiting are the pods that have no node, but for placeholder pods.
 	Waiting []*corev1.Pod
 
 	input      Input
@@ -106,7 +106,7 @@ func (c *Cluster) addPod(pod *corev1.Pod) {
 	n := c.byName[pod.Spec.NodeName]
 	switch {
 	case pod.Spec.NodeName == "":
-		if !podinfo.Ended(pod) && pod.DeletionTimestamp == nil {
+		if !podinfo.Ended(pod) && pod.DeletionTimestamp == nil && !podinfo.IsPlaceholder(pod) {
 			c.Waiting = append(c.Waiting, pod)
 		}
 	case n == nil:

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // Ended reports whether the pod's phase is final, so that it holds nothing.
@@ -17,6 +19,9 @@ func IsMirror(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	return mirror
 }
+
+// IsPlaceholder reports whether the pod exists only to make an autoscaler add a node. It does not count as waiting.
+func IsPlaceholder(pod *corev1.Pod) bool { return pod.Labels[wellknown.PlaceholderLabel] != "" }
 
 // Condition returns the pod's condition of that type, or the zero value if it has none.
 func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {

@@ -20,6 +20,8 @@ const (
 	PoolLabel = "nearside.dev/pool"
 	// PausedLabel marks an exporter pod that publishes nothing.
 	PausedLabel = "nearside.dev/paused"
+	// PlaceholderLabel is on a placeholder pod of module autoscaling. Its value identifies the shape of the pods that need a node.
+	PlaceholderLabel = "nearside.dev/placeholder"
 
 	// RoutedAnnotation marks a pod that got our scheduler's name from routing, and not from its author.
 	RoutedAnnotation = "nearside.dev/routed"

@@ -3,6 +3,7 @@ package gang
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -81,4 +82,11 @@ const NeedsParallel = "A StatefulSet creates its pods together only with podMana
 // Shortfall says how many pods of a gang fit together, bound ones included, and what the next one lacks.
 func (k Key) Shortfall(fit, minimum int, next, lacks string) string {
 	return fmt.Sprintf("gang %s waits for room: %d of %d pods fit. The next is %s: %s", k, fit, minimum, next, lacks)
+}
+
+// ReadWait reads the message of a member's PodScheduled condition. Together is set if the member waits with
+// the whole gang, and forRoom unless the gang lacks pods or a valid minimum, which no node would give it.
+func (k Key) ReadWait(message string) (together, forRoom bool) {
+	together = k.Name == "" || strings.HasPrefix(message, "gang "+k.String()+" ")
+	return together, !together || strings.HasPrefix(message, "gang "+k.String()+" waits for room:")
 }

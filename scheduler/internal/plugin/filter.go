@@ -11,6 +11,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
 
@@ -84,6 +85,9 @@ func refusalStatus(j ledger.Judgement) *fwk.Status {
 
 // PreFilter reads the pod once for all nodes.
 func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if podinfo.IsPlaceholder(pod) {
+		return nil, refusePlaceholder()
+	}
 	request := ledger.NewRequest(pod)
 	if request.Shape.Indifferent() {
 		return nil, fwk.NewStatus(fwk.Skip)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
 )
@@ -25,6 +26,9 @@ const maxDetail = 400
 func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod,
 	statuses fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
+	if podinfo.IsPlaceholder(pod) {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable) // it neither preempts nor counts as waiting
+	}
 	c := cycleOf(state)
 	if c == nil && state.IsPodGroupSchedulingCycle() {
 		return nil, p.awaitBudgets(pod)
