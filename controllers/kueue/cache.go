@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,7 +17,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/module/compact"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/module/kueue"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
@@ -34,7 +33,7 @@ func strip(object any) (any, error) {
 	case *corev1.Pod:
 		return kueue.Compact(o), nil
 	case *numa.Topology:
-		return &report{ObjectMeta: metav1.ObjectMeta{Name: o.Name, ResourceVersion: o.ResourceVersion}, content: ledger.ReadReport(o)}, nil
+		return compact.NewReport(o), nil
 	case *corev1.Node:
 		o.Annotations, o.Spec = nil, corev1.NodeSpec{Unschedulable: o.Spec.Unschedulable, Taints: o.Spec.Taints}
 		o.Status = corev1.NodeStatus{Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable}
@@ -53,12 +52,6 @@ func strip(object any) (any, error) {
 	return object, nil
 }
 
-// report is a node's report, compiled when it changes and not in each round.
-type report struct {
-	metav1.ObjectMeta
-	content *ledger.Report
-}
-
 // stripWorkload leaves little of the many Workloads that are queued or finished.
 func stripWorkload(w *api.Workload) {
 	if !kueue.HoldsQuota(w) {
@@ -66,7 +59,7 @@ func stripWorkload(w *api.Workload) {
 	}
 	for i := range w.Spec.PodSets {
 		template := &w.Spec.PodSets[i].Template
-		template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: kueue.KeptAnnotations(template.Annotations)}
+		template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: compact.KeptAnnotations(template.Annotations)}
 		podinfo.StripSpec(&template.Spec)
 	}
 }
@@ -89,13 +82,11 @@ type observer struct {
 
 // newObserver registers every informer, so that all are filled before the module counts as running.
 func newObserver(ctx context.Context, mgr ctrl.Manager, env host.Env) (*observer, error) {
-	reports, err := storeOf(ctx, mgr, &numa.Topology{})
-	if meta.IsNoMatchError(err) {
-		return nil, errors.New("the cluster has no NodeResourceTopology API; create a NUMAResourcesOperator")
-	} else if err != nil {
+	reports, err := host.ReportInformer(ctx, mgr)
+	if err != nil {
 		return nil, err
 	}
-	pods, err := storeOf(ctx, mgr, &corev1.Pod{})
+	pods, err := host.Informer(ctx, mgr, &corev1.Pod{})
 	if err != nil {
 		return nil, err
 	}
@@ -106,16 +97,8 @@ func newObserver(ctx context.Context, mgr ctrl.Manager, env host.Env) (*observer
 			return nil, err
 		}
 	}
-	o := &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods, reports: reports, env: env}
+	o := &observer{cache: mgr.GetCache(), server: mgr.GetAPIReader(), pods: pods.GetStore(), reports: reports.GetStore(), env: env}
 	return o, o.watchDRA(ctx, mgr)
-}
-
-func storeOf(ctx context.Context, mgr ctrl.Manager, kind client.Object) (toolscache.Store, error) {
-	informer, err := mgr.GetCache().GetInformer(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	return informer.(toolscache.SharedIndexInformer).GetStore(), nil // the host makes the informers
 }
 
 func (o *observer) batch(ctx context.Context) (*kueue.Batch, error) {
@@ -154,14 +137,10 @@ func (o *observer) cluster(ctx context.Context) (*kueue.Objects, error) {
 		return nil, fmt.Errorf("reading the node groups: %w", err)
 	}
 	objects := &kueue.Objects{
-		Now: time.Now(), Nodes: nodes.Items, Reports: map[string]*ledger.Report{}, Selection: selection, ExporterNamespace: o.env.Namespace,
+		Now: time.Now(), Nodes: nodes.Items, Reports: compact.ByNode(o.reports.List()), Selection: selection, ExporterNamespace: o.env.Namespace,
 		Namespaces: namespaces.Items, LimitRanges: ranges.Items, RuntimeClasses: classes.Items, DeviceClasses: devices.Items, Flavors: flavors.Items,
 	}
 	// Pods are read last. One that a report lists and that is not seen as bound would count twice.
-	for _, item := range o.reports.List() {
-		r := item.(*report)
-		objects.Reports[r.Name] = r.content
-	}
 	for _, item := range o.pods.List() {
 		objects.Pods = append(objects.Pods, item.(*kueue.Pod))
 	}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/module/compact"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 	"github.com/nearside-operator/nearside/internal/placement"
-	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Objects is the cluster at one moment. A round does not change them.
@@ -79,16 +79,24 @@ func (r *Round) index() {
 	r.bound, r.unbound = map[types.NamespacedName][]*Pod{}, map[types.UID]*Pod{}
 	for _, p := range r.objects.Pods {
 		switch {
-		case p.node == "":
-			r.unbound[p.uid] = p
-		case p.job != "" && p.holdsPlace():
-			job := types.NamespacedName{Namespace: p.namespace, Name: p.job}
+		case p.Node == "":
+			r.unbound[p.UID] = p
+		case p.job != "" && p.HoldsPlace():
+			job := types.NamespacedName{Namespace: p.Namespace, Name: p.job}
 			r.bound[job] = append(r.bound[job], p)
 		}
 	}
 	r.nodeLabels = make(map[string]map[string]string, len(r.objects.Nodes))
 	for i := range r.objects.Nodes {
 		r.nodeLabels[r.objects.Nodes[i].Name] = r.objects.Nodes[i].Labels
+	}
+}
+
+func (r *Round) pods(yield func(*compact.Pod) bool) {
+	for _, p := range r.objects.Pods {
+		if !yield(&p.Pod) {
+			return
+		}
 	}
 }
 
@@ -126,38 +134,11 @@ func (r *Round) cluster(volumes Volumes) *placement.Cluster {
 	for name := range r.openNodes() {
 		in.Reports[name] = o.Reports[name]
 	}
-	r.addPods(&in)
+	compact.NewDecoder().AddPods(&in, r.pods, compact.PeerTest(r.templates))
 	if o.Steer != nil {
 		return o.Steer(placement.New(in))
 	}
 	return placement.New(in)
-}
-
-// addPods expands as few pods as it can. The open nodes are the keys of the input's reports.
-func (r *Round) addPods(in *placement.Input) {
-	pods, isPeer := newDecoder(), r.peerTest()
-	var listed []*Pod
-	for _, p := range r.objects.Pods {
-		switch report, open := in.Reports[p.node]; {
-		case p.node == "":
-		case p.ended:
-			// The room of a pod that has ended is free before the report says so.
-			if report != nil && slices.Contains(report.Pods, p.uid) {
-				listed = append(listed, p)
-			}
-		case p.repels, isPeer(p):
-			listed = append(listed, p)
-		case !open:
-		case p.deleted != nil, p.namespace == in.ExporterNamespace, report != nil && report.Foreign, pods.replicaOf(p).background == nil:
-			listed = append(listed, p)
-		default:
-			in.Background.Add(p.node, pods.replicaOf(p).background)
-		}
-	}
-	in.Pods = make([]corev1.Pod, len(listed))
-	for i, p := range listed {
-		in.Pods[i] = pods.expand(p)
-	}
 }
 
 // openNodes names the nodes that some pod selects.
@@ -176,22 +157,4 @@ func (r *Round) openNodes() sets.Set[string] {
 		}
 	}
 	return open
-}
-
-// peerTest tells by its namespace whether a pod may count for the affinity or the spread of one that needs room.
-func (r *Round) peerTest() func(*Pod) bool {
-	namespaces := sets.New[string]()
-	for pod := range r.templates {
-		terms := slices.Concat(podinfo.RequiredTerms(pod.Spec.Affinity))
-		if len(terms)+len(pod.Spec.TopologySpreadConstraints) > 0 {
-			namespaces.Insert(pod.Namespace)
-		}
-		for _, term := range terms {
-			if term.NamespaceSelector != nil {
-				return func(*Pod) bool { return true }
-			}
-			namespaces.Insert(term.Namespaces...)
-		}
-	}
-	return func(p *Pod) bool { return namespaces.Has(p.namespace) }
 }

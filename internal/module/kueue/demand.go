@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/nearside-operator/nearside/internal/module/compact"
 	api "github.com/nearside-operator/nearside/internal/module/kueue/v1beta2"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -93,7 +94,7 @@ func (r *Round) newPodSet(w *api.Workload, set *api.PodSet, assignment *api.PodS
 	pod.Namespace, pod.Name = w.Namespace, w.Name+"-"+set.Name
 	if owner := r.owningPod(w, set.Name); owner != nil {
 		// Kueue leaves out the metadata when it makes a Workload of plain pods.
-		stored := newDecoder().expand(owner)
+		stored := compact.NewDecoder().Expand(&owner.Pod)
 		pod.Labels, pod.Annotations = stored.Labels, stored.Annotations
 	}
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{api.PodSetLabel: set.Name})
@@ -175,7 +176,7 @@ func (r *Round) partsOf(pod *corev1.Pod, topology *api.TopologyAssignment, bound
 	}
 	taken := map[string]int{}
 	for _, p := range bound {
-		taken[domainKey(topology.Levels, r.nodeLabels[p.node])]++
+		taken[domainKey(topology.Levels, r.nodeLabels[p.Node])]++
 	}
 	var parts []part
 	for _, domain := range domains {
