@@ -67,6 +67,11 @@ linters:
           deny:
             - {pkg: github.com/nearside-operator/nearside/controllers/kueue, desc: no module imports another}
             - {pkg: github.com/nearside-operator/nearside/internal/module/kueue, desc: no module imports another}
+        only-autoscaling-imports-autoscaling:
+          files: ["$all", "!$test", "!**/controllers/autoscaling/**", "!**/internal/module/autoscaling/**", "!**/internal/manager/**", "!**/lab/**", "!**/internal/kubectl/**"]
+          deny:
+            - {pkg: github.com/nearside-operator/nearside/controllers/autoscaling, desc: no module imports another}
+            - {pkg: github.com/nearside-operator/nearside/internal/module/autoscaling, desc: no module imports another}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -9,3 +9,4 @@ resources:
 - ../modules/spp
 - ../modules/kueue
 - ../modules/tokens
+- ../modules/autoscaling

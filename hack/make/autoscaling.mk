@@ -2,7 +2,18 @@
 
 JUDGE_AUTOSCALERS := judge-karpenter judge-cluster-autoscaler
 
-.PHONY: autoscalers test-autoscaling $(JUDGE_AUTOSCALERS)
+.PHONY: generate-autoscaling manifests-autoscaling autoscalers test-autoscaling bench-autoscaling $(JUDGE_AUTOSCALERS)
+
+generate: generate-autoscaling
+generate-autoscaling: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) object paths=./internal/module/autoscaling
+
+manifests: manifests-autoscaling
+manifests-autoscaling: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) rbac:roleName=nearside-module-autoscaling paths=./controllers/autoscaling output:rbac:dir=config/modules/autoscaling
+
+bench-autoscaling: ## Measure one round of the module with 500 and 5,000 nodes.
+	$(GOTEST) ./internal/module/autoscaling -run '^$$' -bench . -benchtime 3x
 
 BUILD_AUTOSCALER = build -buildvcs=false -ldflags '-s -w' -o $(TOOLS)/autoscalers
 

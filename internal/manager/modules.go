@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/controllers/autoscaling"
 	"github.com/nearside-operator/nearside/controllers/disks"
 	"github.com/nearside-operator/nearside/controllers/inmemory"
 	"github.com/nearside-operator/nearside/controllers/kueue"
@@ -41,7 +42,7 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=nearside-tokens,verbs=get;delete
 
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module, tokens.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module, tokens.Module, autoscaling.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{

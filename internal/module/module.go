@@ -37,7 +37,7 @@ const WebhookProbePath = "/ping"
 type Registry []Module
 
 // Known are the modules of this release.
-var Known = Registry{{Name: "disks"}, {Name: "nodes"}, {Name: "inmemory"}, {Name: "spp"}, {Name: "kueue"}, {Name: "tokens"}}
+var Known = Registry{{Name: "disks"}, {Name: "nodes"}, {Name: "inmemory"}, {Name: "spp"}, {Name: "kueue"}, {Name: "tokens"}, {Name: "autoscaling"}}
 
 // Names lists the modules' names.
 func (r Registry) Names() []string {

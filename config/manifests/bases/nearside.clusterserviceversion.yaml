@@ -652,7 +652,8 @@ spec:
 
     The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
     `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, `spp` runs a DPDK patch panel,
-    `kueue` lets a queued job start only if it fits by zones, and `tokens` steers pinned CPUs to the zones of free DRA devices.
+    `kueue` lets a queued job start only if it fits by zones, `tokens` steers pinned CPUs to the zones of free DRA devices,
+    and `autoscaling` has the Cluster Autoscaler or Karpenter add and keep the nodes that zones call for.
 
     ## Coming from the NUMA Resources Operator
 

@@ -82,9 +82,11 @@ type Explanation struct {
 	Role string `json:"role,omitempty"`
 	// Groups has every node once: first those where the pod fits, then the closest.
 	Groups []Group `json:"groups,omitempty"`
-	// TotalsFit is set when only zones stand in the way, so that a cluster autoscaler adds no node.
-	TotalsFit bool     `json:"totalsFit,omitempty"`
-	Remedies  []Remedy `json:"remedies,omitempty"`
+	// TotalsFit is set when only zones stand in the way, so that a cluster autoscaler adds no node by itself.
+	TotalsFit bool `json:"totalsFit,omitempty"`
+	// Autoscaler then says whether module autoscaling asks for one.
+	Autoscaler string   `json:"autoscaler,omitempty"`
+	Remedies   []Remedy `json:"remedies,omitempty"`
 }
 
 // Device is a DRA device that a pod has.

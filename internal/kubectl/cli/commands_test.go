@@ -100,7 +100,7 @@ FAILURE (kubelet): topologyManagerPolicy is none, so nothing is aligned
   Nodes:  cnf-0
   Remedy: set it to single-numa-node in the kubelet's configuration, or set untuned on the node group
 
-Ran 11 checks on 1 node: 1 failure, 0 warnings.
+Ran 12 checks on 1 node: 1 failure, 0 warnings.
 `))
 	})
 })

@@ -69,12 +69,10 @@ func printExplanation(t *plainText, e *answer.Explanation) {
 	}
 	if e.TotalsFit {
 		t.gap()
-		t.linef("%s", autoscalerNote)
+		t.linef("%s", e.Autoscaler)
 	}
 	t.notes(e.Header)
 }
-
-const autoscalerNote = "A cluster autoscaler will not add a node for this pod, because a node's totals have room for it."
 
 func headline(e *answer.Explanation) string {
 	switch {

@@ -65,7 +65,7 @@ func renderPage(report *answer.FleetReport) ([]byte, error) {
 		"count": advisor.Count, "some": text.Some, "join": strings.Join, "brief": brief, "noun": noun,
 		"nodes": nodesIn, "waiting": waitingIn, "headline": headline, "largest": largestPods,
 		"poolName": poolName, "poolTitle": poolTitle, "policies": policiesOf, "troubles": troublesOf,
-		"stocked": stockedZones, "attachment": attachment, "amountIn": amountIn, "lane": lane, "autoscalerNote": func() string { return autoscalerNote },
+		"stocked": stockedZones, "attachment": attachment, "amountIn": amountIn, "lane": lane,
 		"used":     func(amount answer.Amount) string { return percent(usedShare(amount)) },
 		"stranded": func(total answer.Total) string { return percent(float64(total.Stranded) / float64(total.Allocatable)) },
 		"dense":    func(pool answer.PoolUsage) bool { return len(pool.Nodes) > maxCards },

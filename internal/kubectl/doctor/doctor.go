@@ -35,6 +35,7 @@ var checks = []check{
 	{"cordons", checkCordons},
 	{"modules", checkModules},
 	{"disks", checkDisks},
+	{"autoscaling", checkAutoscaling},
 }
 
 // Checks names the checks, in the order in which they run.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
+	"github.com/nearside-operator/nearside/internal/module/autoscaling"
 	"github.com/nearside-operator/nearside/internal/operator/machinepool"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
@@ -29,6 +30,7 @@ var keptAnnotations = []string{
 	placement.DoNotDisruptAnnotation,
 	placement.PreferNoEvictionAnnotation,
 	cordon.Annotation,
+	autoscaling.GuardAnnotation,
 	"config.numa-operator.openshift.io/",
 	"config.node.openshift-kni.io/",
 	"machineconfiguration.openshift.io/state",

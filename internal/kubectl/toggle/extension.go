@@ -19,8 +19,9 @@ import (
 
 // extensions has, by module, a function that is called once for each command.
 var extensions = map[string]func() Extension{
-	"inmemory": inMemoryExtension,
-	"kueue":    kueueExtension,
+	"autoscaling": autoscalingExtension,
+	"inmemory":    inMemoryExtension,
+	"kueue":       kueueExtension,
 }
 
 // Extension is what a module adds to enable and disable. Every field is optional.
