@@ -112,7 +112,9 @@ func (r *round) followAddedNodes() {
 func (r *round) noteAddedNodes() {
 	fresh := map[string]*AddedNode{}
 	for _, pod := range r.placeholders {
-		q, key := r.cluster.NewQuery(pod), pod.Labels[wellknown.PlaceholderLabel]
+		// A new node can have the host name of one that the placeholder lists, and that has gone.
+		terms, _ := forNewNodes(requiredTerms(pod))
+		q, key := r.cluster.NewQuery(withTerms(pod, terms)), pod.Labels[wellknown.PlaceholderLabel]
 		for _, n := range r.cluster.Nodes {
 			if !pod.CreationTimestamp.Before(&n.Object.CreationTimestamp) || r.plan.State.Added[n.Name] != nil || !couldHold(n, q) {
 				continue
