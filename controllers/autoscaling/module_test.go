@@ -9,7 +9,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus/testutil"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -25,6 +24,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/module/autoscaling"
 	"github.com/nearside-operator/nearside/internal/module/autoscaling/autoscalingtest"
+	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/testcluster"
@@ -171,7 +171,7 @@ var _ = Describe("the module", Ordered, func() {
 		Eventually(time.Since).WithArguments(placeholders(ctx)[0].CreationTimestamp.Time).Should(BeNumerically(">", time.Second))
 		addNode(ctx, "unfit", "other")
 		Eventually(eventsOf).WithArguments(ctx, "wide").Should(ContainElements(HavePrefix("NodeUnfit"), MatchRegexp("NodeCapReached: .*type other")))
-		Expect(testutil.ToFloat64(addedNodes.WithLabelValues("unfit"))).To(Equal(1.0))
+		Expect(metric("added_nodes_total")).To(HaveKeyWithValue("unfit", 1.0))
 
 		for _, object := range []client.Object{first, nodeOf(ctx, "unfit")} {
 			Expect(cluster.Client.Delete(ctx, object)).To(Succeed())
@@ -181,7 +181,7 @@ var _ = Describe("the module", Ordered, func() {
 		addWaiting(ctx, "wide-again", 10)
 		Eventually(eventsOf).WithArguments(ctx, "wide-again").Should(ConsistOf(HavePrefix("NodeCapReached")))
 		Expect(placeholders(ctx)).To(BeEmpty())
-		Expect(testutil.ToFloat64(cappedPods)).To(Equal(1.0))
+		Expect(metric("capped_pods")).To(HaveKeyWithValue("", 1.0))
 
 		Expect(cluster.Client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: inOurs(autoscaling.StateName)})).To(Succeed())
 		Eventually(placeholders).WithArguments(ctx).Should(HaveLen(1))
@@ -211,7 +211,7 @@ var _ = Describe("the module", Ordered, func() {
 
 	It("needs to be told which autoscaler to serve if there are both", func(ctx SpecContext) {
 		create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: clusterAutoscalerStatus}})
-		source := &settingsSource{objects: &observer{server: cluster.Client, servesClaims: true}}
+		source := &settingsSource{objects: &observer{server: cluster.Client, servesClaims: true, env: host.Env{Namespace: testcluster.Namespace}}}
 		Expect(source.read(ctx, cluster.Client)).Error().To(MatchError(ContainSubstring("set autoscaler to Karpenter or ClusterAutoscaler")))
 		setConfig(ctx, "autoscaler: Karpenter")
 	})

@@ -17,6 +17,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
@@ -97,4 +98,22 @@ func eventsOf(ctx context.Context, name string) (lines []string) {
 		lines = append(lines, event.Reason+": "+event.Message)
 	}
 	return lines
+}
+
+// metric gives the values of one of the module's metrics, by that of its label.
+func metric(name string) map[string]float64 {
+	values := map[string]float64{}
+	for _, family := range Must(metrics.Registry.Gather()) {
+		if family.GetName() != "nearside_autoscaling_"+name {
+			continue
+		}
+		for _, sample := range family.GetMetric() {
+			label := ""
+			for _, pair := range sample.GetLabel() {
+				label += pair.GetValue()
+			}
+			values[label] = sample.GetCounter().GetValue() + sample.GetGauge().GetValue()
+		}
+	}
+	return values
 }
