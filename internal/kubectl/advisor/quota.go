@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/placement/podquota"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -46,12 +46,12 @@ func (all quotas) charged(pod *corev1.Pod, count int) quotas {
 	all = slices.Clone(all)
 	for i := range all {
 		quota := &all[i]
-		if quota.Namespace != pod.Namespace || !inScope(pod, &quota.Spec) {
+		if quota.Namespace != pod.Namespace || !podquota.InScope(pod, &quota.Spec) {
 			continue
 		}
 		used := corev1.ResourceList{}
 		maps.Copy(used, quota.Status.Used)
-		for name, charge := range quotaCharges(pod) {
+		for name, charge := range podquota.Charges(pod) {
 			charge = charge.DeepCopy()
 			charge.Mul(int64(count))
 			charge.Add(used[name])
@@ -69,10 +69,10 @@ func (c *Cluster) quotaRoom(pod *corev1.Pod) (room int, why string) {
 
 func (all quotas) room(pod *corev1.Pod) (room int, why string) {
 	room = math.MaxInt
-	charges := quotaCharges(pod)
+	charges := podquota.Charges(pod)
 	for i := range all {
 		quota := &all[i]
-		if quota.Namespace != pod.Namespace || !inScope(pod, &quota.Spec) {
+		if quota.Namespace != pod.Namespace || !podquota.InScope(pod, &quota.Spec) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
@@ -99,18 +99,6 @@ func (all quotas) room(pod *corev1.Pod) (room int, why string) {
 	return room, why
 }
 
-func quotaCharges(pod *corev1.Pod) corev1.ResourceList {
-	one := *quantityOf(corev1.ResourcePods, 1)
-	charges := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		charges[name], charges["requests."+name] = amount, amount
-	}
-	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		charges["limits."+name] = amount
-	}
-	return charges
-}
-
 // omits names a container that lacks a CPU or memory figure which the quota counts.
 func omits(pod *corev1.Pod, counted corev1.ResourceName) string {
 	if resourcehelper.IsPodLevelResourcesSet(pod) {
@@ -126,38 +114,4 @@ func omits(pod *corev1.Pod, counted corev1.ResourceName) string {
 		}
 	}
 	return ""
-}
-
-func inScope(pod *corev1.Pod, quota *corev1.ResourceQuotaSpec) bool {
-	var scopes []corev1.ScopedResourceSelectorRequirement
-	for _, scope := range quota.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if quota.ScopeSelector != nil {
-		scopes = append(scopes, quota.ScopeSelector.MatchExpressions...)
-	}
-	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(pod, scope) })
-}
-
-func matchesScope(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bool {
-	requests, class := placement.RequestsOf(pod), pod.Spec.PriorityClassName
-	bestEffort := requests[corev1.ResourceCPU] == 0 && requests[corev1.ResourceMemory] == 0
-	switch scope.ScopeName {
-	case corev1.ResourceQuotaScopeBestEffort:
-		return bestEffort
-	case corev1.ResourceQuotaScopeNotBestEffort:
-		return !bestEffort
-	case corev1.ResourceQuotaScopeTerminating:
-		return pod.Spec.ActiveDeadlineSeconds != nil
-	case corev1.ResourceQuotaScopeNotTerminating:
-		return pod.Spec.ActiveDeadlineSeconds == nil
-	case corev1.ResourceQuotaScopePriorityClass:
-		return map[corev1.ScopeSelectorOperator]bool{
-			corev1.ScopeSelectorOpExists:       class != "",
-			corev1.ScopeSelectorOpDoesNotExist: class == "",
-			corev1.ScopeSelectorOpIn:           slices.Contains(scope.Values, class),
-			corev1.ScopeSelectorOpNotIn:        !slices.Contains(scope.Values, class),
-		}[scope.Operator]
-	}
-	return false
 }
