@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	// StopIn makes a deleted pod take that long to stop, within its grace period.
 	StopIn = "lab.nearside.dev/stop-in"
 )
+
+// MissingTag ends the name of an image that a lab node cannot pull.
+const MissingTag = ":missing"
 
 const retryPeriod = time.Second
 
@@ -195,6 +199,10 @@ func (w *worker) startContainers(ctx context.Context, supervisors *sync.WaitGrou
 
 func (w *worker) startInOrder(ctx context.Context, supervisors *sync.WaitGroup, containers []*container) {
 	for i, c := range containers {
+		if strings.HasSuffix(c.spec.Image, MissingTag) {
+			c.setWaiting("ErrImagePull", fmt.Sprintf("failed to pull image %q: not found", c.spec.Image))
+			return
+		}
 		if err := w.node.Kubelet.StartContainer(w.pod.UID, c.spec.Name); err != nil {
 			c.setWaiting("CreateContainerError", err.Error())
 			return
