@@ -65,7 +65,7 @@ func largest(s *v1.Spp) {
 	}
 }
 
-var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func() {
+var _ = Describe("an API server with the CRD, and without the webhook", Ordered, ContinueOnFailure, func() {
 	var admin client.Client
 	BeforeAll(func(ctx SpecContext) {
 		scheme := runtime.NewScheme()
@@ -98,10 +98,7 @@ var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func(
 		Entry("ctl and a primary alone", func(s *v1.Spp) { s.Spec = v1.SppSpec{Ctl: s.Spec.Ctl, Primary: s.Spec.Primary} }),
 		Entry("the largest switch", largest),
 		Entry("a core within a range", func(s *v1.Spp) { s.Spec.Vfs[0].EAL.Lcores = "12,2-6,1" }),
-		Entry("lcores and ports that two processes share", func(s *v1.Spp) {
-			s.Spec.Vfs = append(s.Spec.Vfs, s.Spec.Vfs[0])
-			s.Spec.Vfs[1].Name = "vf:21"
-		}),
+		Entry("what the first release stored", func(s *v1.Spp) { *s = *read("../../internal/module/spp/testdata/stored.yaml") }),
 		Entry("a port as rx and as tx", second(v1.Component{Type: v1.ComponentMerge, RxPort: ports("ring:1", "ring:2"), TxPort: ports("ring:0")})),
 		Entry("queues and other kinds of port", func(s *v1.Spp) { s.Spec.Nfvs[0].Patches = []v1.Patch{{Src: "phy:0nq1", Dst: "tap:1"}} }),
 		Entry("a mask without 0x", func(s *v1.Spp) { s.Spec.Primary.PortMask = "F0" }),
@@ -128,6 +125,10 @@ var _ = Describe("an API server with the CRD", Ordered, ContinueOnFailure, func(
 
 		Entry("an empty mask", func(s *v1.Spp) { s.Spec.Primary.PortMask = "0x00" }, "portmask 0x00 is not"),
 		Entry("a mask with more in it", func(s *v1.Spp) { s.Spec.Primary.PortMask = "0x1; id" }, "portmask 0x1; id is not"),
+		Entry("queues of a ring", func(s *v1.Spp) { s.Spec.Primary.Queues = []v1.PortQueues{{Port: "ring:0", Rx: 1, Tx: 2}} }, "spec.primary.queues[0].port"),
+		Entry("more rx queues than the pool fills", func(s *v1.Spp) {
+			s.Spec.Primary.Queues = []v1.PortQueues{{Port: "phy:0", Rx: 17, Tx: 1}, {Port: "phy:1", Rx: 16, Tx: 1}}
+		}, "can fill 32 rx queues"),
 		Entry("lcores with spaces", func(s *v1.Spp) { s.Spec.Primary.EAL.Lcores = "1, 2" }, "lcores 1, 2 is not a list"),
 		Entry("a unit in socket-mem", func(s *v1.Spp) { s.Spec.Primary.EAL.SocketMem = "1Gi" }, "socket-mem 1Gi is not megabytes"),
 		Entry("patches with no lcore to run on", func(s *v1.Spp) { s.Spec.Nfvs[0].EAL.Lcores = "1" }, "nfv:1 needs a second lcore"),

@@ -49,15 +49,24 @@ func (s *switchSync) mayStart(proc *liveProcess, earlier []*liveProcess) bool {
 	if slices.ContainsFunc(s.pods, func(pod *corev1.Pod) bool { return proc.Conflicts(spp.IdentityOf(pod)) }) {
 		return false
 	}
-	switch proc.Role {
-	case spp.Ctl:
+	if proc.Role == spp.Ctl {
 		return true
+	}
+	if slices.ContainsFunc(s.pods, s.mayHoldLcores) {
+		return false
+	}
+	switch proc.Role {
 	case spp.Primary:
 		return s.ctlProcess().ready && !slices.ContainsFunc(s.pods, dependent)
 	case spp.App:
 		return !slices.ContainsFunc(earlier, holdsBackApps)
 	}
 	return s.primary().ready
+}
+
+// mayHoldLcores reports whether a pod of an earlier spec still runs. The edit may have given its lcores and ports to another process.
+func (s *switchSync) mayHoldLcores(pod *corev1.Pod) bool {
+	return spp.IdentityOf(pod).Role != spp.Ctl && spp.RunID(pod) != "" && s.stack.ProcessOf(pod, s.site()) == nil
 }
 
 func holdsBackApps(proc *liveProcess) bool {

@@ -22,7 +22,7 @@ func (s *switchSync) deletionCause(pod *corev1.Pod) string {
 		return "it is no longer declared"
 	case podinfo.Ended(pod):
 		return "its pod has ended"
-	case pod.Annotations[spp.DigestAnnotation] != s.stack.Digest(s.stack.Processes[i], s.site()) || spp.IdentityOf(pod) != s.stack.Processes[i].Identity:
+	case s.stack.ProcessOf(pod, s.site()) != s.stack.Processes[i]:
 		return "its image, arguments or node have changed"
 	case s.stack.Processes[i].Dependent && (s.primary().runID() == "" || pod.Annotations[spp.PrimaryAnnotation] != s.primary().runID()):
 		return "the primary restarts"
@@ -94,9 +94,13 @@ func (s *switchSync) remove(ctx context.Context, pod *corev1.Pod, why string) er
 	}
 	s.announce(pod, "Deleted", who+" is deleted", why)
 	if pod.Status.Phase == corev1.PodFailed {
-		// Without a pause, a kubelet that refuses the pod would be sent it again and again.
-		cause := condition.Blocked(v1.ReasonPodFailing, "pod %s failed, and is made again after a pause: %s %.500s", pod.Name, pod.Status.Reason, pod.Status.Message)
-		s.history.fail(pod.Name, "", cause, s.settings.shortInterval(), longestPause)
+		s.pauseAfter(pod)
 	}
 	return nil
+}
+
+// pauseAfter delays a failed pod's successor. A kubelet that refuses the pod would otherwise be sent it again and again.
+func (s *switchSync) pauseAfter(pod *corev1.Pod) {
+	cause := condition.Blocked(v1.ReasonPodFailing, "pod %s failed, and is made again after a pause: %s %.500s", pod.Name, pod.Status.Reason, pod.Status.Message)
+	s.history.fail(pod.Name, "", cause, s.settings.shortInterval(), longestPause)
 }

@@ -2,40 +2,73 @@ package spp
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 )
 
 // The label is not "namespace", which Prometheus gives to the scraped pod's.
 var (
 	portLabels  = []string{"spp_namespace", "spp", "port", "direction"}
-	packetsDesc = prometheus.NewDesc("nearside_spp_port_packets_total", "Packets that a port of a switch has received or sent.", portLabels, nil)
-	droppedDesc = prometheus.NewDesc("nearside_spp_port_dropped_packets_total", "Packets that a port of a switch has dropped.", portLabels, nil)
+	packetsDesc = prometheus.NewDesc("nearside_spp_port_packets_total",
+		"Packets that nfvs have received from or sent to a port. SPP does not count those of vfs, mirrors, pcaps and apps.", portLabels, nil)
+	droppedDesc = prometheus.NewDesc("nearside_spp_port_dropped_packets_total",
+		"Packets that nfvs could not send to a port. SPP does not count what vfs, mirrors, pcaps, apps and NICs drop.", portLabels, nil)
 
-	portCounters = &portCollector{switches: map[client.ObjectKey]*sppctl.PrimaryStatus{}}
+	portCounters = &portCollector{switches: map[client.ObjectKey]traffic{}}
 )
 
 func init() { metrics.Registry.MustRegister(portCounters) }
 
+// traffic has a port's counters once for each direction in which they count something.
+type traffic map[sppctl.Use]sppctl.Counters
+
+// countedTraffic leaves out what no nfv moves, which SPP reports as zero however busy it is. The status may be nil.
+func countedTraffic(stack *spp.Stack, status *sppctl.PrimaryStatus) traffic {
+	if status == nil {
+		return nil
+	}
+	ports := map[string]sppctl.Counters{}
+	for i, port := range status.PhyPorts {
+		if port.ID == i { // after a gap in the portmask, SPP gives each port the counters of another
+			ports[fmt.Sprint("phy:", port.ID)] = port
+		}
+	}
+	for _, port := range status.RingPorts {
+		ports[fmt.Sprint("ring:", port.ID)] = port
+	}
+	counted := traffic{}
+	for _, p := range stack.Processes {
+		for _, use := range p.Want.Uses() {
+			use.Port, _, _ = strings.Cut(use.Port, "nq")
+			if counters, known := ports[use.Port]; known && p.Role == spp.Nfv {
+				counted[use] = counters
+			}
+		}
+	}
+	return counted
+}
+
 // portCollector serves what each primary last said, so that a scrape never waits on a switch.
 type portCollector struct {
 	mu       sync.Mutex
-	switches map[client.ObjectKey]*sppctl.PrimaryStatus
+	switches map[client.ObjectKey]traffic
 }
 
-// set drops the series of a switch whose status is nil.
-func (c *portCollector) set(key client.ObjectKey, status *sppctl.PrimaryStatus) {
+// set drops the series of a switch whose traffic is nil.
+func (c *portCollector) set(key client.ObjectKey, counted traffic) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if status == nil {
+	if counted == nil {
 		delete(c.switches, key)
 	} else {
-		c.switches[key] = status
+		c.switches[key] = counted
 	}
 }
 
@@ -53,27 +86,17 @@ func (c *portCollector) Describe(out chan<- *prometheus.Desc) {
 func (c *portCollector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for key, status := range c.switches {
-		collectPorts(out, key, "phy", status.PhyPorts)
-		collectPorts(out, key, "ring", status.RingPorts)
-	}
-}
-
-func collectPorts(out chan<- prometheus.Metric, key client.ObjectKey, kind string, ports []sppctl.Counters) {
-	seen := map[int]bool{} // a repeated series would fail the manager's whole scrape
-	for _, port := range ports {
-		if seen[port.ID] {
-			continue
-		}
-		seen[port.ID] = true
-		emit := func(desc *prometheus.Desc, direction string, value uint64) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), key.Namespace, key.Name, fmt.Sprint(kind, ":", port.ID), direction)
-		}
-		emit(packetsDesc, "rx", port.Rx)
-		emit(packetsDesc, "tx", port.Tx)
-		emit(droppedDesc, "tx", port.TxDrop)
-		if kind == "ring" {
-			emit(droppedDesc, "rx", port.RxDrop)
+	for key, counted := range c.switches {
+		for use, counters := range counted {
+			emit := func(desc *prometheus.Desc, direction string, value uint64) {
+				out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), key.Namespace, key.Name, use.Port, direction)
+			}
+			if use.Access == sppctl.Read {
+				emit(packetsDesc, "rx", counters.Rx)
+			} else {
+				emit(packetsDesc, "tx", counters.Tx)
+				emit(droppedDesc, "tx", counters.TxDrop)
+			}
 		}
 	}
 }

@@ -1,8 +1,9 @@
 // Package spp is the module that runs the DPDK switch that an Spp declares.
 //
-// Each reconcile is one sync that never waits: find a node, keep the Service and its policy, ask the
-// processes how they are, remove the pods that must go, create the next one that may start, and write
-// status. Watches wake it for pods, and a timer for the processes, whose state no watch shows.
+// Each reconcile is one sync that never waits: decide whether the latest edit may take effect, find a node,
+// keep the Service and its policy, ask the processes how they are, remove the pods that must go, create the
+// next one that may start, and write status. Watches wake it for pods, and a timer for the processes, whose
+// state no watch shows.
 package spp
 
 import (
@@ -13,6 +14,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,10 +49,15 @@ import (
 // +kubebuilder:rbac:groups="";events.k8s.io,resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=topology.node.k8s.io,resources=noderesourcetopologies,verbs=get
+// +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=list
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations,resourceNames=nearside-spp,verbs=get;create;patch
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterrolebindings,resourceNames=nearside-module-spp,verbs=get
+
+var thisModule = module.Module{Name: "spp"}
 
 // Module plugs the module into the manager.
 var Module = host.Definition{
-	Module:      module.Module{Name: "spp"},
+	Module:      thisModule,
 	AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1.AddToScheme(s), numa.AddToScheme(s)) },
 	Kinds:       []client.Object{&v1.Spp{}},
 	Configure:   func(_ host.Env, options *ctrl.Options) { options.Cache = cacheOptions() },
@@ -66,10 +73,13 @@ func Command(args []string) error { return eal.Run(args) }
 // workers is how many switches can hang at once before another has to wait.
 const workers = 64
 
-// Add registers a [ReconcileSpp] with the manager.
+// Add registers a [ReconcileSpp] and the webhook with the manager.
 func Add(mgr manager.Manager, env host.Env) error {
 	s, err := readSettings(os.Getenv, env)
 	if err != nil {
+		return err
+	}
+	if err := addWebhook(mgr, env, s.Settings); err != nil {
 		return err
 	}
 	const reporter = "nearside.dev/spp"
@@ -78,8 +88,8 @@ func Add(mgr manager.Manager, env host.Env) error {
 		changes:  mgr.GetEventRecorder(reporter),
 		recorder: mgr.GetEventRecorderFor(reporter), //nolint:staticcheck // condition.Set announces through this type
 	}
-	// A sync probes ctl and the primary, drains, configures and sweeps, each within its own timeouts.
-	timeout := host.ReconcileTimeout + (2*timeoutsPerStep+3)*s.timeout
+	// A sync probes ctl and the primary, drains, hands ports over, configures and sweeps, each within its own timeouts.
+	timeout := host.ReconcileTimeout + (3*timeoutsPerStep+3)*s.timeout
 	return ctrl.NewControllerManagedBy(mgr).Named("spp").
 		For(&v1.Spp{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.Pod{}).Owns(&corev1.Service{}).Owns(&networkingv1.NetworkPolicy{}).
@@ -132,8 +142,16 @@ func readSettings(getenv func(string) string, env host.Env) (settings, error) {
 		}
 		return d
 	}
+	limit := func(name, fallback string) int {
+		n, err := strconv.Atoi(cmp.Or(getenv(name), fallback))
+		if err != nil || n < 2 {
+			faults = append(faults, fmt.Errorf("%s is %q; give the number that the images' DPDK was built with, such as %s", name, getenv(name), fallback))
+		}
+		return n
+	}
 	s := settings{interval: duration("SPP_INTERVAL", "10s"), timeout: duration("SPP_TIMEOUT", "5s"), Settings: spp.Settings{
 		Namespace: env.Namespace, Image: env.Image, CaptureRoot: path.Clean(cmp.Or(getenv("SPP_CAPTURE_ROOT"), "/var/lib/nearside/captures")),
+		MaxLcores: limit("SPP_MAX_LCORE", "128"), MaxPorts: limit("SPP_MAX_ETHPORTS", "32"),
 	}}
 	if !path.IsAbs(s.CaptureRoot) || s.CaptureRoot == "/" {
 		faults = append(faults, fmt.Errorf("SPP_CAPTURE_ROOT is %q; give an absolute path other than /", getenv("SPP_CAPTURE_ROOT")))

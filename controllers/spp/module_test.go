@@ -7,11 +7,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nearside-operator/nearside/internal/module/host"
+	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // The reconciler's specs are in lab/suites/spp, where there are kubelets.
@@ -34,15 +34,17 @@ var _ = DescribeTable("a bad setting is named with its remedy",
 	},
 	Entry(nil, "SPP_INTERVAL", "10", "a duration"),
 	Entry(nil, "SPP_TIMEOUT", "0s", "a duration"),
+	Entry(nil, "SPP_MAX_LCORE", "many", "such as 128"),
 	Entry(nil, "SPP_CAPTURE_ROOT", "captures", "an absolute path"),
 	Entry(nil, "SPP_CAPTURE_ROOT", "/var/..", "other than /"),
 )
 
-var _ = It("serves a port's counters once, even if a primary lists it twice", func() {
-	collector, registry := &portCollector{switches: map[client.ObjectKey]*sppctl.PrimaryStatus{}}, prometheus.NewPedanticRegistry()
-	registry.MustRegister(collector)
-	collector.set(client.ObjectKey{Namespace: "a", Name: "b"}, &sppctl.PrimaryStatus{PhyPorts: []sppctl.Counters{{Rx: 1}, {Rx: 2}}})
-	Expect(registry.Gather()).To(HaveExactElements(HaveField("Metric", HaveLen(1)), HaveField("Metric", HaveLen(2))))
+var _ = It("counts a port once, only where an nfv moves its packets, and not past a gap in the mask", func() {
+	object := read("../../internal/module/spp/testdata/switch.yaml")
+	object.Spec.Nfvs[0].Patches[1].Dst = "phy:2"
+	status := &sppctl.PrimaryStatus{PhyPorts: []sppctl.Counters{{Rx: 1}, {ID: 2, Tx: 5}, {Rx: 2}}, RingPorts: []sppctl.Counters{{}}}
+	Expect(countedTraffic(Must(spp.NewStack(object, spp.Settings{CaptureRoot: "/captures"})), status)).
+		To(Equal(traffic{{Port: "phy:0", Access: sppctl.Read}: {Rx: 1}}))
 })
 
 var _ = It("keeps the latest events", func() {

@@ -2,6 +2,7 @@ package spp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,27 +38,55 @@ func (s *switchSync) applyService(ctx context.Context) error {
 	}
 	found, err := s.findOwn(ctx, wanted.Name, live)
 	if err == nil && !found {
-		live, err = s.CreateService(ctx, s.object, wanted)
+		live, err = s.createAtAddress(ctx, wanted)
 	}
 	if err != nil {
 		return err
 	}
-	s.object.Status.ServiceVIP = live.Spec.ClusterIP
-	return s.history.helper.Apply(ctx, s.object, s.stack.Service(live.Spec.ClusterIP))
+	if err := s.history.helper.Apply(ctx, s.object, s.stack.Service(live.Spec.ClusterIP)); err != nil {
+		return err
+	}
+	return s.takeAddress(ctx, live.Spec.ClusterIP)
 }
 
-// CreateService creates a Service that the Spp controls. The processes have its address on their
-// command lines, so one that is asked for is given up only if it cannot be had.
+// takeAddress checks the successors first, since another address replaces every process that has it on its command line.
+func (s *switchSync) takeAddress(ctx context.Context, vip string) error {
+	site := s.site()
+	if site.VIP != vip && len(s.pods) > 0 {
+		site.VIP = vip
+		r := s.stack.Replacement(s.pods, site)
+		if err := s.dryRun(ctx, s.stack.Pods(r.Successors, site)); err != nil {
+			return err
+		}
+		if err := s.checkReplacement(ctx, s.stack, s.node, r); err != nil {
+			return errors.Join(err, condition.Waiting(v1.ReasonStarting, "the processes stay as they are, though the Service now has address %s", vip))
+		}
+	}
+	s.object.Status.ServiceVIP = vip
+	return nil
+}
+
+// addressPauses is how long a switch waits for its address, in short intervals. The API server frees one a moment after its Service has gone.
+const addressPauses = 10
+
+// createAtAddress gives up the address only if it cannot be had, since the processes have it on their command lines.
+func (s *switchSync) createAtAddress(ctx context.Context, service *corev1.Service) (*corev1.Service, error) {
+	created, err := s.CreateService(ctx, s.object, service)
+	if !apierrors.IsInvalid(err) || service.Spec.ClusterIP == "" {
+		return created, err
+	}
+	if s.waitedFor("address") < addressPauses*s.settings.shortInterval() {
+		return nil, condition.Waiting(v1.ReasonStarting, "Service %s waits for its address %s", service.Name, service.Spec.ClusterIP)
+	}
+	return s.CreateService(ctx, s.object, s.stack.Service(""))
+}
+
+// CreateService creates a Service that the Spp controls.
 func (r *ReconcileSpp) CreateService(ctx context.Context, owner *v1.Spp, service *corev1.Service) (*corev1.Service, error) {
 	if err := controllerutil.SetControllerReference(owner, service, r.client.Scheme()); err != nil {
 		return nil, err
 	}
-	err := r.client.Create(ctx, service)
-	if apierrors.IsInvalid(err) && service.Spec.ClusterIP != "" {
-		service.Spec.ClusterIP = ""
-		err = r.client.Create(ctx, service)
-	}
-	if err != nil {
+	if err := r.client.Create(ctx, service); err != nil {
 		return nil, fmt.Errorf("creating Service %s: %w", service.Name, err)
 	}
 	return service, nil

@@ -34,8 +34,6 @@ func (s *switchSync) place(ctx context.Context) (err error) {
 		return err
 	}
 	if s.node == nil || !s.stack.Selects(s.node) {
-		// The alignment on a former node must not be kept if this sync ends early.
-		s.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, "", "")
 		err = s.search(ctx)
 	}
 	if s.node == nil {
@@ -65,11 +63,13 @@ func (r *ReconcileSpp) nodeByHostname(ctx context.Context, hostname string) (*co
 
 func (s *switchSync) search(ctx context.Context) error {
 	const task = "search"
+	// The alignment on a former node must not be kept if this sync ends early.
+	s.conditions.Put(v1.ConditionAligned, metav1.ConditionUnknown, "", "")
 	if cause := s.history.backingOff(task, ""); cause != nil {
 		return cause
 	}
 	// A switch whose pods would be refused must not take a node, or leave a ctl behind.
-	err := s.dryRun(ctx)
+	err := s.dryRun(ctx, s.stack.Pods(s.stack.Processes, spp.Site{Hostname: "undecided"}))
 	if err == nil {
 		err = s.claimNode(ctx)
 	}
@@ -83,12 +83,6 @@ func (s *switchSync) search(ctx context.Context) error {
 	return err
 }
 
-// dryRun sends the primary's pod through admission, and stores nothing.
-func (s *switchSync) dryRun(ctx context.Context) error {
-	pod := s.stack.Pod(s.stack.Processes[1], spp.Site{Hostname: "undecided"})
-	return explainRefusal(pod, client.IgnoreAlreadyExists(s.client.Create(ctx, pod, client.DryRunAll)))
-}
-
 // claimNode stores its choice before another switch can choose.
 func (s *switchSync) claimNode(ctx context.Context) error {
 	s.placing.Lock()
@@ -98,7 +92,7 @@ func (s *switchSync) claimNode(ctx context.Context) error {
 		return err
 	}
 	claimed := s.stored.DeepCopy()
-	claimed.Status.Node, claimed.Status.Zones = fit.Hostname, fit.Zones.String()
+	claimed.Status.Node, claimed.Status.Zones, claimed.Status.Applied = fit.Hostname, fit.Zones.String(), s.stack.Spec.DeepCopy()
 	// The conditions from a former node must not be taken to describe this one.
 	interim := condition.NewSet(claimed.Status.Conditions, claimed.Generation)
 	claimed.Status.Conditions = interim.Conclude(condition.Waiting(v1.ReasonStarting, "node %s is chosen", fit.Hostname))
@@ -110,6 +104,7 @@ func (s *switchSync) claimNode(ctx context.Context) error {
 	}
 	s.stored, s.object.ResourceVersion = claimed, claimed.ResourceVersion
 	s.object.Status.Node, s.object.Status.Zones = claimed.Status.Node, claimed.Status.Zones
+	s.object.Status.Applied = claimed.Status.Applied.DeepCopy()
 	return nil
 }
 
@@ -156,15 +151,15 @@ func (r *ReconcileSpp) takenNodes(ctx context.Context, object *v1.Spp) (map[stri
 		}
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !podinfo.Ended(pod) {
+		if pod := &pods.Items[i]; !metav1.IsControlledBy(pod, object) && !podinfo.Ended(pod) && spp.IdentityOf(pod).Role != spp.ImageCheck {
 			taken[spp.HostnameOf(pod)] = true
 		}
 	}
 	return taken, err
 }
 
-// judge tries processes on a node as it is now.
-func (r *ReconcileSpp) judge(ctx context.Context, stack *spp.Stack, node *corev1.Node, processes []*spp.Process) (spp.Fit, error) {
+// judge tries processes on a node as it is now, but for the pods in gone.
+func (r *ReconcileSpp) judge(ctx context.Context, stack *spp.Stack, node *corev1.Node, processes []*spp.Process, gone ...*corev1.Pod) (spp.Fit, error) {
 	var pods corev1.PodList
 	topology, err := r.topologyOf(ctx, node)
 	if err := errors.Join(err, r.server.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name})); err != nil {
@@ -174,7 +169,7 @@ func (r *ReconcileSpp) judge(ctx context.Context, stack *spp.Stack, node *corev1
 	if topology != nil {
 		in.Reports = map[string]*ledger.Report{node.Name: ledger.ReadReport(topology)}
 	}
-	return stack.Judge(in, processes), nil
+	return stack.Judge(in, processes, gone...), nil
 }
 
 // topologyOf returns nil if the node has no report. The kind is not watched, as its CRD may be absent.

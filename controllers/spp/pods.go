@@ -78,14 +78,18 @@ func (s *switchSync) listPods(ctx context.Context, from client.Reader) error {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	deleted := sets.New[types.UID]()
-	s.pods = nil
+	s.pods, s.imageCheck = nil, nil
 	for i := range list.Items {
 		if pod := &list.Items[i]; metav1.IsControlledBy(pod, s.object) {
 			if pod.DeletionTimestamp == nil && s.history.deleted.Has(pod.UID) {
 				pod.DeletionTimestamp = new(metav1.Now())
 				deleted.Insert(pod.UID)
 			}
-			s.pods = append(s.pods, pod)
+			if spp.IdentityOf(pod).Role == spp.ImageCheck {
+				s.imageCheck = pod
+			} else {
+				s.pods = append(s.pods, pod)
+			}
 		}
 	}
 	s.history.deleted = deleted

@@ -20,6 +20,9 @@ const (
 	reportTimeout  = 15 * time.Second
 )
 
+// overwrittenPort is how an nfv lists a port whose type it has lost.
+const overwrittenPort = "udf"
+
 // waitedFor returns how long every sync has been waiting for something.
 func (s *switchSync) waitedFor(what string) time.Duration {
 	since, known := s.waitingBefore[what]
@@ -58,6 +61,9 @@ func (s *switchSync) problemOf(proc *liveProcess) error {
 		return nil
 	case proc.problem == nil:
 		return podProblem(proc.pod)
+	case errors.Is(proc.problem, errNotConverging) && slices.Contains(proc.response.Ports, overwrittenPort):
+		return condition.Blocked(v1.ReasonNotConverging, "%s has lost its first port, as it was once told to add a tap or a pipe; delete pod %s to restart it",
+			proc.Name, proc.PodName)
 	case errors.Is(proc.problem, errNotConverging):
 		return condition.Blocked(v1.ReasonNotConverging, "%s %v; see the log of pod %s", proc.Name, proc.problem, proc.PodName)
 	case !errors.Is(proc.problem, sppctl.ErrTimeout) && s.waitedFor(proc.runID()) < connectTimeout:

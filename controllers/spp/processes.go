@@ -20,7 +20,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
-// timeoutsPerStep is how many call timeouts a sync may spend on draining, and again on configuring.
+// timeoutsPerStep is how many call timeouts a sync may spend on each of draining, handing over and configuring.
 const timeoutsPerStep = 6
 
 // errNotConverging is the problem of a process that answers, but does not do as it is told.
@@ -30,7 +30,7 @@ var errNotConverging = errors.New("is not as declared")
 // claim by taking its labels.
 func (s *switchSync) probe(ctx context.Context) {
 	var counters *sppctl.PrimaryStatus
-	defer func() { portCounters.set(client.ObjectKeyFromObject(s.object), counters) }()
+	defer func() { portCounters.set(client.ObjectKeyFromObject(s.object), countedTraffic(s.stack, counters)) }()
 
 	ctl, primary := s.ctlProcess(), s.primary()
 	if ctl.pod == nil || ctl.pod.DeletionTimestamp != nil || spp.RunID(ctl.pod) == "" {
@@ -50,6 +50,25 @@ func (s *switchSync) probe(ctx context.Context) {
 	if ctl.ready && primary.runID() != "" {
 		counters, primary.problem = api.Primary(ctx)
 		primary.ready = primary.problem == nil
+	}
+}
+
+// handOver makes the secondaries give up the ports that an edit has moved, before others take them. Two threads on one ring would corrupt it.
+func (s *switchSync) handOver(ctx context.Context) {
+	if s.replaced == nil || !s.primary().ready {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeoutsPerStep*s.settings.timeout)
+	defer cancel()
+	for _, proc := range s.processes {
+		interim, moved := s.stack.HandOver(s.replaced, proc.Process)
+		if !moved || proc.runID() == "" {
+			continue
+		}
+		// A failure shows again when the process is configured.
+		if response, err := s.ctl.Get(ctx, proc.Secondary()); err == nil {
+			_, _ = s.ctl.Converge(ctx, proc.Secondary(), response, interim)
+		}
 	}
 }
 

@@ -42,17 +42,21 @@ type switchSync struct {
 	*ReconcileSpp
 	// object has the status that is being built, and stored is what the server has.
 	object, stored *v1.Spp
-	stack          *spp.Stack
-	history        *history
-	conditions     *condition.Set
-	waitingBefore  map[string]time.Time
+	// stack is that of status.applied. Replaced is the one before it, in the sync in which an edit takes effect.
+	stack, replaced *spp.Stack
+	history         *history
+	conditions      *condition.Set
+	waitingBefore   map[string]time.Time
 
 	node *corev1.Node
-	// pods are all that the Spp controls, and processes its declared processes, in their order.
-	pods      []*corev1.Pod
-	processes []*liveProcess
+	// pods are all that the Spp controls but imageCheck, which may be nil, and processes its declared processes, in their order.
+	pods       []*corev1.Pod
+	imageCheck *corev1.Pod
+	processes  []*liveProcess
 	// ctl is nil unless spp-ctl answers.
 	ctl *sppctl.Client
+	// starting is set while processes come up. A spec that needs a change must not slow that down.
+	starting bool
 }
 
 // Reconcile brings one switch a step closer to its spec.
@@ -75,7 +79,11 @@ func (r *ReconcileSpp) Reconcile(ctx context.Context, request reconcile.Request)
 	if !stored && err == nil {
 		return reconcile.Result{RequeueAfter: r.settings.shortInterval()}, nil
 	}
-	return r.retry(ctx, errors.Join(outcome, err)), nil
+	result := r.retry(ctx, errors.Join(outcome, err))
+	if s.starting && err == nil {
+		result.RequeueAfter = r.settings.shortInterval()
+	}
+	return result, nil
 }
 
 // retry logs faults and does not return them: the queue's backoff would grow to many minutes,
@@ -90,13 +98,21 @@ func (r *ReconcileSpp) retry(ctx context.Context, outcome error) reconcile.Resul
 	return reconcile.Result{RequeueAfter: r.settings.interval}
 }
 
-func (s *switchSync) converge(ctx context.Context) (err error) {
-	if s.stack, err = spp.NewStack(s.object, s.settings.Settings); err != nil {
-		return err
-	}
+func (s *switchSync) converge(ctx context.Context) error {
 	if err := s.findPods(ctx); err != nil {
 		return err
 	}
+	edit := s.chooseStack(ctx)
+	if s.stack == nil {
+		return edit
+	}
+	outcome := s.followStack(ctx)
+	state, _, _ := condition.Summarize(outcome)
+	s.starting = state == condition.Progressing
+	return errors.Join(edit, outcome, s.storedFaults())
+}
+
+func (s *switchSync) followStack(ctx context.Context) error {
 	placement := s.place(ctx)
 	if s.node == nil {
 		return errors.Join(placement, s.stack.Omitted)
@@ -108,6 +124,7 @@ func (s *switchSync) converge(ctx context.Context) (err error) {
 	s.matchPods()
 	s.probe(ctx)
 	removal := s.removePods(ctx)
+	s.handOver(ctx)
 	s.configure(ctx)
 	creation := s.createPod(ctx)
 	return errors.Join(placement, s.stack.Omitted, removal, creation, s.locate(ctx), s.problems())

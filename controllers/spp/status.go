@@ -1,6 +1,7 @@
 package spp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ func (s *switchSync) writeStatus(ctx context.Context, outcome error) (stored boo
 }
 
 func (s *switchSync) describeProcesses(status *v1.SppStatus) {
-	spec := &s.object.Spec
+	spec := cmp.Or(status.Applied, &s.object.Spec)
 	status.Ctl, status.Primary = s.single(spp.Ctl), s.single(spp.Primary)
 	status.Nfvs, status.Vfs = s.secondaries(spp.Nfv, len(spec.Nfvs)), s.secondaries(spp.Vf, len(spec.Vfs))
 	status.Mirrors, status.Pcaps = s.secondaries(spp.Mirror, len(spec.Mirrors)), s.secondaries(spp.Pcap, len(spec.Pcaps))

@@ -1,6 +1,6 @@
 package v1
 
-// Port is a type and a number, such as phy:0, ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+// Port is a type and a number, such as phy:0, ring:1 or vhost:2. A queue of a NIC that is listed in primary.queues is phy:0nq1.
 // +kubebuilder:validation:MaxLength=16
 // +kubebuilder:validation:XValidation:rule="self.matches('^(phy|vhost|ring|pcap|nullpmd|tap|memif|pipe):(0|[1-9][0-9]{0,3})$|^phy:(0|[1-9][0-9]?)nq[0-9]{1,3}$')",messageExpression="'%s is not a port; write <type>:<number>, with type phy, vhost, ring, pcap, nullpmd, tap, memif or pipe'.format([self])"
 // +kubebuilder:validation:XValidation:rule="!self.matches('^ring:[0-9]{2}')",messageExpression="'there is no %s; the primary makes ring:0 to ring:9'.format([self])"
@@ -8,9 +8,9 @@ type Port string
 
 // Secondary is what the four kinds of secondary process have in common.
 type Secondary struct {
-	// Name has the form word:id. The id is the client id, from 1 to 9999.
+	// Name has the form word:id. The id is the client id, from 1 to 127 in a default build of DPDK.
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')",messageExpression="'%s is not a name such as nfv:1: a lower-case word, a colon, and an id from 1 to 9999'.format([self])"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')",messageExpression="'%s is not a name such as nfv:1: a lower-case word, a colon, and an id from 1'.format([self])"
 	Name  string `json:"name"`
 	Image Image  `json:"image"`
 	EAL   EAL    `json:"eal"`
@@ -31,7 +31,7 @@ type Nfv struct {
 	// +kubebuilder:validation:MaxLength=32
 	Vhost string `json:"vhost,omitempty"`
 
-	// Resources are the ports to add. Physical ports are always there.
+	// Resources are the ports to add. The primary's NICs and vdevs are always there.
 	// +kubebuilder:validation:MaxItems=64
 	Resources []Port `json:"resources,omitempty"`
 
@@ -185,7 +185,7 @@ const Running = "running"
 type Pcap struct {
 	Secondary `json:",inline"`
 
-	// Port is the one to capture.
+	// Port is the phy or ring port to capture. Its packets go to the file and nowhere else.
 	Port Port `json:"port"`
 
 	// Status is running to capture. With anything else the process idles.

@@ -54,7 +54,7 @@ const (
 	PinningExclusive Pinning = "Exclusive"
 )
 
-// SppSpec declares the processes of a switch, and where it may run.
+// SppSpec declares the processes of a switch, and where it may run. The module's webhook checks it further.
 // +kubebuilder:validation:XValidation:rule="self.ctl.name != self.primary.name",messageExpression="'ctl and primary are both called %s; their pods need different names'.format([self.ctl.name])"
 // +kubebuilder:validation:XValidation:rule="!has(self.nfvs) || self.nfvs.all(a, self.nfvs.exists_one(b, a.name.find(':.*') == b.name.find(':.*')))",messageExpression="'%s has the id of another secondary; ids are unique across nfvs, vfs, mirrors and pcaps'.format([self.nfvs.filter(a, !(self.nfvs.exists_one(b, a.name.find(':.*') == b.name.find(':.*'))))[0].name])"
 // +kubebuilder:validation:XValidation:rule="!has(self.vfs) || self.vfs.all(a, self.vfs.exists_one(b, a.name.find(':.*') == b.name.find(':.*')) && !(has(self.nfvs) && self.nfvs.exists(b, a.name.find(':.*') == b.name.find(':.*'))))",messageExpression="'%s has the id of another secondary; ids are unique across nfvs, vfs, mirrors and pcaps'.format([self.vfs.filter(a, !(self.vfs.exists_one(b, a.name.find(':.*') == b.name.find(':.*')) && !(has(self.nfvs) && self.nfvs.exists(b, a.name.find(':.*') == b.name.find(':.*')))))[0].name])"
@@ -109,6 +109,16 @@ type SppSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Tolerations"
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// ImagePullSecrets are given to each new pod.
+	// +kubebuilder:validation:MaxItems=32
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Image pull secrets"
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+
+	// PriorityClassName is given to each new pod.
+	// +kubebuilder:validation:MaxLength=253
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Priority class"
+	PriorityClassName string `json:"priorityClassName,omitempty"`
 }
 
 // Name is part of a pod's name.
@@ -137,6 +147,31 @@ type Primary struct {
 	// +kubebuilder:validation:MaxLength=18
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0[xX])?0*[1-9a-fA-F][0-9a-fA-F]*$')",messageExpression="'portmask %s is not a hexadecimal mask with a port in it, such as 0x03'.format([self])"
 	PortMask string `json:"portmask"`
+
+	// Queues gives NICs more than one queue, which needs SPP 19.11 or later. Changing it restarts the switch.
+	// +listType=map
+	// +listMapKey=port
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="self.map(q, q.rx).sum() <= 32",message="SPP's packet pool can fill 32 rx queues in all; ask for fewer"
+	Queues []PortQueues `json:"queues,omitempty"`
+}
+
+// PortQueues has the numbers of a NIC's queues.
+type PortQueues struct {
+	// Port is a NIC, such as phy:0. Its queues are then phy:0nq0, phy:0nq1 and so on.
+	// +kubebuilder:validation:MaxLength=6
+	// +kubebuilder:validation:Pattern=`^phy:(0|[1-9][0-9]?)$`
+	Port string `json:"port"`
+
+	// Rx is the number of queues that receive.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=32
+	Rx int32 `json:"rx"`
+
+	// Tx is the number of queues that send.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=32
+	Tx int32 `json:"tx"`
 }
 
 // EAL has the arguments of DPDK's Environment Abstraction Layer.

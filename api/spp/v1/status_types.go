@@ -67,6 +67,12 @@ type SppStatus struct {
 	Pcaps   SecondariesStatus `json:"pcaps,omitzero"`
 	Apps    AppsStatus        `json:"apps,omitzero"`
 
+	// Applied is the spec that the switch follows. It differs from spec while an edit is held back.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Applied *SppSpec `json:"applied,omitempty"`
+
 	// Events are the latest changes, oldest first.
 	Events []string `json:"events,omitempty"`
 }

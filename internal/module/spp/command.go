@@ -30,8 +30,16 @@ func primaryCommand(primary *v1.Primary) func(vip string) []string {
 	return func(vip string) []string {
 		return slices.Concat([]string{"spp_primary"}, coresAndMemory(&primary.EAL),
 			[]string{"--huge-dir", hugePagesDir, "--base-virtaddr", baseAddress, "--proc-type", "primary"}, vdevs(&primary.EAL),
-			[]string{eal.End, "-p", primary.PortMask, "-n", rings, "-s", fmt.Sprint(vip, ":", sppctl.PrimaryPort)})
+			[]string{eal.End, "-p", primary.PortMask, "-n", rings, "-s", fmt.Sprint(vip, ":", sppctl.PrimaryPort)}, queueOptions(primary))
 	}
+}
+
+// queueOptions are sorted, so that another order in the spec restarts nothing.
+func queueOptions(primary *v1.Primary) (args []string) {
+	for _, q := range slices.SortedFunc(slices.Values(primary.Queues), func(a, b v1.PortQueues) int { return cmp.Compare(a.Port, b.Port) }) {
+		args = append(args, flagIf(several(q), "--port-num", strings.TrimPrefix(q.Port, "phy:"), "rxq", fmt.Sprint(q.Rx), "txq", fmt.Sprint(q.Tx))...)
+	}
+	return args
 }
 
 func secondaryCommand(s sppctl.Secondary, options *v1.EAL, more []string) func(vip string) []string {
@@ -45,8 +53,12 @@ func secondaryCommand(s sppctl.Secondary, options *v1.EAL, more []string) func(v
 	}
 }
 
-func pcapOptions(pcap *v1.Pcap, dirs *capture) []string {
-	return slices.Concat([]string{"-c", string(pcap.Port), "--out-dir", dirs.Inside}, flagIf(pcap.FileSize > 0, "--fsize", strconv.FormatInt(pcap.FileSize, 10)))
+func (s *Stack) pcapOptions(pcap *v1.Pcap, dirs *capture) []string {
+	source := []string{"-c", string(pcap.Port)}
+	if p := parsePort(pcap.Port); several(s.queuesOf(p)) {
+		source = []string{"-c", p.device, "nq", strconv.Itoa(p.queue)}
+	}
+	return slices.Concat(source, []string{"--out-dir", dirs.Inside}, flagIf(pcap.FileSize > 0, "--fsize", strconv.FormatInt(pcap.FileSize, 10)))
 }
 
 func appCommand(app *v1.App) func(vip string) []string {

@@ -86,16 +86,17 @@ func (s *Stack) Screen(node *corev1.Node) string {
 	return ""
 }
 
-// Judge tries processes, in their order, on the one node of the input.
-func (s *Stack) Judge(in placement.Input, processes []*Process) Fit {
+// Judge tries processes, in their order, on the one node of the input, after the pods in gone have left it.
+func (s *Stack) Judge(in placement.Input, processes []*Process, gone ...*corev1.Pod) Fit {
 	cluster := placement.New(in)
 	node := cluster.Nodes[0]
 	fit := Fit{Hostname: node.Object.Labels[corev1.LabelHostname], CPUStep: cpuStep(node.Report), reached: 1}
-	fit.Zones, fit.Refusal = s.judgeMachine(node)
+	fit.Zones, fit.Refusal = s.judgeMachine(node, processes, gone)
 	if fit.Refusal != "" {
 		return fit
 	}
-	var question placement.Question
+	stays := func(pod *corev1.Pod) bool { return placement.FindPod(gone, pod.UID) == nil }
+	question := placement.Question{Gone: slices.DeleteFunc(slices.Clone(node.Pods), stays)}
 	for _, p := range processes {
 		q := cluster.NewQuery(s.Pod(p, Site{Hostname: fit.Hostname, CPUStep: fit.CPUStep}))
 		// An exporter that has yet to report is worth waiting for. One that is absent or paused is not.
@@ -122,17 +123,17 @@ func (s *Stack) Judge(in placement.Input, processes []*Process) Fit {
 }
 
 // judgeMachine checks what the kubelet's admission does not: that the pinning can work there.
-func (s *Stack) judgeMachine(node *placement.Node) (zones numa.Mask, refusal string) {
+func (s *Stack) judgeMachine(node *placement.Node, processes []*Process, gone []*corev1.Pod) (zones numa.Mask, refusal string) {
 	switch report := node.Report; {
 	case s.Exclusive() && report != nil && !report.Foreign && report.Config.CPUPolicy != numa.CPUPolicyStatic:
 		return 0, "spec.pinning is Exclusive, but the kubelet's cpuManagerPolicy is not static"
 	case s.Exclusive():
 		return 0, ""
 	case report != nil && !report.Foreign:
-		return s.hostZones(report)
+		return hostZones(report, processes, gone)
 	}
 	cpus := node.Object.Status.Capacity.Cpu().Value()
-	for _, p := range s.Processes {
+	for _, p := range processes {
 		if ids := p.lcores.IDs(); len(ids) > 0 && int64(slices.Max(ids)) >= cpus {
 			return 0, fmt.Sprintf("%s names lcore %d, but the node has %d CPUs", p.Name, slices.Max(ids), cpus)
 		}

@@ -37,7 +37,10 @@ func roomy() *node { return machine(16, 16) }
 
 func unreported(n *node) { n.Report, n.Exporter = nil, nil }
 
-func judge(n *node, changes ...change) spp.Fit {
+func judge(n *node, changes ...change) spp.Fit { return judgeWithout(n, "", changes...) }
+
+// judgeWithout lets the pod of that name go first.
+func judgeWithout(n *node, name string, changes ...change) spp.Fit {
 	s := stack(changes...)
 	if refusal := s.Screen(&n.Object); refusal != "" {
 		return spp.Fit{Hostname: n.Object.Name, Refusal: refusal}
@@ -47,7 +50,19 @@ func judge(n *node, changes ...change) spp.Fit {
 	for _, topology := range objects.Topologies {
 		in.Reports = map[string]*ledger.Report{topology.Name: ledger.ReadReport(&numa.Topology{NodeResourceTopology: topology})}
 	}
-	return s.Judge(in, s.Processes)
+	var gone []*corev1.Pod
+	if i := slices.IndexFunc(in.Pods, func(pod corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+		gone = append(gone, in.Pods[i].DeepCopy())
+	}
+	return s.Judge(in, s.Processes, gone...)
+}
+
+// sharedMemory makes the report that of a kubelet without the Static memory manager.
+func sharedMemory(n *node) {
+	n.Report.Config.MemoryPolicy = numa.MemoryPolicyNone
+	for i := range n.Report.Zones {
+		n.Report.Zones[i].Memory = nil
+	}
 }
 
 func lcores(list string) change { return func(s *v1.SppSpec) { s.Apps[1].EAL.Lcores = list } }
@@ -77,6 +92,10 @@ var _ = DescribeTable("judging a node",
 	Entry("finds the zones of host lcores", roomy(), "fits in [0-1]", lcores("20")),
 	Entry("and of socket-mem", roomy(), "fits in [0-1]", func(s *v1.SppSpec) { s.Primary.EAL.SocketMem = "0,1024" }),
 	Entry("wants the pages in that zone", machine(1, 16), "primary needs 2Gi of hugepages-1Gi in zone 0; free: 1Gi"),
+	Entry("and the zone to exist", roomy(), "primary has socket-mem for zone 2, which the node lacks", func(s *v1.SppSpec) { s.Primary.EAL.SocketMem = "0,0,1" }),
+	Entry("needs no Static memory manager", roomy().With(sharedMemory), "fits in [0]"),
+	Entry("and then goes by the node's pages", machine(1, 0).With(sharedMemory),
+		"at primary, pod 2 of 8: the pod needs 2Gi of hugepages-1Gi; the whole node has 1Gi free"),
 	Entry("wants the lcores to exist", roomy(), "peer:1 names lcores 36-37, but the node has CPUs 0-35", lcores("35-37")),
 	Entry("and to be nobody's", roomy().Run(0, snapshottest.Pinned("radio", 2)),
 		"nfv:1 names lcores 2, which the kubelet keeps for others; name other CPUs, or set spec.pinning to Exclusive"),
@@ -92,7 +111,7 @@ var _ = DescribeTable("judging a node",
 	Entry("waits for an exporter's first report", roomy().With(func(n *node) { n.Report = nil }), "at primary, pod 2 of 8: the exporter has not reported yet", exclusive),
 
 	Entry("goes by totals without a report", roomy().With(unreported), "fits in []", exclusive),
-	Entry("which can refuse too", roomy().With(unreported), "at peer:1, pod 8 of 8: the pod needs 30 CPUs; the whole node has 20.95 free", exclusive, lcores("1-30")),
+	Entry("which can refuse too", roomy().With(unreported), "at peer:1, pod 8 of 8: the pod needs 30 CPUs; the whole node has 19.95 free", exclusive, lcores("1-30")),
 	Entry("and bound host lcores", roomy().With(unreported), "peer:1 names lcore 36, but the node has 36 CPUs", lcores("36")),
 )
 
@@ -109,6 +128,16 @@ var _ = It("ranks one zone before two, before totals, before the refusal that ca
 
 var _ = It("explains a refusal with the switch's needs, and the closest node first", func() {
 	fits := []spp.Fit{{Hostname: "a", Refusal: "the node is not ready"}, judge(machine(4, 3)), {Hostname: "b", Refusal: "the node is not ready"}}
-	Expect(stack().NoFit(fits)).To(MatchError("no node fits a switch that needs 7.55 CPUs, 7296Mi of memory and 8Gi of hugepages-1Gi. " +
+	Expect(stack().NoFit(fits)).To(MatchError("no node fits a switch that needs 8.55 CPUs, 7296Mi of memory and 8Gi of hugepages-1Gi. " +
 		"cnf-0: at peer:1, pod 8 of 8: the pod needs 1Gi of hugepages-1Gi; the whole node has 0 free. a, b: the node is not ready"))
+})
+
+var _ = It("counts the CPUs of the pods that go first, in either pinning", func() {
+	full := func() *node {
+		return roomy().Run(0, snapshottest.Pinned("old", 16)).Run(1, snapshottest.Pinned("other", 16))
+	}
+	for _, pinning := range []change{exclusive, func(*v1.SppSpec) {}} {
+		Expect(judge(full(), pinning).Refusal).NotTo(BeEmpty())
+		Expect(judgeWithout(full(), "old", pinning).Refusal).To(BeEmpty())
+	}
 })

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,8 +79,8 @@ func (i Identity) container() string {
 	return string(i.Role)
 }
 
-// Digest changes when the process has to be started again. It leaves out the tolerations and all that
-// Nearside adds, such as its own image, so that an upgrade of Nearside interrupts no traffic.
+// Digest changes when the process has to be started again. It leaves out what only a new pod needs, such as
+// tolerations, and all that Nearside adds, such as its own image, so that an upgrade of Nearside interrupts no traffic.
 func (s *Stack) Digest(p *Process, site Site) string {
 	data, _ := json.Marshal(struct { // strings and numbers cannot fail
 		Identity
@@ -98,12 +99,17 @@ func (s *Stack) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels.Set{wellknown.ManagedByLabel: wellknown.ManagedBy, SwitchLabel: s.Name}}
 }
 
-// Pod returns the pod of a process.
-func (s *Stack) Pod(p *Process, site Site) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: s.meta(p.PodName), Spec: corev1.PodSpec{
-		NodeSelector: map[string]string{corev1.LabelHostname: site.Hostname}, Tolerations: s.Spec.Tolerations,
+func (s *Stack) emptyPod(name, hostname string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: s.meta(name), Spec: corev1.PodSpec{
+		NodeSelector: map[string]string{corev1.LabelHostname: hostname}, Tolerations: slices.Clone(s.Spec.Tolerations),
+		ImagePullSecrets: slices.Clone(s.Spec.ImagePullSecrets), PriorityClassName: s.Spec.PriorityClassName,
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), TerminationGracePeriodSeconds: new(int64(graceSeconds)),
 	}}
+}
+
+// Pod returns the pod of a process.
+func (s *Stack) Pod(p *Process, site Site) *corev1.Pod {
+	pod := s.emptyPod(p.PodName, site.Hostname)
 	c := &corev1.Container{
 		Name: p.container(), Image: p.image, Command: literal(p.command(site.VIP)),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,

@@ -44,8 +44,8 @@ var _ = DescribeTable("a pod",
 		"spp_vf -l 1,3-4 -n 4 --socket-mem 512 --proc-type secondary -- --client-id 2 -s 192.0.2.7:6666 --vhost-client"),
 	Entry("of a mirror", "mirror:3", "edge-mirror-3-pod", "vf", true, "/dev/hugepages /var/run /tmp /sys/devices /lib/sys/systemd-coredump", "1100m", "1Gi",
 		"spp_mirror -l 1,5 -n 4 --proc-type secondary -- --client-id 3 -s 192.0.2.7:6666 --vhost-client"),
-	Entry("of a pcap", "pcap:4", "edge-pcap-4-pod", "pcap", true, "/dev/hugepages /var/run /tmp /sys/devices /var/log", "1100m", "1Gi",
-		"spp_pcap -l 1,6 -n 4 --socket-mem 1024 --proc-type secondary -- --client-id 4 -s 192.0.2.7:6666 -c ring:3 --out-dir /var/log --fsize 300"),
+	Entry("of a pcap", "pcap:4", "edge-pcap-4-pod", "pcap", true, "/dev/hugepages /var/run /tmp /sys/devices /var/log", "2100m", "1Gi",
+		"spp_pcap -l 1,6,9 -n 4 --socket-mem 1024 --proc-type secondary -- --client-id 4 -s 192.0.2.7:6666 -c ring:3 --out-dir /var/log --fsize 300"),
 	Entry("of a vhost app", "guest:1", "edge-guest-1--pod", "container", false, "/dev/hugepages /var/run /tmp", "1", "1Gi",
 		"pipe_test --lcores 7 -n 4 --file-prefix=guest-1 --base-virtaddr 0x100000000 --single-file-segments --vdev virtio_user1,path=/tmp/sock1,server=1 -- --send virtio_user1"),
 	Entry("of any other app", "peer:1", "edge-peer-1--pod", "container", true, "/dev/hugepages /var/run /tmp", "1", "1Gi",
@@ -89,7 +89,10 @@ var _ = DescribeTable("a change restarts",
 	Entry("nothing for patches, components, capturing or placement", func(s *v1.SppSpec) {
 		s.Nfvs[0].Patches, s.Vfs[0].Components, s.Pcaps[0].Status = nil, nil, ""
 		s.Tolerations, s.NodeSelector, s.Pinning = []corev1.Toleration{{Key: "k"}}, map[string]string{"k": "v"}, v1.PinningHost
+		s.ImagePullSecrets, s.PriorityClassName = []corev1.LocalObjectReference{{Name: "registry"}}, "high"
+		s.Primary.Queues = []v1.PortQueues{{Port: "phy:0", Rx: 1, Tx: 1}}
 	}),
+	Entry("the primary for its queues", func(s *v1.SppSpec) { s.Primary.Queues = []v1.PortQueues{{Port: "phy:0", Rx: 1, Tx: 2}} }, "primary"),
 	Entry("one pod for its image", func(s *v1.SppSpec) { s.Ctl.Image += ":2" }, "ctl"),
 	Entry("one pod for its mask", func(s *v1.SppSpec) { s.Primary.PortMask = "1" }, "primary"),
 	Entry("one pod for its lcores", func(s *v1.SppSpec) { s.Vfs[0].EAL.Lcores = "1,3" }, "vf:2"),
@@ -102,7 +105,7 @@ var _ = It("keeps its digests from release to release, since a new one restarts 
 	upgraded := settings
 	upgraded.Image.Name = "localhost/nearside:v2"
 	Expect(digests(Must(spp.NewStack(object(exclusive), upgraded)))).To(Equal(digests(stack(exclusive))))
-	Expect(digests(stack(exclusive))).To(Equal(map[string]string{
+	Expect(digests(Must(spp.NewStack(load("testdata/stored.yaml", exclusive), settings)))).To(Equal(map[string]string{
 		"ctl": "8b46d9a76c888021541171bd", "primary": "eebee11df6bc0f6095180377", "nfv:1": "8077ad90c84cfcaf9e8640f7", "vf:2": "444bf45b3bd053881bbebf40",
 		"mirror:3": "b6b4979515be1e892ebc2712", "pcap:4": "5b1c1249fd7ae0745043fa5f", "guest:1": "24fc47fe8e9ac596265d3322", "peer:1": "887a8decc5ef222f9a07d085",
 	}))

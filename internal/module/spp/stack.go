@@ -5,7 +5,6 @@ package spp
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,6 +98,8 @@ type Settings struct {
 	Image     wellknown.Image
 	// CaptureRoot is the directory on each node below which captures are written.
 	CaptureRoot string
+	// MaxLcores and MaxPorts are RTE_MAX_LCORE and RTE_MAX_ETHPORTS of the DPDK in the images.
+	MaxLcores, MaxPorts int
 }
 
 // Stack is an Spp with its processes worked out.
@@ -108,13 +109,25 @@ type Stack struct {
 	Processes []*Process
 	// Omitted says which captures are left out, and why.
 	Omitted error
+	// Faults are what SPP would refuse or get wrong. A switch that was stored with some keeps running.
+	Faults Faults
 
 	settings Settings
-	faults   []string
 }
 
 // NewStack reads an Spp. It checks again what could do harm, since an object can be older than its CRD's rules.
 func NewStack(object *v1.Spp, settings Settings) (*Stack, error) {
+	s := read(object, settings)
+	if slices.ContainsFunc(s.Faults, func(f Fault) bool { return f.rule == ruleReadable }) {
+		return nil, condition.Blocked(v1.ReasonInvalidSpec, "%s", s.Faults)
+	}
+	return s, nil
+}
+
+// Check returns all faults of an Spp, even if no stack can be made of it.
+func Check(object *v1.Spp, settings Settings) Faults { return read(object, settings).Faults }
+
+func read(object *v1.Spp, settings Settings) *Stack {
 	s := &Stack{Spp: object, settings: settings}
 	spec := &object.Spec
 	s.add(Identity{Ctl, string(spec.Ctl.Name)}, spec.Ctl.Image, nil).command = ctlCommand
@@ -124,17 +137,17 @@ func NewStack(object *v1.Spp, settings Settings) (*Stack, error) {
 	for _, app := range spec.Apps {
 		s.addApp(&app)
 	}
-	if len(s.faults) > 0 {
-		return nil, condition.Blocked(v1.ReasonInvalidSpec, "nothing is changed until the spec is mended: %s", condition.Sentences(s.faults))
-	}
-	return s, nil
+	s.checkLcores()
+	s.checkPorts()
+	return s
 }
 
 // Exclusive reports whether the pods ask for CPUs of their own.
 func (s *Stack) Exclusive() bool { return s.Spec.Pinning == v1.PinningExclusive }
 
-func (s *Stack) fault(name, format string, args ...any) {
-	s.faults = append(s.faults, fmt.Sprintf("%.70q ", name)+fmt.Sprintf(format, args...))
+// unreadable notes a fault with which no pods can be made.
+func (s *Stack) unreadable(name, format string, args ...any) {
+	s.fault(name, ruleReadable, "%.70q %s", name, fmt.Sprintf(format, args...))
 }
 
 func (s *Stack) add(who Identity, image v1.Image, options *v1.EAL) *Process {
@@ -143,7 +156,7 @@ func (s *Stack) add(who Identity, image v1.Image, options *v1.EAL) *Process {
 		p.PodName = strings.TrimSuffix(p.PodName, "pod") + "-pod"
 	}
 	if i := slices.IndexFunc(s.Processes, func(other *Process) bool { return other.PodName == p.PodName || other.Conflicts(who) }); i >= 0 {
-		s.fault(who.Name, "has the id or the pod name of %.70q; rename one", s.Processes[i].Name)
+		s.unreadable(who.Name, "has the id or the pod name of %.70q; rename one", s.Processes[i].Name)
 	}
 	s.Processes = append(s.Processes, p)
 	if options == nil {
@@ -151,63 +164,68 @@ func (s *Stack) add(who Identity, image v1.Image, options *v1.EAL) *Process {
 	}
 	var err error
 	if p.lcores, err = numa.ParseCPUSet(options.Lcores); err != nil || p.lcores.Len() == 0 {
-		s.fault(who.Name, "has lcores %.40q; give a list such as 1,4-7, with ranges that rise", options.Lcores)
+		s.unreadable(who.Name, "has lcores %.40q; give a list such as 1,4-7, with ranges that rise", options.Lcores)
 	}
 	if p.socketMem, err = eal.ParseMegabytes(options.SocketMem); err != nil {
-		s.fault(who.Name, "has a bad socket-mem: %v", err)
+		s.unreadable(who.Name, "has a bad socket-mem: %v", err)
 	}
 	return p
 }
 
 func (s *Stack) addSecondaries() {
-	for _, nfv := range s.Spec.Nfvs {
-		s.addSecondary(Nfv, &nfv.Secondary, sppctl.DeclaredNfv(&nfv), flagIf(nfv.Vhost == v1.VhostClient, vhostClient)...)
+	spec := s.Spec.DeepCopy()
+	for _, m := range mentions(spec) {
+		*m.port = s.spell(*m.port)
 	}
-	for _, vf := range s.Spec.Vfs {
+	for _, nfv := range spec.Nfvs {
+		p := s.addSecondary(Nfv, &nfv.Secondary, sppctl.DeclaredNfv(&nfv), flagIf(nfv.Vhost == v1.VhostClient, vhostClient)...)
+		s.checkNfv(p, &nfv)
+	}
+	for _, vf := range spec.Vfs {
 		s.checkComponents(vf.Name, vf.Components)
 		s.addSecondary(Vf, &vf.Secondary, sppctl.DeclaredComponents(vf.Components, vf.ClassifierTable), vhostClient)
 	}
-	for _, mirror := range s.Spec.Mirrors {
+	for _, mirror := range spec.Mirrors {
 		s.checkComponents(mirror.Name, mirror.Components)
 		s.addSecondary(Mirror, &mirror.Secondary, sppctl.DeclaredComponents(mirror.Components, nil), vhostClient)
 	}
-	for _, pcap := range s.Spec.Pcaps {
+	for i, pcap := range spec.Pcaps {
 		dirs, err := s.captureOf(&pcap)
 		if err != nil {
 			s.Omitted = errors.Join(s.Omitted, err)
 			continue
 		}
-		s.addSecondary(Pcap, &pcap.Secondary, sppctl.DeclaredPcap(&pcap), pcapOptions(&pcap, dirs)...).capture = dirs
+		p := s.addSecondary(Pcap, &pcap.Secondary, sppctl.DeclaredPcap(&pcap), s.pcapOptions(&s.Spec.Pcaps[i], dirs)...)
+		p.capture = dirs
+		s.checkPcap(p)
 	}
 }
 
 func (s *Stack) addSecondary(role Role, entry *v1.Secondary, want sppctl.State, options ...string) *Process {
 	p := s.add(Identity{role, entry.Name}, entry.Image, &entry.EAL)
 	if p.Secondary().ID < 1 {
-		s.fault(entry.Name, "is not a name such as %s:1", role)
+		s.unreadable(entry.Name, "is not a name such as %s:1", role)
+	}
+	if limit := s.settings.MaxLcores; p.Secondary().ID >= limit {
+		s.fault(entry.Name, "id", "%s would exit at once; give it an id from 1 to %d", entry.Name, limit-1)
 	}
 	p.Dependent, p.Want, p.command = true, want, secondaryCommand(p.Secondary(), &entry.EAL, options)
 	return p
 }
 
-// componentName keeps a name one word of a text command, and one segment of a path.
-var componentName = regexp.MustCompile(`^\w[\w.-]*$`)
-
-func (s *Stack) checkComponents(owner string, components []v1.Component) {
-	for _, c := range components {
-		if !componentName.MatchString(c.Name) {
-			s.fault(owner, "has a component %.70q; name it with letters, digits and _.-", c.Name)
-		}
-	}
-}
-
 func (s *Stack) addApp(app *v1.App) {
 	p := s.add(Identity{App, app.Name}, app.Image, &app.EAL)
 	if len(words(app.Command)) == 0 {
-		s.fault(app.Name, "needs a command")
+		s.unreadable(app.Name, "needs a command")
 	}
 	// An app that serves its own sockets is found again by the next secondary. Any other would be left cut off.
 	serves := slices.ContainsFunc(app.EAL.Vdevs, func(vdev v1.Vdev) bool { return slices.Contains(strings.Split(join(vdev), ","), "server=1") })
 	p.ownsMemory = app.Type == v1.AppVhost
 	p.Dependent, p.command = !p.ownsMemory || !serves, appCommand(app)
+}
+
+// Omits reports whether a process is a declared capture that is left out.
+func (s *Stack) Omits(who Identity) bool {
+	return who.Role == Pcap && slices.ContainsFunc(s.Spec.Pcaps, func(pcap v1.Pcap) bool { return pcap.Name == who.Name }) &&
+		!slices.ContainsFunc(s.Processes, func(p *Process) bool { return p.Identity == who })
 }

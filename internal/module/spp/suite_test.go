@@ -22,7 +22,7 @@ func TestSpp(t *testing.T) {
 }
 
 var (
-	settings = spp.Settings{Namespace: "nearside", Image: manifests.Image{Name: "localhost/nearside:v1"}, CaptureRoot: "/srv/captures"}
+	settings = spp.Settings{Namespace: "nearside", Image: manifests.Image{Name: "localhost/nearside:v1"}, CaptureRoot: "/srv/captures", MaxLcores: 128, MaxPorts: 32}
 	site     = spp.Site{Hostname: "cnf-0", VIP: "192.0.2.7", PrimaryRun: "uid/0"}
 )
 
@@ -30,9 +30,11 @@ type change = func(*v1.SppSpec)
 
 func exclusive(s *v1.SppSpec) { s.Pinning = v1.PinningExclusive }
 
-func object(changes ...change) *v1.Spp {
+func object(changes ...change) *v1.Spp { return load("testdata/switch.yaml", changes...) }
+
+func load(file string, changes ...change) *v1.Spp {
 	object := &v1.Spp{}
-	Expect(Must(yamlfile.Read("testdata/switch.yaml", limits.Strict))[0].Decode(object)).To(Succeed())
+	Expect(Must(yamlfile.Read(file, limits.Strict))[0].Decode(object)).To(Succeed())
 	for _, apply := range changes {
 		apply(&object.Spec)
 	}

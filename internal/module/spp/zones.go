@@ -7,13 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/placement"
 )
 
 // Locate finds the zones of a placed switch in its node's report, and says what keeps its lcores or
 // its socket-mem from working there. Until the report has all of the pods, the zones include the predicted ones.
 func (s *Stack) Locate(report *numa.Report, pods []*corev1.Pod, predicted numa.Mask) (zones numa.Mask, fault string) {
 	if !s.Exclusive() {
-		return s.hostZones(report)
+		return hostZones(report, s.Processes, nil)
 	}
 	reported := 0
 	for _, holding := range report.Pods {
@@ -31,18 +32,23 @@ func (s *Stack) Locate(report *numa.Report, pods []*corev1.Pod, predicted numa.M
 }
 
 // hostZones reads lcores as CPU ids, and the places in socket-mem as zone ids. No kubelet checks either.
-func (s *Stack) hostZones(report *numa.Report) (zones numa.Mask, fault string) {
+func hostZones(report *numa.Report, processes []*Process, gone []*corev1.Pod) (zones numa.Mask, fault string) {
 	var all, taken numa.CPUSet
 	for i := range report.Zones {
 		all = all.Union(report.Zones[i].CPUs())
 	}
-	for i := range report.Pods {
-		taken = taken.Union(report.Pods[i].CPUs())
+	var released []numa.ContainerHolding
+	for _, holding := range report.Pods {
+		if placement.FindPod(gone, holding.UID) == nil {
+			taken = taken.Union(holding.CPUs())
+		} else {
+			released = append(released, holding.Containers...)
+		}
 	}
 	if enabled(report, "strict-cpu-reservation") {
 		taken = taken.Union(report.Reserved)
 	}
-	for _, p := range s.Processes {
+	for _, p := range processes {
 		if absent := p.lcores.Without(all); absent.Len() > 0 {
 			return 0, fmt.Sprintf("%s names lcores %s, but the node has CPUs %s", p.Name, absent, all)
 		}
@@ -52,26 +58,49 @@ func (s *Stack) hostZones(report *numa.Report) (zones numa.Mask, fault string) {
 		zones |= report.ZonesOf(&numa.ContainerHolding{CPUs: p.lcores})
 	}
 	// Only the primary's socket-mem is taken from particular zones.
-	primary := s.Processes[1]
-	for zone, megabytes := range primary.socketMem {
-		if need, free := inPages(megabytes), freePages(report, zone); need > free {
-			return 0, fmt.Sprintf("%s needs %s of %s in zone %d; free: %s", primary.Name,
-				numa.FormatAmount(HugePages, need), HugePages, zone, numa.FormatAmount(HugePages, free))
-		} else if need > 0 {
-			zones |= numa.MaskOf(zone)
+	i := slices.IndexFunc(processes, func(p *Process) bool { return p.Role == Primary })
+	if i < 0 {
+		return zones, ""
+	}
+	pages, fault := pageZones(report, processes[i], released)
+	if fault != "" {
+		return 0, fault
+	}
+	return zones | pages, ""
+}
+
+// pageZones checks the amounts only under the Static memory manager. Without it a report has no pages by zone, and the node's total decides.
+func pageZones(report *numa.Report, primary *Process, released []numa.ContainerHolding) (zones numa.Mask, fault string) {
+	for id, megabytes := range primary.socketMem {
+		need, i := inPages(megabytes), slices.IndexFunc(report.Zones, func(zone numa.Zone) bool { return zone.ID == id })
+		if need == 0 {
+			continue
 		}
+		if i < 0 {
+			return 0, fmt.Sprintf("%s has socket-mem for zone %d, which the node lacks", primary.Name, id)
+		}
+		if free := freePages(&report.Zones[i], released); report.Config.MemoryPolicy == numa.MemoryPolicyStatic && need > free {
+			return 0, fmt.Sprintf("%s needs %s of %s in zone %d; free: %s", primary.Name,
+				numa.FormatAmount(HugePages, need), HugePages, id, numa.FormatAmount(HugePages, free))
+		}
+		zones |= numa.MaskOf(id)
 	}
 	return zones, ""
 }
 
-// freePages starts from the capacity, since nothing is allocatable by zone without the memory manager.
-func freePages(report *numa.Report, id int) int64 {
-	for _, zone := range report.Zones {
-		for _, memory := range zone.Memory {
-			if zone.ID == id && memory.Type == HugePages {
-				return memory.Capacity - (memory.Allocatable - memory.Free)
+// freePages starts from the capacity, since DPDK can also take the pages that the kubelet reserves.
+func freePages(zone *numa.Zone, released []numa.ContainerHolding) (free int64) {
+	for _, memory := range zone.Memory {
+		if memory.Type == HugePages {
+			free = memory.Capacity - (memory.Allocatable - memory.Free)
+		}
+	}
+	for _, container := range released {
+		for _, block := range container.Memory {
+			if block.Resource == HugePages && block.Zones == numa.MaskOf(zone.ID) && !container.Transient {
+				free += block.Amount
 			}
 		}
 	}
-	return 0
+	return free
 }

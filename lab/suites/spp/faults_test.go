@@ -68,7 +68,7 @@ var _ = Describe("a switch", func() {
 
 	It("leaves out a capture that is outside the root, and runs the rest", func(ctx SpecContext) {
 		p := alone(ctx, "confined", func(s *v1.SppSpec) {
-			s.Pcaps = []v1.Pcap{{Secondary: v1.Secondary{Name: "pcap:2", Image: s.Nfvs[0].Image, EAL: s.Nfvs[0].EAL}, Port: "phy:0", OutDir: "/out:/etc"}}
+			s.Pcaps = []v1.Pcap{{Secondary: v1.Secondary{Name: "pcap:2", Image: s.Nfvs[0].Image, EAL: v1.EAL{Lcores: "1,3-4"}}, Port: "phy:1", OutDir: "/out:/etc"}}
 		}).create(ctx)
 		Eventually(ctx, p.status).Should(And(HaveField("Nfvs.Status", "1/1"), HaveField("Pcaps.Status", "0/1"),
 			beDegraded(v1.ReasonCaptureRoot, `pcap:2 does not run: its out_dir "/etc" is outside`)))
@@ -96,7 +96,7 @@ var _ = Describe("a switch", func() {
 	It("passes on the kubelet's refusal on a node without a report, and recovers", func(ctx SpecContext) {
 		p := alone(ctx, "odd", exclusive).create(ctx)
 		Eventually(ctx, p.status).Should(beDegraded(v1.ReasonPodFailing, numa.ReasonSMT))
-		p.edit(ctx, func(s *v1.SppSpec) { s.Primary.EAL.Lcores = "0-1" })
+		p.edit(ctx, func(s *v1.SppSpec) { s.Primary.EAL.Lcores = "1,3" })
 		p.settle(ctx)
 	})
 
@@ -119,11 +119,11 @@ var _ = Describe("a switch", func() {
 			}})).To(Succeed())
 		}
 		Expect(lab.Client.Status().Patch(ctx, p.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(
-			`{"status": {"conditions": null, "node": "legacy-1", "status": "Nfvs ready ids:1", "service-vip": "`+service.Spec.ClusterIP+`"}}`)))).To(Succeed())
+			`{"status": {"conditions": null, "applied": null, "node": "legacy-1", "status": "Nfvs ready ids:1", "service-vip": "`+service.Spec.ClusterIP+`"}}`)))).To(Succeed())
 		p.edit(ctx, in("legacy"))
 
 		Expect(p.settle(ctx)).To(And(HaveField("Node", "legacy-1"), HaveField("ServiceVIP", service.Spec.ClusterIP)))
 		Expect(p.run("nfv-1").Process.Paths()).To(HaveLen(2))
-		Expect(lab.Clientset.CoreV1().Pods(p.Namespace).List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(3)))
+		Eventually(ctx, p.pods).Should(HaveLen(3))
 	})
 })

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
-	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
@@ -49,7 +48,10 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 	var p panel
 	dependents := podNames("nfv-1", "vf-2", "mirror-3", "pcap-4", "peer-1-")
 
-	BeforeAll(func(ctx SpecContext) { p = newPanel(ctx, exclusive, reported) })
+	// With two lcores for the vf, the switch just fills a zone.
+	BeforeAll(func(ctx SpecContext) {
+		p = newPanel(ctx, exclusive, reported, func(s *v1.SppSpec) { s.Vfs[0].EAL.Lcores = "1,3" })
+	})
 
 	// restores does harm, and waits until just these programs have started again and every path is back.
 	restores := func(ctx context.Context, harm func(), want []string) {
@@ -79,7 +81,7 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 			podName("nfv-1"):    {"phy:0>vhost:1", "vhost:1>ring:0"},
 			podName("vf-2"):     {"ring:0>sort@3/classifier>ring:1 for 00:00:00:00:00:01", "ring:0>sort@3/classifier>ring:2-tag for 44/fa:16:3e:00:00:01"},
 			podName("mirror-3"): {"ring:1>copy@5/mirror>phy:1", "ring:1>copy@5/mirror>ring:3"},
-			podName("pcap-4"):   {"port>file"},
+			podName("pcap-4"):   {"ring:3>file"},
 		}))
 		Expect(status.Nfvs.Pods).To(HaveKeyWithValue("1", v1.SecondaryStatus{
 			PodStatus: v1.PodStatus{Name: podName("nfv-1"), Phase: corev1.PodRunning},
@@ -98,10 +100,10 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 		for _, r := range standIn.Runs(p.Namespace)[1:] {
 			Expect(r.Placement.Zones).To(Equal([]int{0}), r.Pod.Name)
 		}
-		vf := p.run("vf-2")
-		cpus := vf.Placement.CPUs.List()
+		pcap := p.run("pcap-4")
+		cpus := pcap.Placement.CPUs.List()
 		Expect(cpus).To(HaveLen(4), "three lcores take two whole cores")
-		Expect(vf.Flag(true, "--lcores")).To(Equal(fmt.Sprintf("1@%d,3@%d,4@%d", cpus[0], cpus[1], cpus[2])))
+		Expect(pcap.Flag(true, "--lcores")).To(Equal(fmt.Sprintf("1@%d,6@%d,9@%d", cpus[0], cpus[1], cpus[2])))
 	})
 
 	It("makes no changing call and no write once it has settled", func(ctx SpecContext) {
@@ -134,11 +136,18 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 		Expect(started()).To(BeEmpty())
 	})
 
-	It("exports the counters of its ports", func(ctx SpecContext) {
-		p.run("primary").Process.Count(sppctl.Counters{Rx: 70, Tx: 60, RxDrop: 5, TxDrop: 4})
-		Eventually(ctx, p.scraper(ctx)).Should(And(
-			ContainSubstring(`nearside_spp_port_packets_total{direction="rx",port="phy:1",spp="edge",spp_namespace=%q} 70`, p.Namespace),
-			ContainSubstring(`nearside_spp_port_dropped_packets_total{direction="rx",port="ring:9",spp="edge",spp_namespace=%q} 5`, p.Namespace)))
+	It("exports the counters of what nfvs move, and no zero for the rest", func(ctx SpecContext) {
+		for _, part := range []string{"nfv-1", "vf-2", "mirror-3", "pcap-4"} {
+			p.run(part).Process.Carry(60, 4)
+		}
+		scrape, series := p.scraper(ctx), regexp.MustCompile(`(?m)^nearside_spp_port_.*`)
+		line := func(name, direction, port string, value int) string {
+			return fmt.Sprintf(`nearside_spp_port_%s_total{direction=%q,port=%q,spp="edge",spp_namespace=%q} %d`, name, direction, port, p.Namespace, value)
+		}
+		Eventually(ctx, func() []string {
+			return slices.DeleteFunc(series.FindAllString(scrape(), -1), func(s string) bool { return !strings.Contains(s, `"`+p.Namespace+`"`) })
+		}).Should(ConsistOf(line("packets", "rx", "phy:0", 64), line("packets", "tx", "ring:5", 60), line("dropped_packets", "tx", "ring:5", 4)))
+		Expect(scrape()).To(MatchRegexp("HELP nearside_spp_port_packets_total Packets that nfvs"))
 	})
 
 	It("restores state that a process has lost, with no event to wake it", func(ctx SpecContext) {
@@ -207,9 +216,9 @@ var _ = Describe("a switch with every kind of process, on exclusive CPUs", Order
 
 	It("holds back an added process that the kubelet would refuse", func(ctx SpecContext) {
 		p.edit(ctx, func(s *v1.SppSpec) {
-			s.Nfvs = append(s.Nfvs, v1.Nfv{Secondary: v1.Secondary{Name: "nfv:9", Image: s.Nfvs[0].Image, EAL: v1.EAL{Lcores: "1-18"}}})
+			s.Vfs = append(s.Vfs, v1.Vf{Secondary: v1.Secondary{Name: "vf:9", Image: s.Nfvs[0].Image, EAL: v1.EAL{Lcores: "21-38"}}})
 		})
-		Eventually(ctx, p.status).Should(And(HaveField("Nfvs.Status", "1/2"),
+		Eventually(ctx, p.status).Should(And(HaveField("Vfs.Status", "1/1"),
 			HaveField("Conditions", ContainElement(HaveField("Message", ContainSubstring("needs 18 CPUs in one zone; free: 4, 16"))))))
 		Expect(p.pods(ctx)).To(HaveLen(6))
 	})

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
@@ -52,10 +53,10 @@ var _ = Describe("placement", func() {
 	})
 
 	It("creates nothing while no kubelet would admit it, and says why with numbers", func(ctx SpecContext) {
-		p := newPanel(ctx, small, exclusive, reported, func(s *v1.SppSpec) { s.Nfvs[0].EAL.Lcores = "1-18" }).create(ctx)
-		Eventually(ctx, p.status).Should(have(v1.ConditionPlaced, metav1.ConditionFalse, v1.ReasonNoNodeFits, "cnf-0, cnf-1: at nfv:1, pod 3 of 3: the pod needs 18 CPUs in one zone; free: 14, 16"))
+		p := newPanel(ctx, small, exclusive, reported, func(s *v1.SppSpec) { s.Primary.EAL.Lcores = "1,3-19" }).create(ctx)
+		Eventually(ctx, p.status).Should(have(v1.ConditionPlaced, metav1.ConditionFalse, v1.ReasonNoNodeFits, "cnf-0, cnf-1: at primary, pod 2 of 3: the pod needs 18 CPUs in one zone; free: 16, 16"))
 		p.expectNothingMade(ctx)
-		Eventually(ctx, p.events).Should(ContainElement(HavePrefix("NoNodeFits: no node fits a switch that needs 19.05 CPUs")))
+		Eventually(ctx, p.events).Should(ContainElement(HavePrefix("NoNodeFits: no node fits a switch that needs 20.05 CPUs")))
 	})
 
 	It("takes lcores for the node's CPU ids by default", func(ctx SpecContext) {
@@ -67,6 +68,16 @@ var _ = Describe("placement", func() {
 		By("warning when the kubelet gives them to another pod")
 		p.occupy(ctx, p.status(ctx).Node, 16)
 		Eventually(ctx, p.status).Should(have(v1.ConditionAligned, metav1.ConditionFalse, v1.ReasonLcoresUnusable, "primary names lcores 1, which the kubelet keeps for others"))
+	})
+
+	It("needs no Static memory manager for the default pinning", func(ctx SpecContext) {
+		addNode(ctx, "plain", "plain", func(g *fleet.Group) {
+			g.Pool, g.Kubelet.MemoryManagerPolicy, g.Kubelet.ReservedMemory = "worker-cnf", numa.MemoryPolicyNone, nil
+		})
+		DeferCleanup(lab.RemoveNode, "plain")
+		Expect(lab.AwaitReports(ctx, "plain")).To(Succeed())
+		p := newPanel(ctx, small, in("plain")).create(ctx)
+		Expect(p.settle(ctx)).To(have(v1.ConditionAligned, metav1.ConditionTrue, "Aligned", "zone 0"))
 	})
 
 	It("gives each of several switches of one name a node of its own, by totals where there is no report", func(ctx SpecContext) {

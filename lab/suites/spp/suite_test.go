@@ -4,6 +4,7 @@ package spp_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -35,10 +36,12 @@ var (
 	standIn *patchpanel.StandIn
 )
 
+var patience = flag.Duration("patience", 2*time.Minute, "how long a spec waits for what it expects")
+
 func TestSpp(t *testing.T) {
 	NeedsKubernetes(t)
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(2 * time.Minute)
+	SetDefaultEventuallyTimeout(*patience)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	EnforceDefaultTimeoutsWhenUsingContexts()
 	RunSpecs(t, "Module spp")
@@ -120,6 +123,17 @@ func (p panel) edit(ctx context.Context, apply change) {
 	before := p.DeepCopy()
 	apply(&p.Spec)
 	Expect(lab.Client.Patch(ctx, p.Spp, client.MergeFrom(before))).To(Succeed())
+}
+
+// refuses waits until the webhook does, and stores nothing.
+func (p panel) refuses(ctx context.Context, apply change, want string) {
+	GinkgoHelper()
+	edited := p.DeepCopy()
+	apply(&edited.Spec)
+	Eventually(ctx, func() error {
+		return lab.Client.Patch(ctx, edited.DeepCopy(), client.MergeFrom(p.Spp), client.DryRunAll)
+	}).
+		Should(MatchError(ContainSubstring(want)))
 }
 
 func (p panel) status(ctx context.Context) v1.SppStatus {

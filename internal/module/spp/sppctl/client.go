@@ -84,16 +84,16 @@ func (c Client) Sweep(ctx context.Context) error {
 	return c.do(ctx, http.MethodGet, "/processes", nil, nil)
 }
 
-// Counters are the packets of one port, since the primary started or was last cleared.
+// Counters are the packets that nfvs have moved through one port, since the primary started or was last cleared.
+// No other secondary counts, and nothing writes the rx_drop that a ring also has.
 type Counters struct {
 	ID     int    `json:"id"`
 	Rx     uint64 `json:"rx"`
 	Tx     uint64 `json:"tx"`
-	RxDrop uint64 `json:"rx_drop"`
 	TxDrop uint64 `json:"tx_drop"`
 }
 
-// PrimaryStatus is what the primary says of itself. Physical ports have no RxDrop.
+// PrimaryStatus is what the primary says of itself.
 type PrimaryStatus struct {
 	PhyPorts  []Counters `json:"phy_ports"`
 	RingPorts []Counters `json:"ring_ports"`

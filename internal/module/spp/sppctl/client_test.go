@@ -13,7 +13,6 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
-	"github.com/nearside-operator/nearside/internal/module/spp/sppctl/sppctltest"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
@@ -51,13 +50,14 @@ var _ = Describe("the client", func() {
 	})
 
 	It("sees the death of a primary, which stays listed", func(ctx SpecContext) {
-		r, primary := newRig(ctx, sppctl.Nfv), sppctltest.NewPrimary()
+		r := newRig(ctx, sppctl.Nfv)
 		Expect(r.Primary(ctx)).Error().To(MatchError(sppctl.ErrAbsent))
-		primary.Count(sppctl.Counters{Rx: 1 << 63, Tx: 2, RxDrop: 3, TxDrop: 4})
-		kill := r.start(primary, true)
+		r.reach(ctx, nfv("ring:9 phy:1>ring:9"))
+		r.Carry(1<<63, 4)
+		kill := r.start(r.primary, true)
 		Eventually(r.Primary).WithContext(ctx).Should(And(
-			HaveField("PhyPorts", ContainElement(sppctl.Counters{ID: 1, Rx: 1 << 63, Tx: 2, TxDrop: 4})),
-			HaveField("RingPorts", ContainElement(sppctl.Counters{ID: 9, Rx: 1 << 63, Tx: 2, RxDrop: 3, TxDrop: 4}))))
+			HaveField("PhyPorts", ContainElement(sppctl.Counters{ID: 1, Rx: 1<<63 + 4})),
+			HaveField("RingPorts", ContainElement(sppctl.Counters{ID: 9, Tx: 1 << 63, TxDrop: 4}))))
 		kill()
 		Expect(r.Sweep(ctx)).To(Succeed())
 		Expect(r.Primary(ctx)).Error().To(MatchError(sppctl.ErrDead))

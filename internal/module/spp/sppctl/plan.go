@@ -26,7 +26,7 @@ func planNfv(have, want State) []Call {
 		calls = append(calls, setForwarding(false))
 	}
 	for _, port := range without(want.ports, have.ports) {
-		if !strings.HasPrefix(port, "phy:") {
+		if Addable(port) {
 			calls = append(calls, setPort{port, true})
 		}
 	}
@@ -39,6 +39,12 @@ func planNfv(have, want State) []Call {
 		calls = append(calls, setForwarding(true))
 	}
 	return calls
+}
+
+// Addable reports whether an nfv can add a port of that type. Told to add any other, it overwrites its first port.
+func Addable(port string) bool {
+	kind, _, _ := strings.Cut(port, ":")
+	return slices.Contains([]string{"ring", "vhost", "pcap", "nullpmd", "memif"}, kind)
 }
 
 // removable is false for the ports that can be the primary's own devices, which every nfv lists.

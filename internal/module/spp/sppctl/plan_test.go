@@ -23,9 +23,12 @@ var _ = DescribeTable("converging an nfv",
 	Entry("replaces a destination in one call", "ring:0 phy:0>phy:1 phy:1>phy:0", "ring:0 phy:0>ring:0 phy:1>phy:0", "patch phy:0 ring:0"),
 	Entry("resets to remove a patch, and restores the old paths before it adds new ones",
 		"ring:0 phy:0>phy:1 phy:1>phy:0", "ring:0 ring:0>phy:0 phy:0>phy:1", "patch reset; patch phy:0 phy:1; patch ring:0 phy:0"),
-	Entry("lets a patch go with its source", "ring:0 ring:0>phy:0 phy:0>phy:1", "phy:0>phy:1", "del ring:0; forward"),
-	Entry("forwards again after it has deleted an idle port", "vhost:1 phy:0>phy:1", "phy:0>phy:1", "del vhost:1; forward"),
-	Entry("moves a patch away before it deletes the destination", "ring:0 phy:0>ring:0", "phy:0>phy:1", "patch phy:0 phy:1; del ring:0; forward"),
+	Entry("lets a patch go with its source", "ring:0 ring:0>phy:1 phy:1>phy:0", "phy:1>phy:0", "del ring:0; forward"),
+	Entry("forwards again after it has deleted an idle port, and restores the patch that SPP drops with it",
+		"vhost:1 phy:0>phy:1", "phy:0>phy:1", "del vhost:1; forward; patch phy:0 phy:1"),
+	Entry("moves a patch away before it deletes the destination", "ring:0 phy:1>ring:0", "phy:1>phy:0", "patch phy:1 phy:0; del ring:0; forward"),
+	Entry("adds the types that it has code for", "", "ring:1 vhost:1 pcap:1 nullpmd:1 memif:1", "add ring:1; add vhost:1; add pcap:1; add nullpmd:1; add memif:1"),
+	Entry("and no other, which would overwrite its first port", "phy:0>phy:1", "tap:1 pipe:0 phy:5 phy:0>phy:1", ""),
 	Entry("neither adds a NIC nor deletes what may be the primary's device", "tap:0", "phy:1", ""),
 )
 
@@ -71,8 +74,15 @@ var _ = It("starts and stops a capture", func(ctx SpecContext) {
 	Expect(r.Commands()).To(Equal([]string{"start", "stop"}))
 })
 
-var _ = It("reads a NIC's queues in either spelling", func() {
-	have := sppctl.Observed(&v1.Response{Status: v1.Running, Patches: []v1.ObservedPatch{{Src: "phy:0 nq 1", Dst: "phy:1 nq 0"}}})
-	Expect(sppctl.Plan(sppctl.Nfv, have, nfv("phy:0nq1>phy:1"))).To(BeEmpty())
-	Expect(sppctl.Plan(sppctl.Nfv, have, nfv("phy:0nq1>phy:1nq1"))).To(HaveLen(1))
-})
+var _ = DescribeTable("a NIC with several queues",
+	func(ctx SpecContext, kind sppctl.Kind, want sppctl.State, path string) {
+		r := newRig(ctx, kind, "--port-num", "0", "rxq", "2", "txq", "2")
+		result, _ := r.reach(ctx, want)
+		Expect(result.Left).To(BeEmpty())
+		Expect(r.Paths()).To(ConsistOf(path))
+	},
+	Entry("is patched", sppctl.Nfv, nfv("phy:0nq1>phy:0nq0"), "phy:0 nq 1>phy:0 nq 0"),
+	Entry("is attached", sppctl.Vf, sppctl.DeclaredComponents([]v1.Component{{
+		Name: "f", Core: 2, Type: v1.ComponentForward, RxPort: []v1.Attachment{{Port: "phy:0nq0"}}, TxPort: []v1.Attachment{{Port: "phy:0nq1"}},
+	}}, nil), "phy:0 nq 0>f@2/forward>phy:0 nq 1"),
+)

@@ -9,9 +9,11 @@ import (
 )
 
 // State is all that calls can change in a secondary, in one spelling whether it was declared or
-// read back. The zero value is a drained process.
+// read back. A declared port must name a queue if, and only if, its NIC has several. The zero value is a drained process.
 type State struct {
 	running bool
+	// captured is the port of a declared pcap.
+	captured string
 
 	ports   []string
 	patches []patch
@@ -55,7 +57,9 @@ func DeclaredComponents(components []v1.Component, table []v1.ClassifierEntry) S
 }
 
 // DeclaredPcap is the state of a pcap.
-func DeclaredPcap(pcap *v1.Pcap) State { return State{running: pcap.Status == v1.Running} }
+func DeclaredPcap(pcap *v1.Pcap) State {
+	return State{running: pcap.Status == v1.Running, captured: portName(pcap.Port)}
+}
 
 // Observed is the state that a secondary reports.
 func Observed(r *v1.Response) State {
@@ -93,10 +97,8 @@ func (s *State) observeComponent(c v1.ObservedComponent) {
 	}
 }
 
-// portName takes "phy:0 nq 1" for phy:0nq1, and a NIC's first queue for the NIC.
-func portName[T ~string](port T) string {
-	return strings.TrimSuffix(strings.ReplaceAll(string(port), " ", ""), "nq0")
-}
+// portName takes "phy:0 nq 1", which SPP writes, for phy:0nq1, which it reads.
+func portName[T ~string](port T) string { return strings.ReplaceAll(string(port), " ", "") }
 
 func newLink[T ~string](w worker, direction string, port T, vlan tagging) link {
 	switch vlan.Operation {

@@ -30,15 +30,18 @@ func TestSppctl(t *testing.T) {
 type rig struct {
 	sppctl.Client
 	*sppctltest.Process
-	ctl  *sppctltest.Ctl
-	who  sppctl.Secondary
-	kill func()
+	primary *sppctltest.Process
+	ctl     *sppctltest.Ctl
+	who     sppctl.Secondary
+	kill    func()
 }
 
-func newRig(ctx context.Context, kind sppctl.Kind) *rig {
+// newRig adds the arguments to those of a primary with two NICs and a tap.
+func newRig(ctx context.Context, kind sppctl.Kind, args ...string) *rig {
 	r := &rig{ctl: Must(sppctltest.ListenLocally(ctx)), who: sppctl.Secondary{Kind: kind, ID: 7}}
 	DeferCleanup(r.ctl.Close)
-	r.Client, r.Process = sppctl.Client{Address: r.ctl.Address(), Timeout: time.Minute}, sppctltest.NewSecondary(r.who, 1, 2, 3, 4)
+	r.primary = Must(sppctltest.NewPrimary(append(strings.Fields("--vdev net_tap0 -- -p 0x7"), args...)))
+	r.Client, r.Process = sppctl.Client{Address: r.ctl.Address(), Timeout: time.Minute}, Must(r.primary.NewSecondary(r.who, []int{1, 2, 3, 4}, "-c", "ring:0"))
 	r.kill = r.start(r.Process, false)
 	Eventually(func() (*v1.Response, error) { return r.Get(ctx, r.who) }).ShouldNot(BeNil())
 	return r

@@ -38,7 +38,7 @@ spec:
   pcaps:
   - name: pcap:4
     image: localhost/spp
-    eal: {lcores: "1,6", socket-mem: "1024"}
+    eal: {lcores: "1,6,9", socket-mem: "1024"}
     port: ring:3
     status: running
     out_dir: /var/log:edge/today

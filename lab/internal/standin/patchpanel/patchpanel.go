@@ -88,8 +88,10 @@ func (s *StandIn) find(wanted func(*Run) bool) []*Run {
 	return slices.DeleteFunc(slices.Clone(s.runs), func(r *Run) bool { return !wanted(r) })
 }
 
-// Plays implements [node.StandIn].
-func (s *StandIn) Plays(c *corev1.Container) bool { return strings.HasPrefix(c.Image, "localhost/spp") }
+// Plays implements [node.StandIn]. It leaves out the containers that only check an image.
+func (s *StandIn) Plays(c *corev1.Container) bool {
+	return strings.HasPrefix(c.Image, "localhost/spp") && len(c.Command) > 0 && c.Command[0] != "true"
+}
 
 // Run implements [node.StandIn].
 func (s *StandIn) Run(ctx context.Context, task node.Task) (err error) {
@@ -160,26 +162,26 @@ func (r *Run) secondary() bool { return r.Flag(true, "--proc-type") == "secondar
 
 // prepare fails as DPDK would: a secondary without a primary, and a primary whose pages or NICs are held.
 func (s *StandIn) prepare(r *Run) (err error) {
-	beside := func(wanted func(*Run) bool) bool {
-		return len(s.find(func(other *Run) bool { return other.Alive() && other.Node == r.Node && wanted(other) })) > 0
+	beside := func(wanted func(*Run) bool) []*Run {
+		return s.find(func(other *Run) bool { return other.Alive() && other.Node == r.Node && wanted(other) })
 	}
-	primary := beside(func(other *Run) bool { return other.program() == primaryProgram })
+	primaries := beside(func(other *Run) bool { return other.program() == primaryProgram })
 	switch kind, ours := strings.CutPrefix(r.program(), "spp_"); {
 	case r.program() == ctlProgram:
 		r.Ctl, err = sppctltest.Listen(r.ctx, netip.MustParseAddr(r.Address))
-	case r.program() == primaryProgram && (primary || beside((*Run).secondary)):
+	case r.program() == primaryProgram && len(primaries)+len(beside((*Run).secondary)) > 0:
 		err = errors.New("the huge pages are held by another process")
 	case r.program() == primaryProgram:
-		r.Process = sppctltest.NewPrimary()
-	case r.secondary() && !primary:
+		r.Process, err = sppctltest.NewPrimary(r.Command)
+	case (ours || r.secondary()) && len(primaries) == 0:
 		err = errors.New("there is no primary process")
 	case ours:
-		r.Process, err = newSecondary(sppctl.Kind(kind), r)
+		r.Process, err = newSecondary(primaries[0].Process, sppctl.Kind(kind), r)
 	}
 	return err
 }
 
-func newSecondary(kind sppctl.Kind, r *Run) (*sppctltest.Process, error) {
+func newSecondary(primary *sppctltest.Process, kind sppctl.Kind, r *Run) (*sppctltest.Process, error) {
 	var list []string
 	for item := range strings.SplitSeq(r.Flag(true, eal.CoreList, eal.CoreMap), ",") {
 		lcore, _, _ := strings.Cut(item, "@")
@@ -190,7 +192,7 @@ func newSecondary(kind sppctl.Kind, r *Run) (*sppctltest.Process, error) {
 	if lcoresErr != nil || idErr != nil || lcores.Len() == 0 {
 		return nil, fmt.Errorf("invalid arguments: %q", r.Command)
 	}
-	return sppctltest.NewSecondary(sppctl.Secondary{Kind: kind, ID: id}, lcores.IDs()...), nil
+	return primary.NewSecondary(sppctl.Secondary{Kind: kind, ID: id}, lcores.IDs(), r.Command...)
 }
 
 // dialer does the work of kube-proxy: nothing in a lab answers at a Service's address, so none is ever dialled.

@@ -141,9 +141,9 @@ func workersBody(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	var ports []string
-	for i, numbers := range [][]int{info.Phy, info.Vhost, info.Ring} {
+	for i, numbers := range [][]string{info.Phy, info.Vhost, info.Ring} {
 		for _, n := range numbers {
-			ports = append(ports, fmt.Sprintf("%s:%d", []string{"phy", "vhost", "ring"}[i], n))
+			ports = append(ports, fmt.Sprintf("%s:%s", []string{"phy", "vhost", "ring"}[i], n))
 		}
 	}
 	return json.Marshal(struct {

@@ -1,5 +1,5 @@
 // Package sppctltest has stand-ins for spp-ctl and for SPP's processes. They speak its REST API and
-// its text commands, with its quirks, and move no packets.
+// its text commands, with the quirks of its source of June 2020, and move no packets.
 package sppctltest
 
 import (

@@ -1,61 +1,82 @@
 package sppctltest
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// splitPort also reports whether there can be such a port.
-func splitPort(port string) (kind string, number int, possible bool) {
-	kind, digits, _ := strings.Cut(port, ":")
-	number, err := strconv.Atoi(digits)
-	return kind, number, err == nil && (kind != "phy" || number < nics) && (kind != "ring" || number < rings)
-}
-
-func phyPorts() (ports []string) {
-	for i := range nics {
-		ports = append(ports, fmt.Sprint("phy:", i))
-	}
-	return ports
-}
+// undefined is how an nfv lists a port that has no type.
+const undefined = "udf"
 
 type nfv struct {
+	*memory
 	forwarding bool
 	ports      []string
 	patches    map[string]string
 }
 
-func newNfv() *nfv { return &nfv{ports: phyPorts(), patches: map[string]string{}} }
+func newNfv(m *memory) *nfv { return &nfv{memory: m, ports: m.ports(), patches: map[string]string{}} }
 
 func (n *nfv) run(words []string) bool {
-	has := func(port string) bool { return slices.Contains(n.ports, port) }
 	switch words[0] {
 	case "forward", "stop":
 		n.forwarding = words[0] == "forward"
 	case "add":
-		if _, _, possible := splitPort(words[1]); !possible || has(words[1]) {
-			return false
-		}
-		n.ports = append(n.ports, words[1])
+		return n.add(words[1])
 	case "del":
-		n.forwarding = false
-		if !has(words[1]) {
-			return false
-		}
-		n.ports = slices.DeleteFunc(n.ports, func(port string) bool { return port == words[1] })
-		delete(n.patches, words[1]) // SPP cannot be relied on to remove those that lead to it
+		return n.remove(words[1])
 	case "patch":
-		if words[1] == "reset" {
-			clear(n.patches)
-		} else if !has(words[1]) || !has(words[2]) {
-			return false
-		} else {
-			n.patches[words[1]] = words[2]
+		if words[1] != "reset" {
+			return n.patch(words[1], words[2])
 		}
+		clear(n.patches)
 	}
+	return true
+}
+
+// add takes a type that it has no code for to have made port 0, and reports success.
+func (n *nfv) add(port string) bool {
+	if kind, _ := splitPort(port); kind == "phy" || kind == "tap" || kind == "pipe" {
+		n.overwriteFirstPort()
+		return true
+	}
+	if _, possible := n.resolve(port, "rx"); !possible || slices.Contains(n.ports, port) || len(n.ports) == maxPorts {
+		return false
+	}
+	n.ports = append(n.ports, port)
+	return true
+}
+
+func (n *nfv) overwriteFirstPort() {
+	renamed := strings.NewReplacer(n.ports[0], undefined)
+	patches := map[string]string{}
+	for src, dst := range n.patches {
+		patches[renamed.Replace(src)] = renamed.Replace(dst)
+	}
+	n.ports[0], n.patches = undefined, patches
+}
+
+// remove drops the first port's patch in place of those that lead to the removed port.
+func (n *nfv) remove(port string) bool {
+	n.forwarding = false
+	if !slices.Contains(n.ports, port) {
+		return false
+	}
+	n.ports = slices.DeleteFunc(n.ports, func(other string) bool { return other == port })
+	delete(n.patches, port)
+	delete(n.patches, n.ports[0])
+	return true
+}
+
+func (n *nfv) patch(from, to string) bool {
+	src, readable := n.resolve(from, "rx")
+	dst, writable := n.resolve(to, "tx")
+	if !readable || !writable || !slices.Contains(n.ports, src) || !slices.Contains(n.ports, dst) {
+		return false
+	}
+	n.patches[src] = dst
 	return true
 }
 
@@ -88,7 +109,25 @@ func (n *nfv) paths() (paths []string) {
 	return paths
 }
 
-type pcap struct{ capturing bool }
+// pcap writes a file only if it has an lcore left after those for commands and for receiving.
+type pcap struct {
+	port              string
+	writes, capturing bool
+}
+
+// capturedPort reads "-c phy:0", "-c phy:0 nq 1" or "-c ring:1". A queue is named if, and only if, the NIC has several.
+func capturedPort(m *memory, args []string) (string, error) {
+	args = args[slices.Index(args, "-c")+1:]
+	given := args[0]
+	if len(args) > 2 && args[1] == "nq" {
+		given = strings.Join(args[:3], " ")
+	}
+	port, possible := m.resolve(strings.ReplaceAll(given, " ", ""), "rx")
+	if kind, _ := splitPort(given); !possible || port != given || kind != "phy" && kind != "ring" {
+		return "", errors.New("cannot capture " + given)
+	}
+	return port, nil
+}
 
 func (p *pcap) run(words []string) bool {
 	p.capturing = words[0] == "start"
@@ -103,8 +142,8 @@ func (p *pcap) status(who identity) []byte {
 }
 
 func (p *pcap) paths() []string {
-	if p.capturing {
-		return []string{"port>file"}
+	if p.capturing && p.writes {
+		return []string{p.port + ">file"}
 	}
 	return nil
 }

@@ -14,12 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/spp/sppctl"
 )
 
-const (
-	redialPeriod = 20 * time.Millisecond
-	// These are the ports that the primary has.
-	nics  = 2
-	rings = 10
-)
+const redialPeriod = 20 * time.Millisecond
 
 // outcome is an answer in the form of a vf, mirror or pcap. An nfv uses it only to say who it is.
 type outcome struct {
@@ -57,13 +52,15 @@ type Process struct {
 	kind   string
 	id     int
 	lcores []int
+	memory *memory
+	// captured is the port of a pcap.
+	captured string
 
-	mu       sync.Mutex
-	model    model
-	history  []Step
-	failing  string
-	thawed   chan struct{}
-	counters sppctl.Counters
+	mu      sync.Mutex
+	model   model
+	history []Step
+	failing string
+	thawed  chan struct{}
 }
 
 // Step is a command other than a query, and what followed from it.
@@ -73,14 +70,20 @@ type Step struct {
 	Paths   []string
 }
 
-// NewPrimary returns a primary.
-func NewPrimary() *Process { return &Process{kind: kindPrimary} }
-
-// NewSecondary returns a secondary. Its first lcore only serves commands.
-func NewSecondary(s sppctl.Secondary, lcores ...int) *Process {
-	p := &Process{kind: string(s.Kind), id: s.ID, lcores: lcores}
-	p.Forget()
-	return p
+// NewSecondary starts a secondary of this primary, or fails as that would. Its first lcore only serves commands.
+// Of the arguments it reads only a pcap's port.
+func (p *Process) NewSecondary(s sppctl.Secondary, lcores []int, args ...string) (secondary *Process, err error) {
+	if s.ID >= maxLcores || slices.Max(lcores) >= maxLcores {
+		return nil, fmt.Errorf("the client id and the lcores must be below %d", maxLcores)
+	}
+	secondary = &Process{kind: string(s.Kind), id: s.ID, lcores: lcores, memory: p.memory}
+	if s.Kind == sppctl.Pcap {
+		if secondary.captured, err = capturedPort(p.memory, args); err != nil {
+			return nil, err
+		}
+	}
+	secondary.Forget()
+	return secondary, nil
 }
 
 // Forget makes a secondary lose its state and keep its connection.
@@ -89,11 +92,11 @@ func (p *Process) Forget() {
 	defer p.mu.Unlock()
 	switch sppctl.Kind(p.kind) {
 	case sppctl.Nfv:
-		p.model = newNfv()
+		p.model = newNfv(p.memory)
 	case sppctl.Pcap:
-		p.model = &pcap{}
+		p.model = &pcap{port: p.captured, writes: len(p.lcores) > 2}
 	default:
-		p.model = newWorkers(p.kind == string(sppctl.Mirror), p.lcores[1:])
+		p.model = newWorkers(p.memory, p.kind == string(sppctl.Mirror), p.lcores[1:])
 	}
 }
 
@@ -113,11 +116,16 @@ func (p *Process) Hang() (resume func()) {
 	return sync.OnceFunc(func() { close(thawed) })
 }
 
-// Count sets the counters that a primary gives for each of its ports.
-func (p *Process) Count(counters sppctl.Counters) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.counters = counters
+// Carry sends so many packets down each path of a secondary, and drops so many more. Only an nfv counts them for the primary.
+func (p *Process) Carry(sent, dropped uint64) {
+	if p.kind != string(sppctl.Nfv) {
+		return
+	}
+	for _, path := range p.Paths() {
+		src, dst, _ := strings.Cut(path, ">")
+		p.memory.count(src, sppctl.Counters{Rx: sent + dropped})
+		p.memory.count(dst, sppctl.Counters{Tx: sent, TxDrop: dropped})
+	}
 }
 
 // History returns the steps so far.
@@ -190,7 +198,7 @@ func (p *Process) answer(command string) []byte {
 	success := []result{{Result: "success"}}
 	switch {
 	case p.kind == kindPrimary:
-		return p.answerAsPrimary(command)
+		return p.memory.answer(command)
 	case command == "_get_client_id":
 		return encode(outcome{Results: success, ClientID: p.id, ProcessType: p.kind})
 	case command == "status" && p.kind == string(sppctl.Nfv):
@@ -207,20 +215,6 @@ func (p *Process) answer(command string) []byte {
 		return encode(outcome{Results: success})
 	}
 	return encode(outcome{Results: []result{{"error", &details{"error occur"}}}})
-}
-
-func (p *Process) answerAsPrimary(command string) []byte {
-	if command == "clear" {
-		p.counters = sppctl.Counters{}
-	}
-	var phy, ring []string
-	for id, c := 0, p.counters; id < rings; id++ {
-		if id < nics {
-			phy = append(phy, fmt.Sprintf(`{"id":%d,"rx":%d,"tx":%d,"tx_drop":%d,"eth":"02:00:00:00:00:0%[1]d"}`, id, c.Rx, c.Tx, c.TxDrop))
-		}
-		ring = append(ring, fmt.Sprintf(`{"id":%d,"rx":%d,"rx_drop":%d,"tx":%d,"tx_drop":%d}`, id, c.Rx, c.RxDrop, c.Tx, c.TxDrop))
-	}
-	return fmt.Appendf(nil, `{"lcores":[1],"phy_ports":[%s],"ring_ports":[%s]}`, strings.Join(phy, ","), strings.Join(ring, ","))
 }
 
 func encode(value any) []byte {

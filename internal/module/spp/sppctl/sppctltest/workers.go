@@ -11,9 +11,9 @@ import (
 // workersInfo is the status of a vf or mirror.
 type workersInfo struct {
 	identity
-	Phy   []int       `json:"phy"`
-	Vhost []int       `json:"vhost"`
-	Ring  []int       `json:"ring"`
+	Phy   []string    `json:"phy"`
+	Vhost []string    `json:"vhost"`
+	Ring  []string    `json:"ring"`
 	Core  []component `json:"core"`
 	Table []row       `json:"classifier_table,omitempty"`
 }
@@ -64,6 +64,7 @@ func (c *component) has(direction, port string) bool {
 // workers is a vf or a mirror. It refuses to stop a component that has ports, and to detach a port
 // that an entry sends to, where SPP would be left with stale attributes.
 type workers struct {
+	*memory
 	mirror     bool
 	cores      []int
 	ports      []string
@@ -71,8 +72,19 @@ type workers struct {
 	table      []row
 }
 
-func newWorkers(mirror bool, cores []int) *workers {
-	return &workers{mirror: mirror, cores: cores, ports: phyPorts()}
+func newWorkers(m *memory, mirror bool, cores []int) *workers {
+	queues := slices.DeleteFunc(m.ports(), func(port string) bool { return !strings.HasPrefix(port, "phy:") })
+	return &workers{memory: m, mirror: mirror, cores: cores, ports: queues}
+}
+
+// parse returns a port as a status spells it. It is empty unless the command names a queue just where the NIC has several.
+func (w *workers) parse(given, direction string) string {
+	port, possible := w.resolve(given, direction)
+	kind, id := splitPort(given)
+	if !possible || id >= maxPorts || strings.ReplaceAll(port, " ", "") != given || !slices.Contains([]string{"phy", "vhost", "ring"}, kind) {
+		return ""
+	}
+	return port
 }
 
 func (w *workers) named(name string) *component {
@@ -97,15 +109,15 @@ func (w *workers) run(words []string) bool {
 	case "component stop":
 		return w.stop(w.named(args[0]))
 	case "port add":
-		return w.attach(w.named(args[2]), args[1], args[0], args[3:])
+		return w.attach(w.named(args[2]), args[1], w.parse(args[0], args[1]), args[3:])
 	case "port del":
-		return w.detach(w.named(args[2]), args[1], args[0])
+		return w.detach(w.named(args[2]), args[1], w.parse(args[0], args[1]))
 	}
 	return w.classify(words[1] == "add", words[2:])
 }
 
 func number(word string) int {
-	n, _ := strconv.Atoi(word) // spp-ctl has checked it
+	n, _ := strconv.Atoi(word) // SPP too takes anything else for 0
 	return n
 }
 
@@ -126,9 +138,7 @@ func (w *workers) stop(c *component) bool {
 }
 
 func (w *workers) attach(c *component, direction, port string, vlan []string) bool {
-	kind, _, possible := splitPort(port)
-	if c == nil || !possible || !slices.Contains([]string{"phy", "vhost", "ring"}, kind) ||
-		w.serves(direction, port) || len(*c.side(direction)) >= portLimits[c.Type][direction] {
+	if c == nil || port == "" || w.serves(direction, port) || len(*c.side(direction)) >= portLimits[c.Type][direction] {
 		return false
 	}
 	a := attachment{Port: port, VLAN: tag{Operation: "none"}}
@@ -155,7 +165,7 @@ func (w *workers) detach(c *component, direction, port string) bool {
 
 // classify takes "mac MAC PORT" or "vlan ID MAC PORT".
 func (w *workers) classify(add bool, args []string) bool {
-	r := row{Type: args[0], Value: strings.Join(args[1:len(args)-1], "/"), Port: args[len(args)-1]}
+	r := row{Type: args[0], Value: strings.Join(args[1:len(args)-1], "/"), Port: w.parse(args[len(args)-1], "tx")}
 	r.Value = strings.Replace(r.Value, "default", "00:00:00:00:00:01", 1)
 	switch i := w.entryFor(r.Port); {
 	case add && i < 0 && (w.serves("rx", r.Port) || w.serves("tx", r.Port)):
@@ -170,9 +180,9 @@ func (w *workers) classify(add bool, args []string) bool {
 
 func (w *workers) status(who identity) []byte {
 	info := workersInfo{identity: who, Table: w.table}
-	lists := map[string]*[]int{"phy": &info.Phy, "vhost": &info.Vhost, "ring": &info.Ring}
+	lists := map[string]*[]string{"phy": &info.Phy, "vhost": &info.Vhost, "ring": &info.Ring}
 	for _, port := range w.ports {
-		kind, n, _ := splitPort(port)
+		kind, n, _ := strings.Cut(port, ":")
 		*lists[kind] = append(*lists[kind], n)
 	}
 	for _, core := range w.cores {
@@ -192,6 +202,9 @@ func (w *workers) status(who identity) []byte {
 // paths names the component, each tag that is changed, and the address by which a classifier picks a port.
 func (w *workers) paths() (paths []string) {
 	for _, c := range w.components {
+		if w.mirror && len(c.Tx) != 2 { // a mirror moves nothing until it has both
+			continue
+		}
 		for _, from := range c.Rx {
 			for _, to := range c.Tx {
 				path := fmt.Sprintf("%s>%s@%d/%s>%s", from, c.Name, c.Core, c.Type, to)
