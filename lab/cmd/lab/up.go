@@ -15,6 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/process"
 	"github.com/nearside-operator/nearside/lab/internal/remote"
+	"github.com/nearside-operator/nearside/lab/internal/standin/patchpanel"
 )
 
 type up struct {
@@ -49,6 +50,7 @@ func (u *up) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, lab.Stop()) }()
+	patchpanel.Attach(lab)
 	stopServing, err := remote.Serve(cmd.Context(), lab)
 	if err != nil {
 		return fmt.Errorf("listening for the lab's other commands: %w", err)

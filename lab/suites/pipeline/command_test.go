@@ -16,7 +16,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	sppv1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/module/spp"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/text/limits"
+	"github.com/nearside-operator/nearside/internal/text/yamlfile"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 )
 
@@ -86,6 +92,22 @@ var _ = Describe("lab up", func() {
 			Entry("on "+string(platform.HyperShift), &hosted),
 			Entry("on "+string(platform.Kubernetes), &plain),
 		)
+
+		It("plays the primary of the spp module's sample", func(ctx SpecContext) {
+			config := Must(clientcmd.BuildConfigFromFlags("", plain.kubeconfig))
+			admin, sample := Must(client.New(config, client.Options{})), &sppv1.Spp{}
+			Expect(Must(yamlfile.Read("../../../config/modules/spp/samples/spp_v1_spp.yaml", limits.Strict))[0].Decode(sample)).To(Succeed())
+			sample.Namespace = "default"
+			stack := Must(spp.NewStack(sample, spp.Settings{Image: wellknown.Image{Name: "nearside"}}))
+			pod := stack.Pod(stack.Processes[1], spp.Site{Hostname: "cnf-0", VIP: "192.0.2.7"})
+			Expect(admin.Create(ctx, pod)).To(Succeed())
+			runID := func() (string, error) {
+				err := admin.Get(ctx, client.ObjectKeyFromObject(pod), pod)
+				return spp.RunID(pod), err
+			}
+			Eventually(runID).ShouldNot(BeEmpty())
+			Consistently(runID, "2s").Should(HaveSuffix("/0"))
+		})
 
 		It("leaves nothing behind when interrupted", func() {
 			Eventually(hosted.Interrupt()).Should(gexec.Exit(0))
