@@ -21,6 +21,7 @@ import (
 
 	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
+	"github.com/nearside-operator/nearside/scheduler/internal/tuning"
 )
 
 // newCommand takes kube-scheduler's flags. The stock command would not let us see its leader election.
@@ -33,9 +34,10 @@ func newCommand(replica *plugin.Replica) *cobra.Command {
 		PersistentPreRunE: func(*cobra.Command, []string) error { return opts.ComponentGlobalsRegistry.Set() },
 		RunE: func(command *cobra.Command, _ []string) error {
 			verflag.PrintAndExitIfRequested()
-			if err := setUpLogging(opts); err != nil {
+			if err := logsapi.ValidateAndApply(opts.Logs, featureGate(opts)); err != nil {
 				return err
 			}
+			tuning.LightenLogging()
 			cliflag.PrintFlags(command.Flags())
 			return run(server.SetupSignalContext(), opts, replica)
 		},
@@ -52,18 +54,6 @@ func newCommand(replica *plugin.Replica) *cobra.Command {
 
 func featureGate(opts *options.Options) featuregate.FeatureGate {
 	return opts.ComponentGlobalsRegistry.FeatureGateFor(compatibility.DefaultKubeComponent)
-}
-
-// setUpLogging also stops kube-scheduler from making a logger for every node that it tries, unless
-// it is being debugged. The ContextualLogging gate would do that too, but it selects a slower logger.
-func setUpLogging(opts *options.Options) error {
-	if err := logsapi.ValidateAndApply(opts.Logs, featureGate(opts)); err != nil {
-		return err
-	}
-	if !klog.V(4).Enabled() {
-		klog.EnableContextualLogging(false)
-	}
-	return nil
 }
 
 func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (err error) {

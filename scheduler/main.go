@@ -13,17 +13,12 @@ import (
 	defaults "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 
 	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
-	"github.com/nearside-operator/nearside/scheduler/internal/heapfloor"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
+	"github.com/nearside-operator/nearside/scheduler/internal/tuning"
 )
 
-// leastHeap is about a quarter of the memory that the scheduler's pod requests.
-const leastHeap = 128 << 20
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		heapfloor.Keep(leastHeap)
-	}
+	tuning.KeepHeapFloor()
 	kubeconfig := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	extendDefaults(kubeconfig)
 

@@ -3,11 +3,14 @@
 BENCH_FLAGS ?=
 
 .PHONY: bench
-bench: $(PROGRAMS) bin/bench bin/filter-bench ## Compare with the stock scheduler, and write bin/bench.json. Takes BENCH_FLAGS.
+bench: $(PROGRAMS) bin/bench bin/filter-bench bin/baseline-scheduler ## Compare with the stock scheduler, and write bin/bench.json. Takes BENCH_FLAGS.
 	bin/bench --out bin/bench.json $(BENCH_FLAGS)
 
 bin/bench: FORCE
 	go -C lab build -ldflags '$(LDFLAGS)' -o ../$@ ./cmd/bench
+
+bin/baseline-scheduler: FORCE
+	go -C scheduler build -ldflags '$(LDFLAGS) $(KUBE_LDFLAGS)' -o ../$@ ./internal/baseline
 
 bin/filter-bench: FORCE
 	go -C scheduler test -vet=off -ldflags '-s -w' -c -o ../$@ ./internal/plugin

@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options) (Rows, error) {
 		return nil, fmt.Errorf("the scale is %v and the rounds are %d; give a scale from 0.01 to 10, and at least one round", options.Scale, options.Rounds)
 	}
 	r := &run{Options: options, started: time.Now()}
-	if err := r.findContenders(ctx); err != nil {
+	if err := r.findContenders(); err != nil {
 		return nil, err
 	}
 	results, errs := make([]Rows, len(parts)), make([]error, len(parts))

@@ -57,7 +57,7 @@ func (c contender) withArgs(args string) contender {
 	return c
 }
 
-func (r *run) findContenders(ctx context.Context) (err error) {
+func (r *run) findContenders() (err error) {
 	r.ours, r.stock = contender{name: "ours"}.withArgs(`{"preemptionMode": "Enabled"}`), contender{name: "stock"}
 	if r.ours.program, err = assets.Program("nearside-scheduler"); err != nil {
 		return err
@@ -70,9 +70,11 @@ func (r *run) findContenders(ctx context.Context) (err error) {
 		}
 		peers = append(peers, peer)
 	}
-	r.stock.program, err = assets.Kubernetes(ctx, assets.Scheduler, r.Log)
+	if r.stock.program, err = assets.Program("baseline-scheduler"); err != nil {
+		return fmt.Errorf("run it with `make bench`: %w", err)
+	}
 	r.contenders = append([]contender{r.ours, r.stock}, peers...)
-	return err
+	return nil
 }
 
 func readPeer(program, config string) (peer contender, err error) {

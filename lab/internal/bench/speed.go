@@ -14,7 +14,7 @@ import (
 )
 
 func uniformFleet(nodes int) fleet.Fleet {
-	return fleet.Fleet{machines("node", nodes, 30, "single-numa-node")}
+	return fleet.Fleet{withPinnedMemory(machines("node", nodes, 30, "single-numa-node"))}
 }
 
 func (r *run) burst(ctx context.Context) error {

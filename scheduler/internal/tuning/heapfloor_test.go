@@ -1,4 +1,4 @@
-package heapfloor
+package tuning
 
 import (
 	"runtime"
@@ -26,7 +26,7 @@ func afterCollection(metric string) func() uint64 {
 }
 
 var _ = It("holds the collector's goal at the floor, gives way to a large heap, and comes back", func() {
-	Keep(128 * mebibyte)
+	keep(128 * mebibyte)
 	atFloor := BeNumerically("~", 128*mebibyte, 8*mebibyte)
 	small := make([]byte, 24*mebibyte)
 	Eventually(afterCollection("/gc/heap/goal:bytes"), "10s").Should(atFloor)
