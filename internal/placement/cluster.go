@@ -25,12 +25,16 @@ type Input struct {
 	Now   time.Time
 	Nodes []corev1.Node
 	Pods  []corev1.Pod
+	// Shared are more pods, which a caller with a cache of them need not copy.
+	Shared []*corev1.Pod
 	// Background saves a caller with very many pods from listing those that pass [TakesOnlyTotals].
 	Background Background
 	// SomePodsHidden is set if Pods may lack some of the nodes' pods. A report then stands without its exporter.
 	SomePodsHidden bool
 	// Reports are by node name.
 	Reports map[string]*ledger.Report
+	// Views are by node name, from a caller that keeps the ledgers itself. A node that has one is not judged by its report and pods.
+	Views map[string]*ledger.View
 	// Selection has the nodes of the node groups, whose exporters run in ExporterNamespace.
 	Selection         ledger.Selection
 	ExporterNamespace string
@@ -40,6 +44,16 @@ type Input struct {
 	Volumes    []corev1.PersistentVolume
 	// DRA is nil if the cluster's devices are not known. Pods' resource claims are then left out.
 	DRA *DRA
+}
+
+// allPods yields those of Pods and of Shared.
+func (in *Input) allPods(yield func(*corev1.Pod) bool) {
+	for i := range in.Pods {
+		if !yield(&in.Pods[i]) {
+			return
+		}
+	}
+	slices.Values(in.Shared)(yield)
 }
 
 // Cluster is an [Input], arranged by node. It does not change.
@@ -82,12 +96,16 @@ func New(in Input) *Cluster {
 		hostnames[object.Labels[corev1.LabelHostname]] = true
 	}
 	c.uniqueHostnames = len(hostnames) == len(c.Nodes)
-	for i := range in.Pods {
-		c.addPod(&in.Pods[i])
+	for pod := range in.allPods {
+		c.addPod(pod)
 	}
 	slices.SortFunc(c.Nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
 	for i, n := range c.Nodes {
 		n.index = i
+		if view := in.Views[n.Name]; view != nil {
+			n.setView(view, &c.input)
+			continue
+		}
 		c.Nodes[i] = c.WithReport(n, in.Reports[n.Name])
 		c.byName[n.Name] = c.Nodes[i]
 	}

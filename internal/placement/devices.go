@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -83,7 +84,7 @@ func (c *Cluster) indexDevices() {
 	}
 	x := &deviceIndex{DRA: c.input.DRA}
 	x.indexSlices()
-	x.indexClaims(c.input.Pods)
+	x.indexClaims(c.input.allPods)
 	own, shared := map[string][]*resourcev1.ResourceClaim{}, &claimList{}
 	for i := range x.Claims {
 		switch claim := x.claim(x.Claims[i].Namespace, x.Claims[i].Name); {
@@ -129,17 +130,20 @@ func (x *deviceIndex) indexSlices() {
 }
 
 // indexClaims frees the claims of pods that have ended, as their controller is about to.
-func (x *deviceIndex) indexClaims(pods []corev1.Pod) {
+func (x *deviceIndex) indexClaims(pods iter.Seq[*corev1.Pod]) {
 	x.claims = make(map[types.NamespacedName]*resourcev1.ResourceClaim, len(x.Claims))
 	x.templates = make(map[types.NamespacedName]*resourcev1.ResourceClaimSpec, len(x.Templates))
 	x.owners = map[types.UID]*corev1.Pod{}
 	ended := sets.New[types.UID]()
-	for i := 0; i < len(pods) && len(x.Claims) > 0; i++ {
-		if podinfo.Ended(&pods[i]) {
-			ended.Insert(pods[i].UID)
+	for pod := range pods {
+		if len(x.Claims) == 0 {
+			break
 		}
-		if len(pods[i].Status.ResourceClaimStatuses) > 0 {
-			x.owners[pods[i].UID] = &pods[i]
+		if podinfo.Ended(pod) {
+			ended.Insert(pod.UID)
+		}
+		if len(pod.Status.ResourceClaimStatuses) > 0 {
+			x.owners[pod.UID] = pod
 		}
 	}
 	for i := range x.Claims {

@@ -42,7 +42,7 @@ type movable struct {
 // newMovable says why not, if the pod must stay.
 func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disruptionBudgets) (m *movable, whyNot string) {
 	replacement, whyNot := options.Replace(pod)
-	whyNot = cmp.Or(c.whyFixed(pod), whyNot)
+	whyNot = cmp.Or(c.whyFixed(pod, options.Jobs), whyNot)
 	if whyNot != "" {
 		return nil, whyNot
 	}
@@ -56,12 +56,12 @@ func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disru
 	return m, ""
 }
 
-func (c *Cluster) whyFixed(pod *corev1.Pod) string {
+func (c *Cluster) whyFixed(pod *corev1.Pod, jobs bool) string {
 	owner := metav1.GetControllerOf(pod)
 	switch {
 	case owner == nil:
 		return "no controller"
-	case owner.Kind == "Job":
+	case owner.Kind == "Job" && !jobs:
 		return "a Job would count it as failed"
 	case asksToStay(pod, c.input.Now):
 		return "annotated against eviction"
@@ -89,6 +89,11 @@ func asksToStay(pod *corev1.Pod, now time.Time) bool {
 	tooYoung := err == nil && (pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(period)))
 	_, prefers := pod.Annotations[PreferNoEvictionAnnotation]
 	return prefers || tooYoung || doNotDisrupt == "true" || pod.Annotations[SafeToEvictAnnotation] == "false"
+}
+
+// KeepsLocalData is false for shared memory and huge pages, which hold nothing that would outlive a restart of the node.
+func KeepsLocalData(volume corev1.Volume) bool {
+	return volume.HostPath != nil || volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
 }
 
 // canFollow reports whether it is known from which nodes the pod's replacement can reach the volume.

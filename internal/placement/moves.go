@@ -19,6 +19,27 @@ type MoveOptions struct {
 	Rivals []Replicas
 	// Returning are the replacements from a plan's earlier moves that wait until its cordons end.
 	Returning []Replicas
+	// Jobs leaves it to Replace whether the pod of a Job may move.
+	Jobs bool
+	// Allow, if not nil, reports whether the pods may all be moved.
+	Allow func([]*corev1.Pod) bool
+	// OneByOne keeps to plans in which each replacement can be ready before the next eviction. Only
+	// the last one may then have to wait for the cordons to end, and it must fit on its own node.
+	OneByOne bool
+	// MaxNodes, if not 0, is the most nodes whose pods are considered.
+	MaxNodes int
+
+	// noRoom has the cache of [Replicas] for each likeness of replacements. It is nil outside a search.
+	noRoom map[string][]bool
+}
+
+// allows reports whether the disruption budgets and the caller let all of the pods move.
+func (o MoveOptions) allows(set []*movable) bool {
+	return (o.OneByOne || withinDisruptionBudgets(set)) && (o.Allow == nil || o.Allow(podsOf(set)))
+}
+
+func (o MoveOptions) hasEnough(homes []candidate) bool {
+	return o.MaxNodes > 0 && len(homes) >= o.MaxNodes
 }
 
 // Plan is a way to make room on one node. It is carried out so: cordon the node; evict each
@@ -55,6 +76,7 @@ type candidate struct {
 // It takes that pod's trials on the nodes to consider, and prefers the earlier ones.
 func (c *Cluster) PlanMoves(trials []Trial, options MoveOptions) Plan {
 	plan := Plan{Unmovable: map[string]int{}}
+	options.noRoom = map[string][]bool{}
 	candidates := c.candidates(trials, options, plan.Unmovable)
 	if len(candidates) == 0 {
 		return plan
@@ -95,6 +117,9 @@ func (c *Cluster) candidates(trials []Trial, options MoveOptions, unmovable map[
 	var candidates []candidate
 	budgets := indexDisruptionBudgets(options.DisruptionBudgets)
 	for _, t := range trials {
+		if options.hasEnough(candidates) {
+			break
+		}
 		if !t.Curable() || t.Verdict.Cause.Permanent() {
 			continue
 		}
@@ -122,7 +147,7 @@ func (c *Cluster) movables(n *Node, options MoveOptions, budgets disruptionBudge
 
 // tryMoves checks one plan for one pod.
 func (c *Cluster) tryMoves(wanted Replicas, home candidate, set []*movable, options MoveOptions) (moves []Move, safe bool) {
-	if !withinDisruptionBudgets(set) || !wanted.Query.FitsWithout(home.node, podsOf(set)...) {
+	if !options.allows(set) || !wanted.Query.FitsWithout(home.node, podsOf(set)...) {
 		return nil, false
 	}
 	question := Question{Pods: []Replicas{wanted}, Gone: home.terminating, Budget: options.Budget}

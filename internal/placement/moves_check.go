@@ -27,8 +27,8 @@ func (c *Cluster) CheckMoves(wanted Question, pods []*corev1.Pod, cordon []strin
 		}
 		set = append(set, m)
 	}
-	if !withinDisruptionBudgets(set) {
-		return nil, "a disruption budget does not allow all of the remaining moves"
+	if !options.allows(set) {
+		return nil, "a disruption budget or a limit does not allow all of the remaining moves"
 	}
 	moves, safe := c.checkMoves(wanted, set, cordoned, options)
 	if !safe {
@@ -52,18 +52,18 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 	var evicted []*corev1.Pod
 	var elsewhere []Replicas
 	var unsure []*movable
+	options.Budget.spent += len(c.Nodes) / cachedPerTrial
 	// The largest pod has the fewest places to go, so it is evicted first.
 	for _, m := range slices.Backward(set) {
 		if m.replicas.Query == nil {
-			m.replicas = c.one(c.NewQuery(m.replacement))
-			m.replicas.alignedOnly = true
+			m.replicas = c.replacing(m.replacement, options)
 		}
 		away := Question{Pods: keptOff(cordoned, m.replicas), Gone: append(slices.Clip(evicted), m.pod), Budget: wanted.Budget}
 		rivals := slices.Concat(elsewhere, c.contenders(keptOff(cordoned, options.Rivals...), away.Gone))
 		switch {
 		case len(options.Returning) == 0 && c.InAnyOrder(away, rivals...).Fits:
 			elsewhere, evicted = append(elsewhere, away.Pods[0]), away.Gone
-		case c.fallsBack(away.Pods[0], away.Gone):
+		case options.OneByOne && len(unsure) > 0, c.fallsBack(away.Pods[0], away.Gone):
 			return nil, false
 		default:
 			unsure = append(unsure, m)
@@ -72,6 +72,9 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 	returning, gone := slices.Clone(options.Returning), slices.Clone(evicted)
 	for _, m := range unsure {
 		returning, gone = append(returning, m.replicas), append(gone, m.pod)
+		if options.OneByOne {
+			returning[len(returning)-1].Only = m.pod.Spec.NodeName
+		}
 		if !c.canStop(wanted, returning, gone, slices.Concat(elsewhere, options.Rivals)) {
 			return nil, false
 		}
@@ -85,6 +88,24 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 		moves = append(moves, Move{Pod: m.pod, To: m.pod.Spec.NodeName})
 	}
 	return moves, true
+}
+
+// cachedPerTrial is about how many nodes with a cached refusal are passed over in the time of one trial.
+const cachedPerTrial = 32
+
+// replacing returns the replica for a replacement. Like ones share what is known of the nodes that refuse them.
+func (c *Cluster) replacing(pod *corev1.Pod, options MoveOptions) Replicas {
+	r := Replicas{Query: c.NewQuery(pod), Count: 1, alignedOnly: true}
+	key := r.Query.Likeness()
+	if options.noRoom[key] == nil {
+		r.noRoom = make([]bool, len(c.Nodes))
+	} else {
+		r.noRoom = options.noRoom[key]
+	}
+	if options.noRoom != nil {
+		options.noRoom[key] = r.noRoom
+	}
+	return r
 }
 
 // canStop reports whether the replacements that wait would all find nodes if the cordons ended after these evictions.

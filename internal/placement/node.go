@@ -35,6 +35,8 @@ type Node struct {
 	doubt   numa.Doubt
 	// devices is nil if the input has no DRA.
 	devices *nodeDevices
+	// hold is nil unless the node is held for a waiting pod.
+	hold *Hold
 	// index is the node's position in the cluster.
 	index int
 }
@@ -60,14 +62,18 @@ func (c *Cluster) WithReport(n *Node, report *ledger.Report) *Node {
 			after.Pool = pod.Labels[wellknown.PoolLabel]
 		}
 	}
-	after.View = *l.View()
-	after.Standing, after.Ours = after.View.Standing(in.Now), in.Selection.Ours(n.Object, after.View.Known())
-	if after.Standing != ledger.Usable {
-		after.View.State = nil
-	} else if after.View.State == nil {
+	after.setView(l.View(), in)
+	if after.Standing == ledger.Usable && after.View.State == nil {
 		after.example, after.doubt = l.Example(), l.Doubt()
 	}
 	return &after
+}
+
+func (n *Node) setView(view *ledger.View, in *Input) {
+	n.View, n.Standing, n.Ours = *view, view.Standing(in.Now), in.Selection.Ours(n.Object, view.Known())
+	if n.Standing != ledger.Usable {
+		n.View.State = nil
+	}
 }
 
 // Problem says why the node's zones cannot be counted on. It is empty if they can.

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -67,11 +68,34 @@ func (q *Query) Resized(pod *corev1.Pod) *Query {
 	return &next
 }
 
+// Likeness is equal for pods that every node treats alike, pod affinity and spread apart.
+func (q *Query) Likeness() string {
+	spec := &q.Pod.Spec
+	tied := corev1.PodSpec{NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, Priority: spec.Priority}
+	if spec.Affinity != nil {
+		tied.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	encoded, _ := tied.Marshal() // an API type can always be encoded
+	likeness := fmt.Sprint(q.Shape.Signature(), q.AsksForAlignment, q.TotalsOnly, q.Requests, q.ports, q.Unchecked, q.ClaimSignature(), string(encoded))
+	if len(q.volumes) > 0 {
+		likeness += q.Pod.Namespace + "/" + q.Pod.Name
+	}
+	return likeness
+}
+
 // Check runs the scheduler's filters. Of several causes, it gives the one that the pod's owner can do least about.
 func (q *Query) Check(n *Node) Result { return q.check(n, q.peers) }
 
 // check leaves out pod affinity and spread if peers is nil.
 func (q *Query) check(n *Node, peers *peers) Result {
+	result := q.checkUnheld(n, peers)
+	if result.Fits() && n.hold.keepsOut(q.Pod) {
+		return Result{Stage: StageNode, Cause: CauseHeld, About: n.hold.For}
+	}
+	return result
+}
+
+func (q *Query) checkUnheld(n *Node, peers *peers) Result {
 	if cause, about := q.checkNode(n.Object); cause != Fits {
 		return Result{Stage: StageNode, Cause: cause, About: about}
 	}

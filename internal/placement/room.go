@@ -57,11 +57,15 @@ func (c *Cluster) PlanRoom(wanted Question, options MoveOptions) Plan {
 
 func (c *Cluster) newRoomSearch(wanted Question, options MoveOptions) *roomSearch {
 	wanted.Gone, wanted.Budget = c.withTerminating(wanted.Gone), options.Budget
+	options.noRoom = map[string][]bool{}
 	r := &roomSearch{cluster: c, wanted: wanted, options: options, plan: Plan{Unmovable: map[string]int{}}}
 	r.findShort()
 	r.probe = c.newSearch(Question{Gone: wanted.Gone, Budget: options.Budget, Gradual: wanted.Gradual})
 	budgets := indexDisruptionBudgets(options.DisruptionBudgets)
 	for _, n := range r.probe.nodes {
+		if options.hasEnough(r.homes) {
+			break
+		}
 		if !slices.ContainsFunc(r.short, func(pods Replicas) bool { return pods.Query.Check(n).Stage > StageReport }) {
 			continue
 		}
@@ -121,7 +125,7 @@ func (r *roomSearch) findClearances(size int) {
 				return
 			}
 			room := r.roomWithout(home.node, set)
-			if room > before && withinDisruptionBudgets(set) && r.needsAll(home.node, set, room) {
+			if room > before && r.options.allows(set) && r.needsAll(home.node, set, room) {
 				r.clearances = append(r.clearances, clearance{home.node, slices.Clone(set), room - before})
 				r.bestRate = max(r.bestRate, float64(room-before)/float64(size))
 			}
@@ -174,7 +178,7 @@ func (r *roomSearch) try(chosen []clearance) bool {
 	after.Gone = slices.Concat(after.Gone, podsOf(set))
 	r.wanted.Budget.spent += len(r.cluster.Nodes)
 	example := r.cluster.InSomeOrder(after)
-	if !example.Fits || !withinDisruptionBudgets(set) {
+	if !example.Fits || !r.options.allows(set) {
 		return false
 	}
 	needed := maps.Clone(cleared)

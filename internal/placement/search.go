@@ -36,6 +36,8 @@ type Replicas struct {
 	OnePerNode bool
 	// Closed names nodes to which the pods may not go.
 	Closed map[string]bool
+	// Only, unless it is empty, is the one node to which they may go.
+	Only string
 
 	// rival marks pods that take room, but need not fit.
 	rival bool
@@ -196,7 +198,8 @@ func (s *search) everyNode() []int {
 // room checks all but pod affinity and spread. The result has no cause if the node was not tried.
 func (s *search) room(r *Replicas, i int) Result {
 	n := s.nodes[i]
-	if r.Closed[n.Name] || r.OnePerNode && slices.Contains(n.Pods, r.Query.Pod) || !s.budget.spend() {
+	closed := r.Closed[n.Name] || r.Only != "" && r.Only != n.Name
+	if closed || r.OnePerNode && slices.Contains(n.Pods, r.Query.Pod) || !s.budget.spend() {
 		return Result{}
 	}
 	return r.Query.check(n, nil)

@@ -138,6 +138,7 @@ func (t Trial) Message() string {
 		CauseCordoned:     "the node is cordoned",
 		CauseTaint:        "the pod does not tolerate taint " + t.About,
 		CauseVolume:       "one of the pod's volumes cannot be reached from the node",
+		CauseHeld:         "the node has room, but is held for " + t.About,
 		CausePort:         "another pod has one of the pod's host ports",
 		CauseSpread:       "the pod's spread over " + t.About + " does not allow the node",
 		CauseAffinity:     "no pod that this one must be near is in the same " + t.About,

@@ -27,6 +27,13 @@ const (
 	RoutedAnnotation = "nearside.dev/routed"
 	// AlignmentAnnotation lets a pod only onto nodes whose kubelet will align it. Its values are required and single-zone.
 	AlignmentAnnotation = "nearside.dev/alignment"
+
+	// MoveLabel on a namespace lets the scheduler move its pods to make room for others.
+	MoveLabel = "nearside.dev/move"
+	// MoveEnabled is its value.
+	MoveEnabled = "enabled"
+	// MovableAnnotation is "true" on a pod that loses nothing by a move, and "false" on one that the scheduler must not move.
+	MovableAnnotation = "nearside.dev/movable"
 )
 
 // KubeletCAKey is where a ConfigMap keeps the authority that signs the kubelets' certificates.

@@ -55,7 +55,7 @@ func usedOf(quota corev1.ResourceQuota, pods []corev1.Pod) corev1.ResourceList {
 	charged := quotas{quota}
 	for i := range pods {
 		if pod := &pods[i]; pod.Namespace == quota.Namespace && !podinfo.Ended(pod) {
-			charged = charged.charged(pod, 1)
+			charged = charged.Charged(pod, 1)
 		}
 	}
 	return charged[0].Status.Used

@@ -84,11 +84,11 @@ func (s *sharing) quotaRoom(f *fitting, filled *filling) (pods int, why string) 
 		rest := left
 		for _, d := range filled.demands {
 			count := units * filled.share(d)
-			if room, lacks := rest.room(d.billed()); room < count {
+			if room, lacks := rest.Room(d.billed()); room < count {
 				why = lacks
 				return false
 			}
-			rest = rest.charged(d.billed(), count)
+			rest = rest.Charged(d.billed(), count)
 		}
 		return true
 	}

@@ -119,6 +119,7 @@ func (c *Cluster) caveats(demands []*demand) []string {
 		n.add(spec.PriorityClassName != "", "only free room is counted, though class %s may let the pod preempt others", spec.PriorityClassName)
 		nominated := d.nominated()
 		n.add(len(nominated) > 0, "the scheduler is making room for the pod on %s", text.Some(nominated, 3))
+		n.addAll(c.holdNotes(d.Part)...)
 		n.add(c.schedulerDown() && c.routed(d.Pod), "the scheduler is not available; run `kubectl numa doctor`")
 	}
 	n.addAll(c.foreignScheduler()...)

@@ -17,7 +17,7 @@ func (c *Cluster) Explain(s Subject) *answer.Explanation { return c.ExplainAll([
 // ExplainAll says of each subject where it is, or where it fits beside the others, or why it does
 // not and what would help. Progress, if not nil, is told how many have been explained.
 func (c *Cluster) ExplainAll(subjects []Subject, progress func(done int)) []*answer.Explanation {
-	shared := c.share(subjects, sharingOptions{})
+	shared := c.WithHolds(subjects...).share(subjects, sharingOptions{})
 	explanations := make([]*answer.Explanation, len(subjects))
 	for i, f := range shared.fittings {
 		if progress != nil {

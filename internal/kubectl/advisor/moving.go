@@ -94,15 +94,10 @@ func (m *moving) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot strin
 		return nil, "disruption budgets cannot be read"
 	case m.whyNotCreated(pod, next) != "":
 		return nil, "its replacement could not be created"
-	case !m.localData && slices.ContainsFunc(pod.Spec.Volumes, keepsLocalData):
+	case !m.localData && slices.ContainsFunc(pod.Spec.Volumes, placement.KeepsLocalData):
 		return nil, "local data; see --move-local-data"
 	}
 	return c.asRouted(next), ""
-}
-
-// keepsLocalData is false for shared memory and huge pages, which hold nothing that would outlive a restart of the node.
-func keepsLocalData(volume corev1.Volume) bool {
-	return volume.HostPath != nil || volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
 }
 
 func moveOf(move placement.Move) answer.Move {

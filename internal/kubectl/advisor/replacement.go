@@ -132,7 +132,7 @@ func (r *replacer) whyNotCreated(pod, replacement *corev1.Pod) string {
 	if first := r.unready[owner]; first != nil && r.statefulSets[owner].Ordered && ordinalOf(first) < ordinalOf(pod) {
 		return fmt.Sprintf("the StatefulSet makes no replacement while %s is not ready", first.Name)
 	}
-	if room, why := quotas(r.c.Snapshot.Quotas).charged(pod, -1).room(replacement); room < 1 {
+	if room, why := quotas(r.c.Snapshot.Quotas).Charged(pod, -1).Room(replacement); room < 1 {
 		return why
 	}
 	return ""

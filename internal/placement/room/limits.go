@@ -1,0 +1,54 @@
+package room
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Limits bind the moves that the scheduler makes by itself. With them, only pods of namespaces that have opted in are moved.
+type Limits struct {
+	MinAge time.Duration
+	// PerHour and PerOwner are the most moves in any hour: in all, and of one controller's pods.
+	PerHour, PerOwner int
+	History           History
+	// Refused, if not nil, picks the pods whose eviction has lately been refused.
+	Refused func(*corev1.Pod) bool
+}
+
+// History is the recent moves, the oldest first.
+type History []Record
+
+// Record is one eviction, which may have been refused.
+type Record struct {
+	At metav1.Time `json:"at"`
+	// Owner is the pod's controller.
+	Owner types.UID `json:"owner"`
+	Pod   string    `json:"pod"`
+}
+
+// within returns the moves that count against the limits.
+func (h History) within(now time.Time) History {
+	return slices.DeleteFunc(slices.Clone(h), func(r Record) bool { return !r.counts(now) })
+}
+
+func (r Record) counts(now time.Time) bool { return now.Sub(r.At.Time) < time.Hour }
+
+// MayBeReplacement reports whether the pod's controller made it within an hour of a move of one of its pods.
+// No room is made for such a pod, or one move could lead to the next.
+func (h History) MayBeReplacement(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(h, func(r Record) bool { return r.ledTo(pod) })
+}
+
+func (r Record) ledTo(pod *corev1.Pod) bool {
+	return r.Owner == controllerOf(pod) && r.counts(pod.CreationTimestamp.Time)
+}
+
+// With returns the history with one more move. It drops those that no longer count, unless a replacement may still be among the waiting pods.
+func (h History) With(moved *corev1.Pod, now time.Time, waiting []*corev1.Pod) History {
+	kept := slices.DeleteFunc(slices.Clone(h), func(r Record) bool { return !r.counts(now) && !slices.ContainsFunc(waiting, r.ledTo) })
+	return append(kept, Record{At: metav1.NewTime(now), Owner: controllerOf(moved), Pod: moved.Namespace + "/" + moved.Name})
+}
