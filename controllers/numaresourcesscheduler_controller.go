@@ -102,8 +102,8 @@ func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1
 		SingleNode: len(nodes) == 1 && countLabelled(nodes, wellknown.ControlPlaneRole) == 1,
 	}
 	deployment := r.SchedulerManifests.Deployment(o)
-	// The new pods must not start without their rights.
-	if err := r.helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...); err != nil {
+	// The new pods must not start without their rights, and the old ones lose the right to evict at once.
+	if err := errors.Join(r.revoke(ctx, o), r.helper.Apply(ctx, nrs, r.SchedulerManifests.Shared(o)...)); err != nil {
 		return err
 	}
 	if err := r.helper.Apply(ctx, nrs, deployment); err != nil {
@@ -114,6 +114,19 @@ func (r *NUMAResourcesSchedulerReconciler) converge(ctx context.Context, nrs *v1
 	routingErr := r.route(ctx, nrs, o, conditions)
 	crashErr := reportCrashes(ctx, r, r.Namespace, deployment.Spec.Selector.MatchLabels)
 	return errors.Join(replicasErr, sourcesErr, routingErr, crashErr, awaitDeployment(deployment))
+}
+
+// revoke deletes what gave the scheduler the rights of another mode of making room.
+func (r *NUMAResourcesSchedulerReconciler) revoke(ctx context.Context, o manifests.SchedulerOptions) error {
+	var errs []error
+	for _, obj := range r.SchedulerManifests.Revoked(o) {
+		err := r.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		if err == nil {
+			err = r.helper.Delete(ctx, obj)
+		}
+		errs = append(errs, client.IgnoreNotFound(err))
+	}
+	return errors.Join(errs...)
 }
 
 // replicas returns the count to run, even with an error. A count above that of the nodes is
@@ -221,7 +234,7 @@ func describeScheduler(nrs *v1.NUMAResourcesScheduler, o manifests.SchedulerOpti
 		conditions.Mark(v1.ConditionPredictionExact, true, "")
 	} else {
 		conditions.Warn(v1.ConditionPredictionExact, v1.ReasonCustomImage,
-			"spec.imageSpec runs another scheduler; clear it for exact prediction and NUMA-aware preemption")
+			"spec.imageSpec runs another scheduler; clear it for exact prediction, NUMA-aware preemption and spec.makeRoom")
 	}
 }
 

@@ -2,15 +2,18 @@ package manifests
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/operator/platform"
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // withoutDRA turns off what needs resource.k8s.io/v1, which came with Kubernetes 1.34.
@@ -22,8 +25,9 @@ const schedulerConfigAnnotation = "nearside.dev/scheduler-config"
 
 // Scheduler is the NUMA-aware scheduler.
 type Scheduler struct {
-	shared, routing []client.Object
-	deployment      *appsv1.Deployment
+	shared, routing  []client.Object
+	planning, moving []client.Object
+	deployment       *appsv1.Deployment
 }
 
 // LoadScheduler reads the embedded templates.
@@ -31,6 +35,8 @@ func LoadScheduler() Scheduler {
 	return Scheduler{
 		shared:     load[client.Object]("scheduler.yaml"),
 		routing:    load[client.Object]("scheduler-routing.yaml"),
+		planning:   load[client.Object]("scheduler-planning.yaml"),
+		moving:     load[client.Object]("scheduler-moving.yaml"),
 		deployment: load[*appsv1.Deployment]("scheduler-deployment.yaml")[0],
 	}
 }
@@ -55,7 +61,29 @@ type SchedulerOptions struct {
 
 // Shared renders what must exist before the Deployment.
 func (m Scheduler) Shared(o SchedulerOptions) []client.Object {
-	return append(instantiate(m.shared, o.Namespace, o.EgressPorts), o.configMap())
+	granted, _ := m.roomRights(o)
+	objects := append(instantiate(slices.Concat(m.shared, granted), o.Namespace, o.EgressPorts), o.configMap())
+	if o.roomMode() == v1.MakeRoomMove {
+		// The scheduler writes the data. The object stays in other modes, so that switching them does not reset the limits.
+		objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: wellknown.MovesConfigMap}})
+	}
+	return objects
+}
+
+// Revoked renders the objects that give rights which the scheduler must not have with these settings.
+func (m Scheduler) Revoked(o SchedulerOptions) []client.Object {
+	_, revoked := m.roomRights(o)
+	return instantiate(revoked, o.Namespace, nil)
+}
+
+func (m Scheduler) roomRights(o SchedulerOptions) (granted, revoked []client.Object) {
+	switch o.roomMode() {
+	case v1.MakeRoomMove:
+		return slices.Concat(m.planning, m.moving), nil
+	case v1.MakeRoomSuggest:
+		return m.planning, m.moving
+	}
+	return nil, slices.Concat(m.moving, m.planning)
 }
 
 // Deployment renders the scheduler's Deployment.

@@ -44,12 +44,21 @@ func (o SchedulerOptions) Informer() v1.SchedulerInformer {
 	}
 }
 
+// roomMode is the mode in effect. Only Nearside's own scheduler makes room.
+func (o SchedulerOptions) roomMode() v1.MakeRoomMode {
+	if o.Spec.MakeRoom == nil || o.Spec.SchedulerImage != "" {
+		return v1.MakeRoomDisabled
+	}
+	return o.Spec.MakeRoom.Mode
+}
+
 // pluginArgs is the part of both plugins' arguments that we set.
 type pluginArgs struct {
 	CacheResyncPeriodSeconds *int64             `json:"cacheResyncPeriodSeconds,omitempty"`
 	Cache                    *cacheArgs         `json:"cache,omitempty"`
 	ScoringStrategy          v1.ScoringStrategy `json:"scoringStrategy"`
 	PreemptionMode           v1.Toggle          `json:"preemptionMode,omitempty"`
+	MakeRoom                 *v1.MakeRoom       `json:"makeRoom,omitempty"`
 }
 
 type cacheArgs struct {
@@ -76,6 +85,9 @@ func (o SchedulerOptions) configMap() *corev1.ConfigMap {
 	args.ScoringStrategy.Type = cmp.Or(args.ScoringStrategy.Type, v1.LeastAllocated)
 	if o.Spec.PreemptionMode == v1.Enabled { // older images do not know the key
 		args.PreemptionMode = v1.Enabled
+	}
+	if o.roomMode() != v1.MakeRoomDisabled {
+		args.MakeRoom = o.Spec.MakeRoom
 	}
 	profile := ownProfile(args)
 	if o.Spec.SchedulerImage != "" {

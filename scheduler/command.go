@@ -20,6 +20,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
+	"github.com/nearside-operator/nearside/scheduler/internal/makeroom"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 	"github.com/nearside-operator/nearside/scheduler/internal/tuning"
 )
@@ -72,6 +73,9 @@ func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (e
 	}
 	plugin.PreferAlignedDevices(sched)
 	gateQueue(ctx, sched, replica)
+	if err := makeroom.Attach(ctx, sched, replica, coordinator); err != nil {
+		return err
+	}
 	if err := coordinator.Attach(ctx, sched); err != nil {
 		return err
 	}

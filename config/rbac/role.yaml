@@ -239,6 +239,18 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
+  - nearside-scheduler-mover
+  - nearside-scheduler-planner
+  resources:
+  - clusterrolebindings
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
   - topology-aware-scheduler-as-kube-scheduler
   - topology-aware-scheduler-as-volume-scheduler
   resources:
@@ -269,6 +281,15 @@ rules:
   - delete
   - get
   - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - nearside-scheduler-mover
+  - nearside-scheduler-planner
+  resources:
+  - clusterroles
+  verbs:
+  - bind
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:

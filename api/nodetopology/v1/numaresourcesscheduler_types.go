@@ -67,6 +67,12 @@ type NUMAResourcesSchedulerSpec struct {
 	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Preemption"
 	PreemptionMode Toggle `json:"preemptionMode,omitempty"`
 
+	// MakeRoom says what happens when a pod or a gang has waited a while only because free
+	// capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Making room"
+	MakeRoom *MakeRoom `json:"makeRoom,omitempty"`
+
 	// Replicas is the number of scheduler pods, of which one leads. By default it follows the
 	// number of control-plane nodes.
 	// +optional

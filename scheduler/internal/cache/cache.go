@@ -129,6 +129,13 @@ func (c *Cache) ViewWithout(name string, gone []types.UID) *ledger.View {
 	return view
 }
 
+// ViewOutsideTrial is [Cache.View] for a reader outside the scheduling loop, who must not see what a gang's trial supposes.
+func (c *Cache) ViewOutsideTrial(name string) *ledger.View {
+	view := unknown
+	c.read(name, func(n *node) { view = n.viewsAfter()(siblings{}) })
+	return view
+}
+
 // Holders lists the pods that may hold something on a node.
 func (c *Cache) Holders(name string) (uids []types.UID) {
 	c.read(name, func(n *node) { uids = n.ledger.Holders() })

@@ -58,7 +58,12 @@ func (t *trial) decide() outcome {
 		return t.reserve()
 	}
 	result := outcome{refusals: t.refusals, fit: t.fit}
-	if !t.preempt(&result) {
+	// A hold that package makeroom has for the gang takes the place of its own room.
+	switch claim, held := t.c.replica.Holds.ClaimOf(t.pending[0]); {
+	case !claim.Moving && t.preempt(&result):
+	case held:
+		result.note = strings.TrimSpace(result.note + " " + claim.Note)
+	default:
 		t.outwait(&result)
 	}
 	if t.err != nil {

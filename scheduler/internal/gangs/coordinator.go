@@ -19,7 +19,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,8 +54,6 @@ type Coordinator struct {
 	// dirty has the gangs that are to be looked at, and unpublished those whose pods may have an outdated status.
 	dirty, unpublished workqueue.TypedDelayingInterface[gang.Key]
 	rewrites           flowcontrol.RateLimiter
-	// rooms is by node, and nil while there are none. The filter reads it without a lock.
-	rooms atomic.Pointer[map[string][]*room]
 
 	mu sync.Mutex
 	// leading is set once this replica schedules. A standby only keeps track of the members.

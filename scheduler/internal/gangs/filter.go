@@ -14,6 +14,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/nearside-operator/nearside/scheduler/internal/holds"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
 )
 
@@ -60,7 +61,7 @@ func scopeOf(state fwk.CycleState) *scope {
 	return s
 }
 
-// filter keeps pods out of the rooms of waiting gangs, and a trial's pods within their scope.
+// filter keeps pods off the nodes that are held, and a trial's pods within their scope.
 type filter struct{ c *Coordinator }
 
 var _ interface {
@@ -79,7 +80,7 @@ func (filter) SignPod(context.Context, *corev1.Pod) ([]fwk.SignFragment, *fwk.St
 	return nil, nil
 }
 
-// EventsToRegister need not name the end of a room, which requeues all pods.
+// EventsToRegister need not name the end of a hold, which requeues all pods.
 func (filter) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{{Event: nodeAdded}}, nil
 }
@@ -89,7 +90,7 @@ func (f filter) PreFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod
 	switch {
 	case s != nil && s.only != "":
 		return &fwk.PreFilterResult{NodeNames: sets.New(s.only)}, nil
-	case f.c.rooms.Load() == nil && (s == nil || len(s.avoid) == 0):
+	case f.c.replica.Holds.Empty() && (s == nil || len(s.avoid) == 0):
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return nil, nil
@@ -100,16 +101,18 @@ func (f filter) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod,
 	if s != nil && s.avoid.Has(name) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are in a domain that is too small for the gang")
 	}
-	rooms := f.c.rooms.Load()
-	if rooms == nil {
+	return f.c.replica.Holds.Filter(state, pod, name)
+}
+
+// hold may be called on nil, and then returns nil.
+func (r *room) hold() *holds.Hold {
+	if r == nil {
 		return nil
 	}
-	for _, r := range (*rooms)[name] {
-		if r.keepsOut(pod, s) {
-			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are kept for the waiting gang "+r.owner.key.String())
-		}
+	return &holds.Hold{
+		Nodes: r.nodes(), Reason: "node(s) are kept for the waiting gang " + r.owner.key.String(),
+		KeepsOut: func(state fwk.CycleState, pod *corev1.Pod, _ string) bool { return r.keepsOut(pod, scopeOf(state)) },
 	}
-	return nil
 }
 
 // keepsOut lets in a gang that has waited longer, unless the room was made by evictions.

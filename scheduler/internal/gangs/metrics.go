@@ -1,6 +1,11 @@
 package gangs
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"maps"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 // The ends of an attempt to bind a gang's minimum.
 const resultWhole, resultWithdrawn, resultPartial = "whole", "withdrawn", "partial"
@@ -27,10 +32,13 @@ func (c *Coordinator) metrics() []prometheus.Collector {
 		Name: "nearside_scheduler_gang_kept_nodes",
 		Help: "Nodes that take no more pods, because they are kept for a waiting gang.",
 	}, func() float64 {
-		if rooms := c.rooms.Load(); rooms != nil {
-			return float64(len(*rooms))
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		nodes := sets.New[string]()
+		for _, g := range c.gangs {
+			maps.Copy(nodes, g.room.nodes())
 		}
-		return 0
+		return float64(len(nodes))
 	})
 	return []prometheus.Collector{bindings, waiting, kept}
 }

@@ -56,19 +56,9 @@ func (c *Coordinator) setRoom(g *record, r *room) {
 	if g.room == nil && r == nil {
 		return
 	}
-	opened := !r.nodes().IsSuperset(g.room.nodes())
 	g.room = r
-	byNode := map[string][]*room{}
-	for _, other := range c.gangs {
-		for node := range other.room.nodes() {
-			byNode[node] = append(byNode[node], other.room)
-		}
-	}
-	if len(byNode) == 0 {
-		c.rooms.Store(nil)
-	} else {
-		c.rooms.Store(&byNode)
-	}
+	// A binding or an eviction can end after the gang's last pod has gone.
+	opened := c.gangs[g.key] == g && c.replica.Holds.Set(HoldOwner(g.key), r.hold())
 	c.unpublished.AddAfter(g.key, publishDelay)
 	if opened {
 		c.queue.MoveAllToActiveOrBackoffQueue(c.logger, framework.EventForceActivate, nil, nil, nil)

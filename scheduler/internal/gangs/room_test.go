@@ -80,12 +80,12 @@ var _ = It("opens a room whose term is over, and counts the pods that outlasted 
 	c.queue, c.gangs[g.key] = queue, g
 	c.setRoom(g, &room{plan: plan{{node: "node"}}, until: time.Now().Add(time.Hour)})
 	c.expireRoom(g)
-	Expect(*c.rooms.Load()).To(HaveKey("node"))
+	Expect(c.replica.Holds.HeldByOthers("")).To(HaveKey("node"))
 	Expect(queue.count).To(BeZero())
 
 	g.room.until = time.Now()
 	c.expireRoom(g)
-	Expect(c.rooms.Load()).To(BeNil())
+	Expect(c.replica.Holds.Empty()).To(BeTrue())
 	Expect(queue.count).To(Equal(1))
 	Expect(g.lapses).To(Equal(1))
 	t := &trial{standing: &standing{rank: ranked("waiting", 5, 0)}, lapsedAt: g.lapsedAt}

@@ -71,6 +71,9 @@ func (c *Coordinator) updates(key gang.Key) (updates []update, later bool) {
 		}
 	}
 	for uid, m := range g.members {
+		if claim, held := c.replica.Holds.ClaimOf(m.pod); held && (g.room == nil || !g.room.evicting) {
+			nominated[uid] = claim.Node
+		}
 		renominate := m.waits() && m.pod.Status.NominatedNodeName != nominated[uid]
 		switch first := podinfo.Condition(m.pod, corev1.PodScheduled).Reason != m.status.reason; {
 		case !renominate && !m.outdated():

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"sigs.k8s.io/yaml"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -19,7 +20,8 @@ type args struct {
 		Type      string           `json:"type"`
 		Resources []resourceWeight `json:"resources"`
 	} `json:"scoringStrategy"`
-	PreemptionMode string `json:"preemptionMode"`
+	PreemptionMode string       `json:"preemptionMode"`
+	MakeRoom       *v1.MakeRoom `json:"makeRoom"`
 }
 
 type resourceWeight struct {

@@ -15,11 +15,13 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
+	"github.com/nearside-operator/nearside/scheduler/internal/holds"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
@@ -36,6 +38,9 @@ type Plugin struct {
 	source *allocator.Source
 	// evicts is set when preemption counts what its victims hold in each zone.
 	evicts bool
+	// makeRoom is nil unless the profile sets it.
+	makeRoom *v1.MakeRoom
+	holds    *holds.Table
 	// runningGang is [Replica.RunningGang].
 	runningGang func(gang.Key) []*corev1.Pod
 	// lastKey and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
@@ -72,6 +77,7 @@ func newPlugin(ctx context.Context, rawArgs runtime.Object, handle fwk.Handle, r
 		return nil, fmt.Errorf("args: %w", err)
 	}
 	p.post, p.runningGang = p.postBinding, replica.RunningGang
+	p.makeRoom, p.holds = a.MakeRoom, &replica.Holds
 	if a.ScoringStrategy.Type == leastStrandedName {
 		p.source = replica.deviceSource(handle)
 	}

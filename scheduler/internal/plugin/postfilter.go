@@ -35,7 +35,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	}
 	if c == nil {
 		p.cache.StopWaiting(pod.UID)
-		result, status := p.preemption.PostFilter(ctx, state, pod, statuses)
+		result, status := p.preemptAmongHolds(state, pod, statuses, func() (*fwk.PostFilterResult, *fwk.Status) {
+			return p.preemption.PostFilter(ctx, state, pod, statuses)
+		})
 		p.countWait(pod, nodeAnswer{}, statuses, result)
 		return result, status
 	}
@@ -45,7 +47,9 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 	}
 	s := p.summarize(c, pod, nodes, statuses)
 	s.addDevices(ctx, state)
-	result, status := p.preempt(ctx, state, pod, statuses, s.preemptible)
+	result, status := p.preemptAmongHolds(state, pod, statuses, func() (*fwk.PostFilterResult, *fwk.Status) {
+		return p.preempt(ctx, state, pod, statuses, s.preemptible)
+	})
 
 	waiter := &cache.Waiter{
 		Pod: pod, Request: c.Request, InTrial: state.IsPodGroupSchedulingCycle(),
@@ -170,10 +174,7 @@ func (p *Plugin) examine(c *cycle, node fwk.NodeInfo) (answer nodeAnswer, judged
 }
 
 func outranksAny(pod *corev1.Pod, node fwk.NodeInfo) bool {
-	if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
-		return false
-	}
-	return slices.ContainsFunc(node.GetPods(), func(other fwk.PodInfo) bool { return outranks(pod, other.GetPod()) })
+	return !neverPreempts(pod) && slices.ContainsFunc(node.GetPods(), func(other fwk.PodInfo) bool { return outranks(pod, other.GetPod()) })
 }
 
 func outranks(pod, other *corev1.Pod) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/scheduler/internal/allocator"
 	"github.com/nearside-operator/nearside/scheduler/internal/cache"
+	"github.com/nearside-operator/nearside/scheduler/internal/holds"
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
@@ -23,6 +24,8 @@ type Replica struct {
 	Namespace string
 	// Lease must allow each bind and each eviction.
 	Lease lease.Guard
+	// Holds has the nodes that are kept for waiting pods and gangs.
+	Holds holds.Table
 	// RunningGang returns the pods of a gang that have a node, or nil if they can be evicted one by one.
 	RunningGang func(gang.Key) []*corev1.Pod
 

@@ -1,8 +1,10 @@
 package plugin
 
 import (
+	"cmp"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
@@ -41,9 +43,15 @@ var (
 type unschedulable struct {
 	mu    sync.Mutex
 	pods  corelisters.PodLister
-	byPod map[waitingPod]waitCause
+	byPod map[waitingPod]waitRecord
 	// pruneAt is the size at which record drops the pods that wait no more, in case nobody scrapes.
 	pruneAt int
+}
+
+type waitRecord struct {
+	waitCause
+	// since is when the pod first found no node.
+	since time.Time
 }
 
 type waitingPod struct {
@@ -85,20 +93,38 @@ func (u *unschedulable) record(pod *corev1.Pod, why waitCause) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.byPod == nil {
-		u.byPod = map[waitingPod]waitCause{}
+		u.byPod = map[waitingPod]waitRecord{}
 	}
 	if len(u.byPod) > u.pruneAt {
 		u.prune()
 	}
-	u.byPod[waitingPod{pod.Namespace, pod.Name, pod.UID}] = why
+	key := waitingPod{pod.Namespace, pod.Name, pod.UID}
+	u.byPod[key] = waitRecord{why, cmp.Or(u.byPod[key].since, time.Now())}
 }
 
 func (u *unschedulable) prune() {
-	maps.DeleteFunc(u.byPod, func(waiter waitingPod, _ waitCause) bool {
+	maps.DeleteFunc(u.byPod, func(waiter waitingPod, _ waitRecord) bool {
 		pod, err := u.pods.Pods(waiter.namespace).Get(waiter.name)
 		return err != nil || pod.UID != waiter.uid || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil
 	})
 	u.pruneAt = 2 * len(u.byPod)
+}
+
+// WaitingForRoom lists the pods that first found no node before a time, and that last lacked a zone or a node's totals.
+func (r *Replica) WaitingForRoom(before time.Time) (pods []*corev1.Pod) {
+	u := &r.unschedulable
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.prune()
+	for waiter, record := range u.byPod {
+		if record.since.After(before) || record.waitsFor != forZone && record.waitCause != forTotals {
+			continue
+		}
+		if pod, err := u.pods.Pods(waiter.namespace).Get(waiter.name); err == nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // Describe implements prometheus.Collector.
@@ -119,8 +145,8 @@ func (u *unschedulable) counts() map[waitCause]int {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.prune()
-	for _, why := range u.byPod {
-		counts[why]++
+	for _, record := range u.byPod {
+		counts[record.waitCause]++
 	}
 	return counts
 }

@@ -1,0 +1,9 @@
+# The manager binds this to the scheduler while makeRoom.mode is Move. It does not hold the right itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nearside-scheduler-mover
+rules:
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]

@@ -1,0 +1,151 @@
+package room_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/lab/internal/node"
+)
+
+const movesPerHour = 4
+
+func startMoving() {
+	GinkgoHelper()
+	configure(&v1.MakeRoom{Mode: v1.MakeRoomMove, MaxMovesPerHour: movesPerHour})
+	setHistory(nil, 0)
+	optIn(wellknown.MoveEnabled)
+}
+
+// slowToStop keeps an evicted pod terminating until [remove] is called.
+func (a app) slowToStop() app {
+	a.Spec.TerminationGracePeriodSeconds = new(int64(600))
+	return a.annotated(node.StopIn, "10m")
+}
+
+// startJob splits the fleet as [split] does, around the pod of a Job that allows moves.
+func startJob(completions int32) {
+	GinkgoHelper()
+	batch := pinned("batch", 4).asJob().annotated(wellknown.MovableAnnotation, "true")
+	ignore := batchv1.PodFailurePolicyRule{
+		Action: batchv1.PodFailurePolicyActionIgnore, OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget}},
+	}
+	batch.start(&batchv1.Job{ObjectMeta: batch.meta(), Spec: batchv1.JobSpec{
+		Template: batch.template(), Completions: &completions, PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{ignore}},
+	}}, n0)
+	fillAroundWeb()
+}
+
+var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
+	BeforeEach(startMoving)
+
+	It("moves a Deployment's pod once its namespace has opted in, and tells each pod", func() {
+		optIn("")
+		web := pinned("web", 4)
+		web.start(&appsv1.Deployment{ObjectMeta: web.meta(), Spec: appsv1.DeploymentSpec{Selector: web.selector(), Template: web.template()}}, n0)
+		fillAroundWeb()
+		placed, replaced := increase(`room_plans_total{outcome="placed"}`), increase(`room_moves_total{outcome="replaced"}`)
+		create(pinned("du", 8).Pod)
+		expectEvent("du", `^NoMovesFound: .*1 \(its namespace lacks the label nearside.dev/move=enabled\)`)
+		expect("du", waitFor("", ""))
+		expect("web", runOn(n0))
+
+		optIn(wellknown.MoveEnabled)
+		expect("du", runOn(n0))
+		expect("web", runOn(n1))
+		expectEvent("du", "^MovingPods: Holding n-0, n-1, and making room: default/web-.* from n-0 to n-1")
+		expectEvent("du", "^RoomMade: .*pods moved for it: 1")
+		expectEvent("web", "^Moved: Evicted from n-0")
+		expectEvent("web", "^ReplacesMovedPod: ")
+		Eventually(placed).Should(BeEquivalentTo(1))
+		Eventually(replaced).Should(BeEquivalentTo(1))
+		Expect(history()).To(HaveLen(1))
+	})
+
+	It("keeps a StatefulSet's place from a pod of a higher priority, even once the waiting pod is deleted", func() {
+		db := pinned("db", 4).slowToStop()
+		db.start(&appsv1.StatefulSet{ObjectMeta: db.meta(), Spec: appsv1.StatefulSetSpec{Selector: db.selector(), Template: db.template()}}, n0)
+		fillAroundWeb()
+		create(pinned("du", 8).Pod)
+		expect("db", Equal("terminating"))
+		expect("du", waitFor(n0, "while pods are moved"))
+		create(pinned("thief", 4).class(urgent).onlyOn(n1).Pod)
+		expect("thief", waitFor("", "node(s) are held for the waiting pod default/du"))
+		Eventually(explain).WithArguments("thief").Should(ContainSubstring("is held for the waiting pod default/du"))
+
+		remove("du")
+		Eventually(metric("room_held_nodes")).Should(BeEquivalentTo(1))
+		Consistently(fates).WithArguments("thief").Should(ConsistOf(waitFor("", "")))
+		remove("thief")
+		remove("db")
+		expect("db", HavePrefix("Running"))
+	})
+
+	It("moves a pod to the other zone of its own node", func() {
+		fill(n0, 4)
+		pinned("gap", 4).bind(n0)
+		pinned("web", 4).bind(n0).adopt()
+		remove("gap")
+		for _, name := range nodes[1:] {
+			fill(name, 8, 8)
+		}
+		create(pinned("du", 8).Pod)
+		expect("du", runOn(n0))
+		expect("web", runOn(n0))
+		expectEvent("du", "default/web-0 from n-0 to another of its zones")
+	})
+
+	It("lets a pod preempt first, and moves a Job's pod for one that never does", func() {
+		startJob(2)
+		create(pinned("vip", 8).class(urgent).onlyOn(n3).Pod)
+		expect("vip", runOn(n3))
+		Expect(events("vip")).To(BeEmpty())
+
+		create(pinned("du", 8).class(patient).Pod)
+		expect("du", runOn(n0))
+		Eventually(fates).WithArguments("batch").Should(ContainElement(runOn(n1)))
+	})
+
+	It("gives up a replacement's place when the owner has ended", func() {
+		startJob(1) // a lab's pod succeeds when it is stopped
+		unreplaced := increase(`room_moves_total{outcome="unreplaced"}`)
+		create(pinned("du", 8).Pod)
+		expect("du", runOn(n0))
+		Eventually(unreplaced).Should(BeEquivalentTo(1))
+		Eventually(metric("room_held_nodes")).Should(BeZero())
+	})
+
+	It("moves one pod at a time, and after the leader's death holds nothing and keeps to the hour's limit", func() {
+		api, web := pinned("api", 4).gated().bind(n0), pinned("web", 3).bind(n0).adopt()
+		openGates(api.adopt().Name)
+		fill(n0, 7)
+		fill(n1, 8, 4)
+		fill(n2, 8, 5)
+		fill(n3, 8, 7)
+		setHistory(nil, movesPerHour-2)
+		create(pinned("du", 8).Pod)
+		expect("api", runOn(n1))
+		expect("du", waitFor(n0, "while pods are moved"))
+		Consistently(fates).WithArguments(web.Name).Should(ConsistOf(runOn(n0)))
+
+		resume := killLeader()
+		setHistory(history(), 1)
+		openGates("api")
+		resume()
+		expectEvent("du", "^NoMovesFound: .*the limit of moves in an hour, 4, has been reached")
+		expect("du", And(waitFor("", ""), Not(ContainSubstring("Room is held"))))
+		create(pinned("small", 5).onlyOn(n0).Pod)
+		expect("small", runOn(n0))
+		remove("small")
+
+		setHistory(nil, 0)
+		expect("du", runOn(n0))
+		expect("web", runOn(n2))
+	})
+
+	Context("on random fleets", randomFleets)
+})
