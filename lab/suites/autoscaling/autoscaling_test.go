@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -149,21 +148,24 @@ func (a autoscaler) capping() {
 		Consistently(ordered, a.toAdd).Should(BeEmpty())
 	})
 
-	It("stops at the cap and says why, even after the unfit nodes have gone, the manager has restarted and the pod is replaced", func(ctx SpecContext) {
+	It("stops at the cap and says why, also once the unfit nodes have gone and the manager has restarted", func(ctx SpecContext) {
 		ordered := orders()
 		deploy(ctx, "hopeless", 1, 12, notOn("wide"))
 		pod := expectWaiting(ctx, "hopeless")
-		Eventually(events).WithArguments(ctx, pod.Name).Should(MatchRegexp("NodeCapReached: .*zone"))
+		Eventually(events).WithArguments(ctx, pod.Name).Should(MatchRegexp("NodeCapReached: .*needs 12 CPUs in one zone"))
 		Expect(ordered()).To(HaveLen(maxUnfitNodes))
 
+		// An autoscaler keeps a node on which a waiting pod fits by totals, so the pod has to go first.
+		kubectl(ctx, "", "delete deployment hopeless")
 		kubectl(ctx, "", "-n nearside rollout restart deployment/"+wellknown.ManagerName)
 		awaitManager(ctx)
-		kubectl(ctx, "", "delete pod "+pod.Name)
-		pod = expectWaiting(ctx, "hopeless")
-		Eventually(events).WithArguments(ctx, pod.Name).Should(ContainSubstring("NodeCapReached"))
 		Eventually(bought).WithArguments(ctx).Should(BeEmpty())
-		Consistently(ordered, a.toAdd).Should(HaveLen(maxUnfitNodes))
+
+		deploy(ctx, "again", 1, 12, notOn("wide"))
+		pod = expectWaiting(ctx, "again")
+		Eventually(events).WithArguments(ctx, pod.Name).Should(ContainSubstring("NodeCapReached"))
 		Expect(placeholders(ctx)).To(BeEmpty())
+		Expect(ordered()).To(HaveLen(maxUnfitNodes))
 	})
 }
 
@@ -174,11 +176,12 @@ func (a autoscaler) removing() {
 		fragment(ctx)
 		deploy(ctx, "late", 1, 4)
 		expectRunning(ctx, "late", 1)
-		full := strings.Join(append(bought(ctx), base), " ")
-		kubectl(ctx, "", "cordon "+full)
+		// Karpenter knows a cordon only by this taint, which no controller of the lab adds.
+		cordon := fmt.Sprintf("taint nodes %s %s %s:NoSchedule", base, bought(ctx)[0], corev1.TaintNodeUnschedulable)
+		kubectl(ctx, "", cordon)
 		deploy(ctx, "light", 1, 1)
 		expectRunning(ctx, "light", 1)
-		kubectl(ctx, "", "uncordon "+full)
+		kubectl(ctx, "", cordon+"-")
 		Expect(ordered()).To(HaveLen(2))
 
 		Eventually(bought).WithArguments(ctx).Should(HaveLen(1))

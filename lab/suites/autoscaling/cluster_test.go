@@ -18,6 +18,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
 )
 
@@ -81,7 +82,7 @@ func podsOf(ctx context.Context, app string) []corev1.Pod {
 }
 
 func placeholders(ctx context.Context) []corev1.Pod {
-	return pods(ctx, client.HasLabels{"nearside.dev/placeholder"})
+	return pods(ctx, client.HasLabels{wellknown.PlaceholderLabel})
 }
 
 // states has the phase of each pod of a Deployment, or the reason why the scheduler leaves it waiting.
