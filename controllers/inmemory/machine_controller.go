@@ -175,14 +175,16 @@ func (r *InMemoryMachineReconciler) provision(ctx context.Context, obj *infrav1.
 		}
 		return shortWait, nil
 	}
-	wait, err := r.run(ctx, obj, owner, served)
-	if err == nil && unfit != nil {
-		markFailed(obj, infrav1.ConditionReady, unfit)
+	p, err := r.run(ctx, obj, owner, served)
+	if err != nil {
+		return 0, err
 	}
-	return wait, err
+	p.unfit = unfit
+	report(obj, p)
+	return p.wait, nil
 }
 
-func (r *InMemoryMachineReconciler) run(ctx context.Context, obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, served *cloud.Cluster) (time.Duration, error) {
+func (r *InMemoryMachineReconciler) run(ctx context.Context, obj *infrav1.InMemoryMachine, owner *clusterv1.Machine, served *cloud.Cluster) (progress, error) {
 	now := time.Now().Truncate(time.Microsecond)
 	if obj.Status.StartedAt == nil {
 		obj.Status.StartedAt = new(metav1.NewMicroTime(now))
@@ -192,14 +194,10 @@ func (r *InMemoryMachineReconciler) run(ctx context.Context, obj *infrav1.InMemo
 	isNew := !meta.IsStatusConditionTrue(obj.Status.Conditions, infrav1.ConditionAPIServerProvisioned)
 	if p.machine.APIServer && (isNew || !r.APIServerMux.Trusts(served.Key)) {
 		if err := trust(ctx, r, r.APIServerMux, served.Key, owner.Spec.ClusterName); err != nil {
-			return 0, err
+			return p, err
 		}
 	}
-	if err := r.CloudManager.RunMachine(served, p.machine); err != nil {
-		return 0, err
-	}
-	report(obj, p)
-	return p.wait, nil
+	return p, r.CloudManager.RunMachine(served, p.machine)
 }
 
 // infrastructureOf returns the InMemoryCluster that a Cluster names and owns.
@@ -225,8 +223,8 @@ func checkFailureDomain(owner *clusterv1.Machine, infrastructure *infrav1.InMemo
 	if wanted == "" || len(domains) == 0 || slices.ContainsFunc(domains, func(d infrav1.FailureDomain) bool { return d.Name == wanted }) {
 		return nil
 	}
-	return blocked(infrav1.ReasonUnknownFailureDomain, "Machine %s asks for the failure domain %q; add it to spec.failureDomains of InMemoryCluster %s, or ask for another",
-		owner.Name, wanted, infrastructure.Name)
+	return blocked(infrav1.ReasonUnknownFailureDomain,
+		"Machine %s asks for the failure domain %q; add it to spec.failureDomains of InMemoryCluster %s, or ask for another", owner.Name, wanted, infrastructure.Name)
 }
 
 func report(obj *infrav1.InMemoryMachine, p progress) {
@@ -242,9 +240,12 @@ func report(obj *infrav1.InMemoryMachine, p progress) {
 	if i < 0 {
 		i = slices.IndexFunc(p.stages, func(s stage) bool { return !s.started })
 	}
-	if i < 0 {
+	switch {
+	case p.unfit != nil:
+		markFailed(obj, infrav1.ConditionReady, p.unfit)
+	case i < 0:
 		mark(obj, infrav1.ConditionReady, true, infrav1.ReasonReady, "")
-	} else {
+	default:
 		mark(obj, infrav1.ConditionReady, false, p.stages[i].reason, p.stages[i].message)
 	}
 	if vm := p.stages[0]; vm.started {

@@ -158,7 +158,12 @@ var _ = Describe("A cluster of the first release", func() {
 		workload, topology := Must(client.New(r.Config(), client.Options{Scheme: store.Scheme})), &nrtv1alpha2.NodeResourceTopology{}
 		Expect(workload.Get(ctx, client.ObjectKey{Name: "released-worker"}, topology)).To(Succeed())
 		Expect(Must(numa.Decode(topology)).Pods).To(ConsistOf(HaveField("Containers", ConsistOf(HaveField("CPUs", numa.CPUSetOf(1, 2, 3, 4))))))
-		Eventually(current(ctx, r.NewMachine("all-reserved", false).Infra)).Should(haveCondition(infrav1.ConditionReady, false, infrav1.ReasonInvalidShape))
+		unfit := r.NewMachine("all-reserved", false).Infra
+		Eventually(current(ctx, unfit)).Should(haveCondition(infrav1.ConditionReady, false, infrav1.ReasonInvalidShape))
+		Consistently(func() (*infrav1.InMemoryMachine, error) {
+			edit(ctx, admin, unfit, func() { unfit.Labels["poked"] += "a" })
+			return current(ctx, unfit)()
+		}).WithTimeout(2 * quiet).Should(HaveField("Status", unfit.DeepCopy().Status))
 		Expect(current(ctx, r.NewMachine("worker", false).Infra)()).To(beReady())
 	})
 

@@ -32,6 +32,8 @@ type progress struct {
 	machine cloud.Machine
 	// wait is the time to the end of the next timer, or zero if none runs.
 	wait time.Duration
+	// unfit is what is wrong with the shape of a machine that started under an earlier release's rules.
+	unfit error
 }
 
 // progressOf works out how far a machine has come. All timers count from status.startedAt, so a restart or a late reconcile does not move them.
