@@ -72,7 +72,8 @@ func (r *request) rescale(verb string) (store.Object, error) {
 			return nil, err
 		}
 		if count := wanted.Spec.Replicas; count < 0 {
-			return nil, apierrors.NewInvalid(scaleKind.GroupKind(), r.key.Name, field.ErrorList{field.Invalid(field.NewPath("spec", "replicas"), count, "want 0 or more")})
+			fault := field.Invalid(field.NewPath("spec", "replicas"), count, "want 0 or more")
+			return nil, apierrors.NewInvalid(scaleKind.GroupKind(), r.key.Name, field.ErrorList{fault})
 		}
 		next := live.DeepCopyObject().(store.Object)
 		replicas, _, _ := scaleFields(next)
