@@ -44,6 +44,9 @@ type settings string
 
 // settingsOf goes by the node's real pool, which need not be the one that its group names.
 func (e *exam) settingsOf(n *placement.Node) settings {
+	if inMemory(*n.Object) {
+		return shapeSettings
+	}
 	if mcp := e.machinePools.Of(n.Object.Labels); mcp != nil {
 		return settings("MachineConfigPool " + mcp.Name)
 	}
@@ -54,15 +57,21 @@ func (e *exam) settingsOf(n *placement.Node) settings {
 }
 
 func (s settings) String() string {
-	if s == "" {
+	switch s {
+	case "":
 		return "the kubelet's configuration"
+	case shapeSettings:
+		return "the shape of a new InMemoryMachineTemplate"
 	}
 	return "the KubeletConfig or PerformanceProfile of " + string(s)
 }
 
 // changePolicy is the remedy for a manager that does not start with the state file of another policy.
 func (s settings) changePolicy(stateFile, setting string) string {
-	if s == "" {
+	switch s {
+	case shapeSettings:
+		return fmt.Sprintf("set %s in %s, and roll the machines over to it", setting, s)
+	case "":
 		return fmt.Sprintf("drain the node, delete the kubelet's %s file, and restart it with %s", stateFile, setting)
 	}
 	return fmt.Sprintf("set %s in %s, which restarts its nodes", setting, s)

@@ -6,6 +6,7 @@ import (
 
 	infrav1 "github.com/nearside-operator/nearside/api/infrastructure/v1alpha1"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 var _ = It("misses no operator or scheduler in an in-memory cluster", func() {
@@ -15,4 +16,10 @@ var _ = It("misses no operator or scheduler in an in-memory cluster", func() {
 
 	s.Nodes[0].Status.NodeInfo.ContainerRuntimeVersion = infrav1.ContainerRuntime
 	Expect(examine(s, everything)).To(And(HaveField("Findings", BeEmpty()), HaveField("Notes", ConsistOf(ContainSubstring("in-memory cluster")))))
+})
+
+var _ = It("sends the owner of an in-memory node to its shape", func() {
+	s := build.Of(kubelet(func(c *numa.Config) { c.CPUPolicy = numa.CPUPolicyNone }))
+	s.Nodes[0].Status.NodeInfo.ContainerRuntimeVersion = infrav1.ContainerRuntime
+	Expect(examine(s, everything).Findings).To(ContainElement(And(finding(failure, "cpu_policy"), HaveField("Remedy", ContainSubstring("InMemoryMachineTemplate")))))
 })
