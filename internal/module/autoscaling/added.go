@@ -1,10 +1,10 @@
 package autoscaling
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,78 +16,6 @@ import (
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
-// The ConfigMap that holds the [State], in the manager's namespace, and its key.
-const (
-	StateName = "nearside-autoscaling-state"
-	StateFile = "state.json"
-)
-
-const (
-	// forgetAfter is how long a shape's failures outlast the last of them, once no such pod waits.
-	forgetAfter = 24 * time.Hour
-	// maxRecords and maxWhy keep the state within the size of a ConfigMap.
-	maxRecords, maxWhy = 500, 400
-)
-
-// State is what cannot be seen in the cluster, since an autoscaler soon removes a node that is of no use.
-type State struct {
-	// Added are the nodes that have come for placeholder pods, by name.
-	Added map[string]*AddedNode `json:"added,omitempty"`
-	// Failures are by shape.
-	Failures map[string]*Failures `json:"failures,omitempty"`
-}
-
-// AddedNode is a node that came while placeholder pods that it suits were there.
-type AddedNode struct {
-	Shapes  []string    `json:"shapes"`
-	Created metav1.Time `json:"created"`
-	// Outcome is empty while the node starts.
-	Outcome Outcome `json:"outcome,omitempty"`
-}
-
-// Failures are the nodes that came for one shape of pod, and could not take it.
-type Failures struct {
-	// InstanceTypes are those that were at fault, and Others counts the nodes whose failure rules out no type.
-	InstanceTypes []string `json:"instanceTypes,omitempty"`
-	Others        int      `json:"others,omitempty"`
-	// Last and Why are about the latest.
-	Last metav1.Time `json:"last"`
-	Why  string      `json:"why"`
-}
-
-func (f *Failures) count() int { return len(f.InstanceTypes) + f.Others }
-
-// Outcome is what has become of an added node.
-type Outcome string
-
-const (
-	// Aligned means that the node can take a pod that it came for, or runs a pinned one.
-	Aligned Outcome = "aligned"
-	// Unfit means that it could not take the pods, even if it were empty.
-	Unfit Outcome = "unfit"
-	// Unreported means that it gave no usable report in time.
-	Unreported Outcome = "unreported"
-	// Unneeded means that the pods had stopped waiting.
-	Unneeded Outcome = "unneeded"
-)
-
-// Outcomes lists them all.
-var Outcomes = []Outcome{Aligned, Unfit, Unreported, Unneeded}
-
-func (s State) clone() State {
-	return State{Added: cloneEntries(s.Added), Failures: cloneEntries(s.Failures)}
-}
-
-func cloneEntries[T any](entries map[string]*T) map[string]*T {
-	clone := make(map[string]*T, len(entries))
-	for key, entry := range entries {
-		if entry != nil {
-			clone[key] = new(*entry)
-		}
-	}
-	return clone
-}
-
 // followAddedNodes notes new nodes, and judges those that have started.
 func (r *round) followAddedNodes() {
 	state := &r.plan.State
@@ -97,7 +25,9 @@ func (r *round) followAddedNodes() {
 		added := state.Added[name]
 		if added.Outcome == "" && !r.starting[name] {
 			added.Outcome = r.judge(name, added)
-			r.plan.Outcomes = append(r.plan.Outcomes, added.Outcome)
+			if slices.Contains(Outcomes, added.Outcome) {
+				r.plan.Outcomes = append(r.plan.Outcomes, added.Outcome)
+			}
 		}
 		// The entry keeps the node from being counted again for a placeholder pod that is older.
 		older := func(pod *corev1.Pod) bool { return pod.CreationTimestamp.Before(&added.Created) }
@@ -110,53 +40,67 @@ func (r *round) followAddedNodes() {
 
 // noteAddedNodes leaves the judging to the next round, in which all of the node's pods are listed.
 func (r *round) noteAddedNodes() {
-	fresh := map[string]*AddedNode{}
+	suiting, ruledOut := map[string][]string{}, map[string][]string{}
 	for _, pod := range r.placeholders {
 		// A new node can have the host name of one that the placeholder lists, and that has gone.
 		terms, _ := forNewNodes(requiredTerms(pod))
 		q, key := r.cluster.NewQuery(withTerms(pod, terms)), pod.Labels[wellknown.PlaceholderLabel]
 		for _, n := range r.cluster.Nodes {
-			if !pod.CreationTimestamp.Before(&n.Object.CreationTimestamp) || r.plan.State.Added[n.Name] != nil || !couldHold(n, q) {
-				continue
-			}
-			if fresh[n.Name] == nil {
-				fresh[n.Name] = &AddedNode{Created: n.Object.CreationTimestamp}
-			}
-			if added := fresh[n.Name]; !slices.Contains(added.Shapes, key) {
-				added.Shapes = append(added.Shapes, key)
+			switch {
+			case !pod.CreationTimestamp.Before(&n.Object.CreationTimestamp), r.plan.State.Added[n.Name] != nil:
+			case couldHold(n, q):
+				suiting[n.Name] = append(suiting[n.Name], key)
+			case r.mayDefy(n, r.shapes[key]):
+				ruledOut[n.Name] = append(ruledOut[n.Name], key)
 			}
 		}
 	}
-	maps.Copy(r.plan.State.Added, fresh)
-	r.plan.Unsettled = r.plan.Unsettled || len(fresh) > 0
+	note := func(shapes map[string][]string, isRuledOut bool) {
+		for name, keys := range shapes {
+			created := r.cluster.Node(name).Object.CreationTimestamp
+			r.plan.State.Added[name] = &AddedNode{Shapes: slices.Compact(slices.Sorted(slices.Values(keys))), Created: created, RuledOut: isRuledOut}
+			r.plan.Unsettled = true
+		}
+	}
+	note(ruledOut, true)
+	note(suiting, false)
+}
+
+// mayDefy reports whether the node may have come for the shape, which may be nil, though its type was ruled out.
+// The Cluster Autoscaler goes by a node group's template, which need not name the type that the cloud then delivers.
+func (r *round) mayDefy(n *placement.Node, s *shape) bool {
+	return r.Settings.Autoscaler == ClusterAutoscaler && s != nil && slices.Contains(s.unfit, instanceTypeOf(n.Object)) && couldHold(n, s.demands[0].query)
 }
 
 // isAwaiting reports whether a node that has come for the shape is still to be judged.
 func (r *round) isAwaiting(s *shape) bool {
 	for _, added := range r.plan.State.Added {
-		if added.Outcome == "" && slices.Contains(added.Shapes, s.key) {
+		if added.Outcome == "" && !added.RuledOut && slices.Contains(added.Shapes, s.key) {
 			return true
 		}
 	}
 	return false
 }
 
-// judge counts a failure for each shape that still waits, and that the node cannot take.
+// judge counts a failure for each shape that still waits, and that the node cannot take. It is empty if it is too early to tell.
 func (r *round) judge(name string, added *AddedNode) Outcome {
 	n := r.cluster.Node(name)
+	if added.RuledOut {
+		return r.judgeRuledOut(name, n, added)
+	}
 	used, failed := n != nil && len(r.pinnedOn(n)) > 0, false
 	for _, key := range added.Shapes {
-		s := r.shapes[key]
-		if s == nil {
-			continue
+		var instanceType, why string
+		if s := r.shapes[key]; s != nil {
+			instanceType, why = r.whyUnfit(n, s)
+			used, failed = used || why == "", failed || why != ""
 		}
-		instanceType, why := r.whyUnfit(n, s)
-		if why != "" {
-			r.noteFailure(s, instanceType, fmt.Sprintf("node %s %s", name, why))
-		} else if failures := r.plan.State.Failures[key]; failures != nil {
+		switch failures, why := r.plan.State.Failures[key], cmp.Or(why, r.whyUnguardable(n)); {
+		case why != "":
+			r.noteFailure(key, instanceType, "node "+name+" "+why)
+		case used && failures != nil:
 			failures.Others = 0
 		}
-		used, failed = used || why == "", failed || why != ""
 	}
 	switch {
 	case used:
@@ -167,6 +111,36 @@ func (r *round) judge(name string, added *AddedNode) Outcome {
 		return Unreported
 	}
 	return Unfit
+}
+
+// judgeRuledOut takes a node that stays empty for ours. Of those that came together it counts one, since
+// the waiting pods themselves can bring many such nodes, and placeholders then bring the right ones.
+func (r *round) judgeRuledOut(name string, n *placement.Node, added *AddedNode) Outcome {
+	switch {
+	case n != nil && len(n.Evictable()) > 0:
+		return unrelated
+	case n != nil && r.age(n.Object) < joinGrace:
+		r.plan.Unsettled = true
+		return ""
+	}
+	for _, key := range added.Shapes {
+		if failures := r.plan.State.Failures[key]; failures == nil || failures.Last.Before(&added.Created) {
+			r.noteFailure(key, "", "node "+name+" is of a type that cannot align the pod, and that was not asked for; give each node group one type")
+		}
+	}
+	return Unfit
+}
+
+// whyUnguardable is empty unless the autoscaler could remove the node at once, and would then add another, without end.
+func (r *round) whyUnguardable(n *placement.Node) string {
+	if n == nil {
+		return ""
+	}
+	key := guardKeys[r.Settings.Autoscaler]
+	if value, byUser := usersGuard(n.Object, key); byUser && value != "true" {
+		return fmt.Sprintf("cannot be kept from scale-down, as it has the annotation %s=%.20s; remove that from its template", key, value)
+	}
+	return ""
 }
 
 // whyUnfit is empty if the node, which may be nil, has taken such a pod or would when empty. It gives the instance type if that is at fault.
@@ -188,12 +162,12 @@ func (r *round) whyUnfit(n *placement.Node, s *shape) (instanceType, why string)
 	return "", "cannot take the pod: " + q.Try(empty).Message()
 }
 
-// noteFailure counts an instance type once, since one batch of placeholder pods can bring many nodes of it.
-func (r *round) noteFailure(s *shape, instanceType, why string) {
-	failures := r.plan.State.Failures[s.key]
+// noteFailure counts an instance type once.
+func (r *round) noteFailure(key, instanceType, why string) {
+	failures := r.plan.State.Failures[key]
 	if failures == nil {
 		failures = &Failures{}
-		r.plan.State.Failures[s.key] = failures
+		r.plan.State.Failures[key] = failures
 	}
 	failures.Last, failures.Why = metav1.NewTime(r.Now).Rfc3339Copy(), text.Cut(why, maxWhy)
 	if instanceType == "" {
@@ -201,17 +175,9 @@ func (r *round) noteFailure(s *shape, instanceType, why string) {
 	} else if !slices.Contains(failures.InstanceTypes, instanceType) {
 		failures.InstanceTypes = append(slices.Clip(failures.InstanceTypes), instanceType)
 	}
-	for _, d := range s.demands {
-		r.notice(d.pods, corev1.EventTypeWarning, ReasonUnfit, "The added "+failures.Why)
-	}
-}
-
-func (r *round) forgetFailures() {
-	all := r.plan.State.Failures
-	newestFirst := slices.SortedFunc(maps.Keys(all), func(a, b string) int { return all[b].Last.Compare(all[a].Last.Time) })
-	for i, key := range newestFirst {
-		if r.shapes[key] == nil && (i >= maxRecords || r.Now.Sub(all[key].Last.Time) > forgetAfter) {
-			delete(all, key)
+	for _, d := range r.demands {
+		if d.shape.key == key {
+			r.notice(d.pods, corev1.EventTypeWarning, ReasonUnfit, "The added "+failures.Why)
 		}
 	}
 }

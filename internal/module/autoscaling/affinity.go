@@ -85,6 +85,19 @@ func forNewNodes(terms []corev1.NodeSelectorTerm) (rewritten []corev1.NodeSelect
 	return rewritten, terms == nil || rewritten != nil
 }
 
+// allowsType looks only at what the pod says of instance types, since a declared type lacks a node's other labels.
+func allowsType(pod *corev1.Pod, instanceType string) bool {
+	if wanted, set := pod.Spec.NodeSelector[corev1.LabelInstanceTypeStable]; set && wanted != instanceType {
+		return false
+	}
+	rejects := func(r corev1.NodeSelectorRequirement) bool {
+		listed := slices.Contains(r.Values, instanceType)
+		return r.Key == corev1.LabelInstanceTypeStable && (r.Operator == corev1.NodeSelectorOpIn && !listed || r.Operator == corev1.NodeSelectorOpNotIn && listed)
+	}
+	terms := requiredTerms(pod)
+	return terms == nil || slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return !slices.ContainsFunc(term.MatchExpressions, rejects) })
+}
+
 // volumeReach gives the node affinity of each bound claim's volume, if that has one.
 type volumeReach map[types.NamespacedName][]corev1.NodeSelectorTerm
 

@@ -33,7 +33,7 @@ func largeScene(nodes int) *scene {
 	return s
 }
 
-// BenchmarkRound measures the first round, and one that finds nothing left to do.
+// BenchmarkRound measures the first round, and one that finds nothing left to do. The smaller cluster is the baseline.
 func BenchmarkRound(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		s := largeScene(nodes)

@@ -19,10 +19,11 @@ import (
 type shape struct {
 	key     string
 	demands []*demand
-	// machines limits the instance types that are asked for. It has at most one requirement.
-	machines []corev1.NodeSelectorRequirement
-	// probing is set if no known machine can align the pods, so that one node is tried at a time.
-	probing bool
+	known   verdicts
+	// fit and unfit are the instance types of known.
+	fit, unfit []string
+	// mayTryUnknown is set while another unfit node would be within the cap, and none is still to be judged. failed is set after one.
+	mayTryUnknown, failed bool
 }
 
 func idleCluster(node corev1.Node, report *ledger.Report) *placement.Cluster {
@@ -65,35 +66,66 @@ func (r *round) knownMachines(q *placement.Query, idle map[string]*placement.Clu
 		live.try(q.Pod, k.instanceType, idle[n.Name])
 	}
 	for _, machine := range r.Settings.declared {
-		declared.try(q.Pod, machine.instanceType, machine.idle)
+		if allowsType(q.Pod, machine.instanceType) {
+			declared.try(q.Pod, machine.instanceType, machine.idle)
+		}
 	}
 	maps.Copy(declared, live)
 	return declared
 }
 
-// chooseMachines rules out the instance types that cannot align each shape, and applies the cap.
-func (r *round) chooseMachines() {
+// tryMachines works out what is known of the instance types for each shape.
+func (r *round) tryMachines() {
 	idle := map[string]*placement.Cluster{}
 	for _, s := range r.shapes {
-		known, failures := r.knownMachines(s.demands[0].query, idle), ptr.Deref(r.plan.State.Failures[s.key], Failures{})
-		for _, instanceType := range failures.InstanceTypes {
-			known[instanceType] = false
-		}
-		s.probing = !slices.Contains(slices.Collect(maps.Values(known)), true)
-		fit, unfit := known.named(true), known.named(false)
-		switch limit := r.Settings.MaxUnfitNodes; {
-		case failures.Others >= limit, failures.count() >= limit && len(fit) == 0:
-			s.refuse(r.capMessage(&failures, unfit))
-		case failures.count() >= limit:
-			// Each further failure rules out one of these, so this ends too.
-			s.machines = []corev1.NodeSelectorRequirement{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: fit}}
-		case len(unfit) > 0:
-			s.machines = []corev1.NodeSelectorRequirement{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpNotIn, Values: unfit}}
+		s.known = r.knownMachines(s.demands[0].query, idle)
+		s.ruleOut(r.plan.State.Failures[s.key])
+	}
+}
+
+// ruleOut takes the failures, which may be nil, into account.
+func (s *shape) ruleOut(failures *Failures) {
+	for _, instanceType := range ptr.Deref(failures, Failures{}).InstanceTypes {
+		s.known[instanceType] = false
+	}
+	s.fit, s.unfit = s.known.named(true), s.known.named(false)
+}
+
+// applyCaps comes after the added nodes have been judged.
+func (r *round) applyCaps() {
+	for _, s := range r.shapes {
+		failures, limit := ptr.Deref(r.plan.State.Failures[s.key], Failures{}), r.Settings.MaxUnfitNodes
+		s.ruleOut(&failures)
+		s.mayTryUnknown, s.failed = failures.count() < limit && !r.isAwaiting(s), failures.count() > 0
+		// Past the cap, each further failure rules out one of the fit types or is among the others, so that ends too.
+		if failures.Others >= limit || failures.count() >= limit && len(s.fit) == 0 {
+			s.refuse(r.capMessage(&failures, s.unfit))
 		}
 	}
 }
 
-// named lists the types that have the verdict. Nodes without the label of a type cannot be asked for, or ruled out.
+// allowed limits a node to the types that are not ruled out.
+func (s *shape) allowed() []corev1.NodeSelectorRequirement {
+	if len(s.unfit) == 0 {
+		return nil
+	}
+	return []corev1.NodeSelectorRequirement{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpNotIn, Values: s.unfit}}
+}
+
+// machinesFor limits the types for one placeholder. Only the shape's first may bring one that is not known, so that
+// a wrong guess costs one node. Wanted is false if there is to be no placeholder until that node has been judged.
+func (s *shape) machinesFor(first bool) (machines []corev1.NodeSelectorRequirement, wanted bool) {
+	switch {
+	case first && s.mayTryUnknown:
+		return s.allowed(), true
+	case len(s.fit) > 0:
+		return []corev1.NodeSelectorRequirement{{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: s.fit}}, true
+	}
+	// Nodes without the label of a type cannot be told apart, so one that fits speaks for all until another has failed.
+	return s.allowed(), s.known[""] && !s.failed
+}
+
+// named lists the types that have the verdict.
 func (v verdicts) named(fits bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(v)), func(instanceType string) bool { return instanceType == "" || v[instanceType] != fits })
 }
@@ -107,7 +139,7 @@ func (s *shape) refuse(message string) {
 }
 
 func (r *round) capMessage(failures *Failures, unfit []string) string {
-	message := fmt.Sprintf("No more nodes are asked for, as the cap of %d that could not take such a pod is reached. The last was this: %s. ",
+	message := fmt.Sprintf("No more nodes are asked for, as the cap of %d nodes that were of no use to such a pod is reached. Last, %s. ",
 		r.Settings.MaxUnfitNodes, failures.Why)
 	if len(unfit) > 0 {
 		message += fmt.Sprintf("These types cannot align it: %s. Change the pod, or declare a type that can in ConfigMap %s. ", text.Some(unfit, 3), ConfigMapName)

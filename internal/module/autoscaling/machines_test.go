@@ -3,6 +3,7 @@ package autoscaling_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/internal/module/autoscaling"
+	"github.com/nearside-operator/nearside/internal/module/autoscaling/autoscalingtest"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
@@ -58,6 +60,42 @@ var _ = Describe("choosing machines", forBoth(func(autoscaler autoscaling.Autosc
 		Expect(s.placeholders()).To(HaveLen(2))
 	})
 
+	It("lets only one placeholder of a batch bring a type that is not known", func() {
+		for _, name := range []string{"second", "third"} {
+			s.addNode(name, "small", 8, 8)
+			s.wait(10)
+		}
+		declare(declared("wide", 16))
+		open := func() []*corev1.Pod {
+			unknown, _ := autoscalingtest.Node("imagined", "unknown", 1)
+			return slices.DeleteFunc(s.placeholders(), func(pod *corev1.Pod) bool { return !selects(pod, unknown) })
+		}
+		Expect(s.placeholders()).To(HaveLen(3))
+		Expect(open()).To(HaveLen(1))
+		s.join("new", "a", 9, 9)
+		s.settle()
+		Expect(s.placeholders()).To(HaveLen(2))
+		Expect(open()).To(BeEmpty())
+	})
+
+	It("stops if the nodes that come cannot be guarded, since each would be removed and added again", func() {
+		for range 3 {
+			s.settle()
+			start := s.join("new", "wide", 16, 16)
+			s.node("new").Annotations = map[string]string{guardKeys[autoscaler]: "false"}
+			s.settle()
+			start()
+			s.bind(pod, "new", 0)
+			s.settle()
+			s.removeNode("new")
+			s.remove(pod)
+			pod = s.wait(10)
+		}
+		s.settle()
+		Expect(s.placeholders()).To(BeEmpty())
+		Expect(s.events).To(ConsistOf(MatchRegexp("NodeCapReached: .*cannot be kept from scale-down")))
+	})
+
 	It("stops at the cap, for later pods of the shape too, until a type that can align them is declared", func() {
 		for _, instanceType := range []string{"a", "b", "c"} {
 			comeAndGo(instanceType)
@@ -75,6 +113,13 @@ var _ = Describe("choosing machines", forBoth(func(autoscaler autoscaling.Autosc
 
 		declare(declared("wide", 16))
 		Expect([]bool{s.asksFor("wide"), s.asksFor("unknown")}).To(Equal([]bool{true, false}))
+	})
+
+	It("takes no declared type for fit that the pod itself rules out", func() {
+		others := selector(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpNotIn, "wide")
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: others}}
+		declare(declared("wide", 16))
+		Expect(s.events).To(ConsistOf(ContainSubstring("No known machine can align the pod")))
 	})
 
 	It("forgets failures a day after the last, once no such pod waits", func() {
@@ -106,6 +151,26 @@ var _ = Describe("choosing machines", forBoth(func(autoscaler autoscaling.Autosc
 		Expect(s.events).To(ConsistOf(ContainSubstring("NodeCapReached")))
 	})
 }))
+
+var _ = It("stops when the Cluster Autoscaler keeps bringing a type that was ruled out, and not for other pods' nodes", func() {
+	s := newScene(autoscaling.ClusterAutoscaler)
+	s.addNode("old", "small", 8, 8)
+	s.wait(10)
+	for round := range 3 {
+		s.settle()
+		Expect(s.placeholders()).To(HaveLen(1))
+		for _, name := range []string{"used", "empty", "also-empty"} {
+			s.join(fmt.Sprint(name, round), "small", 8, 8)()
+			s.settle()
+		}
+		s.run(fmt.Sprint("used", round), 0, 1)
+		s.Now = s.Now.Add(3 * time.Minute)
+	}
+	s.settle()
+	Expect(s.placeholders()).To(BeEmpty())
+	Expect(s.events).To(ConsistOf(MatchRegexp("NodeCapReached: .*was not asked for")))
+	Expect(s.outcomes).To(And(HaveLen(6), HaveEach(autoscaling.Unfit)))
+})
 
 var _ = Describe("the settings", func() {
 	It("of the sample are valid", func() {

@@ -28,22 +28,19 @@ const (
 
 // planPlaceholders keeps all that it can, since the Cluster Autoscaler passes over a pod that is only seconds old.
 func (r *round) planPlaceholders(requests []request) {
-	byShape, existing := map[*shape][]request{}, map[string][]*corev1.Pod{}
-	var shapes []*shape
+	wanted, existing := map[string][]request{}, map[string][]*corev1.Pod{}
 	for _, w := range requests {
-		if byShape[w.shape] == nil {
-			shapes = append(shapes, w.shape)
-		}
-		byShape[w.shape] = append(byShape[w.shape], w)
-		r.notice([]*corev1.Pod{w.pod}, corev1.EventTypeNormal, ReasonRequested, r.requestMessage(w.shape))
+		terms := digest(fmt.Sprintln(w.shape.key, r.Settings.Autoscaler, r.SchedulerName, w.machines))
+		wanted[terms] = append(wanted[terms], w)
+		r.notice([]*corev1.Pod{w.pod}, corev1.EventTypeNormal, ReasonRequested, w.message())
 	}
 	for _, pod := range r.placeholders {
-		key := pod.Labels[wellknown.PlaceholderLabel]
-		existing[key] = append(existing[key], pod)
+		terms := pod.Annotations[termsAnnotation]
+		existing[terms] = append(existing[terms], pod)
 	}
 	kept, seen := sets.New[*corev1.Pod](), r.asAutoscalerSees(r.cluster)
-	for _, s := range shapes {
-		kept.Insert(r.planShape(seen, byShape[s], existing[s.key])...)
+	for _, terms := range slices.Sorted(maps.Keys(wanted)) {
+		kept.Insert(r.planAlike(seen, terms, wanted[terms], existing[terms])...)
 	}
 	for _, pod := range r.placeholders {
 		if !kept.Has(pod) && pod.DeletionTimestamp == nil {
@@ -58,25 +55,24 @@ func (r *round) planPlaceholders(requests []request) {
 	r.plan.Placeholders = len(requests)
 }
 
-func (r *round) requestMessage(s *shape) string {
-	message := fmt.Sprintf("A placeholder pod with the label %s=%s asks the autoscaler for a node", wellknown.PlaceholderLabel, s.key)
-	for _, machines := range s.machines {
+func (w request) message() string {
+	message := fmt.Sprintf("A placeholder pod with the label %s=%s asks the autoscaler for a node", wellknown.PlaceholderLabel, w.shape.key)
+	for _, machines := range w.machines {
 		lead := map[corev1.NodeSelectorOperator]string{corev1.NodeSelectorOpIn: ", of type ", corev1.NodeSelectorOpNotIn: ", of another type than "}
 		message += lead[machines.Operator] + text.Some(machines.Values, 5)
 	}
-	if s.probing {
+	if len(w.shape.fit) == 0 && !w.shape.known[""] {
 		message += ". No known machine can align the pod, so one node is tried at a time"
 	}
 	return message
 }
 
-// planShape returns those of the shape's placeholders that stay.
-func (r *round) planShape(seen *placement.Cluster, requests []request, existing []*corev1.Pod) (kept []*corev1.Pod) {
-	q, s := requests[0].query, requests[0].shape
+// planAlike is for placeholders that differ at most in their domains. It returns those that stay.
+func (r *round) planAlike(seen *placement.Cluster, terms string, requests []request, existing []*corev1.Pod) (kept []*corev1.Pod) {
+	q := requests[0].query
 	tried := slices.DeleteFunc(slices.Clone(seen.Nodes), func(n *placement.Node) bool { return r.starting[n.Name] || !couldHold(n, q) })
-	terms := digest(fmt.Sprint(r.Settings.Autoscaler, r.SchedulerName, s.machines))
 	usable := slices.DeleteFunc(slices.Clone(existing), func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" || pod.Annotations[termsAnnotation] != terms || r.fitsTriedNode(pod, tried)
+		return pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" || r.fitsTriedNode(pod, tried)
 	})
 	var unmatched []request
 	for _, w := range requests {
@@ -91,7 +87,7 @@ func (r *round) planShape(seen *placement.Cluster, requests []request, existing 
 	// A placeholder for another domain stays too, as its node may be on its way.
 	others := min(len(usable), len(unmatched))
 	kept = append(kept, usable[:others]...)
-	exclusion, names := r.exclude(tried), freeNames(s.key, existing, len(unmatched))
+	exclusion, names := r.exclude(tried), freeNames(terms, existing, len(unmatched))
 	for i, w := range unmatched[others:] {
 		r.plan.Create = append(r.plan.Create, r.newPlaceholder(w, names[i], terms, exclusion))
 	}
@@ -144,9 +140,9 @@ func (r *round) exclude(nodes []*placement.Node) []corev1.NodeSelectorRequiremen
 }
 
 // freeNames are numbered, so that a round on a cache that is behind makes no second set.
-func freeNames(shape string, existing []*corev1.Pod, count int) (names []string) {
+func freeNames(stem string, existing []*corev1.Pod, count int) (names []string) {
 	for i := 0; len(names) < count; i++ {
-		name := fmt.Sprintf("placeholder-%s-%d", shape, i)
+		name := fmt.Sprintf("placeholder-%s-%d", stem, i)
 		if !slices.ContainsFunc(existing, func(pod *corev1.Pod) bool { return pod.Name == name }) {
 			names = append(names, name)
 		}
@@ -179,7 +175,7 @@ func (r *round) newPlaceholder(w request, name, termsDigest string, exclusion []
 			}},
 		},
 	}
-	return withTerms(pod, both(terms, allOf(slices.Concat(exclusion, w.shape.machines, w.domain)...))).DeepCopy()
+	return withTerms(pod, both(terms, allOf(slices.Concat(exclusion, w.machines, w.domain)...))).DeepCopy()
 }
 
 // summedResources has limits only where the API server demands them.

@@ -19,8 +19,8 @@ const searchTrials = 50_000
 type request struct {
 	*demand
 	pod *corev1.Pod
-	// domain keeps the new node where the pod's affinity and spread allow it.
-	domain []corev1.NodeSelectorRequirement
+	// machines limits the instance types. domain keeps the new node where the pod's affinity and spread allow it.
+	machines, domain []corev1.NodeSelectorRequirement
 }
 
 // lacking counts the pods of each demand that have no place yet.
@@ -125,7 +125,7 @@ func byTotals(c *placement.Cluster, narrowed bool) func(*demand) *placement.Quer
 	return func(d *demand) *placement.Query {
 		pod := d.query.Pod
 		if narrowed {
-			pod = withTerms(pod, both(requiredTerms(pod), allOf(d.shape.machines...)))
+			pod = withTerms(pod, both(requiredTerms(pod), allOf(d.shape.allowed()...)))
 		}
 		q := c.NewQuery(pod)
 		q.TotalsOnly = true
@@ -201,7 +201,9 @@ func (r *round) withinLimit(requests []request, unit []*demand, wanted []request
 	var allowed []request
 	for _, w := range wanted {
 		same := func(other request) bool { return other.shape == w.shape }
-		if !w.shape.probing || !r.isAwaiting(w.shape) && !slices.ContainsFunc(requests, same) && !slices.ContainsFunc(allowed, same) {
+		machines, ok := w.shape.machinesFor(!slices.ContainsFunc(requests, same) && !slices.ContainsFunc(allowed, same))
+		if ok {
+			w.machines = machines
 			allowed = append(allowed, w)
 		}
 	}

@@ -124,8 +124,9 @@ func Decide(in *Input) *Plan {
 	r.arrange()
 	r.findDemands()
 	r.findStarting()
+	r.tryMachines()
 	r.followAddedNodes()
-	r.chooseMachines()
+	r.applyCaps()
 	r.planPlaceholders(r.findRequests())
 	r.planNodes()
 	return r.plan

@@ -13,8 +13,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/placement"
 )
 
-// labelGrace is how long a new node that is in no node group may take to get the labels of one.
-const labelGrace = 2 * time.Minute
+// joinGrace is how long a new node may take to get the labels of a node group, or the pods that it has come for.
+const joinGrace = 2 * time.Minute
 
 // startupTaints are the prefixes of the keys of taints that go once a node has started.
 var startupTaints = []string{
@@ -58,7 +58,7 @@ func (r *round) isStarting(n *placement.Node, expected corev1.ResourceList) bool
 	switch {
 	case isLeaving(n.Object), r.Settings.Autoscaler == Karpenter && n.Object.Labels[TriedLabel] != "":
 		return false
-	case n.Standing != ledger.Usable && (n.Ours || r.age(n.Object) < labelGrace):
+	case n.Standing != ledger.Usable && (n.Ours || r.age(n.Object) < joinGrace):
 		return true
 	}
 	return slices.ContainsFunc(r.demands, func(d *demand) bool {
