@@ -36,5 +36,6 @@ func (c *Cluster) autoscalerLine(pod *corev1.Pod) string {
 	case why != "":
 		return noNode + " Module autoscaling asks for none, as " + why + "."
 	}
-	return "While this pod waits, module autoscaling asks the cluster autoscaler for a node that can align it, up to its cap. The pod's events say how far that has come."
+	return "While this pod waits, module autoscaling asks the cluster autoscaler for a node that can align it, up to its cap. " +
+		"The pod's events say how far that has come."
 }

@@ -153,7 +153,8 @@ var _ = Describe("the guard", func() {
 	})
 
 	It("is patched away key by key, and takes no other annotation that its own names", func() {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7", Annotations: map[string]string{autoscaling.GuardAnnotation: "theirs", "theirs": "true"}}}
+		annotations := map[string]string{autoscaling.GuardAnnotation: "theirs", "theirs": "true"}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7", Annotations: annotations}}
 		Expect(Must(autoscaling.NodeChange{Before: node, After: autoscaling.Unmarked(node)}.Patch())).
 			To(MatchJSON(`{"metadata": {"resourceVersion": "7", "annotations": {"nearside.dev/scale-down-guard": null}}}`))
 	})
