@@ -2,23 +2,30 @@ package plugin_test
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	marks "github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
 )
@@ -26,10 +33,15 @@ import (
 // applying starts defrag --apply with that text as its standard input.
 func applying(stdin string, args ...string) *gexec.Session {
 	GinkgoHelper()
+	return applyingWith(strings.NewReader(stdin), args...)
+}
+
+func applyingWith(stdin io.Reader, args ...string) *gexec.Session {
+	GinkgoHelper()
 	program, err := assets.Program("kubectl-numa")
 	Expect(err).NotTo(HaveOccurred())
 	cmd := exec.Command(program, append([]string{"defrag", "--apply"}, args...)...)
-	cmd.Env, cmd.Stdin = []string{"KUBECONFIG=" + lab.Kubeconfig}, strings.NewReader(stdin)
+	cmd.Env, cmd.Stdin = []string{"KUBECONFIG=" + lab.Kubeconfig}, stdin
 	session, err := gexec.Start(cmd, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Kill().Wait() })
@@ -80,6 +92,33 @@ func openGate(app, node string) {
 }
 
 func nodeOfApp(app string) string { return pods(client.MatchingLabels{"app": app})[0].Spec.NodeName }
+
+// denyRealEvictions stands for a webhook with side effects, which knows a dry run only by the request's own flag.
+func denyRealEvictions() {
+	GinkgoHelper()
+	meta := metav1.ObjectMeta{Name: "dry-runs-only"}
+	evictions := admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{admissionv1.Create},
+		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
+	}
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: evictions}}},
+		Validations:      []admissionv1.Validation{{Expression: "request.dryRun"}},
+	}}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	probe := func() error {
+		return lab.Clientset.PolicyV1().Evictions(namespace).Evict(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "none"}})
+	}
+	create(policy)
+	create(binding)
+	DeferCleanup(func() {
+		Expect(errors.Join(lab.Client.Delete(ctx, binding), lab.Client.Delete(ctx, policy))).To(Succeed())
+		Eventually(probe).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	})
+	Eventually(probe).Should(MatchError(ContainSubstring(meta.Name)))
+}
 
 func cordonFindings() []answer.Finding {
 	return ask[answer.Diagnosis]("doctor", "--checks", "cordons").Findings
@@ -144,6 +183,30 @@ var _ = Describe("defrag --apply", func() {
 			openGate("web", cnf1)
 			expectExit(applying("", "du", "--yes"), 0, "killed has left cnf-0 cordoned.*Uncordoned cnf-0.*needs no moves")
 			await("du", "Running")
+			Expect(nodeNamed(cnf0)).To(isOpen)
+		})
+
+		It("gives way to a run that starts while it asks, whatever that one's clock shows", func() {
+			stdin, reply, err := os.Pipe()
+			Expect(err).NotTo(HaveOccurred())
+			DeferCleanup(func() error { return errors.Join(stdin.Close(), reply.Close()) })
+			session := applyingWith(stdin, "du")
+			Eventually(session.Err).Should(gbytes.Say(`\[y/N\]`))
+			other := marks.Holder{Nodes: lab.Clientset.CoreV1().Nodes(), Run: "other", Now: func() time.Time { return time.Now().Add(-time.Hour) }}
+			Expect(other.Set(ctx, gpu0, false)).To(BeTrue())
+			DeferCleanup(func() { Expect(other.Lift(ctx, gpu0)).To(BeTrue()) })
+			Expect(reply.WriteString("y\n")).To(Equal(2))
+			expectExit(session, 1, "Uncordoned cnf-0.*Stopped after 0 of 2 moves: another run of defrag --apply is at work on gpu-0")
+
+			session = applying("", "du", "--yes")
+			Eventually(session).Should(gbytes.Say("whether it is alive"))
+			Expect(other.Renew(ctx, gpu0)).To(Succeed())
+			expectExit(session, 2, "another run of defrag --apply is at work on gpu-0")
+		})
+
+		It("shows its dry run to admission, and uncordons when admission refuses the real eviction", func() {
+			denyRealEvictions()
+			expectExit(applying("", "du", "--yes"), 2, "accepts 2 evictions in a dry run.*Uncordoned cnf-0.*Stopped after 0 of 2 moves.*dry-runs-only")
 			Expect(nodeNamed(cnf0)).To(isOpen)
 		})
 
