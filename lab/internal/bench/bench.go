@@ -69,7 +69,7 @@ type part struct {
 var parts = []part{
 	{"filter", (*run).filter, false}, {"burst", (*run).burst, false}, {"fleets", (*run).fleets, false}, {"dra", (*run).dra, false},
 	{"exporter", (*run).exporter, false}, {"terminating", (*run).terminating, false},
-	{"gangs", (*run).gangs, false}, {"plan", (*run).plan, false},
+	{"gangs", (*run).gangs, false}, {"plan", (*run).plan, false}, {"planner", (*run).planner, false}, {"room", (*run).room, false},
 	{"churn", (*run).churn, true}, {"packing", (*run).packing, true},
 }
 

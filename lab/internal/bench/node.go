@@ -242,6 +242,9 @@ func (b *bed) setPhase(ctx context.Context, pod *corev1.Pod, phase corev1.PodPha
 	update := pod.DeepCopy()
 	update.ResourceVersion, update.ManagedFields = "", nil
 	update.Status.Phase, update.Status.Reason, update.Status.StartTime = phase, reason, new(metav1.Now())
+	if phase == corev1.PodRunning {
+		update.Status.Conditions = append(update.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+	}
 	return b.writeStatus(ctx, update)
 }
 

@@ -16,33 +16,46 @@ type owners map[string]*metav1.OwnerReference
 
 // podOf returns the job's pod. Those of one or two GPUs are replicas of a Deployment for their
 // shape, and the larger ones belong to a Job. The scheduler sees a Deployment by its ReplicaSet.
-func (o owners) podOf(ctx context.Context, b *bed, j job, scheduler string) (pod podBuilder, err error) {
-	name := fmt.Sprintf("gpus-%d-cpus-%d", j.gpus, j.cpus)
+// A shape has a controller for each slot.
+func (o owners) podOf(ctx context.Context, b *bed, j job, slot int, scheduler string) (pod podBuilder, err error) {
+	name := fmt.Sprint(j.shape(), "-", slot)
 	pod = newPod(scheduler, container("app", strconv.Itoa(j.cpus), "4Gi", gpu, strconv.Itoa(j.gpus)))
-	pod.Labels["workload"] = name
-	create := b.createReplicaSet
-	if j.gpus > 2 {
-		create, pod.Spec.RestartPolicy = b.createJob, corev1.RestartPolicyNever
+	pod.Labels["workload"] = j.shape()
+	batch := j.gpus > 2
+	if batch {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	}
-	if o[name] == nil {
-		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
-		if o[name], err = create(ctx, name, template); err != nil {
-			return pod, err
-		}
+	switch {
+	case o[name] != nil:
+	case batch:
+		o[name], err = b.createJob(ctx, name, pod.template())
+	default:
+		o[name], err = b.createReplicaSet(ctx, name, 1, pod)
+	}
+	if err != nil {
+		return pod, err
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{*o[name]}
 	return pod, nil
 }
 
-func (b *bed) createReplicaSet(ctx context.Context, name string, template corev1.PodTemplateSpec) (*metav1.OwnerReference, error) {
-	set, err := b.Clientset.AppsV1().ReplicaSets(workloadNamespace).Create(ctx, &appsv1.ReplicaSet{
+// createReplicaSet also writes the status by which the scheduler knows that no update is under way.
+func (b *bed) createReplicaSet(ctx context.Context, name string, replicas int, like podBuilder) (*metav1.OwnerReference, error) {
+	sets := b.Clientset.AppsV1().ReplicaSets(like.Namespace)
+	set, err := sets.Create(ctx, &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: like.Labels}, Template: like.template()},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")), nil
+	set.Status.ObservedGeneration = set.Generation
+	_, err = sets.UpdateStatus(ctx, set, metav1.UpdateOptions{})
+	return metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")), err
+}
+
+func (b podBuilder) template() corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: b.Labels}, Spec: b.Spec}
 }
 
 func (b *bed) createJob(ctx context.Context, name string, template corev1.PodTemplateSpec) (*metav1.OwnerReference, error) {

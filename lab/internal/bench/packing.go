@@ -21,13 +21,18 @@ const (
 // job is one arrival of the trace.
 type job struct{ gpus, cpus, stay int }
 
+// large reports whether the job needs all the GPUs of a zone.
+func (j job) large() bool { return j.gpus == gpusPerZone }
+
+func (j job) shape() string { return fmt.Sprintf("gpus-%d-cpus-%d", j.gpus, j.cpus) }
+
 func packingTrace(seed uint64, length int) []job {
 	random := rand.New(rand.NewPCG(seed, 0))
 	pick := func(choices ...int) int { return choices[random.IntN(len(choices))] }
 	trace := make([]job, length)
 	for i := range trace {
 		j := job{gpus: pick(1, 1, 1, 1, 2, 2, 3, 4, 4), cpus: pick(2, 4, 8, 12, 16, 24), stay: 1 + random.IntN(2*meanStay)}
-		if j.gpus == gpusPerZone {
+		if j.large() {
 			j.cpus = pick(16, 24)
 		}
 		trace[i] = j
@@ -35,14 +40,23 @@ func packingTrace(seed uint64, length int) []job {
 	return trace
 }
 
-func (r *run) packing(ctx context.Context) error {
-	group := machines("gpu", packingNodes, 32, "single-numa-node")
-	group.DevicesPerZone = machine.Counts{gpu: machine.Each(gpusPerZone)}
+func (r *run) packingTraces() [][]job {
 	traces := make([][]job, packingSeeds)
 	for i := range traces {
 		traces[i] = packingTrace(r.Seed+uint64(i), r.scaled(500))
 	}
-	return r.withBed(ctx, fleet.Fleet{group}, true, func(ctx context.Context, b *bed) error {
+	return traces
+}
+
+func packingFleet() fleet.Fleet {
+	group := machines("gpu", packingNodes, 32, "single-numa-node")
+	group.DevicesPerZone = machine.Counts{gpu: machine.Each(gpusPerZone)}
+	return fleet.Fleet{group}
+}
+
+func (r *run) packing(ctx context.Context) error {
+	traces := r.packingTraces()
+	return r.withBed(ctx, packingFleet(), true, func(ctx context.Context, b *bed) error {
 		var ours float64
 		workloads := owners{}
 		for _, strategy := range []string{"LeastStranded", "LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"} {
@@ -92,7 +106,7 @@ func (b *bed) replay(ctx context.Context, c contender, workloads owners, trace [
 				return 0, err
 			}
 		}
-		pod, err := workloads.podOf(ctx, b, j, c.profile())
+		pod, err := workloads.podOf(ctx, b, j, 0, c.profile())
 		if err != nil {
 			return 0, err
 		}

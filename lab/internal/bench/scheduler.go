@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/text/limits"
 	"github.com/nearside-operator/nearside/internal/text/yamlfile"
@@ -37,6 +39,9 @@ type contender struct {
 	elects bool
 	// inGang makes the pods of a timed burst one gang.
 	inGang bool
+	// backlog is the number of pods that wait for a zone during a timed burst, and makesRoom is set if plans are made for them.
+	backlog   int
+	makesRoom bool
 }
 
 // profile is what a pod names to get this scheduler.
@@ -55,6 +60,13 @@ func (c contender) withArgs(args string) contender {
 		PluginConfig:  []configv1.PluginConfig{{Name: "Nearside", Args: runtime.RawExtension{Raw: []byte(args)}}},
 	}}
 	return c
+}
+
+// makingRoom returns our scheduler with that setting, which may be nil.
+func (c contender) makingRoom(setting *v1.MakeRoom) contender {
+	encoded, _ := json.Marshal(setting) // an API type can always be encoded
+	c.makesRoom = setting != nil
+	return c.withArgs(fmt.Sprintf(`{"preemptionMode": "Enabled", "makeRoom": %s}`, encoded))
 }
 
 func (r *run) findContenders() (err error) {

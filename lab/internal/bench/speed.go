@@ -108,6 +108,10 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (ela
 	if err := errors.Join(err, s.signal(syscall.SIGSTOP)); err != nil {
 		return 0, 0, err
 	}
+	backlog, err := b.addBacklog(ctx, c)
+	if err != nil {
+		return 0, 0, err
+	}
 	goal := b.census.tally().bindings + pods
 	if err := each(ctx, pods, func(ctx context.Context, _ int) error { return b.create(ctx, c.burstPod(pods).Pod) }); err != nil {
 		return 0, 0, err
@@ -121,7 +125,7 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (ela
 		return 0, 0, err
 	}
 	elapsed = b.census.tally().lastBinding.Sub(start)
-	if err := errors.Join(b.settle(ctx), <-profiled); err != nil {
+	if err := errors.Join(r.endBacklog(ctx, b, c, s, backlog), b.settle(ctx), <-profiled); err != nil {
 		return 0, 0, err
 	}
 	busy, err := s.rest(ctx)
@@ -191,7 +195,7 @@ func (b *bed) measureMemory(ctx context.Context, c contender) (heap, peak float6
 }
 
 // fill brings a node to 30 pods: its exporter, 24 others in the shared pool, and 5 pinned ones.
-func (n *lightNode) fill(ctx context.Context) (err error) {
+func (n *lightNode) fill(ctx context.Context) error {
 	var pinned []podBuilder
 	for i := range 29 {
 		pod := burstablePod("")
@@ -203,8 +207,13 @@ func (n *lightNode) fill(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return n.runResidents(pinned...)
+}
+
+// runResidents starts pods that the node does not watch.
+func (n *lightNode) runResidents(pods ...podBuilder) (err error) {
 	n.locked(func() {
-		for _, pod := range pinned {
+		for _, pod := range pods {
 			if verdict, runErr := n.run(pod.Pod); !verdict.Admit || runErr != nil {
 				err = errors.Join(runErr, fmt.Errorf("node %s did not run a resident pod: %s", n.name, verdict.Message))
 			}

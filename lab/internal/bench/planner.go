@@ -1,0 +1,203 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+)
+
+const (
+	// backlogSize is the number of unlike pods for which plans are made during a burst.
+	backlogSize = 20
+	// replicasPerSet keeps the size of an owner the same on every fleet.
+	replicasPerSet = 10
+	// scrapeEvery is long, since a scrape of a large fleet competes with the planner.
+	scrapeEvery = 2 * time.Second
+)
+
+// suggesting plans as mode Move does, but changes nothing, and so plans again for as long as a pod waits.
+var suggesting = &v1.MakeRoom{Mode: v1.MakeRoomSuggest, After: &metav1.Duration{}}
+
+// planCases are the pods that are planned for, with the outcome that the scheduler must count for each.
+var planCases = []struct {
+	name, outcome string
+	curable       bool
+}{{"plan one move", "suggested", true}, {"find that no moves help", "not_found", false}}
+
+// planner times the scheduler's plans on a fleet and on one ten times its size, and other pods while it plans.
+func (r *run) planner(ctx context.Context) error {
+	sizes := []int{r.scaled(500), 10 * r.scaled(500)}
+	times := make([][]float64, len(sizes))
+	for i, nodes := range sizes {
+		r.logf("Fragmenting %d nodes", nodes)
+		if err := r.withBed(ctx, uniformFleet(nodes), true, func(ctx context.Context, b *bed) (err error) {
+			if err := b.fragment(ctx, r.ours.profile()); err != nil {
+				return err
+			}
+			if times[i], err = r.timePlans(ctx, b); err != nil || i > 0 {
+				return err
+			}
+			return r.burstBesidePlans(ctx, b)
+		}); err != nil {
+			return err
+		}
+	}
+	for i, c := range planCases {
+		small, large := times[0][i], times[1][i]
+		r.compare(fmt.Sprintf("Time to %s on %d nodes (baseline: %d nodes)", c.name, sizes[1], sizes[0]), "ms",
+			[]float64{large, small}, "at most 12 of the baseline", large <= 12*small)
+	}
+	return nil
+}
+
+// fragment gives each node a pod of 24 CPUs that cannot move, and a replica of 8 in its other zone. That leaves 6 and 22 free.
+func (b *bed) fragment(ctx context.Context, scheduler string) error {
+	sets := (len(b.nodes) + replicasPerSet - 1) / replicasPerSet
+	if err := each(ctx, sets, func(ctx context.Context, i int) error {
+		nodes := b.nodes[i*replicasPerSet : min((i+1)*replicasPerSet, len(b.nodes))]
+		like := pinnedPod(scheduler, 8).in(residentNamespace)
+		like.Labels["app"] = fmt.Sprint("web-", i)
+		owner, err := b.createReplicaSet(ctx, like.Labels["app"], len(nodes), like)
+		if err != nil {
+			return err
+		}
+		for _, n := range nodes {
+			replica := podBuilder{like.DeepCopy()}
+			replica.OwnerReferences, replica.Spec.NodeName = []metav1.OwnerReference{*owner}, n.name
+			if err := n.fragment(ctx, replica); err != nil {
+				return err
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return b.settle(ctx)
+}
+
+func (n *lightNode) fragment(ctx context.Context, replica podBuilder) error {
+	fixed := pinnedPod("", 24).in(residentNamespace).on(n.name)
+	if err := errors.Join(n.bed.create(ctx, fixed.Pod), n.bed.create(ctx, replica.Pod)); err != nil {
+		return err
+	}
+	return errors.Join(n.runResidents(fixed, replica), n.bed.setPhase(ctx, replica.Pod, corev1.PodRunning, ""))
+}
+
+// splitPod fits no fragmented node. A curable one fits on any, once the replica has left. No two variants have the same shape.
+func splitPod(scheduler string, curable bool, variant int) podBuilder {
+	pod := newPod(scheduler, container("app", "28", fmt.Sprint(512+variant, "Mi")))
+	if !curable {
+		pod.Spec.Containers = append(pod.Spec.Containers, container("helper", "8", "512Mi"))
+	}
+	return pod
+}
+
+// timePlans returns the milliseconds of a plan for each case. Only one pod waits at a time, so each plan also reads the cluster.
+func (r *run) timePlans(ctx context.Context, b *bed) (times []float64, err error) {
+	c := r.ours.makingRoom(suggesting)
+	s, err := b.startScheduler(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Kill()
+	for _, kind := range planCases {
+		if err := b.create(ctx, splitPod(c.profile(), kind.curable, 0).Pod); err != nil {
+			return nil, err
+		}
+		first, err := s.awaitPlans(ctx, func(now planning) bool { return now.outcomes[kind.outcome] > 0 })
+		if err != nil {
+			return nil, fmt.Errorf("waiting for outcome %s: %w", kind.outcome, err)
+		}
+		last, err := s.awaitPlans(ctx, func(now planning) bool { return now.count >= first.count+float64(2*r.Rounds) })
+		if err := errors.Join(err, b.clear(ctx)); err != nil {
+			return nil, err
+		}
+		mean := 1000 * (last.seconds - first.seconds) / (last.count - first.count)
+		r.logf("It takes %.1f ms to %s on %d nodes, in the mean of %.0f", mean, kind.name, len(b.nodes), last.count-first.count)
+		times = append(times, mean)
+	}
+	return times, nil
+}
+
+// planning is what a scheduler has counted of its plans since its start.
+type planning struct {
+	count, seconds float64
+	outcomes       map[string]float64
+}
+
+func (s *scheduler) planning(ctx context.Context) (planning, error) {
+	metrics, err := s.get(ctx, "/metrics")
+	read := func(series string) (value float64) {
+		if err == nil {
+			value, err = numberAfter(metrics, "nearside_scheduler_room_"+series+" ")
+		}
+		return value
+	}
+	now := planning{count: read("planning_seconds_count"), seconds: read("planning_seconds_sum"), outcomes: map[string]float64{}}
+	for _, outcome := range []string{"placed", "suggested", "not_found"} {
+		now.outcomes[outcome] = read(fmt.Sprintf("plans_total{outcome=%q}", outcome))
+	}
+	return now, err
+}
+
+func (s *scheduler) awaitPlans(ctx context.Context, enough func(planning) bool) (planning, error) {
+	for start := time.Now(); time.Since(start) < patience; {
+		if !guard.Sleep(ctx, scrapeEvery) {
+			return planning{}, context.Cause(ctx)
+		}
+		if now, err := s.planning(ctx); err != nil || enough(now) {
+			return now, err
+		}
+	}
+	return planning{}, fmt.Errorf("the scheduler has made too few plans in %s", patience)
+}
+
+// burstBesidePlans gives the baseline the same waiting pods.
+func (r *run) burstBesidePlans(ctx context.Context, b *bed) error {
+	on, off := r.ours.makingRoom(suggesting), r.ours
+	on.name, on.backlog, off.name, off.backlog = "planning", backlogSize, "not-planning", backlogSize
+	r.contenders = []contender{on, off}
+	pods := r.scaled(1000)
+	seconds, _, err := r.race(ctx, b, pods)
+	if err != nil {
+		return err
+	}
+	rates := []float64{float64(pods) / seconds[0], float64(pods) / seconds[1]}
+	r.compare(fmt.Sprintf("Other pods a second while plans are made, %d nodes (baseline: makeRoom unset)", len(b.nodes)), "pods/s",
+		rates, "at least 0.9 of the baseline", rates[0] >= 0.9*rates[1])
+	return nil
+}
+
+// addBacklog creates the pods that wait during the contender's burst, and returns their names.
+func (b *bed) addBacklog(ctx context.Context, c contender) (names []string, err error) {
+	for i := range c.backlog {
+		pod := splitPod(c.profile(), i%2 == 0, i)
+		if err := b.create(ctx, pod.Pod); err != nil {
+			return nil, err
+		}
+		names = append(names, pod.Name)
+	}
+	return names, nil
+}
+
+// endBacklog fails if a burst that was to run beside plans has met none.
+func (r *run) endBacklog(ctx context.Context, b *bed, c contender, s *scheduler, names []string) error {
+	if c.makesRoom {
+		made, err := s.planning(ctx)
+		if err != nil {
+			return err
+		}
+		if made.count == 0 {
+			return errors.New("no plan was made during the burst; raise --scale")
+		}
+		r.logf("%.0f plans took %.0f ms during the burst", made.count, 1000*made.seconds)
+	}
+	return each(ctx, len(names), func(ctx context.Context, i int) error { return b.delete(ctx, names[i], 0) })
+}
