@@ -23,6 +23,8 @@ type MoveOptions struct {
 	Jobs bool
 	// Allow, if not nil, reports whether the pods may all be moved.
 	Allow func([]*corev1.Pod) bool
+	// MayWait, if not nil, reports whether a replacement may be left without a node while the Closed ones are cordoned.
+	MayWait func(Replicas) bool
 	// OneByOne keeps to plans in which each replacement can be ready before the next eviction. Only
 	// the last one may then have to wait for the cordons to end, and it must fit on its own node.
 	OneByOne bool

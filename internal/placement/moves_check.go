@@ -63,7 +63,7 @@ func (c *Cluster) checkMoves(wanted Question, set []*movable, cordoned map[strin
 		switch {
 		case len(options.Returning) == 0 && c.InAnyOrder(away, rivals...).Fits:
 			elsewhere, evicted = append(elsewhere, away.Pods[0]), away.Gone
-		case options.OneByOne && len(unsure) > 0, c.fallsBack(away.Pods[0], away.Gone):
+		case options.OneByOne && len(unsure) > 0, c.fallsBack(away.Pods[0], away.Gone), options.MayWait != nil && !options.MayWait(away.Pods[0]):
 			return nil, false
 		default:
 			unsure = append(unsure, m)

@@ -39,6 +39,7 @@ func (c *Cluster) DefragAll(subjects []Subject, limits Search) (*answer.Plan, er
 			return nil, fmt.Errorf("pod %s %w %s; to make room for another like it, give -f its manifest under another name", s.ref, ErrPlaced, s.live.Spec.NodeName)
 		}
 	}
+	c = c.withoutKeptRoom(subjects)
 	shared := c.share(subjects, sharingOptions{})
 	plan := shared.planWithoutMoves()
 	plan.Notes = append(plan.Notes, c.cordonNotes()...)
@@ -78,6 +79,7 @@ func (s *sharing) planWithoutMoves() *answer.Plan {
 		plan.OrdersUntried = plan.OrdersUntried || counts.OrdersUntried
 		remarks.addAll(s.notes(f)...)
 		blockers.addAll(f.allBlockers()...)
+		blockers.addAll(s.c.beingMovedFor(f.Subject)...)
 		if len(s.fittings) > 1 {
 			plan.Subjects = append(plan.Subjects, f.ref)
 		}

@@ -55,6 +55,7 @@ func (c *Cluster) CheckDrain(question DrainQuestion) (*answer.DrainCheck, error)
 	if c.Snapshot.Lacks(snapshot.ResourcePods) || c.Snapshot.Lacks(snapshot.ResourceBudgets) {
 		return nil, errors.New("a drain cannot be checked without the pods and disruption budgets of all namespaces; get the right to list both")
 	}
+	c = c.WithHolds()
 	d := &draining{replacer: c.newReplacer(), DrainQuestion: question, schedulers: map[string]string{}, check: &answer.DrainCheck{
 		Header: c.Header("DrainCheck"), Nodes: question.Nodes, MaxUnavailable: question.AtOnce, Evicted: []answer.Ref{},
 	}}

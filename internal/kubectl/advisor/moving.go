@@ -23,17 +23,19 @@ type moving struct {
 	localData bool
 	// priority is the lowest of the pods that want the room.
 	priority int32
+	// preemptible caches the results of preemptibleBy.
+	preemptible map[*placement.Query][]string
 }
 
 // moveOptions takes the replacements from earlier moves that may still wait.
 func (s *sharing) moveOptions(limits Search, returning []types.UID) placement.MoveOptions {
-	m := &moving{replacer: s.c.newReplacer(), shared: s, localData: limits.LocalData, priority: math.MaxInt32}
+	m := &moving{replacer: s.c.newReplacer(), shared: s, localData: limits.LocalData, priority: math.MaxInt32, preemptible: map[*placement.Query][]string{}}
 	for _, wanted := range s.question(s.fittings...).Pods {
 		m.priority = min(m.priority, s.c.priorityOf(wanted.Query.Pod))
 	}
 	options := placement.MoveOptions{
 		MaxMoves: limits.Moves, Budget: &placement.Budget{Trials: limits.Trials, Progress: limits.Progress},
-		DisruptionBudgets: s.c.Snapshot.Budgets, Replace: m.replace,
+		DisruptionBudgets: s.c.Snapshot.Budgets, Replace: m.replace, MayWait: m.mayWait,
 	}
 	var rivals []*corev1.Pod
 	for _, pod := range s.c.contending() {
@@ -140,6 +142,7 @@ func (c *Cluster) Recheck(subjects []Subject, plan Underway, limits Search) (mov
 			return nil, "pod " + s.ref.String() + " is being deleted"
 		}
 	}
+	c = c.withoutKeptRoom(subjects)
 	shared := c.share(subjects, sharingOptions{})
 	if blockers := shared.planWithoutMoves().Blockers; len(blockers) > 0 {
 		return nil, blockers[0]

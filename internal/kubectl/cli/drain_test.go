@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
@@ -21,6 +22,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
+	"github.com/nearside-operator/nearside/internal/placement/room"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -102,6 +104,13 @@ func pair(key string) *snapshot.Snapshot {
 	return s
 }
 
+// heldOn has the scheduler say that it holds the nodes for a waiting pod. The first is the pod's own.
+func heldOn(pod build.Pod, moving bool, nodes ...string) build.Pod {
+	notice := room.Notice{Nodes: nodes, Until: build.Now.Add(time.Minute), Moving: moving}
+	pod.Status.NominatedNodeName, pod.Status.Conditions = nodes[0], []corev1.PodCondition{{Type: corev1.PodScheduled, Message: notice.String()}}
+	return pod
+}
+
 func checkDrain(s *snapshot.Snapshot, args ...string) (check answer.DrainCheck) {
 	GinkgoHelper()
 	result := on(s, append([]string{"drain-check", "-o", "json"}, args...)...)
@@ -149,6 +158,9 @@ A drain of a is safe. It evicts 2 pods, and each replacement has a place in any 
 		Entry("but not one that fits nowhere", edited(leaving(withFree(8, 0), web(8)), alsoWaiting(build.Pinned("new", 10))), isSafe),
 		Entry("counts no room that preemption is adding to", edited(leaving(withFree(8, 0), web(8)),
 			alsoWaiting(build.Pinned("new", 10).With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "b" }))), hasProblem("no_room", "")),
+		Entry("nor any that is held for the replacement of a moved pod",
+			edited(build.Of(build.NewNode("a").Run(0, web(8)), withFree(8, 0), build.NewNode("c").Free(0, 0)), alsoWaiting(heldOn(build.Pinned("new", 10), true, "c", "b"))),
+			hasProblem("no_room", "")),
 		Entry("leaves a static pod", leaving(withFree(0, 0), build.Pinned("etcd", 4).With(marked(corev1.MirrorPodAnnotationKey, "x"))), HaveField("Evicted", BeEmpty())),
 		Entry("fails for a pod without a controller", leaving(withFree(), build.Pinned("bare", 4)), hasProblem("no_controller", "--force")),
 		Entry("needs no place for a pod that its ReplicaSet has replaced", leaving(withFree(0, 0), web(4).Deleted()), isSafe),
@@ -301,7 +313,30 @@ var _ = Describe("defrag", func() {
 		Entry("a rollout", edited(leaving(withFree(4, 0), web(4)), inRollout), tells(1, "being updated")),
 		Entry("a changed template", edited(leaving(withFree(4, 0), web(4)), templated(web(2))), tells(1, "being updated")),
 		Entry("a waiting pod that could take the destination", edited(leaving(withFree(4, 0), web(4)), alsoWaiting(build.Pinned("new", 2))), tells(1, "no moves")),
+		Entry("a destination that is kept for a nominated pod", edited(leaving(withFree(4, 0), web(4)),
+			alsoWaiting(build.Pinned("new", 6).With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "b" }))), tells(1, "no moves")),
 		Entry("one that could not", edited(leaving(withFree(4, 0), web(4)), alsoWaiting(build.Pinned("new", 6))), moves),
+	)
+
+	DescribeTable("for a pod that the scheduler makes room for",
+		func(moving bool, node string, want OmegaMatcher) {
+			Expect(on(edited(leaving(withFree(4, 0), web(4)), alsoWaiting(heldOn(build.Pinned("du", 16), moving, node))), "defrag", "du")).To(want)
+		},
+		Entry("clears the node that is held", false, "a", moves),
+		Entry("sends no replacement there", false, "b", tells(1, "no moves")),
+		Entry("leaves the moves to the scheduler", true, "a", tells(1, "the scheduler is moving pods")),
+	)
+
+	DescribeTable("with a replacement that must wait for its own node",
+		func(mode nropv1.Toggle, policy corev1.PreemptionPolicy, want OmegaMatcher) {
+			s := build.Of(build.NewNode("a").Free(8, 16).Run(1, web(8)), withFree(0, 0))
+			s.Schedulers[0].Spec.PreemptionMode = mode
+			podNamed(s, "b-fill-0").Spec.Priority, podNamed(s, "web").Spec.PreemptionPolicy = new(int32(-1)), &policy
+			Expect(planFor(s)).To(want)
+		},
+		Entry("has no plan if it would preempt meanwhile", nropv1.Enabled, corev1.PreemptLowerPriority, tells(1, "no moves")),
+		Entry("has one if it never preempts", nropv1.Enabled, corev1.PreemptNever, moves),
+		Entry("or if the scheduler frees no zones", nropv1.Disabled, corev1.PreemptLowerPriority, moves),
 	)
 
 	It("moves local data if it may", func() {
