@@ -19,7 +19,7 @@ type roomCounts struct {
 	large, small int
 	// evictions are of small jobs' pods. Stranded are those whose replacements had not run by the end of their wait.
 	evictions, stranded int
-	// placed are the jobs for which the scheduler says that it made room.
+	// placed are the jobs that were bound while a plan held nodes for them, which can be before its first move.
 	placed int
 }
 
@@ -50,7 +50,8 @@ func (r *run) room(ctx context.Context) error {
 			[]float64{float64(counts[i].large), float64(neither.large)}, "more than the baseline", counts[i].large > neither.large)
 		r.inform(fmt.Sprintf("Smaller jobs run with %s (baseline: makeRoom unset)", names[i]), "jobs", float64(counts[i].small), float64(neither.small))
 	}
-	r.inform("Moves (baseline: jobs that they placed)", "moves", float64(moving.evictions), float64(moving.placed))
+	r.inform("Moves (baseline: jobs that a plan placed)", "moves", float64(moving.evictions), float64(moving.placed))
+	r.inform("Moves (baseline: 4-GPU jobs gained)", "moves", float64(moving.evictions), float64(moving.large-neither.large))
 	r.compare("Moved pods whose replacement did not run (baseline: moves)", "pods",
 		[]float64{float64(moving.stranded), float64(moving.evictions)}, "0", moving.stranded == 0)
 	return nil
