@@ -61,6 +61,8 @@ type Options struct {
 	// Modules are turned on from the start, and ManagerEnv is added to the manager's variables.
 	Modules    []module.Module
 	ManagerEnv map[string]string
+	// Images has the directory that holds the programs of an image, such as an earlier release's.
+	Images map[string]string
 	// Log receives progress. It may be nil.
 	Log io.Writer
 }

@@ -88,6 +88,7 @@ func (l *Lab) nodeSpec(name string, group *fleet.Group) node.Spec {
 	spec := node.Spec{
 		Name: name, Labels: map[string]string{openshift.RoleLabelPrefix + group.PoolName(): ""}, Taints: group.Taints,
 		Machine: fleet.Hardware(group), Devices: fleet.Devices(group), DRA: group.DRA(), Config: &group.Kubelet, Host: group.Host,
+		Images: l.options.Images,
 	}
 	if l.options.Platform != platform.Kubernetes {
 		spec.Host.ConfigFile = cmp.Or(spec.Host.ConfigFile, openshift.KubeletConfigFile)

@@ -67,10 +67,15 @@ func start(ctx context.Context, options cluster.Options) (*Management, error) {
 
 // Stop ends Cluster API's managers, and then the lab.
 func (m *Management) Stop() error {
+	m.StopManagers()
+	return m.Lab.Stop()
+}
+
+// StopManagers ends Cluster API's managers.
+func (m *Management) StopManagers() {
 	for _, p := range m.managers {
 		p.Kill()
 	}
-	return m.Lab.Stop()
 }
 
 // Run runs a kubectl command line, whose words have no spaces, and returns what it printed.

@@ -34,6 +34,8 @@ type Workload struct {
 	FromClass bool
 	// KeyAlgorithm is that of the authorities. The default is the template's.
 	KeyAlgorithm string
+	// Checkout is the source tree that has the templates. The default is this one.
+	Checkout string
 }
 
 // Key is that of the Cluster.
@@ -56,7 +58,7 @@ func (m *Management) Apply(ctx context.Context, w *Workload) error {
 		templates = []string{"clusterclass-inmemory.yaml", "cluster-template-topology.yaml"}
 	}
 	for _, name := range templates {
-		template, err := os.ReadFile(filepath.Join(root, "config", "clusterctl", "templates", name))
+		template, err := os.ReadFile(filepath.Join(cmp.Or(w.Checkout, root), "config", "clusterctl", "templates", name))
 		manifest := os.Expand(string(template), func(variable string) string {
 			variable, fallback, _ := strings.Cut(variable, ":=")
 			return cmp.Or(values[variable], fallback)

@@ -49,8 +49,15 @@ func (c *container) command(ctx context.Context) (process.Spec, error) {
 		}
 		spec.Env = append(spec.Env, "KUBECONFIG="+kubeconfig)
 	}
-	spec.Path, err = assets.Program(string(c.program))
+	spec.Path, err = c.executable()
 	return spec, err
+}
+
+func (c *container) executable() (string, error) {
+	if dir, found := c.worker.node.Images[c.spec.Image]; found {
+		return filepath.Join(dir, string(c.program)), nil
+	}
+	return assets.Program(string(c.program))
 }
 
 func isFile(path string) bool {

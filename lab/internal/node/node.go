@@ -40,6 +40,8 @@ type Spec struct {
 	Host    machine.Host
 	// Adopted says that the Node exists already. Its labels, taints and provider ID are then left as they are.
 	Adopted bool
+	// Images has the directory that holds the programs of an image. Any other image runs those of this checkout.
+	Images map[string]string
 }
 
 const kubeletRoot = "/var/lib/kubelet"
