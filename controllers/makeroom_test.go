@@ -13,12 +13,13 @@ import (
 
 var _ = Describe("making room", func() {
 	evict := authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: "default"}
+	record := authorizationv1.ResourceAttributes{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: wellknown.MovesConfigMap}
 	// rights are whether the scheduler may plan, evict, and record its moves.
 	rights := func() []bool {
 		return []bool{
 			allowed("secondary-scheduler", authorizationv1.ResourceAttributes{Verb: "list", Group: "batch", Resource: "jobs"}),
 			allowed("secondary-scheduler", evict),
-			allowed("secondary-scheduler", authorizationv1.ResourceAttributes{Verb: "patch", Resource: "configmaps", Namespace: namespace, Name: wellknown.MovesConfigMap}),
+			allowed("secondary-scheduler", record),
 		}
 	}
 	choose := func(mode v1.MakeRoomMode) {

@@ -97,10 +97,9 @@ const cachedPerTrial = 32
 func (c *Cluster) replacing(pod *corev1.Pod, options MoveOptions) Replicas {
 	r := Replicas{Query: c.NewQuery(pod), Count: 1, alignedOnly: true}
 	key := r.Query.Likeness()
-	if options.noRoom[key] == nil {
+	r.noRoom = options.noRoom[key]
+	if r.noRoom == nil {
 		r.noRoom = make([]bool, len(c.Nodes))
-	} else {
-		r.noRoom = options.noRoom[key]
 	}
 	if options.noRoom != nil {
 		options.noRoom[key] = r.noRoom

@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,21 +12,28 @@ import (
 )
 
 // WithHolds returns the cluster in which the nodes that the scheduler holds for waiting pods take no others.
-// What is held for one of the subjects stays open.
+// What is held for one of the subjects stays open to that subject alone.
 func (c *Cluster) WithHolds(subjects ...Subject) *Cluster {
-	own := map[string]bool{}
+	// A workload's pods are tried as its templates make them.
+	parts := map[string][]Part{}
 	for _, s := range subjects {
 		for _, pod := range s.Waiting() {
-			own[holderOf(pod)] = true
+			parts[holderOf(pod)] = s.parts
 		}
 	}
 	holds := map[string]*placement.Hold{}
 	for _, pod := range c.Waiting {
 		notice, held := room.NoticeOf(pod, c.Snapshot.Taken.Time)
-		if !held || own[holderOf(pod)] || schedulerOf(pod) != c.Snapshot.SchedulerName() {
+		if !held || schedulerOf(pod) != c.Snapshot.SchedulerName() {
 			continue
 		}
 		hold := &placement.Hold{For: holderOf(pod), Admits: func(other *corev1.Pod) bool {
+			isOther := func(p Part) bool {
+				return p.Pod.Namespace == other.Namespace && p.Pod.Name == other.Name && maps.Equal(p.Pod.Labels, other.Labels)
+			}
+			if holderOf(other) == holderOf(pod) || slices.ContainsFunc(parts[holderOf(pod)], isOther) {
+				return true
+			}
 			ranked := *other
 			ranked.Spec.Priority = new(c.priorityOf(other))
 			return !notice.Moving && room.PassesHold(&ranked, c.priorityOf(pod))

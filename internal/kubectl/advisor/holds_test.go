@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 	"github.com/nearside-operator/nearside/internal/placement/room"
@@ -16,7 +17,7 @@ import (
 func heldFor(moving bool, left time.Duration) *snapshot.Snapshot {
 	s, du := cluster(node("a").Free(6, 6)), pinned("du", 6)
 	notice := room.Notice{Nodes: []string{"a"}, Until: build.Now.Add(left), Moving: moving}
-	du.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "0/1 nodes are available. " + notice.String()}}
+	du.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "No node. " + notice.String()}}
 	s.Pods = append(s.Pods, *du.Pod)
 	return s
 }
@@ -33,3 +34,10 @@ var _ = DescribeTable("a node that the scheduler holds",
 	Entry("does not while pods are moved", heldFor(true, time.Minute), 1, "held"),
 	Entry("is open after the deadline", heldFor(true, -time.Second), 0, "fits"),
 )
+
+var _ = It("keeps a held node from a pod that is explained together with the one that it is held for", func() {
+	c, other := fromFile(heldFor(false, time.Minute), pod("app 2"))
+	du, err := c.FromCluster("default", "du")
+	Expect(err).NotTo(HaveOccurred())
+	Expect(c.ExplainAll([]advisor.Subject{other, du}, nil)).To(HaveExactElements(HaveField("Fits", false), HaveField("Fits", true)))
+})

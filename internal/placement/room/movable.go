@@ -66,7 +66,7 @@ func (r *rules) withinOwnersLimit(pods []*corev1.Pod) bool {
 
 func (r *rules) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot string) {
 	for _, rule := range []func(*corev1.Pod) string{r.whyLimited, r.whyFixed, r.whyNotReplaced} {
-		if whyNot = rule(pod); whyNot != "" {
+		if whyNot := rule(pod); whyNot != "" {
 			return nil, whyNot
 		}
 	}

@@ -47,7 +47,8 @@ type scene struct {
 // newScene asks for room for the waiting pods whose names begin with "du".
 func newScene(nodes []*build.Node, waiting ...build.Pod) *scene {
 	cluster, s := build.Of(nodes...), &scene{}
-	cluster.Namespaces = []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "default", Labels: map[string]string{wellknown.MoveLabel: wellknown.MoveEnabled}}}}
+	optedIn := map[string]string{wellknown.MoveLabel: wellknown.MoveEnabled}
+	cluster.Namespaces = []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "default", Labels: optedIn}}}
 	for _, p := range waiting {
 		cluster.Pods = append(cluster.Pods, *p.With(unschedulable).Pod)
 		if p.Name[:2] == "du" {

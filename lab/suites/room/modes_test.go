@@ -106,7 +106,7 @@ var _ = Describe("Hold", Ordered, func() {
 		expect("du", And(waitFor("", ""), Not(ContainSubstring("Room is held"))))
 
 		configure(&v1.MakeRoom{Mode: v1.MakeRoomHold, Deadline: duration(time.Second)})
-		expectEvent("du", "^RoomNotMade: No longer holding n-0: the deadline of 1s has passed")
+		expectEvent("du", "^RoomNotMade: Gave up making room on n-0: the deadline of 1s has passed")
 		Eventually(metric(`room_plans_total{outcome="expired"}`)).Should(BeNumerically(">=", 1))
 		create(pinned("small", 4).onlyOn(n0).Pod)
 		expect("small", runOn(n0))

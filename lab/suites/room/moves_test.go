@@ -6,8 +6,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -83,6 +86,22 @@ var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
 		remove("thief")
 		remove("db")
 		expect("db", HavePrefix("Running"))
+	})
+
+	It("moves a pod with a DRA device, whose replacement gets one beside its CPUs", func() {
+		gpu := resourcev1.DeviceRequest{Name: "gpu", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: machine.NVIDIADriver}}
+		template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "gpu"}}
+		template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{gpu}
+		create(template)
+		web := pinned("web", 4).claiming(template.Name)
+		web.start(&appsv1.Deployment{ObjectMeta: web.meta(), Spec: appsv1.DeploymentSpec{Selector: web.selector(), Template: web.template()}}, n0)
+		fillAroundWeb()
+		create(pinned("du", 8).claiming(template.Name).Pod)
+		expect("du", runOn(n0))
+		expect("web", runOn(n1))
+		for _, name := range []string{"du", "web"} {
+			Expect(lab.ZonesOf(ctx, &podsOf(name)[0])).To(HaveField("Aligned()", true))
+		}
 	})
 
 	It("moves a pod to the other zone of its own node", func() {

@@ -30,7 +30,7 @@ import (
 type app struct{ *corev1.Pod }
 
 func pinned(name string, cpus int) app {
-	limits := corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(cpus), resource.DecimalSI), corev1.ResourceMemory: resource.MustParse("256Mi")}
+	limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(fmt.Sprint(cpus)), corev1.ResourceMemory: resource.MustParse("256Mi")}
 	return app{&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app": name}, Annotations: map[string]string{}},
 		Spec: corev1.PodSpec{SchedulerName: cluster.SchedulerName, Containers: []corev1.Container{
@@ -51,6 +51,12 @@ func (a app) class(name string) app {
 
 func (a app) annotated(key, value string) app {
 	a.Annotations[key] = value
+	return a
+}
+
+func (a app) claiming(template string) app {
+	a.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "devices", ResourceClaimTemplateName: &template}}
+	a.Spec.Containers[0].Resources.Claims = []corev1.ResourceClaim{{Name: "devices"}}
 	return a
 }
 
@@ -166,7 +172,8 @@ func podsOf(name string) []corev1.Pod { return pods(client.MatchingLabels{"app":
 
 func remove(name string) {
 	GinkgoHelper()
-	Expect(lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.MatchingLabels{"app": name}, client.GracePeriodSeconds(0))).To(Succeed())
+	ofApp := client.MatchingLabels{"app": name}
+	Expect(lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), ofApp, client.GracePeriodSeconds(0))).To(Succeed())
 }
 
 func fateOf(pod *corev1.Pod) string {

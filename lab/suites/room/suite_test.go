@@ -34,7 +34,7 @@ import (
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
-// Each node is single-numa-node, and has two zones of 8 allocatable CPUs. Its kubelet gives a pod the first zone that has room.
+// Each node is single-numa-node, and has two zones of 8 allocatable CPUs and a DRA GPU. Its kubelet gives a pod the first zone that has room.
 const (
 	n0, n1, n2, n3 = "n-0", "n-1", "n-2", "n-3"
 	zoneCPUs       = 8
@@ -63,7 +63,8 @@ func TestRoom(t *testing.T) {
 var _ = BeforeSuite(func(ctx SpecContext) {
 	group := fleet.Group{
 		Name: "n", Pool: "n", Count: len(nodes), Zones: 2, CoresPerZone: machine.Each(zoneCPUs + 1), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
-		Kubelet: v1beta1.KubeletConfiguration{TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9"},
+		DRADevices: []machine.DRADevices{{Driver: machine.NVIDIADriver, PerZone: machine.Each(1)}},
+		Kubelet:    v1beta1.KubeletConfiguration{TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9"},
 	}
 	lab = Must(cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{group}, Log: GinkgoWriter}))
 	DeferCleanup(lab.Stop)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +16,11 @@ import (
 	"github.com/nearside-operator/nearside/scheduler/internal/lease"
 )
 
-const journalKey = "moves.json"
+const (
+	journalKey = "moves.json"
+	// readTimeout keeps a call that hangs from keeping nodes held.
+	readTimeout = 10 * time.Second
+)
 
 // journal keeps the recent moves in a ConfigMap, so that the limits outlast a leader.
 type journal struct {
@@ -26,14 +31,16 @@ type journal struct {
 }
 
 func (j *journal) read(ctx context.Context) (history room.History, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	configMap, err := j.configMaps.Get(ctx, wellknown.MovesConfigMap, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("reading the recent moves: %w", err)
+		return nil, fmt.Errorf("the record of recent moves cannot be read: %w", err)
 	}
 	j.version = configMap.ResourceVersion
 	if text := configMap.Data[journalKey]; text != "" {
 		if err := json.Unmarshal([]byte(text), &history); err != nil {
-			return nil, fmt.Errorf("key %s of ConfigMap %s cannot be read, so no pod is moved; remove it: %w", journalKey, configMap.Name, err)
+			return nil, fmt.Errorf("key %s of ConfigMap %s cannot be read; remove it: %w", journalKey, configMap.Name, err)
 		}
 	}
 	return history, nil

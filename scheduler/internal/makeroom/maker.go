@@ -137,16 +137,17 @@ func (m *maker) pass(ctx context.Context) error {
 		if m.subjectOf(pod) == nil || !sleep(ctx, time.Until(m.restUntil)) {
 			continue
 		}
-		start := time.Now()
-		if planner == nil || start.Sub(planner.Now) > freshFor {
-			var err error
-			if planner, err = m.newPlanner(ctx); err != nil {
-				return err
-			}
-		}
-		s := m.subjectOf(pod) // the rest may have been long
+		s, start := m.subjectOf(pod), time.Now() // the rest may have been long
 		if s == nil {
 			continue
+		}
+		var err error
+		if planner == nil || start.Sub(planner.Now) > freshFor {
+			planner, err = m.newPlanner(ctx)
+		}
+		if err != nil {
+			m.advise(s, outcomeNotFound, err.Error())
+			return err
 		}
 		plan := m.planFor(planner, s)
 		m.spent(start)
@@ -178,12 +179,15 @@ func (m *maker) newPlanner(ctx context.Context) (*room.Planner, error) {
 		return room.NewPlanner(in), nil
 	}
 	history, err := m.journal.read(ctx)
+	if err != nil {
+		return nil, err
+	}
 	in.Limits = new(m.limits)
 	in.Limits.History, in.Limits.Refused = history, func(pod *corev1.Pod) bool {
 		_, refused := m.refused.Get(pod.UID)
 		return refused
 	}
-	return room.NewPlanner(in), err
+	return room.NewPlanner(in), nil
 }
 
 func (m *maker) planFor(planner *room.Planner, s *subject) room.Plan {

@@ -75,7 +75,8 @@ func (r *run) check(ctx context.Context) (planner *room.Planner, needed bool, er
 	for r.endIfDue(); r.active(); r.endIfDue() {
 		request, start := room.Request{Pods: r.subject.needed}, time.Now()
 		r.afterCycle(func() { request.Closed = r.replica.Holds.HeldByOthers(r.owner()) })
-		if planner, err = r.newPlanner(ctx); err != nil {
+		planner, err = r.newPlanner(ctx)
+		if err != nil {
 			return nil, false, err
 		}
 		rest, held := planner.Check(request, r.plan), r.plan.Nodes()
@@ -136,7 +137,8 @@ func (r *run) move(ctx context.Context, move placement.Move) error {
 	r.publish()
 	defer r.setNext(nil)
 	owner := r.sources.ownerVersion(move.Pod)
-	if evicted, err := r.evictSurely(ctx, move.Pod); !evicted {
+	evicted, err := r.evictSurely(ctx, move.Pod)
+	if !evicted {
 		return err
 	}
 	r.moved++

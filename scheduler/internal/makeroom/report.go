@@ -105,9 +105,9 @@ func (m *maker) advise(s *subject, outcome, advice string) {
 		p.outcome, p.advice, p.advisedAt = outcome, advice, time.Now()
 		plans.WithLabelValues(outcome).Inc()
 		if outcome == outcomeSuggested {
-			m.tell(s, corev1.EventTypeNormal, reasonSuggested, fmt.Sprintf("It would fit after these moves, which `kubectl numa defrag --apply` can make: %s", advice))
+			m.tell(s, corev1.EventTypeNormal, reasonSuggested, "It would fit after these moves, which `kubectl numa defrag --apply` can make: "+advice)
 		} else {
-			m.tell(s, corev1.EventTypeWarning, reasonNotFound, "Free capacity is split, but "+advice)
+			m.tell(s, corev1.EventTypeWarning, reasonNotFound, "No pods are moved for it: "+advice)
 		}
 	}
 	m.setPause(s, p)

@@ -41,7 +41,7 @@ func (r *run) begin() {
 	if r.moving {
 		r.tell(r.subject, corev1.EventTypeNormal, reasonMoving, fmt.Sprintf("Holding %s, and making room: %s", nodes, describeMoves(r.plan)))
 	} else {
-		r.tell(r.subject, corev1.EventTypeNormal, reasonHeld, fmt.Sprintf("Keeping new pods off %s for up to %v, so that pods which end there make room", nodes, r.deadline))
+		r.tell(r.subject, corev1.EventTypeNormal, reasonHeld, fmt.Sprintf("Keeping new pods off %s for up to %v, while its pods end", nodes, r.deadline))
 	}
 }
 
@@ -53,7 +53,8 @@ func (r *run) publish(others ...*corev1.Pod) {
 	}
 	r.heldNodes.Add(int64(nodes - r.published))
 	r.published = nodes
-	if r.replica.Holds.Set(r.owner(), hold) {
+	opened := r.replica.Holds.Set(r.owner(), hold)
+	if opened {
 		r.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(r.logger, framework.EventForceActivate, nil, nil, nil)
 	}
 	r.activate(append(others, r.subject.pending...))
@@ -143,7 +144,7 @@ func (r *run) end(outcome, why string) {
 		r.backOff(r.subject, 2*r.retry())
 	}
 	if why != "" {
-		r.tell(r.subject, corev1.EventTypeWarning, reasonNotMade, fmt.Sprintf("No longer holding %s: %s", text.Some(sets.List(nodes), 3), why))
+		r.tell(r.subject, corev1.EventTypeWarning, reasonNotMade, fmt.Sprintf("Gave up making room on %s: %s", text.Some(sets.List(nodes), 3), why))
 	}
 	plans.WithLabelValues(outcome).Inc()
 	r.plan = room.Plan{}
