@@ -213,6 +213,8 @@ func (l *layout) run(kill bool) int {
 		resume := killLeader()
 		setHistory(nil, 0) // the next leader's plan may need as many moves again
 		resume()
+		// An eviction that is cut off can have charged a budget, which the disruption controller gives back after two minutes.
+		Eventually(fates).WithArguments("du").WithTimeout(4 * time.Minute).Should(HaveEach(HavePrefix("Running")))
 	}
 	expect("du", slices.Repeat([]OmegaMatcher{HavePrefix("Running")}, l.size)...)
 	for _, s := range l.services {
