@@ -57,7 +57,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: InMemoryClusterSpec says where the cluster is served.
+            description: InMemoryClusterSpec says where the cluster is served, and
+              where its machines can be.
             properties:
               controlPlaneEndpoint:
                 description: |-
@@ -75,6 +76,39 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              failureDomains:
+                description: FailureDomains are offered to Cluster API, which spreads
+                  control-plane machines over them.
+                items:
+                  description: FailureDomain is a place for machines, such as a rack
+                    or an availability zone.
+                  properties:
+                    attributes:
+                      additionalProperties:
+                        type: string
+                      description: Attributes are passed on to the Cluster.
+                      maxProperties: 32
+                      type: object
+                    controlPlane:
+                      default: true
+                      description: ControlPlane says whether control-plane machines
+                        may be put there.
+                      type: boolean
+                    name:
+                      description: Name is the value of the label topology.kubernetes.io/zone
+                        on the domain's nodes.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
           status:
             description: InMemoryClusterStatus says whether the cluster is served.
@@ -140,6 +174,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failureDomains:
+                description: FailureDomains are those of the spec. Cluster API reads
+                  them here.
+                items:
+                  description: FailureDomain is a place for machines, such as a rack
+                    or an availability zone.
+                  properties:
+                    attributes:
+                      additionalProperties:
+                        type: string
+                      description: Attributes are passed on to the Cluster.
+                      maxProperties: 32
+                      type: object
+                    controlPlane:
+                      default: true
+                      description: ControlPlane says whether control-plane machines
+                        may be put there.
+                      type: boolean
+                    name:
+                      description: Name is the value of the label topology.kubernetes.io/zone
+                        on the domain's nodes.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               initialization:
                 description: Initialization is what Cluster API waits for.
                 properties:
@@ -147,6 +214,11 @@ spec:
                     description: Provisioned never goes back to false.
                     type: boolean
                 type: object
+              stateSecret:
+                description: StateSecret names the Secret that holds what clients
+                  wrote to the workload cluster.
+                maxLength: 253
+                type: string
             type: object
         type: object
     served: true

@@ -64,7 +64,8 @@ spec:
                     type: object
                   spec:
                     default: {}
-                    description: InMemoryClusterSpec says where the cluster is served.
+                    description: InMemoryClusterSpec says where the cluster is served,
+                      and where its machines can be.
                     properties:
                       controlPlaneEndpoint:
                         description: |-
@@ -82,6 +83,39 @@ spec:
                             minimum: 0
                             type: integer
                         type: object
+                      failureDomains:
+                        description: FailureDomains are offered to Cluster API, which
+                          spreads control-plane machines over them.
+                        items:
+                          description: FailureDomain is a place for machines, such
+                            as a rack or an availability zone.
+                          properties:
+                            attributes:
+                              additionalProperties:
+                                type: string
+                              description: Attributes are passed on to the Cluster.
+                              maxProperties: 32
+                              type: object
+                            controlPlane:
+                              default: true
+                              description: ControlPlane says whether control-plane
+                                machines may be put there.
+                              type: boolean
+                            name:
+                              description: Name is the value of the label topology.kubernetes.io/zone
+                                on the domain's nodes.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                     type: object
                 type: object
             required:

@@ -271,47 +271,29 @@ spec:
                 properties:
                   coresPerL3:
                     description: CoresPerL3 defaults to one cache for each socket.
-                    format: int32
-                    minimum: 1
-                    type: integer
+                    x-kubernetes-preserve-unknown-fields: true
                   coresPerZone:
-                    description: CoresPerZone counts physical cores.
-                    format: int32
-                    maximum: 4096
-                    minimum: 1
-                    type: integer
+                    description: CoresPerZone counts physical cores. A 0 in a list
+                      gives a zone without CPUs.
+                    x-kubernetes-preserve-unknown-fields: true
                   devicesPerZone:
                     additionalProperties:
-                      format: int32
-                      type: integer
+                      description: PerZone is one value for all zones, or a list with
+                        a value for each.
+                      x-kubernetes-preserve-unknown-fields: true
                     description: DevicesPerZone counts the devices of each extended
                       resource, such as example.com/gpu.
                     maxProperties: 32
                     type: object
-                    x-kubernetes-validations:
-                    - message: want names with a domain, such as example.com/nic
-                      rule: self.all(k, size(k) <= 240 && k.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                        && !k.contains('kubernetes.io/') && !k.startsWith('requests.'))
-                    - message: want 1 to 1024 of each
-                      rule: self.all(k, self[k] >= 1 && self[k] <= 1024)
                   hugepagesPerZone:
                     additionalProperties:
-                      description: Size is an amount of memory, such as 64Gi.
-                      maxLength: 10
-                      type: string
-                      x-kubernetes-validations:
-                      - message: want a number and a unit, such as 64Gi
-                        rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
+                      description: PerZone is one value for all zones, or a list with
+                        a value for each.
+                      x-kubernetes-preserve-unknown-fields: true
                     description: 'HugepagesPerZone gives the size of each pool: hugepages-2Mi
                       or hugepages-1Gi.'
                     maxProperties: 2
                     type: object
-                    x-kubernetes-validations:
-                    - message: want the names hugepages-2Mi and hugepages-1Gi
-                      rule: self.all(k, k in ['hugepages-2Mi', 'hugepages-1Gi'])
-                    - message: want the size of the pool, a multiple of the page size
-                      rule: 'self.all(k, int(quantity(self[k]).asApproximateFloat())
-                        % (k == ''hugepages-1Gi'' ? 1073741824 : 2097152) == 0)'
                   kubelet:
                     default: {}
                     description: Kubelet is the part of a KubeletConfiguration that
@@ -500,17 +482,15 @@ spec:
                     - message: want label keys, such as example.com/rack
                       rule: self.all(k, size(k) <= 253 && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   memoryPerZone:
-                    description: MemoryPerZone includes the huge pages.
-                    maxLength: 10
-                    type: string
-                    x-kubernetes-validations:
-                    - message: want 256Mi to 64Ti
-                      rule: quantity(self).compareTo(quantity('256Mi')) >= 0 && quantity(self).compareTo(quantity('64Ti'))
-                        <= 0
-                    - message: want a number and a unit, such as 64Gi
-                      rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
+                    description: MemoryPerZone includes the huge pages, and is from
+                      256Mi to 64Ti. A 0 in a list gives a zone without memory.
+                    x-kubernetes-preserve-unknown-fields: true
+                  singleThreadCoresPerZone:
+                    description: SingleThreadCoresPerZone counts the last of a zone's
+                      cores, which have one thread whatever the others have.
+                    x-kubernetes-preserve-unknown-fields: true
                   sockets:
-                    description: Sockets defaults to one for each zone.
+                    description: Sockets defaults to one for each zone that has CPUs.
                     format: int32
                     minimum: 1
                     type: integer
@@ -550,11 +530,8 @@ spec:
                   threadsPerCore:
                     default: 1
                     description: ThreadsPerCore is the number of CPUs that each core
-                      gives.
-                    format: int32
-                    maximum: 8
-                    minimum: 1
-                    type: integer
+                      gives, from 1 to 8.
+                    x-kubernetes-preserve-unknown-fields: true
                   zones:
                     description: Zones is the number of NUMA zones.
                     format: int32
@@ -567,49 +544,6 @@ spec:
                 - zones
                 type: object
                 x-kubernetes-validations:
-                - fieldPath: .sockets
-                  message: the zones must be shared evenly among the sockets
-                  rule: '!has(self.sockets) || self.sockets > 0 && self.zones % self.sockets
-                    == 0'
-                - fieldPath: .coresPerZone
-                  message: a machine has at most 4096 CPUs in all
-                  rule: self.zones * self.coresPerZone * self.threadsPerCore <= 4096
-                - fieldPath: .coresPerL3
-                  message: want at most coresPerZone
-                  rule: '!has(self.coresPerL3) || self.coresPerL3 <= self.coresPerZone'
-                - fieldPath: .hugepagesPerZone
-                  message: leaves nothing of memoryPerZone, which includes huge pages
-                  rule: '!has(self.hugepagesPerZone) || self.hugepagesPerZone.map(k,
-                    quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum()
-                    < quantity(self.memoryPerZone).asApproximateFloat()'
-                - fieldPath: .kubelet.reservedSystemCPUs
-                  message: names a CPU that the machine lacks; they are numbered from
-                    0
-                  rule: '!has(self.kubelet.reservedSystemCPUs) || self.kubelet.reservedSystemCPUs.findAll(''[0-9]+'').all(n,
-                    int(n) < self.zones * self.coresPerZone * self.threadsPerCore)'
-                - fieldPath: .kubelet
-                  message: systemReserved and kubeReserved keep more CPUs than the
-                    machine has
-                  rule: 'has(self.kubelet.reservedSystemCPUs) || (has(self.kubelet.systemReserved)
-                    && has(self.kubelet.systemReserved.cpu) ? quantity(self.kubelet.systemReserved.cpu).asApproximateFloat()
-                    : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.cpu)
-                    ? quantity(self.kubelet.kubeReserved.cpu).asApproximateFloat()
-                    : 0.0) <= double(self.zones * self.coresPerZone * self.threadsPerCore)'
-                - fieldPath: .kubelet
-                  message: systemReserved, kubeReserved and 100Mi for eviction keep
-                    more memory than the machine has
-                  rule: '(has(self.kubelet.systemReserved) && has(self.kubelet.systemReserved.memory)
-                    ? quantity(self.kubelet.systemReserved.memory).asApproximateFloat()
-                    : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.memory)
-                    ? quantity(self.kubelet.kubeReserved.memory).asApproximateFloat()
-                    : 0.0) + 104857600.0 <= double(self.zones) * quantity(self.memoryPerZone).asApproximateFloat()'
-                - fieldPath: .kubelet.reservedMemory
-                  message: names a zone that the machine lacks, or more memory than
-                    a zone has beside its huge pages
-                  rule: '!has(self.kubelet.reservedMemory) || self.kubelet.reservedMemory.all(r,
-                    r.numaNode < self.zones && quantity(r.limits.memory).asApproximateFloat()
-                    + (has(self.hugepagesPerZone) ? self.hugepagesPerZone.map(k, quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum()
-                    : 0.0) <= quantity(self.memoryPerZone).asApproximateFloat())'
                 - fieldPath: .zones
                   message: a kubelet aligns at most 8 zones; raise max-allowable-numa-nodes
                     in kubelet.topologyManagerPolicyOptions
@@ -708,6 +642,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failureDomain:
+                description: FailureDomain is the one that the Machine asks for.
+                maxLength: 256
+                type: string
               initialization:
                 description: Initialization is what Cluster API waits for.
                 properties:

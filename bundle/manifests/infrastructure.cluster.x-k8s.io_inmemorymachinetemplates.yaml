@@ -280,49 +280,29 @@ spec:
                           coresPerL3:
                             description: CoresPerL3 defaults to one cache for each
                               socket.
-                            format: int32
-                            minimum: 1
-                            type: integer
+                            x-kubernetes-preserve-unknown-fields: true
                           coresPerZone:
-                            description: CoresPerZone counts physical cores.
-                            format: int32
-                            maximum: 4096
-                            minimum: 1
-                            type: integer
+                            description: CoresPerZone counts physical cores. A 0 in
+                              a list gives a zone without CPUs.
+                            x-kubernetes-preserve-unknown-fields: true
                           devicesPerZone:
                             additionalProperties:
-                              format: int32
-                              type: integer
+                              description: PerZone is one value for all zones, or
+                                a list with a value for each.
+                              x-kubernetes-preserve-unknown-fields: true
                             description: DevicesPerZone counts the devices of each
                               extended resource, such as example.com/gpu.
                             maxProperties: 32
                             type: object
-                            x-kubernetes-validations:
-                            - message: want names with a domain, such as example.com/nic
-                              rule: self.all(k, size(k) <= 240 && k.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
-                                && !k.contains('kubernetes.io/') && !k.startsWith('requests.'))
-                            - message: want 1 to 1024 of each
-                              rule: self.all(k, self[k] >= 1 && self[k] <= 1024)
                           hugepagesPerZone:
                             additionalProperties:
-                              description: Size is an amount of memory, such as 64Gi.
-                              maxLength: 10
-                              type: string
-                              x-kubernetes-validations:
-                              - message: want a number and a unit, such as 64Gi
-                                rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
+                              description: PerZone is one value for all zones, or
+                                a list with a value for each.
+                              x-kubernetes-preserve-unknown-fields: true
                             description: 'HugepagesPerZone gives the size of each
                               pool: hugepages-2Mi or hugepages-1Gi.'
                             maxProperties: 2
                             type: object
-                            x-kubernetes-validations:
-                            - message: want the names hugepages-2Mi and hugepages-1Gi
-                              rule: self.all(k, k in ['hugepages-2Mi', 'hugepages-1Gi'])
-                            - message: want the size of the pool, a multiple of the
-                                page size
-                              rule: 'self.all(k, int(quantity(self[k]).asApproximateFloat())
-                                % (k == ''hugepages-1Gi'' ? 1073741824 : 2097152)
-                                == 0)'
                           kubelet:
                             default: {}
                             description: Kubelet is the part of a KubeletConfiguration
@@ -523,18 +503,18 @@ spec:
                             - message: want label keys, such as example.com/rack
                               rule: self.all(k, size(k) <= 253 && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           memoryPerZone:
-                            description: MemoryPerZone includes the huge pages.
-                            maxLength: 10
-                            type: string
-                            x-kubernetes-validations:
-                            - message: want 256Mi to 64Ti
-                              rule: quantity(self).compareTo(quantity('256Mi')) >=
-                                0 && quantity(self).compareTo(quantity('64Ti')) <=
-                                0
-                            - message: want a number and a unit, such as 64Gi
-                              rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')
+                            description: MemoryPerZone includes the huge pages, and
+                              is from 256Mi to 64Ti. A 0 in a list gives a zone without
+                              memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                          singleThreadCoresPerZone:
+                            description: SingleThreadCoresPerZone counts the last
+                              of a zone's cores, which have one thread whatever the
+                              others have.
+                            x-kubernetes-preserve-unknown-fields: true
                           sockets:
-                            description: Sockets defaults to one for each zone.
+                            description: Sockets defaults to one for each zone that
+                              has CPUs.
                             format: int32
                             minimum: 1
                             type: integer
@@ -575,11 +555,8 @@ spec:
                           threadsPerCore:
                             default: 1
                             description: ThreadsPerCore is the number of CPUs that
-                              each core gives.
-                            format: int32
-                            maximum: 8
-                            minimum: 1
-                            type: integer
+                              each core gives, from 1 to 8.
+                            x-kubernetes-preserve-unknown-fields: true
                           zones:
                             description: Zones is the number of NUMA zones.
                             format: int32
@@ -592,52 +569,6 @@ spec:
                         - zones
                         type: object
                         x-kubernetes-validations:
-                        - fieldPath: .sockets
-                          message: the zones must be shared evenly among the sockets
-                          rule: '!has(self.sockets) || self.sockets > 0 && self.zones
-                            % self.sockets == 0'
-                        - fieldPath: .coresPerZone
-                          message: a machine has at most 4096 CPUs in all
-                          rule: self.zones * self.coresPerZone * self.threadsPerCore
-                            <= 4096
-                        - fieldPath: .coresPerL3
-                          message: want at most coresPerZone
-                          rule: '!has(self.coresPerL3) || self.coresPerL3 <= self.coresPerZone'
-                        - fieldPath: .hugepagesPerZone
-                          message: leaves nothing of memoryPerZone, which includes
-                            huge pages
-                          rule: '!has(self.hugepagesPerZone) || self.hugepagesPerZone.map(k,
-                            quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum()
-                            < quantity(self.memoryPerZone).asApproximateFloat()'
-                        - fieldPath: .kubelet.reservedSystemCPUs
-                          message: names a CPU that the machine lacks; they are numbered
-                            from 0
-                          rule: '!has(self.kubelet.reservedSystemCPUs) || self.kubelet.reservedSystemCPUs.findAll(''[0-9]+'').all(n,
-                            int(n) < self.zones * self.coresPerZone * self.threadsPerCore)'
-                        - fieldPath: .kubelet
-                          message: systemReserved and kubeReserved keep more CPUs
-                            than the machine has
-                          rule: 'has(self.kubelet.reservedSystemCPUs) || (has(self.kubelet.systemReserved)
-                            && has(self.kubelet.systemReserved.cpu) ? quantity(self.kubelet.systemReserved.cpu).asApproximateFloat()
-                            : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.cpu)
-                            ? quantity(self.kubelet.kubeReserved.cpu).asApproximateFloat()
-                            : 0.0) <= double(self.zones * self.coresPerZone * self.threadsPerCore)'
-                        - fieldPath: .kubelet
-                          message: systemReserved, kubeReserved and 100Mi for eviction
-                            keep more memory than the machine has
-                          rule: '(has(self.kubelet.systemReserved) && has(self.kubelet.systemReserved.memory)
-                            ? quantity(self.kubelet.systemReserved.memory).asApproximateFloat()
-                            : 0.0) + (has(self.kubelet.kubeReserved) && has(self.kubelet.kubeReserved.memory)
-                            ? quantity(self.kubelet.kubeReserved.memory).asApproximateFloat()
-                            : 0.0) + 104857600.0 <= double(self.zones) * quantity(self.memoryPerZone).asApproximateFloat()'
-                        - fieldPath: .kubelet.reservedMemory
-                          message: names a zone that the machine lacks, or more memory
-                            than a zone has beside its huge pages
-                          rule: '!has(self.kubelet.reservedMemory) || self.kubelet.reservedMemory.all(r,
-                            r.numaNode < self.zones && quantity(r.limits.memory).asApproximateFloat()
-                            + (has(self.hugepagesPerZone) ? self.hugepagesPerZone.map(k,
-                            quantity(self.hugepagesPerZone[k]).asApproximateFloat()).sum()
-                            : 0.0) <= quantity(self.memoryPerZone).asApproximateFloat())'
                         - fieldPath: .zones
                           message: a kubelet aligns at most 8 zones; raise max-allowable-numa-nodes
                             in kubelet.topologyManagerPolicyOptions
@@ -655,11 +586,101 @@ spec:
             required:
             - template
             type: object
+          status:
+            description: InMemoryMachineTemplateStatus describes the template's nodes,
+              so that an autoscaler can scale a group up from zero.
+            properties:
+              capacity:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Capacity is that of each Node.
+                type: object
+              conditions:
+                description: Conditions has Ready, which is False if no machine can
+                  start with the template's shape.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodeInfo:
+                description: NodeInfo is the platform of a node.
+                properties:
+                  architecture:
+                    description: Architecture is amd64, unless the shape has the label
+                      kubernetes.io/arch.
+                    type: string
+                  operatingSystem:
+                    description: OperatingSystem is linux, unless the shape has the
+                      label kubernetes.io/os.
+                    type: string
+                type: object
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 status:
   acceptedNames:
     kind: ""

@@ -4,16 +4,9 @@ metadata:
   name: nearside-module-inmemory
 rules:
 - apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
-  - get
-  - patch
-- apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
+  - nearside-inmemory-shapes
   - nearside-inmemory-templates
   resources:
   - validatingadmissionpolicies
@@ -27,13 +20,6 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
-  verbs:
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - cluster.x-k8s.io
-  resources:
   - machines
   verbs:
   - list
@@ -52,8 +38,16 @@ rules:
   resources:
   - inmemoryclusters/status
   - inmemorymachines/status
+  - inmemorymachinetemplates/status
   verbs:
   - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - inmemorymachinetemplates
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:

@@ -25,6 +25,17 @@ rules:
   - watch
 - apiGroups:
   - ""
+  resourceNames:
+  - nearside-nodes-last-valid
+  resources:
+  - configmaps
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - ""
   resources:
   - events
   verbs:
@@ -38,6 +49,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - list
 - apiGroups:
   - discovery.k8s.io
   resources:

@@ -24,11 +24,27 @@ rules:
   - watch
 - apiGroups:
   - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+- apiGroups:
+  - ""
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - nearside-spp
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - create
+  - get
   - patch
 - apiGroups:
   - networking.k8s.io
@@ -40,6 +56,14 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - nearside-module-spp
+  resources:
+  - clusterrolebindings
+  verbs:
+  - get
 - apiGroups:
   - spp.spp
   resources:

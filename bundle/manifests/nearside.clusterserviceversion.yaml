@@ -383,6 +383,10 @@ spec:
           A port that is given here is used if it is free and in the provider's range.
         displayName: Control plane endpoint
         path: controlPlaneEndpoint
+      - description: FailureDomains are offered to Cluster API, which spreads control-plane
+          machines over them.
+        displayName: Failure domains
+        path: failureDomains
       statusDescriptors:
       - description: Conditions are Ready, Paused and StateSaved.
         displayName: Conditions
@@ -652,6 +656,11 @@ spec:
       - description: LogLevel is the scheduler's verbosity.
         displayName: Log level
         path: logLevel
+      - description: |-
+          MakeRoom says what happens when a pod or a gang has waited a while only because free
+          capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+        displayName: Making room
+        path: makeRoom
       - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
           priority to free a zone.
         displayName: Preemption
@@ -745,6 +754,11 @@ spec:
       - description: LogLevel is the scheduler's verbosity.
         displayName: Log level
         path: logLevel
+      - description: |-
+          MakeRoom says what happens when a pod or a gang has waited a while only because free
+          capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+        displayName: Making room
+        path: makeRoom
       - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
           priority to free a zone.
         displayName: Preemption
@@ -816,6 +830,9 @@ spec:
       - description: Ctl is spp-ctl, through which the other processes are driven.
         displayName: Controller
         path: ctl
+      - description: ImagePullSecrets are given to each new pod.
+        displayName: Image pull secrets
+        path: imagePullSecrets
       - description: Mirrors copy packets to a second port.
         displayName: Mirroring processes
         path: mirrors
@@ -837,6 +854,9 @@ spec:
           the rings.
         displayName: Primary
         path: primary
+      - description: PriorityClassName is given to each new pod.
+        displayName: Priority class
+        path: priorityClassName
       - description: Tolerations are given to each new pod, and count in the choice
           of the node.
         displayName: Tolerations
@@ -887,7 +907,8 @@ spec:
 
     The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
     `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, `spp` runs a DPDK patch panel,
-    `kueue` lets a queued job start only if it fits by zones, and `tokens` steers pinned CPUs to the zones of free DRA devices.
+    `kueue` lets a queued job start only if it fits by zones, `tokens` steers pinned CPUs to the zones of free DRA devices,
+    and `autoscaling` has the Cluster Autoscaler or Karpenter add and keep the nodes that zones call for.
 
     ## Coming from the NUMA Resources Operator
 
@@ -1136,6 +1157,18 @@ spec:
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
+          - nearside-scheduler-mover
+          - nearside-scheduler-planner
+          resources:
+          - clusterrolebindings
+          verbs:
+          - create
+          - delete
+          - get
+          - patch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
           - topology-aware-scheduler-as-kube-scheduler
           - topology-aware-scheduler-as-volume-scheduler
           resources:
@@ -1166,6 +1199,15 @@ spec:
           - delete
           - get
           - patch
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - nearside-scheduler-mover
+          - nearside-scheduler-planner
+          resources:
+          - clusterroles
+          verbs:
+          - bind
         - apiGroups:
           - rbac.authorization.k8s.io
           resourceNames:
@@ -1341,7 +1383,7 @@ spec:
                 seccompProfile:
                   type: RuntimeDefault
               serviceAccountName: numaresources-controller-manager
-              terminationGracePeriodSeconds: 10
+              terminationGracePeriodSeconds: 30
               tolerations:
               - effect: NoSchedule
                 key: node-role.kubernetes.io/control-plane

@@ -100,6 +100,68 @@ spec:
                 - Trace
                 - TraceAll
                 type: string
+              makeRoom:
+                description: |-
+                  MakeRoom says what happens when a pod or a gang has waited a while only because free
+                  capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+                properties:
+                  after:
+                    description: After is how long a pod waits before anything is
+                      done for it. The default is 1m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration from 0s to 24h, such as 1m
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('24h')
+                  deadline:
+                    description: Deadline is the longest that nodes are held for one
+                      pod or gang. The default is 10m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration from 1s to 24h, such as 10m
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('24h')
+                  maxMovesPerHour:
+                    description: MaxMovesPerHour is the most pods that are moved in
+                      any hour. The default is 10.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxMovesPerOwner:
+                    description: MaxMovesPerOwner is the most pods of one controller
+                      that are moved in any hour. The default is 2.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxMovesPerPlan:
+                    description: MaxMovesPerPlan is the most pods that are moved for
+                      one pod or gang at a time. The default is 4.
+                    format: int32
+                    maximum: 6
+                    minimum: 1
+                    type: integer
+                  minPodAge:
+                    description: MinPodAge is how long a pod must have run before
+                      it is moved. The default is 10m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration of 0s or more, such as 10m
+                      rule: duration(self) >= duration('0s')
+                  mode:
+                    description: |-
+                      Mode is Hold, to keep new pods off the node that is closest to a free zone; Suggest, to put a plan of
+                      moves in an event; Move, to move pods of namespaces labelled nearside.dev/move=enabled; or Disabled.
+                    enum:
+                    - Disabled
+                    - Hold
+                    - Suggest
+                    - Move
+                    type: string
+                required:
+                - mode
+                type: object
               preemptionMode:
                 description: PreemptionMode, when Enabled, lets a pod evict pods of
                   lower priority to free a zone.
@@ -396,6 +458,68 @@ spec:
                 - Trace
                 - TraceAll
                 type: string
+              makeRoom:
+                description: |-
+                  MakeRoom says what happens when a pod or a gang has waited a while only because free
+                  capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+                properties:
+                  after:
+                    description: After is how long a pod waits before anything is
+                      done for it. The default is 1m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration from 0s to 24h, such as 1m
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('24h')
+                  deadline:
+                    description: Deadline is the longest that nodes are held for one
+                      pod or gang. The default is 10m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration from 1s to 24h, such as 10m
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('24h')
+                  maxMovesPerHour:
+                    description: MaxMovesPerHour is the most pods that are moved in
+                      any hour. The default is 10.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxMovesPerOwner:
+                    description: MaxMovesPerOwner is the most pods of one controller
+                      that are moved in any hour. The default is 2.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxMovesPerPlan:
+                    description: MaxMovesPerPlan is the most pods that are moved for
+                      one pod or gang at a time. The default is 4.
+                    format: int32
+                    maximum: 6
+                    minimum: 1
+                    type: integer
+                  minPodAge:
+                    description: MinPodAge is how long a pod must have run before
+                      it is moved. The default is 10m.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: use a duration of 0s or more, such as 10m
+                      rule: duration(self) >= duration('0s')
+                  mode:
+                    description: |-
+                      Mode is Hold, to keep new pods off the node that is closest to a free zone; Suggest, to put a plan of
+                      moves in an event; Move, to move pods of namespaces labelled nearside.dev/move=enabled; or Disabled.
+                    enum:
+                    - Disabled
+                    - Hold
+                    - Suggest
+                    - Move
+                    type: string
+                required:
+                - mode
+                type: object
               preemptionMode:
                 description: PreemptionMode, when Enabled, lets a pod evict pods of
                   lower priority to free a zone.

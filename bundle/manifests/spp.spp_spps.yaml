@@ -81,7 +81,7 @@ spec:
             type: object
           spec:
             description: SppSpec declares the processes of a switch, and where it
-              may run.
+              may run. The module's webhook checks it further.
             properties:
               apps:
                 description: Apps are DPDK programs that start, in order, once the
@@ -201,6 +201,26 @@ spec:
                 - image
                 - name
                 type: object
+              imagePullSecrets:
+                description: ImagePullSecrets are given to each new pod.
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 32
+                type: array
               mirrors:
                 description: Mirrors copy packets to a second port.
                 items:
@@ -232,7 +252,8 @@ spec:
                               properties:
                                 port:
                                   description: Port is a type and a number, such as
-                                    phy:0, ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                                    phy:0, ring:1 or vhost:2. A queue of a NIC that
+                                    is listed in primary.queues is phy:0nq1.
                                   maxLength: 16
                                   type: string
                                   x-kubernetes-validations:
@@ -289,7 +310,8 @@ spec:
                               properties:
                                 port:
                                   description: Port is a type and a number, such as
-                                    phy:0, ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                                    phy:0, ring:1 or vhost:2. A queue of a NIC that
+                                    is listed in primary.queues is phy:0nq1.
                                   maxLength: 16
                                   type: string
                                   x-kubernetes-validations:
@@ -437,12 +459,12 @@ spec:
                         rule: self.matches('^[!-~]+$')
                     name:
                       description: Name has the form word:id. The id is the client
-                        id, from 1 to 9999.
+                        id, from 1 to 127 in a default build of DPDK.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
                       - messageExpression: '''%s is not a name such as nfv:1: a lower-case
-                          word, a colon, and an id from 1 to 9999''.format([self])'
+                          word, a colon, and an id from 1''.format([self])'
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')
                   required:
                   - eal
@@ -520,12 +542,12 @@ spec:
                         rule: self.matches('^[!-~]+$')
                     name:
                       description: Name has the form word:id. The id is the client
-                        id, from 1 to 9999.
+                        id, from 1 to 127 in a default build of DPDK.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
                       - messageExpression: '''%s is not a name such as nfv:1: a lower-case
-                          word, a colon, and an id from 1 to 9999''.format([self])'
+                          word, a colon, and an id from 1''.format([self])'
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')
                     patches:
                       description: 'Patches are a set: their order does not matter.'
@@ -534,7 +556,8 @@ spec:
                         properties:
                           dst:
                             description: Port is a type and a number, such as phy:0,
-                              ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                              ring:1 or vhost:2. A queue of a NIC that is listed in
+                              primary.queues is phy:0nq1.
                             maxLength: 16
                             type: string
                             x-kubernetes-validations:
@@ -547,7 +570,8 @@ spec:
                               rule: '!self.matches(''^ring:[0-9]{2}'')'
                           src:
                             description: Port is a type and a number, such as phy:0,
-                              ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                              ring:1 or vhost:2. A queue of a NIC that is listed in
+                              primary.queues is phy:0nq1.
                             maxLength: 16
                             type: string
                             x-kubernetes-validations:
@@ -565,11 +589,12 @@ spec:
                       maxItems: 64
                       type: array
                     resources:
-                      description: Resources are the ports to add. Physical ports
-                        are always there.
+                      description: Resources are the ports to add. The primary's NICs
+                        and vdevs are always there.
                       items:
                         description: Port is a type and a number, such as phy:0, ring:1
-                          or vhost:2. A NIC's queue is phy:0nq1.
+                          or vhost:2. A queue of a NIC that is listed in primary.queues
+                          is phy:0nq1.
                         maxLength: 16
                         type: string
                         x-kubernetes-validations:
@@ -679,12 +704,12 @@ spec:
                         rule: self.matches('^[!-~]+$')
                     name:
                       description: Name has the form word:id. The id is the client
-                        id, from 1 to 9999.
+                        id, from 1 to 127 in a default build of DPDK.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
                       - messageExpression: '''%s is not a name such as nfv:1: a lower-case
-                          word, a colon, and an id from 1 to 9999''.format([self])'
+                          word, a colon, and an id from 1''.format([self])'
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')
                     out_dir:
                       description: OutDir is <container dir>:<host dir>. The second
@@ -693,7 +718,8 @@ spec:
                       maxLength: 512
                       type: string
                     port:
-                      description: Port is the one to capture.
+                      description: Port is the phy or ring port to capture. Its packets
+                        go to the file and nowhere else.
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
@@ -798,12 +824,54 @@ spec:
                     - messageExpression: '''portmask %s is not a hexadecimal mask
                         with a port in it, such as 0x03''.format([self])'
                       rule: self.matches('^(0[xX])?0*[1-9a-fA-F][0-9a-fA-F]*$')
+                  queues:
+                    description: Queues gives NICs more than one queue, which needs
+                      SPP 19.11 or later. Changing it restarts the switch.
+                    items:
+                      description: PortQueues has the numbers of a NIC's queues.
+                      properties:
+                        port:
+                          description: Port is a NIC, such as phy:0. Its queues are
+                            then phy:0nq0, phy:0nq1 and so on.
+                          maxLength: 6
+                          pattern: ^phy:(0|[1-9][0-9]?)$
+                          type: string
+                        rx:
+                          description: Rx is the number of queues that receive.
+                          format: int32
+                          maximum: 32
+                          minimum: 1
+                          type: integer
+                        tx:
+                          description: Tx is the number of queues that send.
+                          format: int32
+                          maximum: 32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - port
+                      - rx
+                      - tx
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - port
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: SPP's packet pool can fill 32 rx queues in all; ask
+                        for fewer
+                      rule: self.map(q, q.rx).sum() <= 32
                 required:
                 - eal
                 - image
                 - name
                 - portmask
                 type: object
+              priorityClassName:
+                description: PriorityClassName is given to each new pod.
+                maxLength: 253
+                type: string
               tolerations:
                 description: Tolerations are given to each new pod, and count in the
                   choice of the node.
@@ -861,7 +929,8 @@ spec:
                         properties:
                           port:
                             description: Port is a type and a number, such as phy:0,
-                              ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                              ring:1 or vhost:2. A queue of a NIC that is listed in
+                              primary.queues is phy:0nq1.
                             maxLength: 16
                             type: string
                             x-kubernetes-validations:
@@ -933,7 +1002,8 @@ spec:
                               properties:
                                 port:
                                   description: Port is a type and a number, such as
-                                    phy:0, ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                                    phy:0, ring:1 or vhost:2. A queue of a NIC that
+                                    is listed in primary.queues is phy:0nq1.
                                   maxLength: 16
                                   type: string
                                   x-kubernetes-validations:
@@ -990,7 +1060,8 @@ spec:
                               properties:
                                 port:
                                   description: Port is a type and a number, such as
-                                    phy:0, ring:1 or vhost:2. A NIC's queue is phy:0nq1.
+                                    phy:0, ring:1 or vhost:2. A queue of a NIC that
+                                    is listed in primary.queues is phy:0nq1.
                                   maxLength: 16
                                   type: string
                                   x-kubernetes-validations:
@@ -1138,12 +1209,12 @@ spec:
                         rule: self.matches('^[!-~]+$')
                     name:
                       description: Name has the form word:id. The id is the client
-                        id, from 1 to 9999.
+                        id, from 1 to 127 in a default build of DPDK.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
                       - messageExpression: '''%s is not a name such as nfv:1: a lower-case
-                          word, a colon, and an id from 1 to 9999''.format([self])'
+                          word, a colon, and an id from 1''.format([self])'
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?:[1-9][0-9]{0,3}$')
                   required:
                   - eal
@@ -1221,6 +1292,11 @@ spec:
           status:
             description: SppStatus is the switch as it was last seen.
             properties:
+              applied:
+                description: Applied is the spec that the switch follows. It differs
+                  from spec while an edit is held back.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               apps:
                 description: AppsStatus is that of the apps.
                 properties:

@@ -451,6 +451,10 @@ properties:
             A port that is given here is used if it is free and in the provider's range.
           displayName: Control plane endpoint
           path: controlPlaneEndpoint
+        - description: FailureDomains are offered to Cluster API, which spreads control-plane
+            machines over them.
+          displayName: Failure domains
+          path: failureDomains
         statusDescriptors:
         - description: Conditions are Ready, Paused and StateSaved.
           displayName: Conditions
@@ -723,6 +727,11 @@ properties:
         - description: LogLevel is the scheduler's verbosity.
           displayName: Log level
           path: logLevel
+        - description: |-
+            MakeRoom says what happens when a pod or a gang has waited a while only because free
+            capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+          displayName: Making room
+          path: makeRoom
         - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
             priority to free a zone.
           displayName: Preemption
@@ -817,6 +826,11 @@ properties:
         - description: LogLevel is the scheduler's verbosity.
           displayName: Log level
           path: logLevel
+        - description: |-
+            MakeRoom says what happens when a pod or a gang has waited a while only because free
+            capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+          displayName: Making room
+          path: makeRoom
         - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
             priority to free a zone.
           displayName: Preemption
@@ -889,6 +903,9 @@ properties:
         - description: Ctl is spp-ctl, through which the other processes are driven.
           displayName: Controller
           path: ctl
+        - description: ImagePullSecrets are given to each new pod.
+          displayName: Image pull secrets
+          path: imagePullSecrets
         - description: Mirrors copy packets to a second port.
           displayName: Mirroring processes
           path: mirrors
@@ -910,6 +927,9 @@ properties:
             and the rings.
           displayName: Primary
           path: primary
+        - description: PriorityClassName is given to each new pod.
+          displayName: Priority class
+          path: priorityClassName
         - description: Tolerations are given to each new pod, and count in the choice
             of the node.
           displayName: Tolerations
@@ -960,7 +980,8 @@ properties:
 
       The other kinds belong to modules that are off until you run `kubectl numa enable NAME`: `disks` grows volumes before they fill,
       `nodes` labels nodes from their cloud, `inmemory` is a Cluster API provider for rehearsals, `spp` runs a DPDK patch panel,
-      `kueue` lets a queued job start only if it fits by zones, and `tokens` steers pinned CPUs to the zones of free DRA devices.
+      `kueue` lets a queued job start only if it fits by zones, `tokens` steers pinned CPUs to the zones of free DRA devices,
+      and `autoscaling` has the Cluster Autoscaler or Karpenter add and keep the nodes that zones call for.
 
       ## Coming from the NUMA Resources Operator
 

@@ -178,6 +178,10 @@ spec:
           A port that is given here is used if it is free and in the provider's range.
         displayName: Control plane endpoint
         path: controlPlaneEndpoint
+      - description: FailureDomains are offered to Cluster API, which spreads control-plane
+          machines over them.
+        displayName: Failure domains
+        path: failureDomains
       statusDescriptors:
       - description: Conditions are Ready, Paused and StateSaved.
         displayName: Conditions
@@ -417,6 +421,11 @@ spec:
       - description: LogLevel is the scheduler's verbosity.
         displayName: Log level
         path: logLevel
+      - description: |-
+          MakeRoom says what happens when a pod or a gang has waited a while only because free
+          capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+        displayName: Making room
+        path: makeRoom
       - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
           priority to free a zone.
         displayName: Preemption
@@ -510,6 +519,11 @@ spec:
       - description: LogLevel is the scheduler's verbosity.
         displayName: Log level
         path: logLevel
+      - description: |-
+          MakeRoom says what happens when a pod or a gang has waited a while only because free
+          capacity is split. By default nothing does. An imageSpec scheduler ignores it.
+        displayName: Making room
+        path: makeRoom
       - description: PreemptionMode, when Enabled, lets a pod evict pods of lower
           priority to free a zone.
         displayName: Preemption
@@ -581,6 +595,9 @@ spec:
       - description: Ctl is spp-ctl, through which the other processes are driven.
         displayName: Controller
         path: ctl
+      - description: ImagePullSecrets are given to each new pod.
+        displayName: Image pull secrets
+        path: imagePullSecrets
       - description: Mirrors copy packets to a second port.
         displayName: Mirroring processes
         path: mirrors
@@ -602,6 +619,9 @@ spec:
           the rings.
         displayName: Primary
         path: primary
+      - description: PriorityClassName is given to each new pod.
+        displayName: Priority class
+        path: priorityClassName
       - description: Tolerations are given to each new pod, and count in the choice
           of the node.
         displayName: Tolerations
