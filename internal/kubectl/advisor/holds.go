@@ -3,6 +3,7 @@ package advisor
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -63,7 +64,7 @@ func (c *Cluster) holdNotes(p *Part) (n notes) {
 	for _, pod := range p.waiting {
 		if notice, held := room.NoticeOf(pod, c.Snapshot.Taken.Time); held {
 			notice.Nodes = slices.Compact(slices.Sorted(slices.Values(notice.Nodes)))
-			n.addAll("the scheduler says: " + notice.String())
+			n.addAll("the scheduler says: " + strings.TrimSuffix(notice.String(), "."))
 			break
 		}
 	}
