@@ -1,19 +1,42 @@
 ##@ Lab
 
-# Counts the package names that `go build -v` prints, and lets every other line through.
-COUNT_PACKAGES = n=0; while IFS= read -r line; do \
-	if [[ $$line == *' '* ]]; then echo "$$line"; elif (( ++n % 100 == 0 )); then echo "  $$n packages compiled"; fi; done
+# Counts the modules and packages that `go build -v` names, and lets every other line through.
+SHOW_PROGRESS = modules=0 packages=0 shown=0; while IFS= read -r line; do \
+	case $$line in 'go: downloading '*) ((++modules));; *' '*) echo "$$line";; *) ((++packages));; esac; \
+	if ((SECONDS >= shown + 10)); then shown=$$SECONDS; echo "  Nearside: $$modules modules downloaded, $$packages packages compiled, $${SECONDS}s"; fi; done
+
+# build-with-progress(arguments of make)
+build-with-progress = GOFLAGS="$$GOFLAGS -v" $(MAKE) --silent --no-print-directory $(1) 2>&1 | { $(SHOW_PROGRESS); }
 
 .PHONY: lab
 lab: ## Build bin/lab, bin/kubectl and everything that a lab runs.
 	@echo "Building Nearside and the lab. The first time, this compiles much of Kubernetes."
-	@GOFLAGS="$$GOFLAGS -v" $(MAKE) --no-print-directory $(PROGRAMS) bin/lab bin/kubectl 2>&1 | { $(COUNT_PACKAGES); }
+	@+$(call build-with-progress,$(PROGRAMS) bin/lab bin/kubectl)
 
 bin/kubectl: bin/lab
 	@assets="$$(bin/lab assets)"; cmp -s "$$assets/kubectl" $@ || install "$$assets/kubectl" $@
 
 PLATFORM ?= openshift
 
+# The compiler takes a tenth less time when it collects garbage less often. The limit is for each process, and bounds the linker.
+DEMO_BUILD_ENV := GOGC=400 GOMEMLIMIT=2GiB
+
+# A lab prefers the programs beside it, so the copy runs the demo's manager, and takes the others from bin/.
 .PHONY: demo
-demo: lab ## Send one workload to the default scheduler and to Nearside's, in a lab. Takes PLATFORM.
-	bin/lab demo --platform $(PLATFORM)
+demo: ## Send one workload to the default scheduler and to Nearside's, in a lab. Takes PLATFORM.
+	@echo "Building the demo. The first time, this compiles about 2,800 packages, most of them Kubernetes'."
+	@+$(DEMO_BUILD_ENV) $(call build-with-progress,-j2 demo-control-plane demo-programs)
+	@install bin/lab bin/demo/lab
+	bin/demo/lab demo --platform $(PLATFORM)
+
+# Two go commands that need the same package at once both compile it. So bin/lab, which has most of what is shared, comes first,
+# and the scheduler follows the control plane, whose packages it uses.
+.PHONY: demo-control-plane demo-programs
+demo-control-plane: bin/lab
+	bin/lab assets etcd kube-apiserver kube-controller-manager kube-scheduler >/dev/null
+	$(MAKE) bin/nearside-scheduler
+
+demo-programs: bin/lab
+	$(GOBUILD) -tags nocloud -o bin/demo/nearside .
+	$(MAKE) bin/resource-topology-exporter
+	$(MAKE) bin/kubectl-numa

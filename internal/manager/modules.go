@@ -10,7 +10,6 @@ import (
 	"github.com/nearside-operator/nearside/controllers/disks"
 	"github.com/nearside-operator/nearside/controllers/inmemory"
 	"github.com/nearside-operator/nearside/controllers/kueue"
-	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
 	"github.com/nearside-operator/nearside/controllers/tokens"
 	"github.com/nearside-operator/nearside/internal/ledger"
@@ -42,11 +41,11 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=nearside-tokens,verbs=get;delete
 
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module, tokens.Module, autoscaling.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodesModule, inmemory.Module, spp.Module, kueue.Module, tokens.Module, autoscaling.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{
-	disks.Module.Name: disks.Command, nodes.Module.Name: nodes.Command, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
+	disks.Module.Name: disks.Command, nodesModule.Name: nodesCommand, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
 }
 
 // selectionFrom tells modules which nodes the node groups select, since they cannot import the NUMA API.

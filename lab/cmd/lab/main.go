@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -79,9 +80,13 @@ func newDemoCommand() *cobra.Command {
 
 func newAssetsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "assets", Short: "Print the directory of the Kubernetes programs, and build any that are missing", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := assets.KubernetesDir(cmd.Context(), cmd.ErrOrStderr())
+		Use: "assets [" + strings.Join(assets.All, "|") + "]...", ValidArgs: assets.All, Args: cobra.OnlyValidArgs,
+		Short: "Print the directory of the Kubernetes programs, or of the named ones, and build any that are missing",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				names = assets.All
+			}
+			dir, err := assets.KubernetesDir(cmd.Context(), slices.Compact(slices.Sorted(slices.Values(names))), cmd.ErrOrStderr())
 			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), dir)
 			}

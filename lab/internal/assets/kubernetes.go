@@ -1,7 +1,6 @@
 package assets
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -27,36 +27,58 @@ const (
 // ReadyMadeEnv names a directory of Kubernetes programs to use in place of building them.
 const ReadyMadeEnv = "KUBEBUILDER_ASSETS"
 
+// All lists those programs.
+var All = []string{Etcd, APIServer, ControllerManager, Scheduler, Kubectl}
+
 // Kubernetes returns the path of a Kubernetes program: the ready-made one if
 // there is one, or else the one in the user's cache, built on first use.
 func Kubernetes(ctx context.Context, name string, progress io.Writer) (string, error) {
-	if dir := os.Getenv(ReadyMadeEnv); dir != "" {
-		if !exists(dir) {
-			return "", fmt.Errorf("%s names %s, which does not exist; unset it to have the programs built", ReadyMadeEnv, dir)
-		}
-		if path := filepath.Join(dir, name); exists(path) {
-			return filepath.Abs(path)
-		}
+	paths, err := locate(ctx, []string{name}, progress)
+	if err != nil {
+		return "", err
 	}
-	return cached(ctx, name, progress)
+	return paths[0], nil
 }
 
-// KubernetesDir returns one directory with all the Kubernetes programs, as envtest wants.
-func KubernetesDir(ctx context.Context, progress io.Writer) (string, error) {
-	var paths []string
-	together := true
-	for _, name := range []string{Etcd, APIServer, ControllerManager, Scheduler, Kubectl} {
-		path, err := Kubernetes(ctx, name, progress)
+// KubernetesDir returns one directory that has the named Kubernetes programs, as envtest wants.
+func KubernetesDir(ctx context.Context, names []string, progress io.Writer) (string, error) {
+	paths, err := locate(ctx, names, progress)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Dir(paths[0])
+	if slices.ContainsFunc(paths, func(path string) bool { return filepath.Dir(path) != dir }) {
+		return gather(paths)
+	}
+	return dir, nil
+}
+
+// locate returns a path for each name, and builds the programs that are not ready-made.
+func locate(ctx context.Context, names []string, progress io.Writer) (paths []string, err error) {
+	readyMade := os.Getenv(ReadyMadeEnv)
+	if readyMade != "" && !exists(readyMade) {
+		return nil, fmt.Errorf("%s names %s, which does not exist; unset it to have the programs built", ReadyMadeEnv, readyMade)
+	}
+	var others []string
+	for _, name := range names {
+		if readyMade == "" || !exists(filepath.Join(readyMade, name)) {
+			others = append(others, name)
+			continue
+		}
+		path, err := filepath.Abs(filepath.Join(readyMade, name))
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		paths = append(paths, path)
-		together = together && filepath.Dir(path) == filepath.Dir(paths[0])
 	}
-	if together {
-		return filepath.Dir(paths[0]), nil
+	if len(others) == 0 {
+		return paths, nil
 	}
-	return gather(paths)
+	dir, err := cached(ctx, others, progress)
+	for _, name := range others {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths, err
 }
 
 // gather links programs from several directories into one.
@@ -88,28 +110,33 @@ func cacheDir() (dir, version string, err error) {
 	return filepath.Join(cache, "nearside", "kubernetes-"+version+"-"+runtime.GOARCH), version, nil
 }
 
-func cached(ctx context.Context, name string, progress io.Writer) (string, error) {
+// cached returns the directory in the user's cache, once it has the named programs.
+func cached(ctx context.Context, names []string, progress io.Writer) (string, error) {
 	dir, version, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, name)
-	if exists(path) {
-		return path, nil
+	missing := func() []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return exists(filepath.Join(dir, name)) })
+	}
+	if len(missing()) == 0 {
+		return dir, nil
 	}
 	unlock, err := lock(ctx, dir, progress)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if exists(path) {
-		return path, nil
+	toBuild := missing()
+	if len(toBuild) == 0 {
+		return dir, nil
 	}
-	fmt.Fprintf(progress, "Building %s for Kubernetes %s into %s. This is done once.\n", name, version, dir)
-	if err := build(ctx, name, version, path+".partial", progress); err != nil {
-		return "", fmt.Errorf("building %s: %w", name, err)
+	list := strings.Join(toBuild, ", ")
+	fmt.Fprintf(progress, "Building %s for Kubernetes %s into %s. This is done once.\n", list, version, dir)
+	if err := install(ctx, toBuild, version, dir, progress); err != nil {
+		return "", fmt.Errorf("building %s: %w", list, err)
 	}
-	return path, os.Rename(path+".partial", path)
+	return dir, nil
 }
 
 // lock keeps labs that start together from building the same program.
@@ -135,59 +162,4 @@ func lock(ctx context.Context, dir string, progress io.Writer) (unlock func(), e
 		}
 	}
 	return unlock, nil
-}
-
-func build(ctx context.Context, name, version, output string, progress io.Writer) error {
-	source := "k8s.io/kubernetes/cmd/" + name
-	if name == Etcd {
-		source = "go.etcd.io/etcd/server/v3"
-	}
-	cmd, err := goCommand(ctx, "build", "-v", "-trimpath", "-buildvcs=false", "-ldflags", linkerFlags(version), "-o", output, source)
-	if err != nil {
-		return err
-	}
-	lines, err := cmd.StderrPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	complaints := showProgress(name, lines, progress)
-	if err := cmd.Wait(); err != nil {
-		return fmt.Errorf("%w\n%s", err, complaints)
-	}
-	return nil
-}
-
-// linkerFlags stamps the version, without which the programs call themselves v0.0.0.
-func linkerFlags(version string) string {
-	flags, minor := "-s -w", strings.Split(version, ".")[1]
-	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s", pkg, version, minor)
-	}
-	return flags
-}
-
-// showProgress sums up the output of go build -v, and returns the lines that were not progress.
-func showProgress(name string, output io.Reader, progress io.Writer) string {
-	var complaints strings.Builder
-	downloaded, compiled := 0, 0
-	start := time.Now()
-	shown := start
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		switch line := lines.Text(); {
-		case strings.HasPrefix(line, "go: downloading "):
-			downloaded++
-		case !strings.Contains(line, " "):
-			compiled++
-		default:
-			complaints.WriteString(line + "\n")
-		}
-		if time.Since(shown) > 10*time.Second {
-			shown = time.Now()
-			fmt.Fprintf(progress, "  %s: %d modules downloaded, %d packages compiled, %s\n", name, downloaded, compiled, shown.Sub(start).Round(time.Second))
-		}
-	}
-	return complaints.String()
 }
