@@ -3,8 +3,13 @@
 BENCH_FLAGS ?=
 
 .PHONY: bench
-bench: $(PROGRAMS) bin/bench bin/filter-bench bin/baseline-scheduler ## Compare with the stock scheduler, and write bin/bench.json. Takes BENCH_FLAGS.
+bench: $(PROGRAMS) bin/bench bin/filter-bench bin/baseline-scheduler ## Compare with the stock scheduler, and write bin/bench.json and bin/bench.md. Takes BENCH_FLAGS.
 	bin/bench --out bin/bench.json $(BENCH_FLAGS)
+
+.PHONY: bench-docs
+bench-docs: ## Put the table of the last `make bench` in docs/performance.md.
+	test -s bin/bench.md
+	sed -i -e '/^<!-- bench -->/,/^<!-- end -->/{/^<!--/!d}' -e '/^<!-- bench -->/r bin/bench.md' docs/performance.md
 
 bin/bench: FORCE
 	go -C lab build -ldflags '$(LDFLAGS)' -o ../$@ ./cmd/bench

@@ -38,12 +38,16 @@ func newCommand() *cobra.Command {
 		Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Log = cmd.ErrOrStderr()
-			// What was measured before a failure is still worth having.
-			rows, err := bench.Run(cmd.Context(), options)
-			if len(rows) == 0 {
-				return err
+			options.Save = func(result bench.Result) error {
+				table := strings.TrimSuffix(out, ".json") + ".md"
+				return errors.Join(result.Rows.Save(out), os.WriteFile(table, []byte(result.Markdown()), 0o644))
 			}
-			return errors.Join(err, rows.Print(cmd.OutOrStdout()), rows.Save(out))
+			// What was measured before a failure is still worth having.
+			result, err := bench.Run(cmd.Context(), options)
+			if len(result.Rows) > 0 {
+				fmt.Fprint(cmd.OutOrStdout(), result.Markdown())
+			}
+			return err
 		},
 	}
 	flags := command.Flags()
@@ -54,7 +58,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&options.Peer, "peer", "", "`binary` of another kube-scheduler to compare with")
 	flags.StringVar(&options.PeerConfig, "peer-config", "", "the peer's KubeSchedulerConfiguration `file`; its first profile gets the pods")
 	flags.StringVar(&options.Profiles, "profiles", "", "`directory` for CPU profiles of the timed runs")
-	flags.StringVar(&out, "out", "bench.json", "`file` for the results")
+	flags.StringVar(&out, "out", "bench.json", "`file` for the results; the table goes beside it, as .md")
 	command.MarkFlagsRequiredTogether("peer", "peer-config")
 	return command
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	etcd "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,16 +29,31 @@ const (
 	clients = 16
 	// patience is how long a run may go without progress.
 	patience = 3 * time.Minute
+	// gcPercent is the GOGC of etcd, the API server and this process, which leaves more of the shared cores to the schedulers.
+	gcPercent = 400
 )
+
+// memoryLimit is the heap at which each of those three collects its garbage sooner.
+func (r *run) memoryLimit() int64 { return int64(max(r.Scale, 1) * (5 << 30)) }
 
 // bed is an API server with light nodes.
 type bed struct {
 	*controlplane.ControlPlane
-	nodes  []*lightNode
-	byName map[string]*lightNode
-	census census
+	storage *etcd.Client
+	nodes   []*lightNode
+	byName  map[string]*lightNode
+	census  census
 	// claiming gives each new pod a ResourceClaim of its own.
 	claiming bool
+	// warm is set once the API server has served a burst.
+	warm bool
+	// reportsToAPI is set while the clock runs. At other times reports go to etcd, with the metadata in firstReport.
+	reportsToAPI atomic.Bool
+	firstReport  atomic.Pointer[metav1.ObjectMeta]
+	// silenced holds back reports and drops pods' statuses, until the workload is cleared.
+	silenced atomic.Bool
+	// keepsFailed leaves refused pods in the API, as a ReplicaSet does.
+	keepsFailed atomic.Bool
 
 	// admissions and reports have the nodes with work to do, and busy counts the work that is not done.
 	admissions, reports workqueue.TypedInterface[*lightNode]
@@ -47,12 +63,20 @@ type bed struct {
 
 // withBed runs use on a fresh cluster.
 func (r *run) withBed(ctx context.Context, nodes fleet.Fleet, stateFiles bool, use func(context.Context, *bed) error) error {
-	cp, err := controlplane.Start(ctx, controlplane.Options{NoControllers: true, NoScheduler: true, Log: r.Log})
+	cp, err := controlplane.Start(ctx, controlplane.Options{
+		NoControllers: true, NoScheduler: true, Log: r.Log, Env: []string{fmt.Sprint("GOGC=", gcPercent), fmt.Sprint("GOMEMLIMIT=", r.memoryLimit())},
+		// Past this many calls, a scheduler with no rate limit makes a TLS handshake for each further one, by the hundred.
+		APIServerFlags: []string{"--http2-max-streams-per-connection=4000"},
+	})
 	if err != nil {
 		return err
 	}
+	storage, err := etcd.New(etcd.Config{Endpoints: []string{cp.EtcdEndpoint()}})
+	if err != nil {
+		return errors.Join(err, cp.Stop())
+	}
 	b := &bed{
-		ControlPlane: cp, byName: map[string]*lightNode{},
+		ControlPlane: cp, storage: storage, byName: map[string]*lightNode{},
 		admissions: workqueue.NewTyped[*lightNode](), reports: workqueue.NewTyped[*lightNode](),
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -71,7 +95,7 @@ func (r *run) withBed(ctx context.Context, nodes fleet.Fleet, stateFiles bool, u
 	b.admissions.ShutDown()
 	b.reports.ShutDown()
 	workers.Wait()
-	return errors.Join(err, cp.Stop())
+	return errors.Join(err, storage.Close(), cp.Stop())
 }
 
 func (b *bed) work(ctx context.Context, queue workqueue.TypedInterface[*lightNode], do func(*lightNode, context.Context) error, fail func(error)) {
@@ -125,9 +149,12 @@ func (b *bed) settle(ctx context.Context) error {
 	return until(ctx, "the nodes to settle", func() int { return int(b.busy.Load()) })
 }
 
-// create gives the pod the next name, in an order that a list keeps.
+// nextName names pods in an order that a list keeps.
+func (b *bed) nextName() string { return fmt.Sprintf("pod-%07d", b.serial.Add(1)) }
+
+// create also names the pod.
 func (b *bed) create(ctx context.Context, pod *corev1.Pod) error {
-	pod.Name = fmt.Sprintf("pod-%07d", b.serial.Add(1))
+	pod.Name = b.nextName()
 	if err := b.addClaim(ctx, pod); err != nil {
 		return err
 	}
@@ -146,17 +173,19 @@ func (b *bed) delete(ctx context.Context, name string, grace int64) error {
 	})
 }
 
-// clear deletes the workload.
+// clear removes the workload. Each node then reports once, if its last report is not that of the emptied node.
 func (b *bed) clear(ctx context.Context) error {
+	b.silenced.Store(true)
 	names := b.census.names()
-	if err := each(ctx, len(names), func(ctx context.Context, i int) error { return b.delete(ctx, names[i], 0) }); err != nil {
+	if err := each(ctx, len(names), func(ctx context.Context, i int) error { return b.erase(ctx, names[i]) }); err != nil {
 		return err
 	}
 	if err := until(ctx, "the pods to go", b.census.size); err != nil {
 		return err
 	}
-	if err := b.deleteClaims(ctx, names); err != nil {
-		return err
+	b.silenced.Store(false)
+	for _, n := range b.nodes {
+		b.reports.Add(n)
 	}
 	return b.settle(ctx)
 }

@@ -5,19 +5,20 @@ package bench
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"regexp"
+	"runtime"
+	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 
+	"github.com/nearside-operator/nearside/lab/internal/assets"
 	"github.com/nearside-operator/nearside/lab/internal/bench/exporterbench"
 )
 
@@ -34,20 +35,27 @@ type Options struct {
 	// Profiles is a directory for CPU profiles, or empty.
 	Profiles string
 	Log      io.Writer
+	// Save is called after each part, so that even a run that is killed leaves what it has measured.
+	Save func(Result) error
 }
 
-// Row is one measure. One that only informs has no target, and counts as met.
-type Row struct {
-	Name     string  `json:"name"`
-	Ours     float64 `json:"ours"`
-	Baseline float64 `json:"baseline"`
-	Unit     string  `json:"unit"`
-	Target   string  `json:"target"`
-	Met      bool    `json:"met"`
+// Result is what a run has measured so far.
+type Result struct {
+	Rows Rows
+	// Conditions is a sentence on the machine, the options and the time taken.
+	Conditions string
+	// Incomplete names the parts that have failed, or have yet to end.
+	Incomplete []string
 }
 
-// Rows is the outcome of a run.
-type Rows []Row
+// Markdown returns the figures as docs/performance.md shows them.
+func (r Result) Markdown() string {
+	text := r.Conditions + "\n\n"
+	if len(r.Incomplete) > 0 {
+		text += "**These parts did not finish: " + strings.Join(r.Incomplete, ", ") + ".**\n\n"
+	}
+	return text + r.Rows.Markdown()
+}
 
 // run is one run of the benchmark.
 type run struct {
@@ -67,9 +75,9 @@ type part struct {
 }
 
 var parts = []part{
-	{"filter", (*run).filter, false}, {"burst", (*run).burst, false}, {"fleets", (*run).fleets, false}, {"dra", (*run).dra, false},
-	{"exporter", (*run).exporter, false}, {"terminating", (*run).terminating, false},
-	{"gangs", (*run).gangs, false}, {"plan", (*run).plan, false}, {"planner", (*run).planner, false}, {"room", (*run).room, false},
+	{"fleets", (*run).fleets, false}, {"deployment", (*run).deployment, false}, {"burst", (*run).burst, false}, {"filter", (*run).filter, false},
+	{"terminating", (*run).terminating, false}, {"dra", (*run).dra, false}, {"gangs", (*run).gangs, false},
+	{"exporter", (*run).exporter, false}, {"plan", (*run).plan, false}, {"planner", (*run).planner, false}, {"room", (*run).room, false},
 	{"churn", (*run).churn, true}, {"packing", (*run).packing, true},
 }
 
@@ -82,42 +90,82 @@ func PartNames() (names []string) {
 }
 
 // Run returns the rows that it has measured, even with an error.
-func Run(ctx context.Context, options Options) (Rows, error) {
+func Run(ctx context.Context, options Options) (Result, error) {
 	for _, name := range options.Parts {
 		if !slices.Contains(PartNames(), name) {
-			return nil, fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(PartNames(), ", "))
+			return Result{}, fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(PartNames(), ", "))
 		}
 	}
 	if !(options.Scale >= 0.01 && options.Scale <= 10) || options.Rounds < 1 {
-		return nil, fmt.Errorf("the scale is %v and the rounds are %d; give a scale from 0.01 to 10, and at least one round", options.Scale, options.Rounds)
+		return Result{}, fmt.Errorf("the scale is %v and the rounds are %d; give a scale from 0.01 to 10, and at least one round", options.Scale, options.Rounds)
 	}
 	r := &run{Options: options, started: time.Now()}
 	if err := r.findContenders(); err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	results, errs := make([]Rows, len(parts)), make([]error, len(parts))
+	debug.SetGCPercent(gcPercent)
+	debug.SetMemoryLimit(r.memoryLimit())
+	return r.runParts(ctx, slices.DeleteFunc(slices.Clone(parts), func(p part) bool {
+		return len(options.Parts) > 0 && !slices.Contains(options.Parts, p.name)
+	}))
+}
+
+// runParts goes on after a part has failed, and keeps the rows that the part had by then.
+func (r *run) runParts(ctx context.Context, chosen []part) (result Result, err error) {
+	var mu sync.Mutex
 	var running sync.WaitGroup
-	for i, p := range parts {
-		if ctx.Err() != nil || (len(options.Parts) > 0 && !slices.Contains(options.Parts, p.name)) {
-			continue
+	rows := make([]Rows, len(chosen))
+	for _, p := range chosen {
+		result.Incomplete = append(result.Incomplete, p.name)
+	}
+	for i, p := range chosen {
+		if ctx.Err() != nil {
+			break
 		}
-		running.Go(func() { results[i], errs[i] = p.runIn(ctx, *r) })
+		running.Go(func() {
+			measured, failure := p.runIn(ctx, *r)
+			mu.Lock()
+			defer mu.Unlock()
+			rows[i] = measured
+			result.Rows, result.Conditions = slices.Concat(rows...), r.conditions()
+			result.Incomplete = slices.DeleteFunc(result.Incomplete, func(name string) bool { return name == p.name && failure == nil })
+			err = errors.Join(err, failure, r.Save(result))
+		})
 		if !p.untimed {
 			running.Wait()
 		}
 	}
 	running.Wait()
-	r.logf("Done")
-	return slices.Concat(results...), errors.Join(errs...)
+	return result, errors.Join(err, ctx.Err())
 }
 
 // runIn measures the part in its own copy of the run.
 func (p part) runIn(ctx context.Context, r run) (Rows, error) {
+	start := time.Now()
 	if err := p.measure(&r, ctx); err != nil {
-		r.logf("Failed: %v", err)
+		r.logf("Part %s has failed: %v", p.name, err)
 		return r.rows, fmt.Errorf("%s: %w", p.name, err)
 	}
+	r.logf("Part %s took %s", p.name, time.Since(start).Round(time.Second))
 	return r.rows, nil
+}
+
+var processorModel = regexp.MustCompile(`model name\s*: (.*)`)
+
+// conditions leaves out what it cannot read, since no figure depends on it.
+func (r *run) conditions() string {
+	machine := fmt.Sprintf("%d cores", runtime.NumCPU())
+	processors, _ := os.ReadFile("/proc/cpuinfo")
+	if match := processorModel.FindSubmatch(processors); match != nil {
+		machine += fmt.Sprintf(" (%s)", match[1])
+	}
+	memory, _ := os.ReadFile("/proc/meminfo")
+	if kib, err := numberAfter(memory, "MemTotal:"); err == nil {
+		machine += fmt.Sprintf(" with %.0f GiB", kib/(1<<20))
+	}
+	version, _ := assets.KubernetesVersion()
+	return fmt.Sprintf("Measured in one run of %.0f minutes on %s, under Kubernetes %s, with `--scale %g --rounds %d --seed %d`.",
+		time.Since(r.started).Minutes(), machine, version, r.Scale, r.Rounds, r.Seed)
 }
 
 func (r *run) logf(format string, args ...any) {
@@ -126,69 +174,11 @@ func (r *run) logf(format string, args ...any) {
 
 func (r *run) scaled(n int) int { return max(int(math.Round(float64(n)*r.Scale)), 1) }
 
-func (r *run) inform(name, unit string, ours, baseline float64) {
-	r.rows = append(r.rows, Row{name, ours, baseline, unit, "", true})
-}
-
-// atMost and atLeast add a row from the contenders' figures, and one for the peer if it has a figure.
-func (r *run) atMost(name, unit string, figures []float64, ratio float64) {
-	r.compare(name, unit, figures, fmt.Sprintf("at most %g of stock", ratio), figures[0] <= ratio*figures[1])
-}
-
-func (r *run) atLeast(name, unit string, figures []float64, ratio float64) {
-	r.compare(name, unit, figures, fmt.Sprintf("at least %g of stock", ratio), figures[0] >= ratio*figures[1])
-}
-
-func (r *run) compare(name, unit string, figures []float64, target string, met bool) {
-	r.rows = append(r.rows, Row{name, figures[0], figures[1], unit, target, met})
-	if len(figures) > 2 {
-		r.inform(name+" (baseline: the peer)", unit, figures[0], figures[2])
-	}
-}
-
 func (r *run) exporter(ctx context.Context) error {
 	r.logf("Exporter on a full lab node")
 	rows, err := exporterbench.Run(ctx)
 	for _, row := range rows {
-		r.rows = append(r.rows, Row{row.Name, row.Ours, row.Baseline, row.Unit, row.Target, row.Met})
+		r.compare(row.Name, row.Unit, []float64{row.Ours, row.Baseline}, row.Target, row.Met)
 	}
 	return err
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// Print writes the rows as a table.
-func (rows Rows) Print(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MEASURE\tOURS\tBASELINE\tRATIO\tUNIT\tTARGET\tMET")
-	for _, row := range rows {
-		ratio, met := "", ""
-		if row.Baseline != 0 {
-			ratio = fmt.Sprintf("%.2f", row.Ours/row.Baseline)
-		}
-		if row.Target != "" {
-			met = map[bool]string{true: "yes", false: "NO"}[row.Met]
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", row.Name, figure(row.Ours), figure(row.Baseline), ratio, row.Unit, row.Target, met)
-	}
-	return table.Flush()
-}
-
-func figure(value float64) string {
-	if value >= 100 {
-		return strconv.FormatFloat(value, 'f', 0, 64)
-	}
-	return strconv.FormatFloat(value, 'g', 3, 64)
-}
-
-// Save writes the rows as a JSON list.
-func (rows Rows) Save(path string) error {
-	data, err := json.MarshalIndent(rows, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
 }

@@ -93,6 +93,9 @@ func (c *census) record(old, pod *corev1.Pod) {
 	if (old == nil || old.Spec.NodeName == "") && pod.Spec.NodeName != "" && !isForeign(pod) {
 		c.total.bindings, c.total.lastBinding = c.total.bindings+1, time.Now()
 	}
+	if stageOf(old) != running && stageOf(pod) == running {
+		c.total.lastStart = time.Now()
+	}
 	c.total.in[stageOf(old)]--
 	c.total.in[stageOf(pod)]++
 	c.pods[pod.Name] = pod
@@ -102,8 +105,8 @@ func (c *census) record(old, pod *corev1.Pod) {
 type tally struct {
 	in [stages]int
 	// created and bindings count since the start. Pods created with a node are no binding.
-	created, bindings int
-	lastBinding       time.Time
+	created, bindings      int
+	lastBinding, lastStart time.Time
 }
 
 func (c *census) tally() tally {

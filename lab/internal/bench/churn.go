@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -43,39 +44,52 @@ func (c churnResult) refusedPercent() float64 {
 	return 100 * float64(refused) / float64(c.bound)
 }
 
+// churn plays side by side, since each play spends minutes waiting for leases and watches.
 func (r *run) churn(ctx context.Context) error {
-	pods := r.scaled(20000)
+	pods, modes := r.scaled(20000), []bool{true, false}
+	var plays sync.WaitGroup
 	// The others are refused so often that a shorter run, without faults, gives their rate.
-	var others []float64
-	for _, c := range r.contenders[1:] {
-		result, err := r.play(ctx, c, max(pods/10, 100), true, false)
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
-		}
-		others = append(others, result.refusedPercent())
-	}
-	for _, stateFiles := range []bool{true, false} {
-		result, err := r.play(ctx, r.ours, pods, stateFiles, true)
-		if err != nil {
-			return err
-		}
-		mode := map[bool]string{true: "with state files", false: "without state files"}[stateFiles]
-		rate, mysteries := result.refusedPercent(), float64(result.refusals[unexplained])
-		r.compare(fmt.Sprintf("Kubelet refusals in %d pods, %s", pods, mode), "%", append([]float64{rate}, others...), "under 0.05", rate < 0.05)
-		r.compare("Refusals that no unseen change explains, "+mode, "pods", []float64{mysteries, 0}, "0", mysteries == 0)
-		for _, cause := range slices.Sorted(maps.Keys(result.refusals)) {
-			if cause != unexplained {
-				r.inform(fmt.Sprintf("Refusals when %s, %s", cause, mode), "pods", float64(result.refusals[cause]), 0)
+	others, otherErrs := make([]float64, len(r.contenders)-1), make([]error, len(r.contenders)-1)
+	for i, c := range r.contenders[1:] {
+		plays.Go(func() {
+			result, err := r.play(ctx, c, max(pods/10, 100), true, false)
+			if err != nil {
+				otherErrs[i] = fmt.Errorf("%s: %w", c.name, err)
+				return
 			}
-		}
-		name := fmt.Sprintf("Of %d pods left waiting, those that a kubelet would admit, %s", result.waiting, mode)
-		if stateFiles {
-			r.compare(name, "pods", []float64{float64(result.missed), 0}, "0", result.missed == 0)
-		} else {
-			r.inform(name, "pods", float64(result.missed), 0)
+			others[i] = result.refusedPercent()
+		})
+	}
+	results, errs := make([]churnResult, len(modes)), make([]error, len(modes))
+	for i, stateFiles := range modes {
+		plays.Go(func() { results[i], errs[i] = r.play(ctx, r.ours, pods, stateFiles, true) })
+	}
+	plays.Wait()
+	for i, stateFiles := range modes {
+		if errs[i] == nil {
+			r.addChurnRows(pods, stateFiles, results[i], others)
 		}
 	}
-	return nil
+	return errors.Join(append(errs, otherErrs...)...)
+}
+
+// addChurnRows takes the percentages of the other schedulers' pods that were refused.
+func (r *run) addChurnRows(pods int, stateFiles bool, result churnResult, others []float64) {
+	mode := map[bool]string{true: "with state files", false: "without state files"}[stateFiles]
+	rate, mysteries := result.refusedPercent(), float64(result.refusals[unexplained])
+	r.compare(fmt.Sprintf("Kubelet refusals in %d pods, %s", pods, mode), "%", append([]float64{rate}, others...), "under 0.05%", rate < 0.05)
+	r.compare("Refusals that no unseen change explains, "+mode, "pods", []float64{mysteries, 0}, "0", mysteries == 0)
+	for _, cause := range slices.Sorted(maps.Keys(result.refusals)) {
+		if cause != unexplained {
+			r.inform(fmt.Sprintf("Refusals when %s, %s", cause, mode), "pods", float64(result.refusals[cause]), 0)
+		}
+	}
+	name := fmt.Sprintf("Of %d pods left waiting, those that a kubelet would admit, %s", result.waiting, mode)
+	if stateFiles {
+		r.compare(name, "pods", []float64{float64(result.missed), 0}, "0", result.missed == 0)
+	} else {
+		r.inform(name, "pods", float64(result.missed), 0)
+	}
 }
 
 // churner keeps a fleet full while pods come and go.

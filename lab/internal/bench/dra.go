@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/nearside-operator/nearside/internal/machine"
@@ -23,29 +22,23 @@ func (r *run) dra(ctx context.Context) error {
 			return err
 		}
 		where := fmt.Sprintf(", %d nodes", len(b.nodes))
-		rates, err := r.ratesAgainst(ctx, b, r.ours.withStockDRA(), pods)
-		if err != nil {
+		// The target leaves little room for noise. Both sides read reports alike, so silent nodes favour neither.
+		r.contenders = []contender{r.ours, r.ours.withStockDRA()}
+		name := "Pods a second without claims" + where + " (baseline: ours with the stock DRA plugin)"
+		if err := r.raceRates(ctx, b, name, burst{pods: 2 * pods, silent: true}, atLeast(0.95, "the baseline")); err != nil {
 			return err
 		}
-		// Two runs of one scheduler differ by a few percent.
-		r.compare("Pods a second without claims"+where+" (baseline: ours with the stock DRA plugin)", "pods/s", rates,
-			"at least 0.95 of the baseline", rates[0] >= 0.95*rates[1])
 
-		b.claiming = true
-		if rates, err = r.ratesAgainst(ctx, b, r.stock, pods); err != nil {
+		r.contenders, b.claiming = []contender{r.ours, r.stock}, true
+		if err := r.raceRates(ctx, b, "Pods a second with one claim each"+where, burst{pods: pods}, atLeast(0.8, "stock")); err != nil {
 			return err
 		}
-		r.atLeast("Pods a second with one claim each"+where, "pods/s", rates, 0.8)
 
 		// The CPUs of a node's first pods are in zone 0.
 		if err := b.publishGPUs(ctx, nodes, machine.ByZone(0, 8)); err != nil {
 			return err
 		}
-		if rates, err = r.ratesAgainst(ctx, b, r.stock, max(pods/4, 1)); err != nil {
-			return err
-		}
-		r.inform("Pods a second with one claim each that no node can align"+where, "pods/s", rates[0], rates[1])
-		return nil
+		return r.raceRates(ctx, b, "Pods a second with one claim each that no node can align"+where, burst{pods: max(pods/4, 1)}, target{})
 	})
 }
 
@@ -54,17 +47,6 @@ func (c contender) withStockDRA() contender {
 	c.name, c.config = c.name+"-with-stock-dra", *c.config.DeepCopy()
 	c.config.Profiles[0].Plugins.MultiPoint.Disabled = []configv1.Plugin{{Name: "NearsideDevices"}}
 	return c
-}
-
-// ratesAgainst returns the pods a second of our scheduler, and of the baseline.
-func (r *run) ratesAgainst(ctx context.Context, b *bed, baseline contender, pods int) ([]float64, error) {
-	pair := *r
-	pair.contenders = []contender{r.ours, baseline}
-	seconds, _, err := pair.race(ctx, b, pods)
-	if err != nil {
-		return nil, err
-	}
-	return []float64{float64(pods) / seconds[0], float64(pods) / seconds[1]}, nil
 }
 
 // publishGPUs replaces the cluster's DRA devices with so many on each node of the one group.
@@ -100,21 +82,5 @@ func (b *bed) addClaim(ctx context.Context, pod *corev1.Pod) error {
 	return persist(ctx, func() error {
 		_, err := b.Clientset.ResourceV1().ResourceClaims(pod.Namespace).Create(ctx, claim, metav1.CreateOptions{})
 		return err
-	})
-}
-
-// deleteClaims removes the claims of pods that have gone. No controller runs that would take off their finalizers.
-func (b *bed) deleteClaims(ctx context.Context, pods []string) error {
-	if !b.claiming {
-		return nil
-	}
-	claims := b.Clientset.ResourceV1().ResourceClaims(workloadNamespace)
-	return each(ctx, len(pods), func(ctx context.Context, i int) error {
-		return persist(ctx, func() error {
-			if _, err := claims.Patch(ctx, pods[i], types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{}); err != nil {
-				return err
-			}
-			return claims.Delete(ctx, pods[i], metav1.DeleteOptions{})
-		})
 	})
 }

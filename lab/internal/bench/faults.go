@@ -72,6 +72,8 @@ func (c *churner) freezeLeader(ctx context.Context) error {
 }
 
 func (c *churner) restartAPIServer(ctx context.Context) error {
+	// Reports must be lost and repeated as other writes are.
+	c.reportsToAPI.Store(true)
 	c.StopAPIServer()
 	if err := c.StartAPIServer(ctx); err != nil {
 		return err

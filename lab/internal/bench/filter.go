@@ -19,7 +19,7 @@ func (r *run) filter(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("run it with `make bench`: %w", err)
 	}
-	times, allocations := map[string][]float64{}, map[string][]float64{}
+	times, allocations := map[string]series{}, map[string]series{}
 	for range r.Rounds {
 		output, err := exec.CommandContext(ctx, program, "-test.run=^$", "-test.bench=^BenchmarkFilter$").CombinedOutput()
 		matches := filterResult.FindAllStringSubmatch(string(output), -1)
@@ -34,8 +34,8 @@ func (r *run) filter(ctx context.Context) error {
 		}
 	}
 	const ours, stock = "Nearside", "NodeResourcesFit"
-	r.atMost("Filter: time to accept a one-container pod", "ns", []float64{median(times[ours]), median(times[stock])}, 2)
-	counts := []float64{median(allocations[ours]), median(allocations[stock])}
+	r.compareRounds("Filter: time to accept a one-container pod (baseline: "+stock+")", "ns", []series{times[ours], times[stock]}, atMost(2, "the baseline"))
+	counts := []float64{allocations[ours].median(), allocations[stock].median()}
 	r.compare("Filter: allocations when it accepts", "allocations", counts, "0", counts[0] == 0)
 	return nil
 }

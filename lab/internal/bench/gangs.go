@@ -35,10 +35,10 @@ func (r *run) oneGang(ctx context.Context, b *bed) error {
 	pods, together := r.scaled(256), r.ours
 	together.name, together.inGang = "gang", true
 	r.contenders = []contender{together, r.ours}
-	seconds, _, err := r.race(ctx, b, pods)
+	outcomes, err := r.race(ctx, b, burst{pods: pods})
 	if err == nil {
-		r.compare(fmt.Sprintf("Time to bind a gang of %d pods on %d nodes (baseline: no gang)", pods, len(b.nodes)), "s",
-			seconds, "at most 2 of no gang", seconds[0] <= 2*seconds[1])
+		r.compareRounds(fmt.Sprintf("Time to bind a gang of %d pods on %d nodes (baseline: no gang)", pods, len(b.nodes)), "s",
+			figuresOf(outcomes, outcome.seconds), atMost(2, "the baseline"))
 	}
 	return err
 }
@@ -58,16 +58,10 @@ func (r *run) waitingGangs(ctx context.Context, b *bed) error {
 	if err != nil {
 		return err
 	}
-	seconds, _, err := r.race(ctx, b, pods)
-	if err != nil {
-		return err
-	}
-	rates := []float64{float64(pods) / seconds[0], float64(pods) / seconds[1]}
-	r.compare(fmt.Sprintf("Single pods a second while %d gangs wait (baseline: none wait)", gangs), "pods/s",
-		rates, "at least 0.9 of none waiting", rates[0] >= 0.9*rates[1])
 	r.compare(fmt.Sprintf("Scheduler CPU while %d gangs wait and nothing changes (baseline: none wait)", gangs), "% of a core",
 		shares, "under 1% of a core", shares[0] < 1)
-	return nil
+	name := fmt.Sprintf("Single pods a second while %d gangs wait (baseline: none wait)", gangs)
+	return r.raceRates(ctx, b, name, burst{pods: pods}, atLeast(0.9, "the baseline"))
 }
 
 // waitingMember is a pod of a gang that fits by node totals, but not by zones. No two gangs have the same shape.

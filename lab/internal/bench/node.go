@@ -135,6 +135,9 @@ func (n *lightNode) handle(ctx context.Context, event podEvent) (write func() er
 		return func() error { return n.bed.setPhase(ctx, pod, corev1.PodRunning, "") }
 	}
 	n.history.refused(pod, verdict)
+	if n.bed.keepsFailed.Load() {
+		return func() error { return n.bed.setPhase(ctx, pod, corev1.PodFailed, verdict.Reason) }
+	}
 	return func() error { return n.bed.finish(ctx, pod, corev1.PodFailed, verdict.Reason) }
 }
 
@@ -239,6 +242,9 @@ func (n *lightNode) setDevices(ctx context.Context, resource string, devices []m
 }
 
 func (b *bed) setPhase(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, reason string) error {
+	if b.silenced.Load() {
+		return nil
+	}
 	update := pod.DeepCopy()
 	update.ResourceVersion, update.ManagedFields = "", nil
 	update.Status.Phase, update.Status.Reason, update.Status.StartTime = phase, reason, new(metav1.Now())

@@ -57,12 +57,11 @@ func (w planWorkload) manifest(hundreds int) string {
 // plan times the whole of kubectl numa plan, at both sizes in turn. It needs no cluster, and ignores the scale.
 func (r *run) plan(ctx context.Context) error {
 	r.logf("Plans for 100 and for 1,000 nodes")
-	const target = 12
 	for _, set := range []struct {
 		name      string
 		workloads []planWorkload
 	}{{"Time to plan 1,000 nodes", planWorkloads}, {"Time to plan 1,000 nodes, with a spread constraint", append([]planWorkload{planSpread}, planWorkloads...)}} {
-		times := map[int][]float64{}
+		times := map[int]series{}
 		for range r.Rounds {
 			for _, hundreds := range []int{1, 10} {
 				took, err := timePlan(ctx, set.workloads, hundreds)
@@ -72,8 +71,7 @@ func (r *run) plan(ctx context.Context) error {
 				times[hundreds] = append(times[hundreds], took.Seconds())
 			}
 		}
-		many, few := median(times[10]), median(times[1])
-		r.compare(set.name, "s", []float64{many, few}, fmt.Sprintf("at most %d of 100 nodes", target), many <= target*few)
+		r.compareRounds(set.name+" (baseline: 100 nodes)", "s", []series{times[10], times[1]}, atMost(12, "the baseline"))
 	}
 	return nil
 }

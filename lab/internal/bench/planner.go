@@ -34,7 +34,7 @@ var planCases = []struct {
 // planner times the scheduler's plans on a fleet and on one ten times its size, and other pods while it plans.
 func (r *run) planner(ctx context.Context) error {
 	sizes := []int{r.scaled(500), 10 * r.scaled(500)}
-	times := make([][]float64, len(sizes))
+	times := make([][]series, len(sizes))
 	for i, nodes := range sizes {
 		r.logf("Fragmenting %d nodes", nodes)
 		if err := r.withBed(ctx, uniformFleet(nodes), true, func(ctx context.Context, b *bed) (err error) {
@@ -50,9 +50,8 @@ func (r *run) planner(ctx context.Context) error {
 		}
 	}
 	for i, c := range planCases {
-		small, large := times[0][i], times[1][i]
-		r.compare(fmt.Sprintf("Time to %s on %d nodes (baseline: %d nodes)", c.name, sizes[1], sizes[0]), "ms",
-			[]float64{large, small}, "at most 12 of the baseline", large <= 12*small)
+		r.compareRounds(fmt.Sprintf("Time to %s on %d nodes (baseline: %d nodes)", c.name, sizes[1], sizes[0]), "ms",
+			[]series{times[1][i], times[0][i]}, atMost(12, "the baseline"))
 	}
 	return nil
 }
@@ -99,8 +98,8 @@ func splitPod(scheduler string, curable bool, variant int) podBuilder {
 	return pod
 }
 
-// timePlans returns the milliseconds of a plan for each case. Only one pod waits at a time, so each plan also reads the cluster.
-func (r *run) timePlans(ctx context.Context, b *bed) (times []float64, err error) {
+// timePlans returns the milliseconds of a plan for each case and round. Only one pod waits at a time, so each plan also reads the cluster.
+func (r *run) timePlans(ctx context.Context, b *bed) (times []series, err error) {
 	c := r.ours.makingRoom(suggesting)
 	s, err := b.startScheduler(ctx, c)
 	if err != nil {
@@ -111,19 +110,30 @@ func (r *run) timePlans(ctx context.Context, b *bed) (times []float64, err error
 		if err := b.create(ctx, splitPod(c.profile(), kind.curable, 0).Pod); err != nil {
 			return nil, err
 		}
-		first, err := s.awaitPlans(ctx, func(now planning) bool { return now.outcomes[kind.outcome] > 0 })
-		if err != nil {
-			return nil, fmt.Errorf("waiting for outcome %s: %w", kind.outcome, err)
-		}
-		last, err := s.awaitPlans(ctx, func(now planning) bool { return now.count >= first.count+float64(2*r.Rounds) })
+		rounds, err := s.timeRounds(ctx, kind.outcome, r.Rounds)
 		if err := errors.Join(err, b.clear(ctx)); err != nil {
 			return nil, err
 		}
-		mean := 1000 * (last.seconds - first.seconds) / (last.count - first.count)
-		r.logf("It takes %.1f ms to %s on %d nodes, in the mean of %.0f", mean, kind.name, len(b.nodes), last.count-first.count)
-		times = append(times, mean)
+		r.logf("It takes %.1f ms to %s on %d nodes", rounds.median(), kind.name, len(b.nodes))
+		times = append(times, rounds)
 	}
 	return times, nil
+}
+
+// timeRounds waits for a plan with the outcome. Each round is then the mean of at least two more.
+func (s *scheduler) timeRounds(ctx context.Context, outcome string, rounds int) (means series, err error) {
+	before, err := s.awaitPlans(ctx, func(now planning) bool { return now.outcomes[outcome] > 0 })
+	if err != nil {
+		return nil, fmt.Errorf("waiting for outcome %s: %w", outcome, err)
+	}
+	for range rounds {
+		after, err := s.awaitPlans(ctx, func(now planning) bool { return now.count >= before.count+2 })
+		if err != nil {
+			return nil, err
+		}
+		means, before = append(means, 1000*(after.seconds-before.seconds)/(after.count-before.count)), after
+	}
+	return means, nil
 }
 
 // planning is what a scheduler has counted of its plans since its start.
@@ -164,40 +174,32 @@ func (r *run) burstBesidePlans(ctx context.Context, b *bed) error {
 	on, off := r.ours.makingRoom(suggesting), r.ours
 	on.name, on.backlog, off.name, off.backlog = "planning", backlogSize, "not-planning", backlogSize
 	r.contenders = []contender{on, off}
-	pods := r.scaled(1000)
-	seconds, _, err := r.race(ctx, b, pods)
-	if err != nil {
-		return err
+	name := fmt.Sprintf("Other pods a second while plans are made, %d nodes (baseline: makeRoom unset)", len(b.nodes))
+	return r.raceRates(ctx, b, name, burst{pods: r.scaled(1000)}, atLeast(0.9, "the baseline"))
+}
+
+// addBacklog creates the pods that wait during the contender's burst.
+func (b *bed) addBacklog(ctx context.Context, c contender) error {
+	for i := range c.backlog {
+		if err := b.create(ctx, splitPod(c.profile(), i%2 == 0, i).Pod); err != nil {
+			return err
+		}
 	}
-	rates := []float64{float64(pods) / seconds[0], float64(pods) / seconds[1]}
-	r.compare(fmt.Sprintf("Other pods a second while plans are made, %d nodes (baseline: makeRoom unset)", len(b.nodes)), "pods/s",
-		rates, "at least 0.9 of the baseline", rates[0] >= 0.9*rates[1])
 	return nil
 }
 
-// addBacklog creates the pods that wait during the contender's burst, and returns their names.
-func (b *bed) addBacklog(ctx context.Context, c contender) (names []string, err error) {
-	for i := range c.backlog {
-		pod := splitPod(c.profile(), i%2 == 0, i)
-		if err := b.create(ctx, pod.Pod); err != nil {
-			return nil, err
-		}
-		names = append(names, pod.Name)
+// checkPlanned fails if a burst that was to run beside plans has met none.
+func (r *run) checkPlanned(ctx context.Context, c contender, s *scheduler) error {
+	if !c.makesRoom {
+		return nil
 	}
-	return names, nil
-}
-
-// endBacklog fails if a burst that was to run beside plans has met none.
-func (r *run) endBacklog(ctx context.Context, b *bed, c contender, s *scheduler, names []string) error {
-	if c.makesRoom {
-		made, err := s.planning(ctx)
-		if err != nil {
-			return err
-		}
-		if made.count == 0 {
-			return errors.New("no plan was made during the burst; raise --scale")
-		}
-		r.logf("%.0f plans took %.0f ms during the burst", made.count, 1000*made.seconds)
+	made, err := s.planning(ctx)
+	if err != nil {
+		return err
 	}
-	return each(ctx, len(names), func(ctx context.Context, i int) error { return b.delete(ctx, names[i], 0) })
+	if made.count == 0 {
+		return errors.New("no plan was made during the burst; raise --scale")
+	}
+	r.logf("%.0f plans took %.0f ms during the burst", made.count, 1000*made.seconds)
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/exporter/kubelet"
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -68,6 +69,7 @@ type reporter struct {
 	// These belong to the one worker that publishes the node.
 	published []byte
 	version   string
+	uid       types.UID
 }
 
 func (n *lightNode) startExporter(ctx context.Context) error {
@@ -141,7 +143,7 @@ func (n *lightNode) publish(ctx context.Context) (err error) {
 	var report *numa.Report
 	var due, garbled bool
 	n.locked(func() {
-		due = n.dirty && !n.held && !n.down
+		due = n.dirty && !n.held && !n.down && !n.bed.silenced.Load()
 		if due {
 			n.dirty, garbled = false, n.garbled
 			report, err = n.report()
@@ -164,6 +166,9 @@ func (n *lightNode) publish(ctx context.Context) (err error) {
 		return err
 	}
 	n.published = content
+	if first := n.bed.firstReport.Load(); first != nil && !n.bed.reportsToAPI.Load() {
+		return n.storeReport(ctx, nrt, first)
+	}
 	return persist(ctx, func() error { return n.write(ctx, nrt) })
 }
 
@@ -191,7 +196,10 @@ func (n *lightNode) write(ctx context.Context, nrt *v1alpha2.NodeResourceTopolog
 	var stored metav1.PartialObjectMetadata
 	if err == nil {
 		err = json.Unmarshal(reply, &stored)
-		n.version = stored.ResourceVersion
+	}
+	if err == nil {
+		n.version, n.uid = stored.ResourceVersion, stored.UID
+		n.bed.firstReport.CompareAndSwap(nil, &stored.ObjectMeta)
 	}
 	return errors.Join(err, conflict)
 }

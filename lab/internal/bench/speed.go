@@ -1,20 +1,24 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"syscall"
-	"time"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 )
 
+// zoneCPUs is what pods can have of each of the two zones of a uniform fleet's node.
+const zoneCPUs = 30
+
+// A full node has its exporter, and so many pinned pods and others.
+const pinnedResidents, sharedResidents = 5, 24
+
 func uniformFleet(nodes int) fleet.Fleet {
-	return fleet.Fleet{withPinnedMemory(machines("node", nodes, 30, "single-numa-node"))}
+	return fleet.Fleet{withPinnedMemory(machines("node", nodes, zoneCPUs, "single-numa-node"))}
 }
 
 func (r *run) burst(ctx context.Context) error {
@@ -22,9 +26,10 @@ func (r *run) burst(ctx context.Context) error {
 	pods := 13 * nodes
 	r.logf("Burst of %d pods on %d nodes", pods, nodes)
 	return r.withBed(ctx, uniformFleet(nodes), true, func(ctx context.Context, b *bed) error {
-		seconds, _, err := r.race(ctx, b, pods)
+		outcomes, err := r.race(ctx, b, burst{pods: pods})
 		if err == nil {
-			r.atMost(fmt.Sprintf("Time to bind %d pods of 4 CPUs on %d nodes of 2x30", pods, nodes), "s", seconds, 1.25)
+			name := fmt.Sprintf("Time to bind %d pods of 4 CPUs on %d nodes of 2x30", pods, nodes)
+			r.compareRounds(name, "s", figuresOf(outcomes, outcome.seconds), atMost(1.25, "stock"))
 		}
 		return err
 	})
@@ -47,127 +52,30 @@ func (r *run) fleets(ctx context.Context) error {
 			return err
 		}
 	}
-	growth := heaps[1] / heaps[0]
-	r.compare(fmt.Sprintf("Growth of live heap from %d to %d nodes (baseline: linear)", sizes[0], sizes[1]), "times",
-		[]float64{growth, 10}, "at most 1.05 of linear", growth <= 10.5)
+	r.compareRounds(fmt.Sprintf("Growth of live heap from %d to %d nodes (baseline: linear)", sizes[0], sizes[1]), "times",
+		[]series{{heaps[1] / heaps[0]}, {10}}, atMost(1.05, "linear"))
 	return nil
 }
 
 func (r *run) throughput(ctx context.Context, b *bed) error {
-	pods := r.scaled(1000)
-	seconds, cpuSeconds, err := r.race(ctx, b, pods)
+	u := burst{pods: r.scaled(1000), withCPU: true}
+	outcomes, err := r.race(ctx, b, u)
 	if err != nil {
 		return err
 	}
-	var rates, costs []float64
-	for i := range seconds {
-		rates, costs = append(rates, float64(pods)/seconds[i]), append(costs, 1000*cpuSeconds[i]/float64(pods))
-	}
-	r.atLeast(fmt.Sprintf("Pods a second, %d nodes", len(b.nodes)), "pods/s", rates, 0.9)
-	r.atMost(fmt.Sprintf("Scheduler CPU per pod, %d nodes", len(b.nodes)), "ms", costs, 1.25)
+	costs := figuresOf(outcomes, func(o outcome) float64 { return 1000 * o.cpu.Seconds() / float64(u.pods) })
+	r.compareRounds(fmt.Sprintf("Pods a second, %d nodes", len(b.nodes)), "pods/s", figuresOf(outcomes, u.rate), atLeast(0.9, "stock"))
+	r.compareRounds(fmt.Sprintf("Scheduler CPU per pod, %d nodes", len(b.nodes)), "ms", costs, atMost(1.2, "stock"))
 	return nil
-}
-
-// race has the contenders take turns, and returns each one's median time and CPU time, in seconds.
-func (r *run) race(ctx context.Context, b *bed, pods int) (seconds, cpuSeconds []float64, err error) {
-	// A new API server's first burst is its slowest, whoever sends it.
-	if _, _, err := r.timeBurst(ctx, b, r.stock, pods); err != nil {
-		return nil, nil, fmt.Errorf("warming up with %s: %w", r.stock.name, err)
-	}
-	times, costs := make([][]float64, len(r.contenders)), make([][]float64, len(r.contenders))
-	for round := range r.Rounds {
-		for turn := range r.contenders {
-			i := (round + turn) % len(r.contenders)
-			elapsed, cpu, err := r.timeBurst(ctx, b, r.contenders[i], pods)
-			if err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", r.contenders[i].name, err)
-			}
-			r.logf("%s bound %d pods on %d nodes in %.2f s, with %.2f s of CPU", r.contenders[i].name, pods, len(b.nodes), elapsed.Seconds(), cpu.Seconds())
-			times[i], costs[i] = append(times[i], elapsed.Seconds()), append(costs[i], cpu.Seconds())
-		}
-	}
-	for i := range r.contenders {
-		seconds, cpuSeconds = append(seconds, median(times[i])), append(cpuSeconds, median(costs[i]))
-	}
-	return seconds, cpuSeconds, nil
-}
-
-// timeBurst creates the pods while the scheduler is frozen, so that they all
-// reach it at once. The time runs to the last binding. The CPU time runs until
-// the scheduler is idle, and so covers the reports that follow.
-func (r *run) timeBurst(ctx context.Context, b *bed, c contender, pods int) (elapsed, cpu time.Duration, err error) {
-	s, err := b.startScheduler(ctx, c)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer s.Kill()
-	if err := b.warmUp(ctx, c); err != nil {
-		return 0, 0, err
-	}
-	idle, err := s.rest(ctx)
-	if err := errors.Join(err, s.signal(syscall.SIGSTOP)); err != nil {
-		return 0, 0, err
-	}
-	backlog, err := b.addBacklog(ctx, c)
-	if err != nil {
-		return 0, 0, err
-	}
-	goal := b.census.tally().bindings + pods
-	if err := each(ctx, pods, func(ctx context.Context, _ int) error { return b.create(ctx, c.burstPod(pods).Pod) }); err != nil {
-		return 0, 0, err
-	}
-	start := time.Now()
-	if err := s.signal(syscall.SIGCONT); err != nil {
-		return 0, 0, err
-	}
-	profiled := r.profile(ctx, s, fmt.Sprintf("%s-%d.pprof", c.name, len(b.nodes)))
-	if err := until(ctx, "pods to be bound", func() int { return goal - b.census.tally().bindings }); err != nil {
-		return 0, 0, err
-	}
-	elapsed = b.census.tally().lastBinding.Sub(start)
-	if err := errors.Join(r.endBacklog(ctx, b, c, s, backlog), b.settle(ctx), <-profiled); err != nil {
-		return 0, 0, err
-	}
-	busy, err := s.rest(ctx)
-	s.Kill()
-	return elapsed, busy - idle, errors.Join(err, b.clear(ctx))
-}
-
-// warmUp has a new scheduler place one pod, so that what it does only once is not timed.
-func (b *bed) warmUp(ctx context.Context, c contender) error {
-	if runs, err := b.offer(ctx, pinnedPod(c.profile(), 4)); err != nil || !runs {
-		return cmp.Or(err, errors.New("the first pod does not run"))
-	}
-	return b.clear(ctx)
-}
-
-// profile takes a CPU profile of the next seconds, if profiles were asked for.
-func (r *run) profile(ctx context.Context, s *scheduler, name string) <-chan error {
-	done := make(chan error, 1)
-	if r.Profiles == "" {
-		done <- nil
-		return done
-	}
-	go func() {
-		data, err := s.get(ctx, "/debug/pprof/profile?seconds=10")
-		if err = errors.Join(err, os.MkdirAll(r.Profiles, 0o755)); err == nil {
-			err = os.WriteFile(filepath.Join(r.Profiles, name), data, 0o644)
-		}
-		done <- err
-	}()
-	return done
 }
 
 // memory fills the nodes, starts each contender on them, and returns our live heap.
 func (r *run) memory(ctx context.Context, b *bed) (float64, error) {
 	r.logf("Filling %d nodes with 30 pods each", len(b.nodes))
-	if err := each(ctx, len(b.nodes), func(ctx context.Context, i int) error { return b.nodes[i].fill(ctx) }); err != nil {
+	if err := b.fill(ctx); err != nil {
 		return 0, err
 	}
-	if err := b.settle(ctx); err != nil {
-		return 0, err
-	}
-	var heaps, peaks []float64
+	var heaps, peaks []series
 	for _, c := range r.contenders {
 		r.logf("Memory of %s", c.name)
 		heap, peak, err := b.measureMemory(ctx, c)
@@ -175,11 +83,11 @@ func (r *run) memory(ctx context.Context, b *bed) (float64, error) {
 			return 0, fmt.Errorf("%s: %w", c.name, err)
 		}
 		r.logf("%s has a live heap of %.0f MiB, and had %.0f MiB resident", c.name, heap, peak)
-		heaps, peaks = append(heaps, heap), append(peaks, peak)
+		heaps, peaks = append(heaps, series{heap}), append(peaks, series{peak})
 	}
-	r.atMost(fmt.Sprintf("Scheduler live heap, %d nodes of 30 pods", len(b.nodes)), "MiB", heaps, 1.3)
-	r.atMost(fmt.Sprintf("Scheduler peak resident memory, %d nodes of 30 pods", len(b.nodes)), "MiB", peaks, 1.3)
-	return heaps[0], nil
+	r.compareRounds(fmt.Sprintf("Scheduler live heap, %d nodes of 30 pods", len(b.nodes)), "MiB", heaps, atMost(1.3, "stock"))
+	r.compareRounds(fmt.Sprintf("Scheduler peak resident memory, %d nodes of 30 pods", len(b.nodes)), "MiB", peaks, atMost(1.3, "stock"))
+	return heaps[0][0], nil
 }
 
 func (b *bed) measureMemory(ctx context.Context, c contender) (heap, peak float64, err error) {
@@ -194,20 +102,31 @@ func (b *bed) measureMemory(ctx context.Context, c contender) (heap, peak float6
 	return s.memory(ctx)
 }
 
-// fill brings a node to 30 pods: its exporter, 24 others in the shared pool, and 5 pinned ones.
-func (n *lightNode) fill(ctx context.Context) error {
-	var pinned []podBuilder
-	for i := range 29 {
-		pod := burstablePod("")
-		if i < 5 {
-			pod = pinnedPod("", 4)
-			pinned = append(pinned, pod)
+// fill brings each node to 30 running pods. It keeps pace with the API server, which would drop its own slower watches and list them again.
+func (b *bed) fill(ctx context.Context) error {
+	const nodesAtOnce = 250
+	pinned, shared := pinnedPod("", 4).in(residentNamespace).on(b.nodes[0].name), burstablePod("").in(residentNamespace).on(b.nodes[0].name)
+	if err := errors.Join(b.template(ctx, pinned), b.template(ctx, shared)); err != nil {
+		return err
+	}
+	originals := append(slices.Repeat([]podBuilder{pinned}, pinnedResidents), slices.Repeat([]podBuilder{shared}, sharedResidents)...)
+	for nodes := range slices.Chunk(b.nodes, nodesAtOnce) {
+		if err := each(ctx, len(nodes), func(ctx context.Context, i int) error {
+			var arriving, started []podBuilder
+			for _, original := range originals {
+				pod := b.copyOf(original).on(nodes[i].name)
+				arriving, started = append(arriving, pod), append(started, podBuilder{new(*pod.Pod)})
+				started[len(started)-1].Status.Phase = corev1.PodRunning
+			}
+			return errors.Join(b.storePods(ctx, started...), nodes[i].runResidents(arriving[:pinnedResidents]...))
+		}); err != nil {
+			return err
 		}
-		if err := n.bed.create(ctx, pod.in(residentNamespace).on(n.name).Pod); err != nil {
+		if err := errors.Join(b.awaitServed(ctx), b.settle(ctx)); err != nil {
 			return err
 		}
 	}
-	return n.runResidents(pinned...)
+	return nil
 }
 
 // runResidents starts pods that the node does not watch.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,15 +62,13 @@ func (r *run) terminating(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s, err := b.startScheduler(ctx, r.ours)
+		b.reportsToAPI.Store(true)
+		s, _, err := b.startWarm(ctx, r.ours)
 		if err != nil {
 			return err
 		}
 		defer s.Kill()
-		if err := b.warmUp(ctx, r.ours); err != nil {
-			return err
-		}
-		baseline, err := b.slowestBind(ctx, r.ours)
+		baseline, err := r.slowestBinds(ctx, b)
 		if err != nil {
 			return err
 		}
@@ -79,12 +78,14 @@ func (r *run) terminating(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		slowest, err := b.slowestBind(ctx, r.ours)
+		slowest, err := r.slowestBinds(ctx, b)
 		if err != nil {
 			return err
 		}
-		r.compare(fmt.Sprintf("Slowest bind of a one-container pod beside %d terminating pods (baseline: before their deletion)", terminatingPods),
-			"s", []float64{slowest.Seconds(), baseline.Seconds()}, fmt.Sprintf("at most %g s", bindTarget.Seconds()), slowest <= bindTarget)
+		name := fmt.Sprintf("Slowest bind of a one-container pod beside %d terminating pods (baseline: before their deletion)", terminatingPods)
+		r.compareRounds(name, "s", []series{slowest, baseline}, target{
+			fmt.Sprintf("at most %g s in every round", bindTarget.Seconds()), func(float64, float64) bool { return slices.Max(slowest) <= bindTarget.Seconds() },
+		})
 		return nil
 	})
 }
@@ -118,9 +119,21 @@ func (b *bed) runUnwatched(ctx context.Context, n *lightNode, pod *corev1.Pod) (
 	case err != nil:
 		return err
 	case !verdict.Admit:
-		return fmt.Errorf("%s refused a pod of the crowd: %s", n.name, verdict.Message)
+		return fmt.Errorf("%s refused a resident pod: %s", n.name, verdict.Message)
 	}
 	return b.setPhase(ctx, pod, corev1.PodRunning, "")
+}
+
+// slowestBinds returns the seconds of slowestBind in each round.
+func (r *run) slowestBinds(ctx context.Context, b *bed) (rounds series, err error) {
+	for range r.Rounds {
+		slowest, err := b.slowestBind(ctx, r.ours)
+		if err != nil {
+			return nil, err
+		}
+		rounds = append(rounds, slowest.Seconds())
+	}
+	return rounds, nil
 }
 
 // slowestBind sends each node a few pods, one after another, and removes them again.

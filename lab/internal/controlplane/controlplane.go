@@ -38,6 +38,8 @@ type Options struct {
 	Address string
 	// APIServerFlags follow, and so override, the lab's own.
 	APIServerFlags []string
+	// Env is the environment of the parts, which inherit none.
+	Env []string
 	// Log receives progress, above all that of the first build. It may be nil.
 	Log io.Writer
 }
@@ -144,7 +146,7 @@ func (cp *ControlPlane) run(name string, flags []string) error {
 	if cp.running[name] != nil {
 		return fmt.Errorf("%s is already running", name)
 	}
-	p, err := process.Start(process.Spec{Path: cp.programs[name], Args: flags, Dir: cp.Dir, Log: cp.LogFile(name)})
+	p, err := process.Start(process.Spec{Path: cp.programs[name], Args: flags, Env: cp.options.Env, Dir: cp.Dir, Log: cp.LogFile(name)})
 	if err != nil {
 		return err
 	}

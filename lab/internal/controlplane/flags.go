@@ -78,8 +78,11 @@ func (cp *ControlPlane) Endpoint() (address, port string) {
 	return address, port
 }
 
+// EtcdEndpoint returns the URL at which etcd serves its clients.
+func (cp *ControlPlane) EtcdEndpoint() string { return "unix://" + cp.path(etcdSocket) }
+
 func (cp *ControlPlane) etcdFlags() []string {
-	clients := "unix://" + cp.path(etcdSocket)
+	clients := cp.EtcdEndpoint()
 	const peer = "unix://peer:0" // a file in the working directory
 	return []string{
 		"--data-dir=" + cp.path("etcd"), "--listen-client-urls=" + clients, "--advertise-client-urls=" + clients,
@@ -100,7 +103,7 @@ func (cp *ControlPlane) apiServerFlags() []string {
 		endpoints = "none" // a loopback address cannot be an endpoint
 	}
 	return append([]string{
-		"--etcd-servers=unix://" + cp.path(etcdSocket),
+		"--etcd-servers=" + cp.EtcdEndpoint(),
 		"--bind-address=" + address, "--advertise-address=" + address, "--secure-port=" + port,
 		"--endpoint-reconciler-type=" + endpoints, "--service-cluster-ip-range=" + serviceRange,
 		"--tls-cert-file=" + cp.path("apiserver.crt"), "--tls-private-key-file=" + cp.path("apiserver.key"),
