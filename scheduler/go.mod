@@ -3,6 +3,7 @@ module github.com/nearside-operator/nearside/scheduler
 go 1.26.3
 
 require (
+	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
 	github.com/nearside-operator/nearside v0.0.0
 	github.com/onsi/ginkgo/v2 v2.34.0
 	github.com/onsi/gomega v1.44.0
@@ -21,7 +22,6 @@ require (
 require (
 	github.com/fsnotify/fsnotify v1.9.0 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect
-	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4 // indirect
 	github.com/k8stopologyawareschedwg/podfingerprint v0.3.0 // indirect
 	golang.org/x/term v0.47.0 // indirect
 	golang.org/x/text v0.43.0 // indirect

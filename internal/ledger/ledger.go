@@ -19,7 +19,7 @@
 // [View.Judge] passes a pod only if it fits in every state, so after b, one of 8 CPUs waits until a has ended.
 // If no report lists b within [StaleAfter] of its binding, the report's standing becomes [Stale].
 //
-// A Ledger has no lock, clock or client.
+// A Ledger has no lock, clock or client. Even its reading methods must not run at the same time.
 package ledger
 
 import (
@@ -27,6 +27,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nearside-operator/nearside/internal/numa"
 )
 
 // Ledger is the account of one node. The zero value is a node with no report.
@@ -61,6 +63,9 @@ type entry struct {
 	due bool
 	// released is set while reports leave out a terminating pod that an earlier one listed.
 	released bool
+
+	// before and after are the states around the pod's last replay. A pod is replayed at each change of the node until a report lists it.
+	before, after *numa.Node
 }
 
 // SetReport replaces the report. Nil means that there is none.
@@ -68,6 +73,9 @@ func (l *Ledger) SetReport(r *Report) {
 	l.report, l.unreadable, l.reportedAt = r, nil, l.tick()
 	if r != nil && r.Err != nil {
 		l.report, l.unreadable = nil, r.Err
+	}
+	for e := range l.entries {
+		e.before, e.after = nil, nil // or they would keep the last report in memory
 	}
 	l.reconcile()
 }

@@ -145,7 +145,10 @@ func (r *replay) admit(e *entry) {
 		return
 	}
 	r.markLeaving()
-	after := r.state.Admit(e.UID, e.Shape)
+	if e.before != r.state {
+		e.before, e.after = r.state, r.state.Admit(e.UID, e.Shape)
+	}
+	after := e.after
 	if e.due {
 		// The report ought to list this pod. It has probably ended, but only its end proves that.
 		after = after.Union(r.state)

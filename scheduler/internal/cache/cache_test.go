@@ -246,7 +246,7 @@ var _ = Describe("Reading reports", func() {
 		return fmt.Sprintf(`"zones": [{"name": "node-0", "type": "Node", "resources": [{"name": "cpu", "capacity": %q}]}]`, quantity)
 	}
 
-	DescribeTable("fails only the bad item of a list",
+	DescribeTable("fails only the bad item of a list or a watch",
 		func(bad string) {
 			text := fmt.Sprintf(`{"items": [{"metadata": {"name": "bad"}, %s}, %s], "metadata": {"resourceVersion": "7"}}`, bad, good())
 			list, err := decodeList(json.NewDecoder(strings.NewReader(text)))
@@ -254,6 +254,17 @@ var _ = Describe("Reading reports", func() {
 			Expect(list.ResourceVersion).To(Equal("7"))
 			Expect(list.Items[0].Object.(*reportObject).report.Err).To(MatchError(ContainSubstring(`"bad"`)))
 			Expect(list.Items[1].Object.(*reportObject).report.Err).NotTo(HaveOccurred())
+
+			const event = `{"type": "MODIFIED", "object": %s}` + "\n"
+			text = fmt.Sprintf(event+event, `{"metadata": {"name": "bad"}, `+bad+`}`, good())
+			events := newEventDecoder(io.NopCloser(strings.NewReader(text)))
+			for _, listed := range list.Items {
+				kind, watched, err := events.Decode()
+				Expect(err).NotTo(HaveOccurred())
+				Expect(kind).To(Equal(watch.Modified))
+				Expect(watched).To(Equal(listed.Object))
+			}
+			Expect(events.Decode()).Error().To(MatchError(io.EOF))
 		},
 		Entry("a quantity that does not parse", cpus("many")),
 		Entry("a quantity that would take minutes to parse", cpus("1e-999999999")),
@@ -266,7 +277,7 @@ var _ = Describe("Reading reports", func() {
 	})
 
 	It("passes on the status of a watch that has expired", func() {
-		body := io.NopCloser(strings.NewReader(`{"type": "ERROR", "object": {"kind": "Status", "reason": "Expired", "code": 410}}`))
+		body := io.NopCloser(strings.NewReader(`{"type": "ERROR", "object": {"kind": "Status", "reason": "Expired", "code": 410}}` + "\n"))
 		kind, object, err := newEventDecoder(body).Decode()
 		Expect(err).NotTo(HaveOccurred())
 		Expect(kind).To(Equal(watch.Error))
@@ -284,6 +295,7 @@ func BenchmarkReport(b *testing.B) {
 	g.Expect(err).NotTo(HaveOccurred())
 	event, err := json.Marshal(metav1.WatchEvent{Type: string(watch.Modified), Object: runtime.RawExtension{Object: nrt}})
 	g.Expect(err).NotTo(HaveOccurred())
+	event = append(event, '\n')
 	b.ReportAllocs()
 	b.SetBytes(int64(len(event)))
 	for b.Loop() {

@@ -1,16 +1,19 @@
 package cache
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"io"
 
+	"github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
 const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
@@ -85,21 +88,39 @@ func (s reportSource) watch(ctx context.Context, options metav1.ListOptions) (wa
 	return watch.NewStreamWatcher(events, events), nil
 }
 
+// eventDecoder reads a watch, in which the API server gives each event one line.
 type eventDecoder struct {
-	body    io.Closer
-	decoder *json.Decoder
+	body  io.Closer
+	lines *bufio.Reader
 }
 
 func newEventDecoder(body io.ReadCloser) *eventDecoder {
-	return &eventDecoder{body: body, decoder: json.NewDecoder(body)}
+	return &eventDecoder{body: body, lines: bufio.NewReader(body)}
 }
 
+// Decode reads a sound report together with its event. Cutting the object out first takes two more passes, and every pinned pod causes a report.
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
+	line, err := d.lines.ReadBytes('\n')
+	if err != nil {
+		return "", nil, err
+	}
+	var event struct {
+		Type   watch.EventType               `json:"type"`
+		Object v1alpha2.NodeResourceTopology `json:"object"`
+	}
+	if limits.CheckDecoding(line, &event) != nil || json.Unmarshal(line, &event) != nil || event.Type == watch.Error {
+		return decodeAnyEvent(line)
+	}
+	return event.Type, compact(&numa.Topology{NodeResourceTopology: event.Object}), nil
+}
+
+// decodeAnyEvent also reads a watch's error, and a malformed report.
+func decodeAnyEvent(line []byte) (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
 		Object json.RawMessage `json:"object"`
 	}
-	if err := d.decoder.Decode(&event); err != nil {
+	if err := json.Unmarshal(line, &event); err != nil {
 		return "", nil, err
 	}
 	if event.Type == watch.Error {
