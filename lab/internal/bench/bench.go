@@ -97,7 +97,8 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		}
 	}
 	if !(options.Scale >= 0.01 && options.Scale <= 10) || options.Rounds < 1 {
-		return Result{}, fmt.Errorf("the scale is %v and the rounds are %d; give a scale from 0.01 to 10, and at least one round", options.Scale, options.Rounds)
+		return Result{}, fmt.Errorf("the scale is %v and the rounds are %d; give a scale from 0.01 to 10, and at least one round",
+			options.Scale, options.Rounds)
 	}
 	r := &run{Options: options, started: time.Now()}
 	if err := r.findContenders(); err != nil {
@@ -164,7 +165,7 @@ func (r *run) conditions() string {
 		machine += fmt.Sprintf(" with %.0f GiB", kib/(1<<20))
 	}
 	version, _ := assets.KubernetesVersion()
-	return fmt.Sprintf("Measured in one run of %.0f minutes on %s, under Kubernetes %s, with `--scale %g --rounds %d --seed %d`.",
+	return fmt.Sprintf("Measured in one run of %.0f min on %s, under Kubernetes %s, with `--scale %g --rounds %d --seed %d`.",
 		time.Since(r.started).Minutes(), machine, version, r.Scale, r.Rounds, r.Seed)
 }
 

@@ -21,7 +21,7 @@ const (
 	// mostFree is the most CPUs that a zone of 30 has left. Half of that is 15%.
 	mostFree = 9
 	// rolloutLimit ends a round, since a scheduler can go on sending replacements to the nodes that refuse them.
-	rolloutLimit = 15 * time.Second
+	rolloutLimit = 10 * time.Second
 )
 
 // fragments counts the replicas that a fleet has room for, by its nodes' totals and by their zones.
@@ -68,7 +68,7 @@ func (r *run) addRolloutRows(rollouts [][]rollout, room fragments, nodes int) {
 	for i, rounds := range rollouts {
 		unfinished := slices.DeleteFunc(slices.Clone(rounds), func(o rollout) bool { return o.running == room.byZones })
 		if len(unfinished) > 0 {
-			name += fmt.Sprintf(" (%s: stopped unfinished in %d of %d rounds)", r.contenders[i].name, len(unfinished), len(rounds))
+			name += fmt.Sprintf(" (%s was cut off in %d of %d rounds)", r.contenders[i].name, len(unfinished), len(rounds))
 		}
 	}
 	sooner := target{"less than stock", func(ours, stock float64) bool { return ours < stock }}

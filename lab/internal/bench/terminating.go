@@ -84,7 +84,8 @@ func (r *run) terminating(ctx context.Context) error {
 		}
 		name := fmt.Sprintf("Slowest bind of a one-container pod beside %d terminating pods (baseline: before their deletion)", terminatingPods)
 		r.compareRounds(name, "s", []series{slowest, baseline}, target{
-			fmt.Sprintf("at most %g s in every round", bindTarget.Seconds()), func(float64, float64) bool { return slices.Max(slowest) <= bindTarget.Seconds() },
+			fmt.Sprintf("at most %g s in every round", bindTarget.Seconds()),
+			func(float64, float64) bool { return slices.Max(slowest) <= bindTarget.Seconds() },
 		})
 		return nil
 	})
