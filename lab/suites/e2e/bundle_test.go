@@ -112,7 +112,7 @@ var _ = Describe("operator-sdk run bundle", Ordered, ContinueOnFailure, func() {
 		deleteResources(ctx)
 		run(ctx, "operator-sdk", "cleanup", "nearside", "--namespace", defaultNamespace, "--timeout", patience.String())
 		Eventually(ctx, func() ([]corev1.Pod, error) { return podsIn(ctx, defaultNamespace, nil) }).Should(BeEmpty())
-		expectLeftovers(ctx, before, append(bundled("ClusterRole"), "namespace/"+defaultNamespace, crdName(nrtCRD))...)
+		expectLeftovers(ctx, before, append(bundled("ClusterRole", "PriorityClass"), "namespace/"+defaultNamespace, crdName(nrtCRD))...)
 	})
 })
 

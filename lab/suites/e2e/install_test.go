@@ -144,10 +144,10 @@ func isBookkeeping(name string) bool {
 
 func crdName(name string) string { return "customresourcedefinition.apiextensions.k8s.io/" + name }
 
-// bundled names the bundle's objects of a kind, such as ClusterRole, as kubectl would.
-func bundled(kind string) (names []string) {
+// bundled names the bundle's objects of some kinds, such as ClusterRole, as kubectl would.
+func bundled(kinds ...string) (names []string) {
 	for _, object := range Must(manifests.GetBundleFromDir(newRelease.file("bundle"))).Objects {
-		if object.GetKind() == kind {
+		if slices.Contains(kinds, object.GetKind()) {
 			names = append(names, strings.ToLower(object.GroupVersionKind().GroupKind().String())+"/"+object.GetName())
 		}
 	}
@@ -156,7 +156,7 @@ func bundled(kind string) (names []string) {
 
 // keptByOLM is what outlasts the deletion of the CSV.
 func keptByOLM() []string {
-	return slices.Concat(bundled("CustomResourceDefinition"), bundled("ClusterRole"), []string{crdName(nrtCRD)})
+	return slices.Concat(bundled("CustomResourceDefinition"), bundled("ClusterRole", "PriorityClass"), []string{crdName(nrtCRD)})
 }
 
 // rolesOfCRDs are the ClusterRoles that OLM makes for each version of a CRD. They go when the CRD does.
