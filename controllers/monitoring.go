@@ -6,6 +6,7 @@ import (
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,6 +28,7 @@ type monitoringReconciler struct {
 	helper    *deployer.Helper
 	namespace string
 	platform  platform.Platform
+	labels    labels.Set
 }
 
 func (r *monitoringReconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -34,7 +36,11 @@ func (r *monitoringReconciler) Reconcile(ctx context.Context, _ ctrl.Request) (c
 	if owner == nil || v1.PauseReconciliation.On(owner.GetAnnotations()) {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, r.helper.Apply(ctx, owner, manifests.Monitoring(r.namespace, r.platform.IsOpenShiftFamily())...)
+	objects := manifests.Monitoring(r.namespace, r.platform.IsOpenShiftFamily())
+	for _, object := range objects {
+		object.SetLabels(labels.Merge(r.labels, object.GetLabels()))
+	}
+	return ctrl.Result{}, r.helper.Apply(ctx, owner, objects...)
 }
 
 // owner is the resource with which the objects go away: the operator's, or the scheduler's if that runs alone.

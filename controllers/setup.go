@@ -48,6 +48,8 @@ type Options struct {
 	AllowedSchedulerDigests  []string
 	ForwardPoolConditions    bool
 	DisableScheduler         bool
+	// MonitoringLabels go on the objects that a Prometheus selects.
+	MonitoringLabels map[string]string
 	// Deadline bounds the work of one reconcile of the NUMAResourcesOperator. The default is two minutes.
 	Deadline time.Duration
 }
@@ -77,7 +79,9 @@ func Setup(mgr ctrl.Manager, o Options) error {
 		})
 	}
 	if o.Cluster.Monitoring {
-		reconcilers = append(reconcilers, &monitoringReconciler{client: cli, helper: helper, namespace: o.Namespace, platform: o.Cluster.Platform})
+		reconcilers = append(reconcilers, &monitoringReconciler{
+			client: cli, helper: helper, namespace: o.Namespace, platform: o.Cluster.Platform, labels: o.MonitoringLabels,
+		})
 	}
 	for _, r := range reconcilers {
 		if err := r.SetupWithManager(mgr); err != nil {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 
 	"github.com/nearside-operator/nearside/controllers"
@@ -87,6 +88,10 @@ func (s *settings) addRunFlags(flags *flag.FlagSet) {
 		if name != "" {
 			s.platform, err = platform.Parse(name)
 		}
+		return err
+	})
+	flags.Func("monitoring-labels", "`labels` for the ServiceMonitors, the alert rules and the dashboard, as a=b,c=d", func(list string) (err error) {
+		s.MonitoringLabels, err = labels.ConvertSelectorToLabelsMap(list)
 		return err
 	})
 	flags.IntVar(&s.webhookPort, "webhook-port", 10250,

@@ -92,7 +92,7 @@ a check failed) and 2 for an error. Only enable, disable and defrag --apply chan
 		a.takeSource(cmd)
 		root.AddCommand(cmd)
 	}
-	root.AddCommand(a.plan(), a.whatIf())
+	root.AddCommand(a.plan(), a.whatIf(), a.chartHook())
 	root.AddCommand(
 		a.moduleCommand("enable", "Turn a module on: bind its role, and add it to the manager's MODULES", true),
 		a.moduleCommand("disable", "Turn a module off: take it out of the manager's MODULES, and unbind its role", false))

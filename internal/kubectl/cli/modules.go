@@ -37,7 +37,8 @@ func (a *app) moduleCommand(verb, short string, on bool) *cobra.Command {
 		Long: short + `.
 
 Under OLM the setting goes in the Subscription, and otherwise in the manager's
-Deployment. Either way the manager restarts.
+Deployment. Either way the manager restarts. Under Helm and OLM v1, which would
+undo the change, the command refuses and says what to set.
 
 Note: ` + known + ".",
 		ValidArgsFunction: oneOf(a.Modules.Names()...),

@@ -43,6 +43,8 @@ type Target struct {
 	On, WasOn bool
 	// Account is the manager's ServiceAccount.
 	Account rbacv1.Subject
+	// Exact says that the flags have all that is wanted, so that what earlier commands have added goes.
+	Exact bool
 }
 
 func (e Extension) plan(ctx context.Context, c client.Reader, t Target) ([]Step, error) {
@@ -59,16 +61,19 @@ var (
 
 // Scheme has the kinds that a change reads and writes.
 func Scheme() *runtime.Scheme {
-	fillScheme.Do(func() {
-		builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, olmv1alpha1.AddToScheme)
-		for _, extend := range extensions {
-			if add := extend().AddToScheme; add != nil {
-				builder.Register(add)
-			}
-		}
-		utilruntime.Must(builder.AddToScheme(scheme))
-	})
+	fillScheme.Do(func() { utilruntime.Must(AddToScheme(scheme)) })
 	return scheme
+}
+
+// AddToScheme registers those kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, olmv1alpha1.AddToScheme)
+	for _, extend := range extensions {
+		if add := extend().AddToScheme; add != nil {
+			builder.Register(add)
+		}
+	}
+	return builder.AddToScheme(s)
 }
 
 type flaggedExtension struct {

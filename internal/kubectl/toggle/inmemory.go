@@ -38,10 +38,16 @@ func inMemoryExtension() Extension {
 			if err := c.List(ctx, &bindings, client.MatchingFields{metav1.ObjectNameField: infrav1.RehearsalRole}); err != nil {
 				return nil, fmt.Errorf("looking for the namespaces of module inmemory: %w", err)
 			}
-			if t.On {
-				return planRehearsals(ctx, c, t.Account, namespaces, bindings.Items)
+			if !t.On {
+				return planEndOfRehearsals(ctx, c, t.Account, bindings.Items)
 			}
-			return planEndOfRehearsals(ctx, c, t.Account, bindings.Items)
+			var removals []Step
+			if t.Exact && len(namespaces) > 0 {
+				isNamed := func(b rbacv1.RoleBinding) bool { return slices.Contains(namespaces, b.Namespace) }
+				removals, _ = planUnbinding(t.Account, slices.DeleteFunc(slices.Clone(bindings.Items), isNamed))
+			}
+			steps, err := planRehearsals(ctx, c, t.Account, namespaces, bindings.Items)
+			return append(steps, removals...), err
 		},
 	}
 }
@@ -122,8 +128,16 @@ func checkRehearsalNamespace(ctx context.Context, c client.Reader, name string) 
 
 // planEndOfRehearsals keeps the policy for as long as a binding has another subject, which may be another manager.
 func planEndOfRehearsals(ctx context.Context, c client.Reader, account rbacv1.Subject, bindings []rbacv1.RoleBinding) ([]Step, error) {
-	var steps []Step
-	shared := false
+	steps, shared := planUnbinding(account, bindings)
+	if shared {
+		return steps, nil
+	}
+	removal, err := planSecretPolicyRemoval(ctx, c)
+	return append(steps, removal...), err
+}
+
+// planUnbinding takes the account out of the bindings, and reports whether any has another subject.
+func planUnbinding(account rbacv1.Subject, bindings []rbacv1.RoleBinding) (steps []Step, shared bool) {
 	for i := range bindings {
 		before, after := &bindings[i], bindings[i].DeepCopy()
 		after.Subjects = slices.DeleteFunc(after.Subjects, func(s rbacv1.Subject) bool { return s == account })
@@ -136,9 +150,5 @@ func planEndOfRehearsals(ctx context.Context, c client.Reader, account rbacv1.Su
 			steps = append(steps, Step{Before: before})
 		}
 	}
-	if shared {
-		return steps, nil
-	}
-	removal, err := planSecretPolicyRemoval(ctx, c)
-	return append(steps, removal...), err
+	return steps, shared
 }

@@ -24,7 +24,21 @@ func Plan(ctx context.Context, c client.Reader, request Request) (*Change, error
 	if err := m.checkEnvFrom(ctx, c); err != nil {
 		return nil, err
 	}
-	change := &Change{modules: request.applyTo(m.modules)}
+	if err := m.checkOwner(request); err != nil {
+		return nil, err
+	}
+	change, err := m.plan(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	if len(change.steps)+len(change.later) > 0 && m.keptByChart(request) {
+		return nil, m.errChart(request)
+	}
+	return change, nil
+}
+
+func (m *manager) plan(ctx context.Context, c client.Reader, request Request) (change *Change, err error) {
+	change = &Change{modules: request.applyTo(m.modules)}
 	var list, bindings, own []Step
 	if !slices.Equal(change.modules, m.modules) {
 		list = []Step{m.setModules(change.modules)}
@@ -34,7 +48,7 @@ func Plan(ctx context.Context, c client.Reader, request Request) (*Change, error
 		if err != nil {
 			return nil, err
 		}
-		steps, err := request.extension(named).plan(ctx, c, Target{On: request.On, WasOn: m.lists(named), Account: m.account()})
+		steps, err := request.extension(named).plan(ctx, c, Target{On: request.On, WasOn: m.lists(named), Account: m.account(), Exact: request.ByChart})
 		if err != nil {
 			return nil, err
 		}

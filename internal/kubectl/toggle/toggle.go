@@ -27,6 +27,8 @@ type Request struct {
 	Namespace string
 	// Progress, if set, is told each new reason for waiting.
 	Progress func(reason string)
+	// ByChart says that the Helm chart's hook makes the request, from the release's values.
+	ByChart bool
 
 	// flagged has the extensions that AddFlags has made, by module.
 	flagged map[string]flaggedExtension

@@ -128,9 +128,13 @@ func (h *host) postNotices(ctx context.Context) error {
 		retry = nil
 		for _, kind := range h.Kinds {
 			post := guard.Task(func() error { return h.postOnKind(ctx, objects, kind, watched) })
-			if err := post(); err != nil {
-				h.core.GetLogger().V(2).Info("Could not set the condition of a module's objects", "module", h.Name, "err", err)
+			err := post()
+			if err != nil {
 				retry = time.After(noticeRetry)
+			}
+			// The chart installs no CRD of a module that was never on.
+			if err != nil && !meta.IsNoMatchError(err) {
+				h.core.GetLogger().V(2).Info("Could not set the condition of a module's objects", "module", h.Name, "err", err)
 			}
 		}
 	}

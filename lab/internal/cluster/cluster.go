@@ -113,7 +113,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 
 // check finds what it can before anything is started.
 func check(options Options) error {
-	for _, program := range node.Programs {
+	for _, program := range []node.Program{node.Manager, node.Exporter, node.Scheduler} {
 		if _, err := assets.Program(string(program)); err != nil {
 			return err
 		}

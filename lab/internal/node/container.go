@@ -23,10 +23,12 @@ const (
 	Manager   Program = "nearside"
 	Exporter  Program = "resource-topology-exporter"
 	Scheduler Program = "nearside-scheduler"
+	// Plugin runs in the Helm chart's hooks.
+	Plugin Program = "kubectl-numa"
 )
 
 // Programs lists them all.
-var Programs = []Program{Manager, Exporter, Scheduler}
+var Programs = []Program{Manager, Exporter, Scheduler, Plugin}
 
 // Restarts back off as a kubelet's do, but faster.
 const (

@@ -1,0 +1,88 @@
+package charthook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	mcov1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/module/guard"
+	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/manifests"
+)
+
+// Uninstall runs before Helm deletes the manager, which must still clean up after the modules and the exporters.
+// Custom resources that are not the chart's stay.
+func (r *Release) Uninstall(ctx context.Context) error {
+	operator := &v1.NUMAResourcesOperator{ObjectMeta: metav1.ObjectMeta{Name: v1.OperatorObjectName}}
+	scheduler := &v1.NUMAResourcesScheduler{ObjectMeta: metav1.ObjectMeta{Name: v1.SchedulerObjectName}}
+	var ours []client.Object
+	for _, resource := range []client.Object{scheduler, operator} {
+		if err := r.Client.Get(ctx, client.ObjectKeyFromObject(resource), resource); unlessUnserved(err) != nil {
+			return err
+		}
+		if wellknown.FromChart(resource.GetLabels()) {
+			ours = append(ours, resource)
+		}
+	}
+	if len(ours) > 0 {
+		if err := r.checkNoReboot(ctx, operator); err != nil {
+			return fmt.Errorf("%w, and its drained pods would come back with no scheduler to align them; "+
+				"take the SELinux annotation off every node group, and uninstall once the pools have rebooted", err)
+		}
+	}
+	if err := r.disableAllBut(ctx, nil); err != nil {
+		return err
+	}
+	for _, resource := range ours {
+		if err := r.Client.Delete(ctx, resource); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	if operator.UID != "" && !wellknown.FromChart(operator.Labels) {
+		return nil
+	}
+	return r.awaitNoReports(ctx)
+}
+
+// checkNoReboot fails from the moment that a group asks for the custom SELinux policy, until the last node has rebooted without it.
+func (r *Release) checkNoReboot(ctx context.Context, operator *v1.NUMAResourcesOperator) error {
+	var pools mcov1.MachineConfigPoolList
+	if err := r.Client.List(ctx, &pools); err != nil {
+		return unlessUnserved(err)
+	}
+	for _, pool := range pools.Items {
+		for _, config := range slices.Concat(pool.Spec.Configuration.Source, pool.Status.Configuration.Source) {
+			if strings.HasPrefix(config.Name, manifests.MachineConfigName(v1.OperatorObjectName, "")) {
+				return fmt.Errorf("pool %s reboots to lose MachineConfig %s", pool.Name, config.Name)
+			}
+		}
+	}
+	if slices.ContainsFunc(operator.Spec.NodeGroups, func(g v1.NodeGroup) bool { return v1.CustomSELinuxPolicy.On(g.Annotations) }) {
+		return errors.New("a pool is about to reboot for the custom SELinux policy")
+	}
+	return nil
+}
+
+// awaitNoReports keeps other schedulers from trusting reports that no exporter updates.
+func (r *Release) awaitNoReports(ctx context.Context) error {
+	for {
+		reports := &metav1.PartialObjectMetadataList{}
+		reports.SetGroupVersionKind(nrtv1alpha2.SchemeGroupVersion.WithKind("NodeResourceTopologyList"))
+		err := r.Client.List(ctx, reports, client.MatchingLabels{wellknown.ManagedByLabel: wellknown.ManagedBy}, client.Limit(1))
+		if err != nil || len(reports.Items) == 0 {
+			return unlessUnserved(err)
+		}
+		if !guard.Sleep(ctx, time.Second) {
+			return fmt.Errorf("the manager has not removed the report of node %s; see whether it runs, or uninstall with --no-hooks", reports.Items[0].Name)
+		}
+	}
+}
