@@ -86,13 +86,20 @@ func (r *Release) Enable(ctx context.Context) error {
 	return err
 }
 
-// disableAllBut also takes the modules that are not listed, which ends what an interrupted hook has begun.
-// It leaves alone a manager that the chart has not yet adopted.
-func (r *Release) disableAllBut(ctx context.Context, wanted []module.Module) error {
-	var manager appsv1.Deployment
-	err := r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: wellknown.ManagerName}, &manager)
+// ownManager returns nil if there is no manager, or one that the chart has not yet adopted.
+func (r *Release) ownManager(ctx context.Context) (*appsv1.Deployment, error) {
+	manager := &appsv1.Deployment{}
+	err := r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: wellknown.ManagerName}, manager)
 	if err != nil || !wellknown.FromChart(manager.Labels) {
-		return client.IgnoreNotFound(err)
+		return nil, client.IgnoreNotFound(err)
+	}
+	return manager, nil
+}
+
+// disableAllBut also takes the modules that are not listed, which ends what an interrupted hook has begun.
+func (r *Release) disableAllBut(ctx context.Context, wanted []module.Module) error {
+	if manager, err := r.ownManager(ctx); manager == nil {
+		return err
 	}
 	listed, err := toggle.Listed(ctx, r.Client, r.Namespace)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	nrtv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	mcov1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +19,9 @@ import (
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/manifests"
 )
+
+// stopTimeout is longer than the grace period of the manager's pods.
+const stopTimeout = 40 * time.Second
 
 // Uninstall runs before Helm deletes the manager, which must still clean up after the modules and the exporters.
 // Custom resources that are not the chart's stay.
@@ -47,10 +51,34 @@ func (r *Release) Uninstall(ctx context.Context) error {
 			return err
 		}
 	}
-	if operator.UID != "" && !wellknown.FromChart(operator.Labels) {
-		return nil
+	if operator.UID == "" || wellknown.FromChart(operator.Labels) {
+		if err := r.awaitNoReports(ctx); err != nil {
+			return err
+		}
 	}
-	return r.awaitNoReports(ctx)
+	return r.stopManager(ctx)
+}
+
+// stopManager lets the manager release its lease while it still has the right to. The next installation would otherwise wait for minutes.
+func (r *Release) stopManager(ctx context.Context) error {
+	manager, err := r.ownManager(ctx)
+	if manager == nil {
+		return err
+	}
+	stopped := manager.DeepCopy()
+	stopped.Spec.Replicas = new(int32(0))
+	if err := r.Client.Patch(ctx, stopped, client.MergeFrom(manager)); err != nil {
+		return err
+	}
+	// A pod on a lost node never goes, and must not hold up the uninstallation.
+	for start := time.Now(); time.Since(start) < stopTimeout && guard.Sleep(ctx, time.Second); {
+		var pods corev1.PodList
+		err := r.Client.List(ctx, &pods, client.InNamespace(r.Namespace), client.MatchingFields{"spec.serviceAccountName": wellknown.ManagerName})
+		if err != nil || len(pods.Items) == 0 {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkNoReboot fails from the moment that a group asks for the custom SELinux policy, until the last node has rebooted without it.
