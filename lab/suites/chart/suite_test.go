@@ -36,7 +36,7 @@ var (
 	checkout string
 	// work is the commands' directory and home. Its dist/install.yaml is as `make dist` writes it.
 	work string
-	lab *cluster.Lab
+	lab  *cluster.Lab
 )
 
 func TestChart(t *testing.T) {
