@@ -27,8 +27,8 @@ func checkDisksUnused(ctx context.Context, c client.Reader) error {
 	}
 	for _, config := range configs.Items {
 		if config.Status.Served {
-			return fmt.Errorf("the pods that DiskConfig %s/%s selects could not get their disks; keep the module on, or delete the DiskConfig, whose claims stay",
-				config.Namespace, config.Name)
+			return fmt.Errorf("the pods that DiskConfig %s/%s selects could not get their disks; "+
+				"keep the module on, or delete the DiskConfig, whose claims stay", config.Namespace, config.Name)
 		}
 	}
 	var holders corev1.PodList

@@ -37,7 +37,8 @@ var _ = It("leaves the list to OLM v1, and takes the other steps once that has c
 
 var _ = It("lets only the chart's hook change a Helm release", func(ctx SpecContext) {
 	labelManager(ctx, map[string]string{"helm.sh/chart": "nearside-1.2.3", "app.kubernetes.io/instance": "numa"})
-	Expect(plan(ctx, true)).Error().To(MatchError(ContainSubstring("helm upgrade numa CHART --namespace nearside --reuse-values --set modules.disks.enabled=true")))
+	Expect(plan(ctx, true)).Error().To(MatchError(
+		ContainSubstring("helm upgrade numa CHART --namespace nearside --reuse-values --set modules.disks.enabled=true")))
 
 	editManager(ctx, withEnv(modules("disks")))
 	Expect(plan(ctx, true)).Error().To(MatchError(ContainSubstring("modules.disks.enabled=true")), "only the binding is missing")

@@ -81,7 +81,7 @@ var _ = Describe("On OpenShift with the custom SELinux policy, the manual", Labe
 
 	installByManifest := func() {
 		run("kubectl apply --server-side --force-conflicts -f dist/install.yaml")
-		run("kubectl wait --for=condition=Established crd/numaresourcesoperators.nodetopology.openshift.io crd/numaresourcesschedulers.nodetopology.openshift.io")
+		run("kubectl wait --for=condition=Established crd/numaresources{operators,schedulers}.nodetopology.openshift.io")
 		run("kubectl apply -f " + write("resources.yaml", withPolicy))
 		run("kubectl numa enable tokens")
 		run(awaitResources)

@@ -60,9 +60,11 @@ var _ = Describe("A release", Label("release"), Ordered, func() {
 		Expect(running).To(ContainSubstring("topo-aware-scheduler Running"))
 
 		Expect(run(clusterObjects)).NotTo(Or(ContainSubstring("nearside-module-"), ContainSubstring("chart-hook")))
-		Expect(strings.Fields(run("kubectl get crds -o name"))).To(HaveEach(MatchRegexp(`\.(nodetopology\.openshift\.io|topology\.node\.k8s\.io|monitoring\.coreos\.com)$`)))
+		Expect(strings.Fields(run("kubectl get crds -o name"))).To(
+			HaveEach(MatchRegexp(`\.(nodetopology\.openshift\.io|topology\.node\.k8s\.io|monitoring\.coreos\.com)$`)))
 		var diagnosis answer.Diagnosis
-		Eventually(output("kubectl numa doctor -o json")).Should(WithTransform(func(out string) error { return json.Unmarshal([]byte(out), &diagnosis) }, Succeed()))
+		Eventually(output("kubectl numa doctor -o json")).Should(
+			WithTransform(func(out string) error { return json.Unmarshal([]byte(out), &diagnosis) }, Succeed()))
 		Expect(diagnosis.Notes).To(BeEmpty())
 		Expect(run("kubectl logs -n numa-system deployment/numaresources-controller-manager")).NotTo(ContainSubstring("Could not"))
 	})
@@ -73,7 +75,8 @@ var _ = Describe("A release", Label("release"), Ordered, func() {
 	})
 
 	It("has the plugin name the value, in place of a change that would not last", func() {
-		Expect(refusal("kubectl numa enable disks")).To(ContainSubstring("helm upgrade numa CHART --namespace numa-system --reuse-values --set modules.disks.enabled=true"))
+		Expect(refusal("kubectl numa enable disks")).To(
+			ContainSubstring("helm upgrade numa CHART --namespace numa-system --reuse-values --set modules.disks.enabled=true"))
 		Expect(run(listedModules)).To(BeEmpty())
 	})
 
@@ -153,7 +156,8 @@ var _ = Describe("A release", Label("release"), Ordered, func() {
 		crds := run("kubectl get crds -o name")
 		run(uninstallRelease)
 		Eventually(output(clusterObjects)).Should(Equal(before))
-		Eventually(output("kubectl get -o name -n numa-system numaresop,numaressched,noderesourcetopologies,daemonsets,deployments,roles,services")).Should(BeEmpty())
+		Eventually(output("kubectl get -o name -n numa-system numaresop,numaressched,noderesourcetopologies,daemonsets,deployments,roles,services")).
+			Should(BeEmpty())
 		Expect(run(rehearsals)).To(BeEmpty())
 		Expect(run("kubectl get crds -o name")).To(Equal(crds))
 		Expect(run("kubectl get -n numa-system lease/nearside-manager -o jsonpath='{.spec.holderIdentity}'")).To(BeEmpty())

@@ -91,7 +91,8 @@ var _ = Describe("The values", Label("values"), Ordered, ContinueOnFailure, func
 	It("include the manual's example", func() {
 		objects := rendered("$CHART --values " + write("example.yaml", blocks(section("### Values"), "yaml")[0]))
 		Expect(objects).To(HaveKey("ClusterRole/nearside-module-kueue"))
-		Expect(objects["NUMAResourcesOperator/numaresourcesoperator"].Object["spec"]).To(HaveKeyWithValue("nodeGroups", ConsistOf(HaveKeyWithValue("name", "gpu"))))
+		Expect(objects["NUMAResourcesOperator/numaresourcesoperator"].Object["spec"]).To(
+			HaveKeyWithValue("nodeGroups", ConsistOf(HaveKeyWithValue("name", "gpu"))))
 	})
 
 	DescribeTable("are refused",
