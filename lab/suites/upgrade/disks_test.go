@@ -2,11 +2,14 @@ package upgrade_test
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	disksv1 "github.com/nearside-operator/nearside/api/discoblocks/v1"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
@@ -51,6 +54,9 @@ type disksCase struct {
 	storage *storage.StandIn
 	// before has the claims of each workload.
 	before map[string][]string
+	// admissions counts what became of the pods that were tried until stopProbing.
+	admissions  map[string]int
+	stopProbing func()
 }
 
 func (*disksCase) name() string { return "disks" }
@@ -86,6 +92,22 @@ func (c *disksCase) create() {
 	for _, user := range diskUsers {
 		c.before[user.name] = mountedClaims(user.name)
 	}
+	c.admissions = map[string]int{}
+	c.stopProbing = repeat(250*time.Millisecond, c.probe)
+}
+
+// probe tries a selected pod. The webhook is down while the lease changes hands, and a pod that came in then would write to its container.
+func (c *disksCase) probe() {
+	pod := pinned(metav1.NamespaceDefault, "probe", 1, "")
+	pod.Labels = map[string]string{"app": "web"}
+	switch err := lab.Client.Create(ctx, pod, client.DryRunAll); {
+	case err != nil:
+		c.admissions["refused"]++
+	case slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }):
+		c.admissions["with disks"]++
+	default:
+		c.admissions["without disks"]++
+	}
 }
 
 func diskConfigNamed(name string) *disksv1.DiskConfig {
@@ -116,6 +138,10 @@ func (c *disksCase) fill(name string) string {
 }
 
 func (c *disksCase) expectToCarryOn() {
+	c.stopProbing()
+	AddReportEntry("selected pods, at four a second", fmt.Sprint(c.admissions))
+	Expect(c.admissions).To(And(HaveKey("with disks"), Not(HaveKey("without disks"))))
+
 	for _, user := range diskUsers {
 		eventually(diskConfigNamed(user.name)).Should(HaveField("Status.Served", true))
 		for _, name := range c.before[user.name] {

@@ -47,14 +47,21 @@ func startLoad() *load {
 	}).Should(Equal(cluster.SchedulerName))
 
 	l := &load{random: rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))}
+	l.stop = repeat(100*time.Millisecond, l.step)
+	return l
+}
+
+// repeat calls step in the background, until stop has returned or the container of specs ends.
+func repeat(pause time.Duration, step func()) (stop func()) {
 	running, cancel := context.WithCancel(ctx)
 	var group sync.WaitGroup
-	group.Go(func() { wait.Until(l.step, 100*time.Millisecond, running.Done()) })
-	l.stop = func() {
+	group.Go(func() { wait.Until(step, pause, running.Done()) })
+	stop = func() {
 		cancel()
 		group.Wait()
 	}
-	return l
+	DeferCleanup(stop)
+	return stop
 }
 
 func pinned(namespace, name string, cpus int, scheduler string) *corev1.Pod {

@@ -69,7 +69,6 @@ func upgrade(s scenario) {
 		s.install()
 		before = s.record()
 		pods = startLoad()
-		DeferCleanup(pods.stop)
 		pods.expectProgress()
 	})
 	s.rollsOut(func() { pods.expectProgress() })
