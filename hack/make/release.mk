@@ -1,150 +1,71 @@
-##@ Packaging
+##@ Release
 
-DIST ?= dist
-PLATFORMS ?= linux/amd64 linux/arm64
-PLUGIN_PLATFORMS ?= $(PLATFORMS)
-PUSH ?= false
-CHANNEL ?= alpha
-INSTALL_NAMESPACE ?= nearside
+# Charts go beside the images.
+CHART_REPOSITORY ?= oci://$(dir $(IMG_REPOSITORY))charts
+# Flags for `helm push`, such as --plain-http.
+HELM_PUSH_FLAGS ?=
+GH ?= gh
 
-# The bundle and catalog images are named after IMG.
-IMG_REPOSITORY = $(shell sed -E 's/@.*//; s,:[^:/]*$$,,' <<< '$(IMG)')
-BUNDLE_IMG ?= $(IMG_REPOSITORY)-bundle:$(VERSION)
-CATALOG_IMG ?= $(IMG_REPOSITORY)-catalog:$(VERSION)
-# The last release's catalog, as an image or a directory. The new bundle becomes its upgrade.
-CATALOG_FROM ?=
+ACTIONLINT := $(TOOLS)/actionlint
+CYCLONEDX := $(TOOLS)/cyclonedx-gomod
+KREW := $(TOOLS)/krew
 
-# bundle/ and catalog/ are checked in, so they name the next release, not this commit, unless the command line sets VERSION.
-bundle catalog: VERSION = v0.1.0
-
-OPERATOR_SDK := $(TOOLS)/operator-sdk
-SCORECARD_TEST := $(TOOLS)/scorecard-test
-OPM := $(TOOLS)/opm
-RELEASE := bin/release
-COMMIT_TIME = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct 2>/dev/null),0)
-
-# The tag replaces a C library for image signatures with Go code.
-BUILD_TOOL := build -buildvcs=false -tags containers_image_openpgp -ldflags '-s -w'
-SDK_MODULE := github.com/operator-framework/operator-sdk
-SDK_VERSION := $(shell awk '$$1 == "$(SDK_MODULE)" { print $$2 }' hack/tools/operator-sdk/go.mod)
-SDK_STAMP := $(foreach name,Version GitVersion ImageVersion,-X $(SDK_MODULE)/internal/version.$(name)=$(SDK_VERSION))
-OPM_PACKAGE := github.com/operator-framework/operator-registry/cmd/opm
-
-$(OPERATOR_SDK) $(SCORECARD_TEST): FORCE
+$(ACTIONLINT) $(CYCLONEDX) $(KREW): FORCE
 	@test -x $@ || echo "Building $(@F), once"
-	@go -C hack/tools/operator-sdk $(BUILD_TOOL) -ldflags '-s -w $(SDK_STAMP)' -o $(@D)/ tool
+	@go -C hack/tools/$(@F) build -buildvcs=false -ldflags '-s -w' -o $(@D)/ tool
 
-$(OPM): FORCE
-	@test -x $@ || echo "Building $(@F), once"
-	@go -C hack/tools/olm $(BUILD_TOOL) -o $@ $(OPM_PACKAGE)
+OUR_PROGRAMS = $(sort $(call for-platforms,$(PLATFORMS),$(notdir $(PROGRAMS))) $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa))
+CATALOG_PROGRAMS = $(call for-platforms,$(PLATFORMS),opm grpc_health_probe)
 
-$(RELEASE): FORCE
-	go -C lab build -ldflags '-s -w' -o ../$@ ./cmd/release
+# sbom-of(program) names the SBOM of a program in $(DIST)/linux_arm64/, in the way that the plugin's archives are named.
+sbom-of = $(notdir $(1))_$(VERSION)_$(notdir $(abspath $(1)/..)).cdx.json
+SBOMS = $(foreach program,$(OUR_PROGRAMS) $(CATALOG_PROGRAMS),$(call sbom-of,$(program)))
 
-# Programs for a platform such as linux/arm64 go to $(DIST)/linux_arm64/. In their recipes, $* is linux_arm64.
-OUT = $(abspath $(DIST))
-for-platforms = $(foreach platform,$(subst /,_,$(1)),$(addprefix $(OUT)/$(platform)/,$(2)))
-CROSS = GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*))
+# write-sboms(programs, flags) reads the modules that the linker has recorded in each.
+write-sboms = $(foreach program,$(1),$(CYCLONEDX) bin -json -std -noserial -notimestamp $(2) -output $(DIST)/$(call sbom-of,$(program)) $(program);)
 
-$(OUT)/%/nearside: FORCE
-	$(CROSS) $(GOBUILD) -buildvcs=false -o $@ .
+.PHONY: sbom
+sbom: $(OUR_PROGRAMS) $(CATALOG_PROGRAMS) $(CYCLONEDX) ## Write a CycloneDX SBOM of each program that a release has to dist/.
+	$(call write-sboms,$(OUR_PROGRAMS),-version $(VERSION))
+	$(call write-sboms,$(CATALOG_PROGRAMS))
 
-$(OUT)/%/resource-topology-exporter: FORCE
-	$(CROSS) $(GOBUILD) $(EXPORTER_TAGS) -buildvcs=false -o $@ ./rte
+.PHONY: release-inputs
+release-inputs: $(RELEASE)
+	$(RELEASE) check --version '$(VERSION)' --image '$(IMG)' --maintainer-name "$${MAINTAINER_NAME-}" --maintainer-email "$${MAINTAINER_EMAIL-}"
 
-$(OUT)/%/kubectl-numa: FORCE
-	$(CROSS) $(GOBUILD) -buildvcs=false -o $@ ./cmd/kubectl-numa
+# The two selections of validators are those of OpenShift's pipeline for community operators.
+.PHONY: release
+release: release-inputs ## Build and check all that a release has, in dist/. Needs IMG, MAINTAINER_NAME and MAINTAINER_EMAIL.
+	$(MAKE) catalog-image sbom $(OPERATOR_SDK) PUSH=false
+	$(OPERATOR_SDK) bundle validate $(OUT)/bundle --select-optional suite=operatorframework
+	$(OPERATOR_SDK) bundle validate $(OUT)/bundle --select-optional name=operatorhub
+	cp $(DIST)/catalog/nearside/catalog.yaml $(DIST)/
+	$(MAKE) dist MORE_DIST_FILES='catalog.yaml $(SBOMS)'
+	{ echo 'Read the [changelog]($(REPOSITORY_URL)/blob/$(VERSION)/CHANGELOG.md) before you upgrade.'; echo; \
+		printf -- '- `%s`\n' $(foreach layout,nearside bundle catalog,"$(call pinned,$(layout))") '$(CHART_REPOSITORY)/nearside'; } > $(DIST)/notes.md
 
-$(OUT)/%/nearside-scheduler: FORCE
-	$(CROSS) go -C scheduler build -buildvcs=false -ldflags '$(LDFLAGS) $(KUBE_LDFLAGS)' -o $@ .
+.PHONY: last-catalog
+last-catalog: ## Download the catalog of the latest GitHub release, if there is one, to the directory CATALOG_FROM.
+	mkdir -p $(or $(CATALOG_FROM),$(error Set CATALOG_FROM to a directory))
+	tag=$$($(GH) release list --exclude-drafts --exclude-pre-releases --limit 1 --json tagName --jq '.[].tagName'); \
+	if [[ $$tag ]]; then $(GH) release download "$$tag" --pattern catalog.yaml --dir $(CATALOG_FROM) --clobber; fi
 
-$(OUT)/%/opm: FORCE
-	$(CROSS) go -C hack/tools/olm $(BUILD_TOOL) -o $@ $(OPM_PACKAGE)
+# Nothing is built here. Whatever is pushed names only what was pushed before it, and the release's page comes last.
+.PHONY: publish
+publish: $(RELEASE) $(HELM) ## Push the images and the chart that `make release` built, and put its files in a GitHub release.
+	@grep -qs ' nearside_$(VERSION)_' $(DIST)/checksums.txt || { echo "$(DIST) has no release $(VERSION). Run 'make release' first." >&2; exit 1; }
+	cd $(DIST) && sha256sum --check --quiet checksums.txt
+	for layout in nearside bundle catalog; do $(RELEASE) push $(DIST)/oci/$$layout; done
+	$(HELM) push $(HELM_PUSH_FLAGS) $(CHART_ARCHIVE) $(CHART_REPOSITORY)
+	$(GH) release create $(VERSION) --verify-tag --title $(VERSION) --notes-file $(DIST)/notes.md $(if $(findstring -,$(VERSION)),--prerelease) \
+		$(DIST)/checksums.txt $$(awk '{ print "$(DIST)/" $$2 }' $(DIST)/checksums.txt)
 
-$(OUT)/%/grpc_health_probe: FORCE
-	$(CROSS) go -C hack/tools/olm $(BUILD_TOOL) -o $@ github.com/grpc-ecosystem/grpc-health-probe
+.PHONY: lint-workflows
+lint-workflows: $(ACTIONLINT) ## Check .github/workflows with actionlint.
+	$(ACTIONLINT) .github/workflows/*.yaml
 
-.PHONY: image-programs catalog-programs
-image-programs: $(call for-platforms,$(PLATFORMS),$(notdir $(PROGRAMS)))
-catalog-programs: $(call for-platforms,$(PLATFORMS),opm grpc_health_probe)
+.PHONY: test-release test-publish
+test-release: lint-workflows test-publish test-chart ## Check the workflow, publish a release to local servers, and install its plugin and the chart.
 
-# build-image(Dockerfile, name, layout) writes an OCI layout to $(DIST)/oci/, and pushes it if asked to.
-build-image = $(RELEASE) image --file $(1) --context $(DIST) --tag $(2) --output $(DIST)/oci/$(3) \
-	--platforms '$(PLATFORMS)' --build-arg VERSION=$(VERSION) --time $(COMMIT_TIME) --push=$(PUSH)
-
-# pinned(layout) is the name, by digest, of an image that build-image has written.
-pinned = $$($(RELEASE) pinned $(DIST)/oci/$(1))
-
-# render(directory, namespace, flags) builds a kustomization with IMG as its image.
-render = (mkdir -p bin; overlay=$$(mktemp -d bin/overlay.XXXXXX); trap "rm -r $(CURDIR)/$$overlay" EXIT; cd $$overlay; \
-	$(KUSTOMIZE) create --resources ../../$(1) --namespace '$(2)'; $(KUSTOMIZE) edit set image controller=$(IMG); $(KUSTOMIZE) build $(3))
-
-.PHONY: image
-image: image-programs $(RELEASE) ## Build IMG for PLATFORMS into dist/oci/. With PUSH=true, push it too.
-	$(call build-image,Dockerfile,$(IMG),nearside)
-
-.PHONY: bundle
-bundle: manifests $(OPERATOR_SDK) $(KUSTOMIZE) $(RELEASE) ## Regenerate bundle/ and bundle.Dockerfile from config/.
-	$(OPERATOR_SDK) generate kustomize manifests --quiet --interactive=false --package nearside
-	rm -rf bundle
-	$(call render,config/manifests) | $(OPERATOR_SDK) generate bundle --quiet --overwrite \
-		--package nearside --version $(VERSION:v%=%) --channels $(CHANNEL) --default-channel $(CHANNEL)
-	$(RELEASE) bundle --from bundle --output bundle --version $(VERSION) --image $(IMG)
-
-.PHONY: bundle-validate
-bundle-validate: $(OPERATOR_SDK) $(SCORECARD_TEST) $(OPM) ## Check bundle/ and catalog/ with the SDK, its six scorecard tests and opm.
-	$(OPERATOR_SDK) bundle validate ./bundle --select-optional suite=operatorframework
-	cd lab && SCORECARD_TEST=$(SCORECARD_TEST) $(GOTEST) -count=1 ./suites/bundle
-	$(OPM) validate catalog
-
-# An IMG that has a digest was built elsewhere, and is used as it is.
-PREBUILT = $(findstring @,$(IMG))
-
-.PHONY: bundle-image
-bundle-image: $(if $(PREBUILT),,image) $(RELEASE) ## Build BUNDLE_IMG, with VERSION and the digest of IMG in its CSV.
-	$(RELEASE) bundle --from bundle --output $(DIST)/bundle --version $(VERSION) --time $(COMMIT_TIME) \
-		--image "$(if $(PREBUILT),$(IMG),$(call pinned,nearside))"
-	$(call build-image,bundle.Dockerfile,$(BUNDLE_IMG),bundle)
-
-# write-catalog(bundle directory, bundle image, earlier catalog, output directory)
-define write-catalog
-{ $(if $(3),$(OPM) render $(3);) $(OPM) render $(abspath $(1)) --migrate-level bundle-object-to-csv-metadata --alpha-image-ref-template "$(2)"; } | \
-	$(RELEASE) catalog --bundle $(1) --output $(4)/nearside/catalog.yaml
-$(OPM) validate $(4)
-endef
-
-.PHONY: catalog
-catalog: $(OPM) $(RELEASE) ## Regenerate catalog/ from bundle/.
-	$(call write-catalog,bundle,$(BUNDLE_IMG),,catalog)
-
-.PHONY: catalog-image
-catalog-image: bundle-image catalog-programs $(OPM) ## Build CATALOG_IMG: the bundle, as an upgrade of CATALOG_FROM.
-	$(call write-catalog,$(DIST)/bundle,$(call pinned,bundle),$(CATALOG_FROM),$(DIST)/catalog)
-	$(call build-image,catalog.Dockerfile,$(CATALOG_IMG),catalog)
-
-.PHONY: dist
-dist: $(call for-platforms,$(PLUGIN_PLATFORMS),kubectl-numa) dist-clusterctl $(KUSTOMIZE) $(RELEASE) ## Write install.yaml, subscribe.yaml, nodes.yaml, the files for clusterctl, plugin archives and checksums to dist/.
-	$(call render,config/default,$(INSTALL_NAMESPACE)) > $(DIST)/install.yaml
-	$(call render,config/nodes,$(INSTALL_NAMESPACE)) > $(DIST)/nodes.yaml
-	{ sed 's/name: nearside/name: $(INSTALL_NAMESPACE)/' config/manager/namespace.yaml; \
-		sed 's/INSTALL_NAMESPACE/$(INSTALL_NAMESPACE)/; s|CATALOG_IMG|$(CATALOG_IMG)|' config/catalog/subscribe.yaml; } > $(DIST)/subscribe.yaml
-	$(RELEASE) pack --dir $(DIST) --version $(VERSION) --platforms '$(PLUGIN_PLATFORMS)' --time $(COMMIT_TIME) install.yaml subscribe.yaml nodes.yaml $(CLUSTERCTL_FILES)
-
-##@ Deployment
-
-KUBECTL ?= kubectl
-REPORTS := noderesourcetopologies.topology.node.k8s.io
-
-.PHONY: deploy
-deploy: $(KUSTOMIZE) ## Install IMG, without OLM, on the cluster of the current kubeconfig.
-	$(call render,config/default,$(INSTALL_NAMESPACE)) | $(KUBECTL) apply --server-side -f -
-
-# The CRDs go first, while the manager is still there to clean up after their objects.
-# The reports go last, when no exporter can write them again.
-.PHONY: undeploy
-undeploy: $(KUSTOMIZE) ## Remove what deploy installed, with the CRDs and all their objects.
-	rm -rf bin/deployed && mkdir -p bin/deployed
-	$(call render,config/default,$(INSTALL_NAMESPACE),--output ../deployed)
-	$(KUBECTL) delete --ignore-not-found $$(printf -- '-f %s ' bin/deployed/*_customresourcedefinition_*)
-	$(KUBECTL) delete --ignore-not-found -f bin/deployed
-	if [[ $$($(KUBECTL) get --ignore-not-found crd $(REPORTS)) ]]; then $(KUBECTL) delete $(REPORTS) -l app.kubernetes.io/managed-by=nearside; fi
+test-publish: $(KREW) $(HELM) bin/kubectl
+	cd lab && NEARSIDE_KREW=$(KREW) NEARSIDE_HELM=$(HELM) $(GOTEST) -count=1 -timeout 60m -v ./suites/release -ginkgo.v

@@ -15,10 +15,26 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "release", Short: "Package Nearside", SilenceUsage: true}
-	root.AddCommand(imageCommand(), pinnedCommand(), bundleCommand(), catalogCommand(), packCommand())
+	root.AddCommand(checkCommand(), imageCommand(), pinnedCommand(), pushCommand(), bundleCommand(), catalogCommand(), packCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Refuse the inputs of a release that could not be published", Args: cobra.NoArgs}
+	var stamp release.Stamp
+	addStampFlags(cmd, &stamp)
+	cmd.RunE = func(*cobra.Command, []string) error { return stamp.CheckForRelease() }
+	return cmd
+}
+
+func addStampFlags(cmd *cobra.Command, stamp *release.Stamp) {
+	flags := cmd.Flags()
+	flags.StringVar(&stamp.Version, "version", "", "the release")
+	flags.StringVar(&stamp.Image, "image", "", "the operator's image")
+	flags.StringVar(&stamp.Maintainer.Name, "maintainer-name", "", "who answers for the release")
+	flags.StringVar(&stamp.Maintainer.Email, "maintainer-email", "", "their address")
 }
 
 func imageCommand() *cobra.Command {
@@ -65,6 +81,22 @@ func pinnedCommand() *cobra.Command {
 	}
 }
 
+func pushCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "push LAYOUT", Short: "Push a built image", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			image, err := release.Load(args[0])
+			if err != nil {
+				return err
+			}
+			if err := image.Push(cmd.Context()); err != nil {
+				return err
+			}
+			return printPinned(image)
+		},
+	}
+}
+
 func printPinned(image *release.Image) error {
 	pinned, err := image.Pinned()
 	if err == nil {
@@ -76,9 +108,8 @@ func printPinned(image *release.Image) error {
 func bundleCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bundle", Short: "Stamp a bundle with a version and an image", Args: cobra.NoArgs}
 	var stamp release.Stamp
+	addStampFlags(cmd, &stamp)
 	flags := cmd.Flags()
-	flags.StringVar(&stamp.Version, "version", "", "the release")
-	flags.StringVar(&stamp.Image, "image", "", "the operator's image")
 	seconds := flags.Int64("time", 0, "the release's time, in seconds since 1970; 0 leaves it out")
 	from := flags.String("from", "bundle", "the bundle to read")
 	output := flags.String("output", "dist/bundle", "the bundle to write")
@@ -109,20 +140,28 @@ func catalogCommand() *cobra.Command {
 }
 
 func packCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "pack [FILE...]", Short: "Archive the kubectl plugin, and list the checksums of the archives and the files"}
-	dir := cmd.Flags().String("dir", "dist", "where the programs and files are")
-	version := cmd.Flags().String("version", "", "the release")
-	platforms := cmd.Flags().String("platforms", "linux/amd64", "platforms, separated by spaces")
-	seconds := cmd.Flags().Int64("time", 0, "the files' time, in seconds since 1970")
+	cmd := &cobra.Command{Use: "pack [FILE...]", Short: "Archive the kubectl plugin, describe it to krew, and list the checksums of those and the files"}
+	var krew release.Krew
+	flags := cmd.Flags()
+	flags.StringVar(&krew.Version, "version", "", "the release")
+	flags.StringVar(&krew.Homepage, "homepage", "", "the project's page")
+	flags.StringVar(&krew.DownloadURL, "download-url", "", "where the archives will be")
+	dir := flags.String("dir", "dist", "where the programs and files are")
+	platforms := flags.String("platforms", "linux/amd64", "platforms, separated by spaces")
+	seconds := flags.Int64("time", 0, "the files' time, in seconds since 1970")
 	cmd.RunE = func(_ *cobra.Command, files []string) error {
-		for platform := range strings.FieldsSeq(*platforms) {
-			archive, err := release.PackPlugin(*dir, *version, platform, "LICENSE", time.Unix(*seconds, 0))
+		krew.Platforms = strings.Fields(*platforms)
+		for _, platform := range krew.Platforms {
+			archive, err := release.PackPlugin(*dir, krew.Version, platform, "LICENSE", time.Unix(*seconds, 0))
 			if err != nil {
 				return err
 			}
 			files = append(files, archive)
 		}
-		return release.WriteChecksums(*dir, files)
+		if err := krew.Write(*dir); err != nil {
+			return err
+		}
+		return release.WriteChecksums(*dir, append(files, release.KrewManifest))
 	}
 	return cmd
 }

@@ -1,7 +1,9 @@
 package release
 
 import (
+	"errors"
 	"fmt"
+	"net/mail"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +25,8 @@ type Stamp struct {
 	Image   string
 	// Time is left out of the bundle if it is zero.
 	Time time.Time
+	// Maintainer is left out of the bundle if it is zero.
+	Maintainer olm.Maintainer
 }
 
 // Apply copies a bundle and stamps the copy. The two directories may be the same.
@@ -33,6 +37,11 @@ func (s Stamp) Apply(from, to string) error {
 	}
 	if s.Image == "" {
 		return fmt.Errorf("bundle %s has no image; set IMG", to)
+	}
+	if s.Maintainer != (olm.Maintainer{}) {
+		if err := CheckMaintainer(s.Maintainer); err != nil {
+			return err
+		}
 	}
 	csv, err := ReadCSV(from)
 	if err != nil {
@@ -47,7 +56,21 @@ func (s Stamp) Apply(from, to string) error {
 	if !s.Time.IsZero() {
 		csv.Annotations["createdAt"] = s.Time.UTC().Format(time.RFC3339)
 	}
+	if s.Maintainer != (olm.Maintainer{}) {
+		csv.Spec.Maintainers = []olm.Maintainer{s.Maintainer}
+	}
 	return writeCSV(to, csv)
+}
+
+// CheckMaintainer demands a name and a bare address, as OpenShift's catalog of community operators does.
+func CheckMaintainer(m olm.Maintainer) error {
+	if strings.TrimSpace(m.Name) == "" {
+		return errors.New("the bundle's maintainer has no name; set MAINTAINER_NAME to whoever answers for this release")
+	}
+	if address, err := mail.ParseAddress(m.Email); err != nil || address.Address != m.Email {
+		return fmt.Errorf("%q is no address for the bundle's maintainer; set MAINTAINER_EMAIL to one of the form name@domain", m.Email)
+	}
+	return nil
 }
 
 // The operator runs its operands from its own image, so that is the only one to mirror.

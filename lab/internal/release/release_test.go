@@ -12,6 +12,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"sigs.k8s.io/yaml"
 
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
@@ -96,4 +98,31 @@ var _ = It("packs the plugin with its licence and a checksum", func() {
 	archive := Must(os.ReadFile(filepath.Join(dir, "kubectl-numa_v1.2.3_linux_arm64.tar.gz")))
 	Expect(files(Must(gzip.NewReader(bytes.NewReader(archive))))).To(And(HaveKeyWithValue("kubectl-numa", "755 arm64"), HaveKey("LICENSE")))
 	Expect(os.ReadFile(filepath.Join(dir, "checksums.txt"))).To(BeEquivalentTo(fmt.Sprintf("%x  %s\n", sha256.Sum256(archive), name)))
+})
+
+var _ = DescribeTable("checking a release's inputs",
+	func(change func(*release.Stamp), want types.GomegaMatcher) {
+		stamp := release.Stamp{Version: "v1.2.3", Image: "example.com/nearside:v1.2.3", Maintainer: olm.Maintainer{Name: "Example", Email: "team@example.com"}}
+		change(&stamp)
+		Expect(stamp.CheckForRelease()).To(want)
+	},
+	Entry("takes a release", func(*release.Stamp) {}, Succeed()),
+	Entry("takes a candidate", func(s *release.Stamp) { s.Version, s.Image = "v1.2.3-rc.1", "example.com/nearside:v1.2.3-rc.1" }, Succeed()),
+	Entry("refuses a dirty tree", func(s *release.Stamp) { s.Version += "-dirty" }, MatchError(ContainSubstring("tag a clean tree"))),
+	Entry("refuses the default image", func(s *release.Stamp) { s.Image = "localhost/nearside:v1.2.3" }, MatchError(ContainSubstring("set IMG"))),
+	Entry("refuses another release's image", func(s *release.Stamp) { s.Image = "example.com/nearside:v1.2.2" }, MatchError(ContainSubstring("set IMG"))),
+	Entry("refuses a blank name", func(s *release.Stamp) { s.Maintainer.Name = " " }, MatchError(ContainSubstring("set MAINTAINER_NAME"))),
+	Entry("refuses an address with a name", func(s *release.Stamp) { s.Maintainer.Email = "Example <team@example.com>" },
+		MatchError(ContainSubstring("set MAINTAINER_EMAIL"))),
+)
+
+var _ = It("tells krew the name of the program on Windows", func() {
+	dir := GinkgoT().TempDir()
+	Expect(os.CopyFS(filepath.Join(dir, "windows_amd64"), os.DirFS(filepath.Join(programs(0o700), "linux_arm64")))).To(Succeed())
+	archive := Must(os.ReadFile(filepath.Join(dir, Must(release.PackPlugin(dir, "v1.2.3", "windows/amd64", checkout+"/LICENSE", time.Unix(1e9, 0))))))
+	Expect(release.Krew{Version: "v1.2.3", Platforms: []string{"windows/amd64"}}.Write(dir)).To(Succeed())
+
+	Expect(files(Must(gzip.NewReader(bytes.NewReader(archive))))).To(HaveKey("kubectl-numa.exe"))
+	Expect(string(Must(os.ReadFile(filepath.Join(dir, release.KrewManifest))))).To(And(
+		ContainSubstring("bin: kubectl-numa.exe\n"), ContainSubstring("os: windows\n"), ContainSubstring("sha256: %x\n", sha256.Sum256(archive))))
 })
