@@ -131,6 +131,9 @@ func (o *observer) input(ctx context.Context, settings autoscaling.Settings) (in
 	if in.SchedulerName, err = o.env.SchedulerName(ctx); err != nil {
 		return nil, fmt.Errorf("reading the scheduler's name: %w", err)
 	}
+	if in.MakeRoomAfter, err = o.env.MakeRoomAfter(ctx); err != nil {
+		return nil, fmt.Errorf("reading the scheduler's settings: %w", err)
+	}
 	var (
 		nodes      corev1.NodeList
 		namespaces corev1.NamespaceList

@@ -73,6 +73,7 @@ func startManager(enabled ...module.Module) running {
 		Namespace: testcluster.Namespace, Image: wellknown.Image{Name: "nearside"},
 		Selection:     func(context.Context) (ledger.Selection, error) { return ledger.EveryNode(), nil },
 		SchedulerName: func(context.Context) (string, error) { return autoscalingtest.Scheduler, nil },
+		MakeRoomAfter: func(context.Context) (time.Duration, error) { return 0, nil },
 	})).To(Succeed())
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)

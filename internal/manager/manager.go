@@ -135,7 +135,7 @@ func newManager(ctx context.Context, config *rest.Config, options ctrl.Options, 
 	env.Pod, env.ListError = s.podName, s.modulesErr
 	env.ClusterAPI = s.clusterAPI
 	env.Steer = steerByTokens
-	env.SchedulerName = schedulerNameFrom(mgr.GetCache())
+	env.SchedulerName, env.MakeRoomAfter = schedulerNameFrom(mgr.GetCache()), makeRoomAfterFrom(mgr.GetCache())
 	if err := host.Add(mgr, moduleDefinitions, enabled, env); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -68,6 +69,19 @@ func schedulerNameFrom(cache client.Reader) func(context.Context) (string, error
 			return "", client.IgnoreNotFound(err)
 		}
 		return scheduler.Status.SchedulerName, nil
+	}
+}
+
+// makeRoomAfterFrom tells modules when our own scheduler begins to make room for a pod.
+func makeRoomAfterFrom(cache client.Reader) func(context.Context) (time.Duration, error) {
+	return func(ctx context.Context) (time.Duration, error) {
+		var scheduler nropv1.NUMAResourcesScheduler
+		err := cache.Get(ctx, client.ObjectKey{Name: nropv1.SchedulerObjectName}, &scheduler)
+		room := scheduler.Spec.MakeRoom
+		if err != nil || room == nil || room.Mode != nropv1.MakeRoomHold && room.Mode != nropv1.MakeRoomMove {
+			return 0, client.IgnoreNotFound(err)
+		}
+		return room.AfterOrDefault(), nil
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/nearside-operator/nearside/internal/numa"
@@ -16,8 +15,11 @@ import (
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
-// maxDemands bounds the work of a round. Further kinds of pods wait their turn.
-const maxDemands = 500
+const (
+	// maxDemands bounds the work of a round. Further kinds of pods wait their turn.
+	maxDemands  = 500
+	defaultWait = 30 * time.Second
+)
 
 // demand is like pods that wait for room.
 type demand struct {
@@ -29,6 +31,8 @@ type demand struct {
 	shape    *shape
 	// gang is the zero value unless the pods can start only with others.
 	gang gang.Key
+	// held is set while the scheduler holds nodes for the pods. No further node is asked for then.
+	held bool
 	// refusal says why no node is asked for. It is empty if one may be.
 	refusal refusal
 }
@@ -44,19 +48,21 @@ func (r *round) findDemands() {
 	type key struct {
 		gang     gang.Key
 		likeness string
+		held     bool
 	}
-	index, served := map[key]*demand{}, r.findNominated()
+	index, gangs := map[key]*demand{}, r.findNominated()
 	pods := slices.Clone(r.unbound)
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)) })
 	for _, pod := range pods {
 		together, wanted := r.waitsForRoom(pod)
-		if !wanted || served.Has(together) {
+		nomination := max(r.nominationOf(pod), gangs[together])
+		if !wanted || nomination == nominatedOtherwise {
 			continue
 		}
 		template := r.volumes.fold(pod)
-		k := key{together, likenessOf(template, r.selected)}
+		k := key{together, likenessOf(template, r.selected), nomination == nominatedByHold}
 		if index[k] == nil && len(r.demands) < maxDemands {
-			index[k] = &demand{query: r.cluster.NewQuery(template), likeness: k.likeness, gang: together}
+			index[k] = &demand{query: r.cluster.NewQuery(template), likeness: k.likeness, gang: together, held: k.held}
 			r.addDemand(index[k])
 		}
 		if d := index[k]; d != nil {
@@ -77,29 +83,12 @@ func (r *round) addDemand(d *demand) {
 	d.shape.demands, r.demands = append(d.shape.demands, d), append(r.demands, d)
 }
 
-// findNominated returns the gangs for which the scheduler is making room.
-func (r *round) findNominated() sets.Set[gang.Key] {
-	gangs := sets.New[gang.Key]()
-	for _, pod := range r.unbound {
-		node := pod.Status.NominatedNodeName
-		if node == "" {
-			continue
-		}
-		r.nominated[node] = true
-		if key, member := gang.Of(pod); member {
-			gangs.Insert(key)
-		}
-	}
-	return gangs
-}
-
 // waitsForRoom leaves out the pods that no node would help. It returns the pod's gang if they wait together.
 func (r *round) waitsForRoom(pod *corev1.Pod) (together gang.Key, wanted bool) {
 	message := podinfo.Condition(pod, corev1.PodScheduled).Message
 	// The scheduler's own message is the only sign of a claim that is missing, or that must be bound first.
 	lacksClaim := strings.Contains(strings.ToLower(message), "persistentvolumeclaim")
-	if pod.Spec.SchedulerName != r.SchedulerName || pod.Status.NominatedNodeName != "" || lacksClaim ||
-		placement.BelongsToNode(pod) || r.isExpendable(corehelpers.PodPriority(pod)) {
+	if pod.Spec.SchedulerName != r.SchedulerName || lacksClaim || placement.BelongsToNode(pod) || r.isExpendable(corehelpers.PodPriority(pod)) {
 		return together, false
 	}
 	if key, member := gang.Of(pod); member {
@@ -140,9 +129,17 @@ func (r *round) units() [][]*demand {
 	return units
 }
 
+// wait is the setting. Without one, a hold or moves come first, or a pod would get both them and a node.
+func (r *round) wait() time.Duration {
+	if r.Settings.Wait != nil {
+		return r.Settings.Wait.Duration
+	}
+	return r.MakeRoomAfter + defaultWait
+}
+
 // isDue reports whether the pod has waited long enough.
 func (r *round) isDue(pod *corev1.Pod) bool {
-	due := r.Now.Sub(waitingSince(pod)) >= r.Settings.Wait.Duration
+	due := r.Now.Sub(waitingSince(pod)) >= r.wait()
 	r.plan.Unsettled = r.plan.Unsettled || !due
 	return due
 }

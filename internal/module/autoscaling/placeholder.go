@@ -38,7 +38,7 @@ func (r *round) planPlaceholders(requests []request) {
 		terms := pod.Annotations[termsAnnotation]
 		existing[terms] = append(existing[terms], pod)
 	}
-	kept, seen := sets.New[*corev1.Pod](), r.asAutoscalerSees(r.cluster)
+	kept, seen := r.retained.Clone(), r.asAutoscalerSees(r.cluster)
 	for _, terms := range slices.Sorted(maps.Keys(wanted)) {
 		kept.Insert(r.planAlike(seen, terms, wanted[terms], existing[terms])...)
 	}
@@ -52,7 +52,7 @@ func (r *round) planPlaceholders(requests []request) {
 		r.plan.Unsettled = true
 		clear(r.tried)
 	}
-	r.plan.Placeholders = len(requests)
+	r.plan.Placeholders = len(requests) + len(r.retained)
 }
 
 func (w request) message() string {
@@ -72,7 +72,7 @@ func (r *round) planAlike(seen *placement.Cluster, terms string, requests []requ
 	q := requests[0].query
 	tried := slices.DeleteFunc(slices.Clone(seen.Nodes), func(n *placement.Node) bool { return r.starting[n.Name] || !couldHold(n, q) })
 	usable := slices.DeleteFunc(slices.Clone(existing), func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" || r.fitsTriedNode(pod, tried)
+		return pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" || r.retained.Has(pod) || r.fitsTriedNode(pod, tried)
 	})
 	var unmatched []request
 	for _, w := range requests {

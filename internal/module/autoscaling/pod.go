@@ -39,7 +39,7 @@ func Compact(pod *corev1.Pod) *Pod {
 		p.whole = pod.DeepCopy()
 		podinfo.Strip(p.whole)
 		p.whole.ManagedFields, p.whole.Annotations = nil, compact.KeptAnnotations(pod.Annotations)
-		for _, key := range []string{gang.VolcanoAnnotation, termsAnnotation, domainAnnotation} {
+		for _, key := range []string{gang.VolcanoAnnotation, ForAnnotation, termsAnnotation, domainAnnotation} {
 			if value, ok := pod.Annotations[key]; ok {
 				metav1.SetMetaDataAnnotation(&p.whole.ObjectMeta, key, value)
 			}

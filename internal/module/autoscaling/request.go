@@ -41,6 +41,7 @@ func (r *round) findRequests() []request {
 		return nil
 	}
 	now := r.asAutoscalerSees(r.placeOnStarting(r.placeByZones(left), left))
+	r.retainForHeld(left)
 	absorbed := map[*demand][]*placement.Node{}
 	r.place(now, left, byTotals(now, false), nil, func(d *demand, node string) { absorbed[d] = append(absorbed[d], now.Node(node)) })
 	var requests []request

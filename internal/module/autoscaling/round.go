@@ -32,6 +32,8 @@ type Input struct {
 	Image     wellknown.Image
 	// SchedulerName is empty if Nearside's own scheduler does not run.
 	SchedulerName string
+	// MakeRoomAfter is how long a pod waits before that scheduler holds nodes or moves pods for it. It is 0 if it does neither.
+	MakeRoomAfter time.Duration
 
 	Nodes      []corev1.Node
 	NodeClaims []NodeClaim
@@ -108,6 +110,8 @@ type round struct {
 	starting, nominated map[string]bool
 	// awaited are the nodes that waiting pods are meant for, and tried those that are to get [TriedLabel].
 	awaited, tried sets.Set[string]
+	// retained are the placeholders that stay for held demands.
+	retained sets.Set[*corev1.Pod]
 }
 
 // Decide runs one round.
@@ -116,7 +120,7 @@ func Decide(in *Input) *Plan {
 		Input: in, plan: &Plan{State: in.State.clone()}, decoder: compact.NewDecoder(), volumes: indexVolumes(in.Volumes),
 		claims: map[string]*NodeClaim{}, bound: map[types.UID]*Pod{}, kept: sets.New[string](), selected: sets.New[string](),
 		expendable: placement.Background{}, shapes: map[string]*shape{}, starting: map[string]bool{}, nominated: map[string]bool{},
-		awaited: sets.New[string](), tried: sets.New[string](),
+		awaited: sets.New[string](), tried: sets.New[string](), retained: sets.New[*corev1.Pod](),
 	}
 	for i := range in.NodeClaims {
 		r.claims[in.NodeClaims[i].Status.NodeName] = &in.NodeClaims[i]

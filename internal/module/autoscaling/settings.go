@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/machine"
@@ -40,8 +41,8 @@ const (
 type Settings struct {
 	// Autoscaler is empty if it is to be detected.
 	Autoscaler Autoscaler `json:"autoscaler"`
-	// Wait is how long a pod is unschedulable before a node is asked for.
-	Wait metav1.Duration `json:"wait"`
+	// Wait is how long a pod is unschedulable before a node is asked for. It is nil unless it is set.
+	Wait *metav1.Duration `json:"wait"`
 	// StartTimeout is how long a new node may take to get its devices and its report.
 	StartTimeout metav1.Duration `json:"startTimeout"`
 	// MaxUnfitNodes is how many nodes may come for one shape of pod and not take it.
@@ -63,10 +64,7 @@ type declaredMachine struct {
 
 // ParseSettings reads the ConfigMap's files. With none, it gives the defaults.
 func ParseSettings(files map[string]string) (*Settings, error) {
-	s := &Settings{
-		Wait: metav1.Duration{Duration: 30 * time.Second}, StartTimeout: metav1.Duration{Duration: 10 * time.Minute},
-		MaxUnfitNodes: 3, MaxPlaceholders: 100,
-	}
+	s := &Settings{StartTimeout: metav1.Duration{Duration: 10 * time.Minute}, MaxUnfitNodes: 3, MaxPlaceholders: 100}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if name != ConfigFile && name != MachinesFile {
 			return nil, fmt.Errorf("it has the key %.60q; name the settings %s, and a fleet file %s", name, ConfigFile, MachinesFile)
@@ -112,7 +110,8 @@ func (s *Settings) check() (err error) {
 		return fmt.Errorf("nodeSelector: %.300s", err)
 	}
 	return cmp.Or(
-		within("wait", s.Wait.Duration, 0, 24*time.Hour), within("startTimeout", s.StartTimeout.Duration, time.Second, 24*time.Hour),
+		within("wait", ptr.Deref(s.Wait, metav1.Duration{}).Duration, 0, 24*time.Hour),
+		within("startTimeout", s.StartTimeout.Duration, time.Second, 24*time.Hour),
 		within("maxUnfitNodes", s.MaxUnfitNodes, 1, 20), within("maxPlaceholders", s.MaxPlaceholders, 0, 1000))
 }
 

@@ -59,6 +59,8 @@ type Env struct {
 	Cluster   platform.Cluster
 	// SchedulerName returns the name that Nearside's own scheduler serves. It is empty if that does not run.
 	SchedulerName func(context.Context) (string, error)
+	// MakeRoomAfter returns how long a pod waits before that scheduler holds nodes or moves pods for it. It is 0 if it does neither.
+	MakeRoomAfter func(context.Context) (time.Duration, error)
 	// Image is the manager's own.
 	Image       wellknown.Image
 	WebhookPort int

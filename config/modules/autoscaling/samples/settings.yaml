@@ -5,7 +5,7 @@ metadata:
   namespace: nearside
 data:
   config.yaml: |
-    wait: 30s
+    startTimeout: 10m
     maxUnfitNodes: 3
   machines.yaml: |
     - name: two-sockets
