@@ -22,9 +22,11 @@ func (c *Cluster) AutoscalingState() module.State {
 }
 
 // autoscalerLine is for a pod that waits only for a zone.
-func (c *Cluster) autoscalerLine(pod *corev1.Pod) string {
+func (c *Cluster) autoscalerLine(pod *corev1.Pod, nominated bool) string {
 	const noNode = "A cluster autoscaler will not add a node for this pod, because a node's totals have room for it."
 	switch state, why := c.AutoscalingState(), autoscaling.WhyUnserved(pod); {
+	case nominated:
+		return "No cluster autoscaler is asked for a node while the scheduler makes room for this pod."
 	case state == module.Unknown && c.Snapshot.Lacks(snapshot.ResourcePods):
 		return "A node's totals have room for this pod, so a cluster autoscaler adds no node for it unless module autoscaling is on."
 	case state == module.Unknown:

@@ -21,6 +21,10 @@ var _ = It("has its line about autoscalers follow the state of module autoscalin
 	tied := pod("app 8").With(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "a"} })
 	Expect(explain(with(module.Running), tied).Autoscaler).To(ContainSubstring("asks for none, as the pod's node selector"))
 
+	held := with(module.Running)
+	held.Pods = append(held.Pods, *pinned("du", 8).With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "a" }).Pod)
+	Expect(explainLive(held, "du").Autoscaler).To(ContainSubstring("while the scheduler makes room"))
+
 	hidden := split()
 	hidden.Gaps = []snapshot.Gap{{Resource: snapshot.ResourcePods}}
 	Expect(explain(hidden, pod("app 8")).Autoscaler).To(ContainSubstring("unless module autoscaling is on"))

@@ -52,7 +52,7 @@ func (s *sharing) explain(f *fitting) *answer.Explanation {
 	e.Subject.Template, e.Role = d.Ref.Template, d.Name
 	e.TotalsFit = f.short != nil && len(groups) > 0 && groups[0][0].Stage == placement.StageZones
 	if e.TotalsFit {
-		e.Autoscaler = s.c.autoscalerLine(d.Pod)
+		e.Autoscaler = s.c.autoscalerLine(d.Pod, len(d.nominated()) > 0)
 	}
 	e.Notes = append(e.Notes, unpinnedNotes(d.Pod)...)
 	if len(e.Blockers) == 0 {
