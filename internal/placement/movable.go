@@ -7,10 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
 // BelongsToNode reports whether the pod would come straight back if it were evicted.
@@ -65,12 +67,34 @@ func (c *Cluster) whyFixed(pod *corev1.Pod, jobs bool) string {
 		return "a Job would count it as failed"
 	case asksToStay(pod, c.input.Now):
 		return "annotated against eviction"
+	case pod.Labels[wellknown.KueueManagedLabel] == "true":
+		return "Kueue would queue its replacement"
 	case !c.claimsFollow(pod), slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return !c.canFollow(pod, &v) }):
 		return "claims that cannot be checked"
 	case len(c.volumeSharers(pod)) > 0:
 		return "shares a ReadWriteOnce volume"
 	case ToleratesCordon(pod):
 		return "tolerates a cordon"
+	}
+	return ""
+}
+
+// WhyUnlike is empty if the template's next pod would come to a scheduler at once, with this pod's size.
+func WhyUnlike(pod *corev1.Pod, template *corev1.PodSpec) string {
+	if len(template.SchedulingGates) > 0 {
+		return "its template has scheduling gates"
+	}
+	sizes := map[string]corev1.ResourceRequirements{}
+	for c := range podinfo.Containers(&pod.Spec) {
+		sizes[c.Name] = c.Resources
+	}
+	// Admission may have added containers and resources, and will do so again.
+	same := equality.Semantic.DeepDerivative(template.Resources, pod.Spec.Resources)
+	for c := range podinfo.Containers(template) {
+		same = same && equality.Semantic.DeepDerivative(c.Resources, sizes[c.Name])
+	}
+	if !same {
+		return "its size is not that of its template"
 	}
 	return ""
 }
@@ -88,7 +112,8 @@ func asksToStay(pod *corev1.Pod, now time.Time) bool {
 	period, err := time.ParseDuration(doNotDisrupt)
 	tooYoung := err == nil && (pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(period)))
 	_, prefers := pod.Annotations[PreferNoEvictionAnnotation]
-	return prefers || tooYoung || doNotDisrupt == "true" || pod.Annotations[SafeToEvictAnnotation] == "false"
+	movable, annotated := pod.Annotations[wellknown.MovableAnnotation]
+	return annotated && movable != "true" || prefers || tooYoung || doNotDisrupt == "true" || pod.Annotations[SafeToEvictAnnotation] == "false"
 }
 
 // KeepsLocalData is false for shared memory and huge pages, which hold nothing that would outlive a restart of the node.

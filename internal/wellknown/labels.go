@@ -32,8 +32,11 @@ const (
 	MoveLabel = "nearside.dev/move"
 	// MoveEnabled is its value.
 	MoveEnabled = "enabled"
-	// MovableAnnotation is "true" on a pod that loses nothing by a move, and "false" on one that the scheduler must not move.
+	// MovableAnnotation is "true" on a pod that loses nothing by a move, and "false" on one that must not be moved.
 	MovableAnnotation = "nearside.dev/movable"
+
+	// KueueManagedLabel is "true" on a pod that Kueue admits by its own requests, and not by those of a job's template.
+	KueueManagedLabel = "kueue.x-k8s.io/managed"
 )
 
 // KubeletCAKey is where a ConfigMap keeps the authority that signs the kubelets' certificates.

@@ -99,6 +99,11 @@ func (m *moving) replace(pod *corev1.Pod) (replacement *corev1.Pod, whyNot strin
 	case !m.localData && slices.ContainsFunc(pod.Spec.Volumes, placement.KeepsLocalData):
 		return nil, "local data; see --move-local-data"
 	}
+	if template, _ := m.templateOf(pod); template != nil {
+		if whyNot := placement.WhyUnlike(pod, &template.Spec); whyNot != "" {
+			return nil, whyNot
+		}
+	}
 	return c.asRouted(next), ""
 }
 

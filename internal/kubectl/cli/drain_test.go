@@ -304,6 +304,11 @@ var _ = Describe("defrag", func() {
 		func(s *snapshot.Snapshot, want OmegaMatcher) { Expect(planFor(s)).To(want) },
 		Entry("a higher priority", leaving(withFree(4, 0), web(4).With(func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) })), tells(1, "higher priority")),
 		Entry("the descheduler's annotation", leaving(withFree(4, 0), web(4).With(marked(placement.PreferNoEvictionAnnotation, ""))), tells(1, "annotated")),
+		Entry("our own", leaving(withFree(4, 0), web(4).With(marked("nearside.dev/movable", "false"))), tells(1, "annotated")),
+		Entry("a pod that Kueue admits", leaving(withFree(4, 0), web(4).Label("kueue.x-k8s.io/managed", "true")), tells(1, "Kueue")),
+		Entry("a pod that was shrunk in place", edited(leaving(withFree(4, 0), web(4)), templated(web(8)), func(s *snapshot.Snapshot) {
+			s.Owners.ReplicaSets[0].Controller = "web"
+		}), tells(1, "its size")),
 		Entry("Karpenter's period", leaving(withFree(4, 0), undisturbed("2h")), tells(1, "annotated")),
 		Entry("one that is over", leaving(withFree(4, 0), undisturbed("30m")), moves),
 		Entry("local data", leaving(withFree(4, 0), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})), tells(1, "local data")),

@@ -24,6 +24,7 @@ var keptAnnotations = []string{
 	corev1.MirrorPodAnnotationKey,
 	wellknown.RoutedAnnotation,
 	wellknown.AlignmentAnnotation,
+	wellknown.MovableAnnotation,
 	gang.VolcanoAnnotation,
 	gang.TaskAnnotation,
 	placement.SafeToEvictAnnotation,

@@ -12,10 +12,8 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/wellknown"
 )
-
-// kueueLabel is on a pod that Kueue admits by its own requests, and not by those of a job's template.
-const kueueLabel = "kueue.x-k8s.io/managed"
 
 // Cluster is what [Assign] needs to know.
 type Cluster struct {
@@ -76,7 +74,7 @@ func (c *Cluster) objection(ctx context.Context, pod *corev1.Pod, needs []Need) 
 	if len(needs) == 0 {
 		return "the pod's devices are allocated already, or are shared, partitioned or in no zone, or no node has them"
 	}
-	if pod.Labels[kueueLabel] == "true" {
+	if pod.Labels[wellknown.KueueManagedLabel] == "true" {
 		return "Kueue admits the pod by its requests, and has no quota for tokens"
 	}
 	for _, quota := range c.Quotas {

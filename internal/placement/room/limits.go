@@ -1,22 +1,31 @@
 package room
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // Limits bind the moves that the scheduler makes by itself. With them, only pods of namespaces that have opted in are moved.
 type Limits struct {
 	MinAge time.Duration
+	// MaxGrace is the longest termination grace period of a pod that is moved, since nodes stay held while it leaves.
+	MaxGrace time.Duration
 	// PerHour and PerOwner are the most moves in any hour: in all, and of one controller's pods.
 	PerHour, PerOwner int
 	History           History
 	// Refused, if not nil, picks the pods whose eviction has lately been refused.
 	Refused func(*corev1.Pod) bool
+}
+
+// GracePeriod is how long the pod may take to leave once it is evicted. It is capped, so that it cannot overflow.
+func GracePeriod(pod *corev1.Pod) time.Duration {
+	return time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), math.MaxInt32)) * time.Second
 }
 
 // History is the recent moves, the oldest first.

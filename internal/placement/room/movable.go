@@ -81,6 +81,8 @@ func (r *rules) whyLimited(pod *corev1.Pod) string {
 		return "its namespace lacks the label " + wellknown.MoveLabel + "=" + wellknown.MoveEnabled
 	case pod.Status.StartTime == nil || limits.MinAge > 0 && r.Now.Sub(pod.Status.StartTime.Time) < limits.MinAge:
 		return "younger than minPodAge"
+	case GracePeriod(pod) > limits.MaxGrace:
+		return "its termination grace period is longer than the deadline"
 	case r.moved[controllerOf(pod)] >= limits.PerOwner:
 		return "its owner has reached maxMovesPerOwner"
 	case limits.Refused != nil && limits.Refused(pod):
@@ -90,10 +92,7 @@ func (r *rules) whyLimited(pod *corev1.Pod) string {
 }
 
 func (r *rules) whyFixed(pod *corev1.Pod) string {
-	movable, annotated := pod.Annotations[wellknown.MovableAnnotation]
 	switch _, inGang := gang.Of(pod); {
-	case annotated && movable != "true":
-		return "annotated against eviction"
 	case inGang:
 		return "member of a gang"
 	case corehelpers.PodPriority(pod) > r.priority:
@@ -102,7 +101,7 @@ func (r *rules) whyFixed(pod *corev1.Pod) string {
 		return "the waiting pod's own workload"
 	case !r.Ours(pod):
 		return "another scheduler"
-	case !annotated && slices.ContainsFunc(pod.Spec.Volumes, placement.KeepsLocalData):
+	case !isVouchedFor(pod) && slices.ContainsFunc(pod.Spec.Volumes, placement.KeepsLocalData):
 		return "local data, and no " + wellknown.MovableAnnotation
 	}
 	return ""
@@ -116,6 +115,11 @@ func (r *rules) whyNotReplaced(pod *corev1.Pod) string {
 		return "a quota has no room for its replacement"
 	}
 	return ""
+}
+
+// isVouchedFor reports whether the pod's author says that a move loses nothing.
+func isVouchedFor(pod *corev1.Pod) bool {
+	return pod.Annotations[wellknown.MovableAnnotation] == "true"
 }
 
 // successor returns the pod as its controller would make it anew. It shares the pod's contents.

@@ -55,6 +55,7 @@ func NoticeOf(pod *corev1.Pod, now time.Time) (Notice, bool) {
 // PassesHold reports whether a pod may go to a node whose pods are waited for on behalf of a pod of that priority.
 // While pods are moved, no other pod may.
 func PassesHold(pod *corev1.Pod, priority int32) bool {
-	requests := placement.RequestsOf(pod)
-	return corehelpers.PodPriority(pod) > priority || len(requests) == 1 && len(pod.Spec.ResourceClaims) == 0
+	// Every pod requests one of its node's pod slots.
+	asksNothing := len(placement.RequestsOf(pod)) == 1 && len(pod.Spec.ResourceClaims) == 0
+	return corehelpers.PodPriority(pod) > priority || asksNothing
 }

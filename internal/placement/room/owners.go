@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/podquota"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -82,15 +83,14 @@ func (o *owners) whyNotReplaced(pod *corev1.Pod) string {
 	if owner == nil {
 		return "no controller"
 	}
-	_, vouched := pod.Annotations[wellknown.MovableAnnotation]
 	switch kind := owner.APIVersion + "/" + owner.Kind; {
 	case o.unready.Has(owner.UID):
 		return degraded
 	case kind == "apps/v1/ReplicaSet":
 		return o.ofReplicaSet(pod, o.replicaSets[owner.UID])
 	case kind == "apps/v1/StatefulSet":
-		return o.ofStatefulSet(o.statefulSets[owner.UID])
-	case !vouched:
+		return o.ofStatefulSet(pod, o.statefulSets[owner.UID])
+	case !isVouchedFor(pod):
 		return "its owner is no ReplicaSet or StatefulSet, and it has no " + wellknown.MovableAnnotation
 	case kind == "batch/v1/Job" && !ignoresEvictions(o.jobs[owner.UID]):
 		return "a Job would count it as failed"
@@ -109,29 +109,29 @@ func (o *owners) ofReplicaSet(pod *corev1.Pod, set *appsv1.ReplicaSet) string {
 	case controllerOf(set) == "" && !madeFrom(pod, &set.Spec.Template): // a Deployment never changes the template
 		return updating
 	}
-	return o.ofReplicas(set.UID, set.Spec.Replicas, &set.Spec.Template)
+	return o.ofReplicas(pod, set.Spec.Replicas, &set.Spec.Template)
 }
 
-func (o *owners) ofStatefulSet(set *appsv1.StatefulSet) string {
+func (o *owners) ofStatefulSet(pod *corev1.Pod, set *appsv1.StatefulSet) string {
 	switch {
 	case set == nil || set.DeletionTimestamp != nil:
 		return "its owner is gone"
 	case set.Status.ObservedGeneration < set.Generation:
 		return updating
-	case set.Status.UpdatedReplicas < set.Status.Replicas && set.Status.CurrentRevision != set.Status.UpdateRevision:
+	case set.Status.UpdatedReplicas < set.Status.Replicas: // also after a rollback, when the two revisions are equal
 		return updating
 	}
-	return o.ofReplicas(set.UID, set.Spec.Replicas, &set.Spec.Template)
+	return o.ofReplicas(pod, set.Spec.Replicas, &set.Spec.Template)
 }
 
-func (o *owners) ofReplicas(owner types.UID, replicas *int32, template *corev1.PodTemplateSpec) string {
+func (o *owners) ofReplicas(pod *corev1.Pod, replicas *int32, template *corev1.PodTemplateSpec) string {
 	switch {
-	case o.ready[owner] != ptr.Deref(replicas, 1):
+	case o.ready[controllerOf(pod)] != ptr.Deref(replicas, 1):
 		return degraded
 	case template.Spec.NodeName != "":
 		return "its template names the node"
 	}
-	return ""
+	return placement.WhyUnlike(pod, &template.Spec)
 }
 
 // madeFrom reports whether the pod has all that the template says about where it can go. Admission may have added more.

@@ -38,6 +38,8 @@ const (
 type Input struct {
 	Now     time.Time
 	Cluster *placement.Cluster
+	// VolumesFit, if not nil, reports whether the node can bind and attach the pod's volumes. Package placement knows only where bound ones are.
+	VolumesFit func(*corev1.Pod, *placement.Node) bool
 
 	// Ours reports whether a pod's replacement would go to the scheduler that holds its place.
 	Ours         func(*corev1.Pod) bool
@@ -128,6 +130,7 @@ func (p *Planner) newSearch(request Request) *search {
 }
 
 // closed adds the nodes where room is kept for a nominated pod, and those with a pod that does not leave when it should.
+// The others are closed to the pods whose volumes they cannot serve.
 func (s *search) closed(request Request) map[string]*placement.Hold {
 	holds, closed := map[string]*placement.Hold{}, &placement.Hold{}
 	for name := range request.Closed {
@@ -144,6 +147,9 @@ func (s *search) closed(request Request) map[string]*placement.Hold {
 	for _, n := range s.Cluster.Nodes {
 		if slices.ContainsFunc(n.Pods, stuck) {
 			holds[n.Name] = closed
+		}
+		if holds[n.Name] == nil && s.VolumesFit != nil {
+			holds[n.Name] = &placement.Hold{Admits: func(pod *corev1.Pod) bool { return s.VolumesFit(pod, n) }}
 		}
 	}
 	return holds

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
+	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/gang"
 	"github.com/nearside-operator/nearside/internal/placement/room"
 	"github.com/nearside-operator/nearside/internal/wellknown"
@@ -56,8 +57,9 @@ func newScene(nodes []*build.Node, waiting ...build.Pod) *scene {
 		}
 	}
 	s.Input = room.Input{
-		Now: build.Now, Cluster: advisor.New(cluster).Cluster, MaxMoves: 4, Limits: &room.Limits{MinAge: time.Minute, PerHour: 10, PerOwner: 2},
-		Ours: func(pod *corev1.Pod) bool { return pod.Spec.SchedulerName != corev1.DefaultSchedulerName },
+		Now: build.Now, Cluster: advisor.New(cluster).Cluster, MaxMoves: 4,
+		Limits: &room.Limits{MinAge: time.Minute, MaxGrace: time.Minute, PerHour: 10, PerOwner: 2},
+		Ours:   func(pod *corev1.Pod) bool { return pod.Spec.SchedulerName != corev1.DefaultSchedulerName },
 	}
 	byName := map[string]*appsv1.ReplicaSet{}
 	for _, pod := range cluster.Pods {
@@ -154,11 +156,39 @@ func ownZone(others ...build.Pod) *scene {
 	return newScene([]*build.Node{node("a").Free(12, 16).Run(1, replica("x", 12))}, append(others, build.Pinned("du", 16))...)
 }
 
+// ofDeployment has a pod of 4 CPUs whose Deployment's template is then edited.
+func ofDeployment(edit func(*corev1.PodSpec)) *scene {
+	s := around(replica("x", 4))
+	s.ReplicaSets[0].OwnerReferences = []metav1.OwnerReference{{UID: "deployment", Controller: new(true)}}
+	edit(&s.ReplicaSets[0].Spec.Template.Spec)
+	return s
+}
+
+func ofStatefulSet(updated int32) *scene {
+	pod := replica("x", 4).OwnedBy("StatefulSet", "x")
+	s := around(pod)
+	s.StatefulSets = []*appsv1.StatefulSet{{
+		ObjectMeta: metav1.ObjectMeta{UID: pod.UID}, Status: appsv1.StatefulSetStatus{Replicas: 1, UpdatedReplicas: updated},
+	}}
+	return s
+}
+
+// volumesFail has a node that cannot serve the volumes of one pod.
+func volumesFail(pod, node string) func(*scene) {
+	return func(s *scene) {
+		s.VolumesFit = func(p *corev1.Pod, n *placement.Node) bool { return p.Name != pod || n.Name != node }
+	}
+}
+
 var _ = DescribeTable("A plan",
 	func(s *scene, want ...string) {
 		Expect(steps(s.moves())).To(HaveExactElements(want))
 	},
 	Entry("moves a replica", around(replica("x", 4)), "x to b"),
+	Entry("moves a StatefulSet's", ofStatefulSet(1), "x to b"),
+	Entry("moves one to which admission has added", ofDeployment(func(t *corev1.PodSpec) { t.Containers[0].Resources.Limits = nil }), "x to b"),
+	Entry("sends no replacement where its volumes cannot follow", with(around(replica("x", 4)), volumesFail("x", "b")), "x to c"),
+	Entry("clears no node that cannot serve the waiting pod's volumes", with(around(replica("x", 4)), volumesFail("du", "a"))),
 	Entry("moves one with local data that is annotated", around(replica("x", 4).With(withLocalData).With(movable("true"))), "x to b"),
 	Entry("moves a Job's pod if the Job ignores that", ofJob(failOn(batchv1.PodFailurePolicyOnExitCodesOpIn), ignoreEvictions), "x to b"),
 	Entry("moves two pods in turn under a budget of one", with(twins(), budget(1)), "y to b", "x to b"),
@@ -184,6 +214,13 @@ var _ = DescribeTable("A pod stays",
 	Entry("in a namespace without the label", around(replica("x", 4).With(func(p *corev1.Pod) { p.Namespace = "other" })), "lacks the label"),
 	Entry("while it is young", around(replica("x", 4).Aged(time.Second)), "minPodAge"),
 	Entry("with any annotation but true", around(replica("x", 4).With(movable("True"))), "annotated against"),
+	Entry("that Kueue admits", around(replica("x", 4).Label(wellknown.KueueManagedLabel, "true")), "Kueue"),
+	Entry("that may take too long to leave",
+		around(replica("x", 4).With(func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(1 << 62)) })), "grace period"),
+	Entry("that has been resized", ofDeployment(func(t *corev1.PodSpec) { t.Containers = build.Pinned("", 12).Spec.Containers }), "its size"),
+	Entry("whose replacement would be gated",
+		ofDeployment(func(t *corev1.PodSpec) { t.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/gate"}} }), "scheduling gates"),
+	Entry("of a StatefulSet that is being rolled back", ofStatefulSet(0), "being updated"),
 	Entry("in a gang", around(replica("x", 4).Label(gang.NameLabel, "g")), "gang"),
 	Entry("with a higher priority", around(replica("x", 4).With(func(p *corev1.Pod) { p.Spec.Priority = new(int32(1)) })), "higher priority"),
 	Entry("with local data", around(replica("x", 4).With(withLocalData)), "local data"),

@@ -1,12 +1,16 @@
 package room_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
@@ -166,5 +170,42 @@ var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
 		expect("web", runOn(n2))
 	})
 
+	It("moves nothing until the node can serve the waiting pod's unbound claim", func() {
+		const disks = "example.com/disks"
+		create(&storagev1.StorageClass{
+			ObjectMeta: metav1.ObjectMeta{Name: "local"}, Provisioner: disks, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+			AllowedTopologies: []corev1.TopologySelectorTerm{{MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: disks, Values: []string{"yes"}}}}},
+		})
+		create(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
+			StorageClassName: new("local"), AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		}})
+		split(pinned("web", 4))
+		du, claim := pinned("du", 8), &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
+		du.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		create(du.Pod)
+		expectEvent("du", "^NoMovesFound: ")
+		Consistently(fates).WithArguments("web").Should(ConsistOf(runOn(n0)))
+
+		patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n0}}, `{"metadata": {"labels": {"`+disks+`": "yes"}}}`)
+		expect("web", runOn(n1))
+	})
+
 	Context("on random fleets", randomFleets)
+
+	It("holds both places past the deadline while an evicted pod is in its grace period", func() {
+		const deadline = 4 * time.Second
+		configure(&v1.MakeRoom{Mode: v1.MakeRoomMove, Deadline: duration(deadline)})
+		db := pinned("db", 4).slowToStop()
+		db.start(&appsv1.StatefulSet{ObjectMeta: db.meta(), Spec: appsv1.StatefulSetSpec{Selector: db.selector(), Template: db.template()}}, n0)
+		fillAroundWeb()
+		create(pinned("du", 8).Pod)
+		expect("db", Equal("terminating"))
+		create(pinned("thief", 4).Pod)
+		expect("thief", waitFor("", "node(s) are held"))
+		Consistently(fates, 2*deadline).WithArguments("thief").Should(ConsistOf(waitFor("", "")))
+		remove("db")
+		expect("db", runOn(n1))
+		expect("du", runOn(n0))
+	})
 })

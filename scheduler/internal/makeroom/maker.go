@@ -166,7 +166,7 @@ func (m *maker) spent(start time.Time) {
 }
 
 func (m *maker) newPlanner(ctx context.Context) (*room.Planner, error) {
-	in := m.sources.read()
+	in := m.sources.read(ctx)
 	in.MaxMoves = m.perPlan
 	usable := 0
 	for _, n := range in.Cluster.Nodes {

@@ -134,6 +134,11 @@ func (r *run) move(ctx context.Context, move placement.Move) error {
 	}
 	next.siblings, r.next = siblings, next
 	r.plan.Moves = r.plan.Moves[1:]
+	// The eviction would be for nothing if the hold ended before the pod had left.
+	leftBy := time.Now().Add(room.GracePeriod(move.Pod) + r.patience())
+	if leftBy.After(r.until) {
+		r.until = leftBy
+	}
 	r.publish()
 	defer r.setNext(nil)
 	owner := r.sources.ownerVersion(move.Pod)
@@ -144,7 +149,7 @@ func (r *run) move(ctx context.Context, move placement.Move) error {
 	r.moved++
 	r.event(move.Pod, r.subject.needed[0], corev1.EventTypeNormal, reasonMoved,
 		fmt.Sprintf("Evicted from %s to make room for a waiting pod; a place for its replacement is held on %s", move.Pod.Spec.NodeName, move.To))
-	return r.awaitReplacement(ctx, &arrival{replacement: *next, owner: owner})
+	return r.awaitReplacement(ctx, &arrival{replacement: *next, owner: owner}, leftBy)
 }
 
 func (r *run) setNext(next *replacement, wake ...*corev1.Pod) {

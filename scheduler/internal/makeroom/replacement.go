@@ -50,7 +50,12 @@ type arrival struct {
 func (a *arrival) ready() bool { return a.released && a.pod != nil && podinfo.IsReady(a.pod) }
 
 // awaitReplacement waits until the evicted pod has left and its replacement is ready, or until none is to be expected.
-func (r *run) awaitReplacement(ctx context.Context, a *arrival) error {
+func (r *run) awaitReplacement(ctx context.Context, a *arrival, leftBy time.Time) error {
+	// A StatefulSet makes the replacement only once the pod has left, so the deadline counts from then.
+	r.await(ctx, leftBy, func() bool {
+		r.follow(a)
+		return a.released
+	})
 	inTime := r.await(ctx, time.Now().Add(r.deadline), func() bool {
 		r.follow(a)
 		return a.ready() || a.pod == nil && a.released && time.Since(a.releasedAt) > ownerActsIn && r.sources.ownerVersion(a.Pod) != a.owner
@@ -63,7 +68,7 @@ func (r *run) awaitReplacement(ctx context.Context, a *arrival) error {
 	if inTime {
 		return fmt.Errorf("the owner of %s has changed or ended, and makes no replacement", nameOf(a.Pod))
 	}
-	late := fmt.Sprintf("%s has no ready replacement %v after its eviction", nameOf(a.Pod), r.deadline)
+	late := fmt.Sprintf("%s has no ready replacement by the deadline of %v", nameOf(a.Pod), r.deadline)
 	if a.pod != nil && ctx.Err() == nil {
 		r.setNext(nil, a.pod)
 		r.event(a.pod, a.Pod, corev1.EventTypeWarning, reasonLate, "Pod "+late)

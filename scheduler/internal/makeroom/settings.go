@@ -15,7 +15,7 @@ import (
 const (
 	// maxMovesPerPlan bounds the search, and maxMovesPerHour keeps the record of moves within a ConfigMap.
 	maxMovesPerPlan, maxMovesPerHour = 6, 5000
-	maxDeadline                      = 24 * time.Hour
+	defaultDeadline, maxDeadline     = 10 * time.Minute, 24 * time.Hour
 )
 
 // settings are [v1.MakeRoom] with its defaults.
@@ -31,11 +31,12 @@ func settingsOf(spec *v1.MakeRoom) (settings, error) {
 		return cmp.Or(given, &metav1.Duration{Duration: fallback}).Duration
 	}
 	s := settings{
-		mode: spec.Mode, after: or(spec.After, time.Minute), deadline: or(spec.Deadline, 10*time.Minute), perPlan: int(cmp.Or(spec.MaxMovesPerPlan, 4)),
+		mode: spec.Mode, after: spec.AfterOrDefault(), deadline: or(spec.Deadline, defaultDeadline), perPlan: int(cmp.Or(spec.MaxMovesPerPlan, 4)),
 		limits: room.Limits{
 			MinAge: or(spec.MinPodAge, 10*time.Minute), PerHour: int(cmp.Or(spec.MaxMovesPerHour, 10)), PerOwner: int(cmp.Or(spec.MaxMovesPerOwner, 2)),
 		},
 	}
+	s.limits.MaxGrace = max(s.deadline, defaultDeadline)
 	switch {
 	case s.mode != v1.MakeRoomHold && s.mode != v1.MakeRoomSuggest && s.mode != v1.MakeRoomMove:
 		return s, fmt.Errorf("mode is %q; use Hold, Suggest, Move or Disabled", s.mode)

@@ -135,7 +135,7 @@ func (s *sources) ownerVersion(pod *corev1.Pod) string {
 }
 
 // read returns the cluster with the pods that are being bound on their nodes, and with the ledgers' own views.
-func (s *sources) read() room.Input {
+func (s *sources) read(ctx context.Context) room.Input {
 	cache := s.replica.Cache()
 	in := placement.Input{
 		Now: time.Now(), Nodes: values(all(s.nodes.List)), Shared: all(s.pods.List), Selection: *cache.Selection(),
@@ -157,6 +157,9 @@ func (s *sources) read() room.Input {
 	}
 	cluster := placement.New(in)
 	result := room.Input{Now: in.Now, Cluster: cluster}
+	if len(in.Claims) > 0 {
+		result.VolumesFit = volumeFiltersOf(s.profile).cached(ctx)
+	}
 	if s.quotas != nil {
 		result.Ours = func(pod *corev1.Pod) bool { return s.getsReplacement(cluster, pod) }
 		result.Budgets, result.Quotas = values(all(s.budgets.List)), values(all(s.quotas.List))
