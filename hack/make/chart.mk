@@ -17,8 +17,9 @@ chart: ## Regenerate the parts of charts/nearside that come from config/. `make 
 dist-chart: ## Package the chart into dist/, with VERSION, and with IMG as its image.
 	$(CHART_TOOL) -package $(CHART_ARCHIVE) -version $(VERSION) -image $(IMG) -time $(COMMIT_TIME)
 
-# chart-suite(helm) runs the suite with that program.
-chart-suite = cd lab && NEARSIDE_HELM=$(1) $(GOTEST) -count=1 -timeout 30m -v ./suites/chart -ginkgo.v
+# chart-suite(helm) runs the suite, and the getting-started page, with that program.
+chart-suite = cd lab && export NEARSIDE_HELM=$(1) && $(GOTEST) -count=1 -timeout 30m -v ./suites/chart -ginkgo.v && \
+	$(GOTEST) -count=1 ./suites/pipeline -ginkgo.label-filter helm
 
 test-chart: chart lab $(HELM) ## Install, upgrade and uninstall on labs with Helm 4, and follow the manual's steps for uninstalling. Needs micromamba.
 	$(call chart-suite,$(HELM))
