@@ -2,12 +2,14 @@ package inmemory
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -127,9 +129,18 @@ var _ = Describe("Admission", func() {
 
 	It("keeps a machine's shape as it is", func(ctx SpecContext) {
 		m := newRehearsal().NewMachine("shaped", false).Infra
-		m.Spec.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: "1", MemoryPerZone: "1Gi"}
+		m.Spec.Shape = &infrav1.Shape{
+			Zones: 2, CoresPerZone: 2, MemoryPerZone: "4Gi", HugepagesPerZone: map[corev1.ResourceName]infrav1.Size{"hugepages-1Gi": "1Gi"},
+			Lists: map[string]json.RawMessage{"threadsPerCore": []byte(`[2,1]`), "devicesPerZone": []byte(`{"example.com/gpu":[1,0]}`)},
+		}
+		written := m.Spec.Shape.DeepCopy()
 		Expect(admin.Create(ctx, m)).To(Succeed())
-		for _, patch := range []string{`{"spec": {"shape": {"zones": 2}}}`, `{"spec": {"shape": {"coresPerZone": [2]}}}`, `{"spec": {"shape": null}}`, `{"spec": null}`} {
+		written.Kubelet = m.Spec.Shape.Kubelet // it has defaults
+		Expect(m.Spec.Shape).To(Equal(written))
+		for _, patch := range []string{
+			`{"spec": {"shape": {"sockets": 2}}}`, `{"spec": {"shape": {"coresPerZone": [2, 1]}}}`,
+			`{"spec": {"shape": {"devicesPerZone": {"example.com/gpu": [0, 1]}}}}`, `{"spec": {"shape": null}}`, `{"spec": null}`,
+		} {
 			Expect(admin.Patch(ctx, m, client.RawPatch(types.MergePatchType, []byte(patch)))).To(MatchError(ContainSubstring("replace the machine")))
 		}
 	})

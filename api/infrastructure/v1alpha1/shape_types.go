@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Shape describes a machine in the words of a fleet file. A field that ends in PerZone, threadsPerCore and coresPerL3
@@ -20,28 +21,47 @@ type Shape struct {
 	// +kubebuilder:validation:Minimum=1
 	Sockets int32 `json:"sockets,omitempty"`
 	// CoresPerZone counts physical cores. A 0 in a list gives a zone without CPUs.
-	CoresPerZone PerZone `json:"coresPerZone"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	CoresPerZone int32 `json:"coresPerZone"`
 	// ThreadsPerCore is the number of CPUs that each core gives, from 1 to 8.
 	// +optional
 	// +kubebuilder:default=1
-	ThreadsPerCore PerZone `json:"threadsPerCore,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	ThreadsPerCore int32 `json:"threadsPerCore,omitempty"`
 	// SingleThreadCoresPerZone counts the last of a zone's cores, which have one thread whatever the others have.
 	// +optional
-	SingleThreadCoresPerZone PerZone `json:"singleThreadCoresPerZone,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	SingleThreadCoresPerZone int32 `json:"singleThreadCoresPerZone,omitempty"`
 	// CoresPerL3 defaults to one cache for each socket.
 	// +optional
-	CoresPerL3 PerZone `json:"coresPerL3,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	CoresPerL3 int32 `json:"coresPerL3,omitempty"`
 
 	// MemoryPerZone includes the huge pages, and is from 256Mi to 64Ti. A 0 in a list gives a zone without memory.
-	MemoryPerZone PerZone `json:"memoryPerZone"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	MemoryPerZone Size `json:"memoryPerZone"`
 	// HugepagesPerZone gives the size of each pool: hugepages-2Mi or hugepages-1Gi.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=2
-	HugepagesPerZone map[corev1.ResourceName]PerZone `json:"hugepagesPerZone,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:Type=object
+	HugepagesPerZone map[corev1.ResourceName]Size `json:"hugepagesPerZone,omitempty"`
 	// DevicesPerZone counts the devices of each extended resource, such as example.com/gpu.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
-	DevicesPerZone map[corev1.ResourceName]PerZone `json:"devicesPerZone,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:Type=object
+	DevicesPerZone map[corev1.ResourceName]int32 `json:"devicesPerZone,omitempty"`
+	// Lists has the JSON of each per-zone field whose value its Go type cannot hold, such as "coresPerZone": [8, 4].
+	// An entry outranks the field.
+	Lists map[string]json.RawMessage `json:"-"`
 
 	// Labels are given to the node when it registers.
 	// +optional
@@ -61,36 +81,16 @@ type Shape struct {
 	Kubelet Kubelet `json:"kubelet,omitzero"`
 }
 
-// PerZone is one value for all zones, or a list with a value for each.
-// ---
-// In Go it is the value's JSON, except that a lone size needs no quotes: "8", "[8, 4]", "64Gi" or `["64Gi", 0]`.
-// A schema cannot say "one or a list", so a stored object may hold any JSON here, and decoding takes any.
-// +kubebuilder:validation:Type=""
-// +kubebuilder:pruning:PreserveUnknownFields
-type PerZone string
-
-// MarshalJSON implements [json.Marshaler].
-func (p PerZone) MarshalJSON() ([]byte, error) {
-	if json.Valid([]byte(p)) {
-		return []byte(p), nil
-	}
-	return json.Marshal(string(p))
-}
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (p *PerZone) UnmarshalJSON(data []byte) error {
-	var text string
-	if json.Unmarshal(data, &text) != nil {
-		text = string(data)
-	}
-	*p = PerZone(text)
-	return nil
-}
-
 // Size is an amount of memory, such as 64Gi.
 // +kubebuilder:validation:MaxLength=10
 // +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])$')",message="want a number and a unit, such as 64Gi"
 type Size string
+
+// Bytes returns the size, or zero if it is not set or not valid.
+func (s Size) Bytes() int64 {
+	quantity, _ := resource.ParseQuantity(string(s))
+	return quantity.Value()
+}
 
 // LabelValue is the value of a label or a taint.
 // +kubebuilder:validation:MaxLength=63

@@ -5,6 +5,7 @@
 package v1alpha1
 
 import (
+	"encoding/json"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -719,16 +720,32 @@ func (in *Shape) DeepCopyInto(out *Shape) {
 	*out = *in
 	if in.HugepagesPerZone != nil {
 		in, out := &in.HugepagesPerZone, &out.HugepagesPerZone
-		*out = make(map[corev1.ResourceName]PerZone, len(*in))
+		*out = make(map[corev1.ResourceName]Size, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val
 		}
 	}
 	if in.DevicesPerZone != nil {
 		in, out := &in.DevicesPerZone, &out.DevicesPerZone
-		*out = make(map[corev1.ResourceName]PerZone, len(*in))
+		*out = make(map[corev1.ResourceName]int32, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val
+		}
+	}
+	if in.Lists != nil {
+		in, out := &in.Lists, &out.Lists
+		*out = make(map[string]json.RawMessage, len(*in))
+		for key, val := range *in {
+			var outVal []byte
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = make(json.RawMessage, len(*in))
+				copy(*out, *in)
+			}
+			(*out)[key] = outVal
 		}
 	}
 	if in.Labels != nil {

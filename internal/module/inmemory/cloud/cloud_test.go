@@ -49,7 +49,7 @@ var _ = Describe("A cluster", func() {
 
 	It("loses all that ran on a machine with it, and keeps what kubeadm made", func() {
 		m := controlPlane("a")
-		m.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: "2", MemoryPerZone: "1Gi"}
+		m.Shape = &infrav1.Shape{Zones: 1, CoresPerZone: 2, MemoryPerZone: "1Gi"}
 		run(m)
 		c.Heartbeat(store.Leases, time.Now())
 		counts := func() []int {
