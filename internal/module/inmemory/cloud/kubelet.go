@@ -42,7 +42,7 @@ func (c *Cluster) SyncPods() {
 	}
 }
 
-// syncNodes releases on these nodes all but these pods, and admits the pods that no report lists, oldest first.
+// syncNodes releases on these nodes all but these pods, and admits the pods that no report lists: those that run first, and oldest first.
 func (c *Cluster) syncNodes(nodes []string, pods []store.Object) {
 	pods = slices.DeleteFunc(pods, func(pod store.Object) bool { return podinfo.Ended(pod.(*corev1.Pod)) })
 	live := make(map[types.UID]bool, len(pods))
@@ -53,8 +53,12 @@ func (c *Cluster) syncNodes(nodes []string, pods []store.Object) {
 		c.release(node, func(uid types.UID) bool { return !live[uid] })
 	}
 	slices.SortStableFunc(pods, func(a, b store.Object) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) })
-	for _, pod := range pods {
-		c.admit(pod.(*corev1.Pod))
+	for _, started := range []bool{true, false} {
+		for _, obj := range pods {
+			if pod := obj.(*corev1.Pod); ledger.ProgressOf(pod).Started == started {
+				c.admit(pod)
+			}
+		}
 	}
 }
 
@@ -105,7 +109,8 @@ func (c *Cluster) admit(seen *corev1.Pod) {
 		return
 	}
 	reason, message := c.allocate(pod)
-	if reason == "" && ledger.ProgressOf(pod).Started {
+	// The first release ran every pod. One of those that does not fit keeps running, and stays out of the report.
+	if ledger.ProgressOf(pod).Started {
 		return
 	}
 	_, _ = change(c.Store, key, store.Durable, func(pod *corev1.Pod) { // in a full store the pod stays Pending
@@ -139,6 +144,9 @@ func (c *Cluster) allocate(pod *corev1.Pod) (reason, message string) {
 	verdict := report.State.Judge(shape)
 	if verdict.Cause != numa.Fits {
 		reason, message = cmp.Or(verdict.Reason, numa.ReasonUnexpected), verdict.String()
+	}
+	if reason != "" && ledger.ProgressOf(pod).Started {
+		return reason, message
 	}
 	// A refused pod can leave its mark on the memory manager's groups, so that outcome is published too.
 	for outcome := range report.State.Admit(pod.UID, shape).Outcomes() {

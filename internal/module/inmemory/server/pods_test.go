@@ -109,6 +109,24 @@ var _ = Describe("A node's report", func() {
 		Expect(append(restored.Store.List(store.Selection{Kind: store.Topologies}), restored.Store.List(store.Selection{Kind: store.Pods})...)).To(BeEmpty())
 	})
 
+	It("ends no pod that a checkpoint has as running, and counts those before any that waits", func() {
+		// The first release saved no reports, and ran pods unjudged.
+		saved := newCluster("a")
+		for _, name := range []string{"a-waiting", "b-running", "c-running", "d-running"} {
+			pod := pinnedPod(name, worker.Name, 6)
+			if name != "a-waiting" {
+				pod.Status.Phase = corev1.PodRunning
+			}
+			Must(saved.Store.Create(pod, store.Durable))
+		}
+		restored := newCluster("a")
+		Expect(saved.Save(restored.Load)).To(Succeed())
+		Expect(cloud.NewManager().RunMachine(restored, worker)).To(Succeed())
+		restored.SyncPods()
+		Expect(restored.Store.List(store.Selection{Kind: store.Pods})).To(HaveExactElements(HaveField("Status.Phase", corev1.PodFailed), running, running, running))
+		Expect(freeIn(restored)).To(HaveEach(int64(2)))
+	})
+
 	It("catches up after more changes than the history holds", func(ctx SpecContext) {
 		gone := create(ctx, "gone", "worker", 6)
 		Must(w.Store.Delete(store.KeyOf(gone), metav1.DeleteOptions{}))
