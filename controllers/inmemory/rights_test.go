@@ -51,11 +51,14 @@ var _ = Describe("The manager's right to Secrets", func() {
 			applied := corev1ac.Secret(name, namespace).WithType(corev1.SecretTypeServiceAccountToken).WithAnnotations(token(namespace, name).Annotations)
 			Expect(manager.Apply(ctx, applied, client.FieldOwner("spec"))).To(deniedByPolicy)
 
-			existing := token(namespace, name)
+			// Only a binding that is made by hand can come after a token.
+			existing, model := token(newNamespace(ctx), name), Must(current(ctx, bindingIn(namespace))())
+			binding := bindingIn(existing.Namespace)
+			binding.RoleRef, binding.Subjects = model.RoleRef, model.Subjects
 			Expect(admin.Create(ctx, existing)).To(Succeed())
-			Expect(manager.Patch(ctx, existing, change)).To(deniedByPolicy)
+			Expect(admin.Create(ctx, binding)).To(Succeed())
+			Eventually(func() error { return manager.Patch(ctx, existing, change) }).Should(deniedByPolicy)
 			Expect(manager.Delete(ctx, existing)).To(deniedByPolicy)
-			Expect(admin.Delete(ctx, existing)).To(Succeed())
 		}
 		named := metav1.ObjectMeta{Name: infrav1.RehearsalRole}
 		for _, obj := range []client.Object{&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named}, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named}} {
@@ -70,6 +73,16 @@ var _ = Describe("The manager's right to Secrets", func() {
 		Expect(switchModule(ctx, true, "--rehearsal-namespace", namespace)).To(MatchError(ContainSubstring("token in Secret " + namespace + "/ci")))
 		Expect(gone(ctx, bindingIn(namespace))()).To(Succeed())
 		Expect(switchModule(ctx, true, "--rehearsal-namespace=absent")).To(MatchError(ContainSubstring("create it first")))
+	})
+
+	It("keeps anyone from adding a token to a namespace for as long as that is enabled", func(ctx SpecContext) {
+		namespace := newNamespace(ctx)
+		addToken := func() error { return admin.Create(ctx, token(namespace, "later"), client.DryRunAll) }
+		Expect(switchModule(ctx, true, "--rehearsal-namespace", namespace)).To(Succeed())
+		Eventually(addToken).Should(MatchError(ContainSubstring("use `kubectl create token`")))
+		Expect(admin.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "plain"}})).To(Succeed())
+		Expect(admin.Delete(ctx, bindingIn(namespace))).To(Succeed())
+		Eventually(addToken).Should(Succeed())
 	})
 
 	It("is asked for by a cluster that lacks it, which loses nothing meanwhile", func(ctx SpecContext) {
@@ -108,7 +121,7 @@ var _ = Describe("The manager's right to Secrets", func() {
 		policy := Must(current(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: infrav1.RehearsalRole}})())
 		edit(ctx, admin, policy, func() { policy.Spec.Validations[0].Expression = "true" })
 		Expect(switchModule(ctx, true)).To(Succeed())
-		Expect(current(ctx, policy)()).To(HaveField("Spec.Validations", HaveEach(HaveField("Expression", ContainSubstring(infrav1.StateSecretType)))))
+		Expect(current(ctx, policy)()).To(HaveField("Spec.Validations", ContainElement(HaveField("Expression", ContainSubstring(infrav1.StateSecretType)))))
 
 		stopProvider()
 		DeferCleanup(func(ctx SpecContext) {

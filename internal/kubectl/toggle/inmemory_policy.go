@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,8 +18,15 @@ import (
 )
 
 // secretPolicy keeps the manager from writing a Secret that Kubernetes fills with an account's token, or any other that is not the module's.
+// It also keeps everyone from adding such a Secret where the manager could read it.
 // The user makes it, since a manager that could make the policy could also lift it.
 func secretPolicy(account rbacv1.Subject) admissionv1.ValidatingAdmissionPolicySpec {
+	// It names no namespace, so that it covers each installation.
+	byManager := fmt.Sprintf("request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(%q)", ":"+account.Name)
+	addsToken := fmt.Sprintf("request.operation == 'CREATE' && object.type == %q", corev1.SecretTypeServiceAccountToken)
+	// Only our RoleBinding lets the manager patch Clusters in one namespace and not in all.
+	clusters := fmt.Sprintf("authorizer.serviceAccount(%q, %q).group('cluster.x-k8s.io').resource('clusters')", account.Namespace, account.Name)
+	enabledHere := fmt.Sprintf("%s.namespace(request.namespace).check('patch').allowed() && !%[1]s.check('patch').allowed()", clusters)
 	return admissionv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy: new(admissionv1.Fail),
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
@@ -27,17 +35,17 @@ func secretPolicy(account rbacv1.Subject) admissionv1.ValidatingAdmissionPolicyS
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"*"}, Resources: []string{"secrets"}},
 			},
 		}}},
-		// It names no namespace, so that it covers each installation.
-		MatchConditions: []admissionv1.MatchCondition{{
-			Name:       "manager",
-			Expression: fmt.Sprintf("request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(%q)", ":"+account.Name),
-		}},
-		Variables: []admissionv1.Variable{{Name: "secret", Expression: "request.operation == 'DELETE' ? oldObject : object"}},
+		MatchConditions: []admissionv1.MatchCondition{{Name: "manager-or-token", Expression: byManager + " || " + addsToken}},
+		Variables:       []admissionv1.Variable{{Name: "secret", Expression: "request.operation == 'DELETE' ? oldObject : object"}},
 		Validations: []admissionv1.Validation{{
-			Expression: fmt.Sprintf("variables.secret.type == %q && variables.secret.metadata.name.startsWith(%q) || "+
+			Expression: fmt.Sprintf("!(%s) || variables.secret.type == %q && variables.secret.metadata.name.startsWith(%q) || "+
 				"request.operation == 'UPDATE' && variables.secret.type in ['Opaque', 'cluster.x-k8s.io/secret'] && variables.secret.metadata.name.endsWith(%q)",
-				infrav1.StateSecretType, infrav1.StateSecretPrefix, infrav1.KubeconfigSuffix),
+				byManager, infrav1.StateSecretType, infrav1.StateSecretPrefix, infrav1.KubeconfigSuffix),
 			Message: "Nearside's manager may write only the state of in-memory clusters, and change their kubeconfig Secrets",
+		}, {
+			Expression: fmt.Sprintf("!(%s && %s)", addsToken, enabledHere),
+			Message: "Nearside's manager could read a ServiceAccount's token in a namespace of in-memory clusters; " +
+				"use `kubectl create token`, or delete RoleBinding " + infrav1.RehearsalRole + " there",
 		}},
 	}
 }
