@@ -73,7 +73,7 @@ var _ = Describe("the command line", func() {
 		env := map[string]string{"NAMESPACE": "ns", "EXPORTER_IMAGE_RESTRICTION": "false", "SCHEDULER_IMAGE_DIGESTS": digest + ", "}
 		Expect(parse(env)).To(And(HaveField("Namespace", "ns"), HaveField("AllowCustomExporterImage", true), HaveField("AllowedSchedulerDigests", ConsistOf(digest))))
 		env["SCHEDULER_IMAGE_DIGESTS"] = "latest"
-		Expect(parse(env)).Error().To(MatchError(ContainSubstring(`holds "latest"`)))
+		Expect(parse(env)).To(HaveField("AllowedSchedulerDigests", ConsistOf("sha256:latest")), "a typo neither stops the manager nor lifts the limit")
 		env["SCHEDULER_IMAGE_VALIDATION"] = "false"
 		Expect(parse(env)).To(HaveField("AllowedSchedulerDigests", BeEmpty()))
 		env["MODULES"] = "nope, disks"

@@ -62,14 +62,9 @@ func parseSettings(flags *flag.FlagSet, args []string, getenv func(string) strin
 	s.DisableScheduler = !*enableScheduler
 
 	s.modules, s.modulesErr = module.Known.Select(*moduleList)
-	if getenv("SCHEDULER_IMAGE_VALIDATION") == "false" {
-		return s, nil
+	if getenv("SCHEDULER_IMAGE_VALIDATION") != "false" {
+		s.AllowedSchedulerDigests = parseDigests(getenv("SCHEDULER_IMAGE_DIGESTS"))
 	}
-	digests, err := parseDigests(getenv("SCHEDULER_IMAGE_DIGESTS"))
-	if err != nil {
-		return nil, err
-	}
-	s.AllowedSchedulerDigests = digests
 	return s, nil
 }
 
@@ -113,14 +108,15 @@ func (s *settings) addOneShotFlags(flags *flag.FlagSet) {
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-func parseDigests(list string) ([]string, error) {
+// parseDigests keeps a mistyped digest, which no image has. Without it the list could be empty, and allow every image.
+func parseDigests(list string) []string {
 	var digests []string
 	for _, digest := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
 		full := "sha256:" + strings.TrimPrefix(digest, "sha256:")
 		if !digestPattern.MatchString(full) {
-			return nil, fmt.Errorf("SCHEDULER_IMAGE_DIGESTS holds %q; a digest is sha256: and 64 lower-case hex digits", digest)
+			klog.ErrorS(nil, "An entry of SCHEDULER_IMAGE_DIGESTS allows no image; a digest is sha256: and 64 lower-case hex digits", "entry", digest)
 		}
 		digests = append(digests, full)
 	}
-	return digests, nil
+	return digests
 }
