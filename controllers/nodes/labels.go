@@ -73,7 +73,7 @@ func (l *labeller) converge(ctx context.Context, node *corev1.Node) (ctrl.Result
 	clear(r.inPlace)
 	r.noteInPlace(node.Labels)
 
-	plan := planLabels(node, r.labels, r.mayAdd)
+	plan := planLabels(node, r.labels, r.invalidKeys, r.mayAdd)
 	later := ctrl.Result{RequeueAfter: max(time.Until(r.nextLookUp()), time.Millisecond)}
 	l.reportLeftOut(ctx, node, r, plan)
 	if plan.isDone(node) {

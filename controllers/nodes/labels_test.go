@@ -70,6 +70,15 @@ var _ = Describe("NodeReconciler", func() {
 		Eventually(eventsOf(ctx, node)).Should(haveWarning(ReasonInvalidLabel, `"team=R&D <north>", "two words="`))
 	})
 
+	It("keeps a label's last value while its tag has a typo", func(ctx SpecContext) {
+		start(ctx, onAWS("refreshPeriod: 1s"))
+		node := launch(ctx, ec2, worker("i-1").Labelled("tier", "gpu"))
+		Eventually(labelsOf(ctx, node)).Should(HaveKey("tier"))
+		ec2.Put(worker("i-1").Labelled("tier", "gpu ").Labelled("new", ""))
+		Eventually(labelsOf(ctx, node)).Should(HaveKey("new"))
+		Expect(labelsOf(ctx, node)()).To(HaveKeyWithValue("tier", "gpu"))
+	})
+
 	It("waits for the provider ID, the instance and its tags", func(ctx SpecContext) {
 		start(ctx, onAWS(neverRefresh))
 		node := create(ctx, newNode("i-1", ""))

@@ -27,11 +27,12 @@ type labelPlan struct {
 }
 
 // planLabels brings a Node as near to want as it can without touching what others have set.
-func planLabels(node *corev1.Node, want map[string]string, mayAdd func(key string) bool) labelPlan {
+// A label whose value is mistyped keeps its last one, since losing a label can take a node out of its group.
+func planLabels(node *corev1.Node, want map[string]string, mistyped []string, mayAdd func(key string) bool) labelPlan {
 	ours, theirs := labelOwners(node)
 	plan := labelPlan{apply: map[string]string{}, owned: ours}
 	for key, value := range node.Labels {
-		if ours.Has(key) && kubeletLabels.Has(key) {
+		if ours.Has(key) && (kubeletLabels.Has(key) || slices.Contains(mistyped, key)) {
 			plan.apply[key] = value
 		}
 	}

@@ -35,7 +35,7 @@ type labelSource struct {
 type answer struct {
 	labels map[string]string
 	// invalid are the labels that were left out, since the API server would refuse all for them.
-	invalid []string
+	invalid, invalidKeys []string
 	// extraRoles are keys of labels that kops-controller prunes, as the cloud does not give them.
 	extraRoles []string
 	// kopsCachesStore is set if kops-controller labels the Node from its cached copy of the same store.
@@ -61,7 +61,7 @@ func (s labelSource) lookUp(ctx context.Context, node *corev1.Node) (answer, err
 	if identity.Lifecycle != "" {
 		a.labels[cloud.RolePrefix+identity.Lifecycle+"-worker"] = "true"
 	}
-	a.invalid = dropInvalid(a.labels)
+	a.invalid, a.invalidKeys = dropInvalid(a.labels)
 	return a, nil
 }
 
@@ -81,12 +81,12 @@ func (s labelSource) readStore(ctx context.Context, node *corev1.Node, identity 
 	return a, err
 }
 
-func dropInvalid(labels map[string]string) (invalid []string) {
+func dropInvalid(labels map[string]string) (invalid, keys []string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(labels[key])) > 0 {
-			invalid = append(invalid, fmt.Sprintf("%.100q", key+"="+labels[key]))
+			invalid, keys = append(invalid, fmt.Sprintf("%.100q", key+"="+labels[key])), append(keys, key)
 			delete(labels, key)
 		}
 	}
-	return invalid
+	return invalid, keys
 }
