@@ -1,6 +1,7 @@
 package spp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,10 +27,13 @@ func (s *switchSync) chooseStack(ctx context.Context) error {
 	if status.Applied == nil && placed != nil && placed.Status == metav1.ConditionTrue && placed.ObservedGeneration == s.object.Generation {
 		status.Applied = spec.DeepCopy()
 	}
+	status.CaptureRoot = cmp.Or(status.CaptureRoot, s.settings.CaptureRoot)
 	if status.Applied != nil {
-		s.stack, _ = spp.NewStack(withSpec(s.object, status.Applied), s.settings.Settings) // an unreadable one counts as none
+		applied := s.settings.Settings
+		applied.CaptureRoot = status.CaptureRoot
+		s.stack, _ = spp.NewStack(withSpec(s.object, status.Applied), applied) // an unreadable one counts as none
 	}
-	if s.stack != nil && equality.Semantic.DeepEqual(status.Applied, spec) {
+	if s.stack != nil && equality.Semantic.DeepEqual(status.Applied, spec) && status.CaptureRoot == s.settings.CaptureRoot {
 		return s.dropImageCheck(ctx)
 	}
 	before := s.stack
@@ -40,8 +44,13 @@ func (s *switchSync) chooseStack(ctx context.Context) error {
 	if err != nil {
 		return s.heldBack(err)
 	}
-	s.stack, s.replaced, status.Applied = declared, before, spec.DeepCopy()
+	s.stack, s.replaced = declared, before
+	recordApplied(status, declared)
 	return s.dropImageCheck(ctx)
+}
+
+func recordApplied(status *v1.SppStatus, stack *spp.Stack) {
+	status.Applied, status.CaptureRoot = stack.Spec.DeepCopy(), stack.CaptureRoot()
 }
 
 func withSpec(object *v1.Spp, spec *v1.SppSpec) *v1.Spp {

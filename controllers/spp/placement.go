@@ -92,7 +92,8 @@ func (s *switchSync) claimNode(ctx context.Context) error {
 		return err
 	}
 	claimed := s.stored.DeepCopy()
-	claimed.Status.Node, claimed.Status.Zones, claimed.Status.Applied = fit.Hostname, fit.Zones.String(), s.stack.Spec.DeepCopy()
+	claimed.Status.Node, claimed.Status.Zones = fit.Hostname, fit.Zones.String()
+	recordApplied(&claimed.Status, s.stack)
 	// The conditions from a former node must not be taken to describe this one.
 	interim := condition.NewSet(claimed.Status.Conditions, claimed.Generation)
 	claimed.Status.Conditions = interim.Conclude(condition.Waiting(v1.ReasonStarting, "node %s is chosen", fit.Hostname))
@@ -104,7 +105,7 @@ func (s *switchSync) claimNode(ctx context.Context) error {
 	}
 	s.stored, s.object.ResourceVersion = claimed, claimed.ResourceVersion
 	s.object.Status.Node, s.object.Status.Zones = claimed.Status.Node, claimed.Status.Zones
-	s.object.Status.Applied = claimed.Status.Applied.DeepCopy()
+	recordApplied(&s.object.Status, s.stack)
 	return nil
 }
 

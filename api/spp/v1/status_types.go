@@ -72,6 +72,8 @@ type SppStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Applied *SppSpec `json:"applied,omitempty"`
+	// CaptureRoot is the directory on the node below which the pcaps write. A new SPP_CAPTURE_ROOT is checked as an edit is.
+	CaptureRoot string `json:"captureRoot,omitempty"`
 
 	// Events are the latest changes, oldest first.
 	Events []string `json:"events,omitempty"`

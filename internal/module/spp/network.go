@@ -16,10 +16,14 @@ var ctlPorts = []corev1.ContainerPort{
 	{Name: "cli", ContainerPort: sppctl.APIPort, Protocol: corev1.ProtocolTCP},
 }
 
+func ctlRequests() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
+}
+
 func (s *Stack) makeCtl(pod *corev1.Pod, c *corev1.Container) {
 	pod.Labels[s.Name] = string(s.Spec.Ctl.Name)
 	c.Ports, c.SecurityContext = append(c.Ports, ctlPorts...), unprivileged()
-	c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
+	c.Resources.Requests = ctlRequests()
 	apiPort := &corev1.TCPSocketAction{Port: intstr.FromInt32(sppctl.APIPort)}
 	c.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: apiPort}, PeriodSeconds: 2}
 }

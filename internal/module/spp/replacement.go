@@ -94,10 +94,8 @@ func (s *Stack) ImageCheckPod(pods []*corev1.Pod, hostname string) *corev1.Pod {
 			check.Spec.Containers = append(check.Spec.Containers, corev1.Container{
 				Name: fmt.Sprint("image-", len(check.Spec.Containers)), Image: c.Image, ImagePullPolicy: c.ImagePullPolicy,
 				Command: []string{"true"}, SecurityContext: unprivileged(),
-				// A quota on requests refuses a container without them.
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-					corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi"),
-				}},
+				// A LimitRange that admits the switch admits these, and could refuse smaller ones.
+				Resources: corev1.ResourceRequirements{Requests: ctlRequests()},
 			})
 		}
 	}

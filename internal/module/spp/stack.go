@@ -145,6 +145,9 @@ func read(object *v1.Spp, settings Settings) *Stack {
 // Exclusive reports whether the pods ask for CPUs of their own.
 func (s *Stack) Exclusive() bool { return s.Spec.Pinning == v1.PinningExclusive }
 
+// CaptureRoot is that of the settings with which the stack was made.
+func (s *Stack) CaptureRoot() string { return s.settings.CaptureRoot }
+
 // unreadable notes a fault with which no pods can be made.
 func (s *Stack) unreadable(name, format string, args ...any) {
 	s.fault(name, ruleReadable, "%.70q %s", name, fmt.Sprintf(format, args...))

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/spp/v1"
+	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -100,6 +103,16 @@ var _ = Describe("an edit of a running switch", Ordered, ContinueOnFailure, func
 		Expect(p.run("primary").Flag(true, "--socket-mem")).To(Equal("4096"))
 	})
 
+	It("takes effect in a namespace that sets a least size for containers", func(ctx SpecContext) {
+		least := &corev1.LimitRange{ObjectMeta: p.named("least"), Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{
+			Type: corev1.LimitTypeContainer, Min: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("64Mi")},
+		}}}}
+		Expect(lab.Client.Create(ctx, least)).To(Succeed())
+		p.edit(ctx, newImage)
+		p.settle(ctx)
+		Expect(p.run("nfv-1").Pod.Spec.Containers[0].Image).To(HaveSuffix(":2"))
+	})
+
 	It("renames ctl and its Service, and keeps the address and every other process", func(ctx SpecContext) {
 		vip, started := p.status(ctx).ServiceVIP, p.starts()
 		p.edit(ctx, func(s *v1.SppSpec) { s.Ctl.Name = "control" })
@@ -146,4 +159,28 @@ var _ = It("replaces no process for a Service's new address until the node would
 	p.cordon(ctx, "false")
 	Expect(p.settle(ctx).ServiceVIP).NotTo(Equal(vip))
 	Expect(started()).To(ContainElements(podNames("primary", "nfv-1")))
+})
+
+func setCaptureRoot(ctx context.Context, root string) {
+	GinkgoHelper()
+	manager := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: wellknown.ManagerName}}
+	patch := `{"spec": {"template": {"spec": {"containers": [{"name": "manager", "env": [{"name": "SPP_CAPTURE_ROOT", "value": "` + root + `"}]}]}}}}`
+	Expect(lab.Client.Patch(ctx, manager, client.RawPatch(types.StrategicMergePatchType, []byte(patch)))).To(Succeed())
+}
+
+// The lab puts a pod's own directory before each path in its variables.
+var _ = It("keeps a capture running until a new SPP_CAPTURE_ROOT has passed the checks", func(ctx SpecContext) {
+	p := newPanel(ctx, reported, func(s *v1.SppSpec) { s.Vfs, s.Mirrors, s.Apps = nil, nil, nil }).create(ctx)
+	root, started := p.settle(ctx).CaptureRoot, p.starts()
+	p.cordon(ctx, "true")
+	defer p.cordon(ctx, "false")
+	setCaptureRoot(ctx, "/srv/other")
+	Eventually(ctx, p.status).Should(And(beDegraded(v1.ReasonNoRoom, "what runs stays as it is"), HaveField("Pcaps.Status", "1/1"), HaveField("CaptureRoot", root)))
+
+	p.cordon(ctx, "false")
+	Expect(p.settle(ctx).CaptureRoot).To(HaveSuffix("/srv/other"))
+	Expect(started()).To(Equal(podNames("pcap-4")))
+
+	setCaptureRoot(ctx, "/srv/captures")
+	Eventually(ctx, p.status).Should(HaveField("CaptureRoot", HaveSuffix("/srv/captures")))
 })
