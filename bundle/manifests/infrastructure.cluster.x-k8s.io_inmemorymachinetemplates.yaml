@@ -286,23 +286,17 @@ spec:
                               a list gives a zone without CPUs.
                             x-kubernetes-preserve-unknown-fields: true
                           devicesPerZone:
-                            additionalProperties:
-                              description: PerZone is one value for all zones, or
-                                a list with a value for each.
-                              x-kubernetes-preserve-unknown-fields: true
                             description: DevicesPerZone counts the devices of each
                               extended resource, such as example.com/gpu.
                             maxProperties: 32
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           hugepagesPerZone:
-                            additionalProperties:
-                              description: PerZone is one value for all zones, or
-                                a list with a value for each.
-                              x-kubernetes-preserve-unknown-fields: true
                             description: 'HugepagesPerZone gives the size of each
                               pool: hugepages-2Mi or hugepages-1Gi.'
                             maxProperties: 2
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           kubelet:
                             default: {}
                             description: Kubelet is the part of a KubeletConfiguration

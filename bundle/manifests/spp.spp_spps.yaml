@@ -1319,6 +1319,10 @@ spec:
                       all.
                     type: string
                 type: object
+              captureRoot:
+                description: CaptureRoot is the directory on the node below which
+                  the pcaps write. A new SPP_CAPTURE_ROOT is checked as an edit is.
+                type: string
               conditions:
                 description: Conditions are Available, Upgradeable, Progressing, Degraded,
                   Placed and Aligned.

@@ -107,7 +107,7 @@ func (s *Settings) check() (err error) {
 	}
 	s.removable, err = metav1.LabelSelectorAsSelector(&s.NodeSelector)
 	if err != nil {
-		return fmt.Errorf("nodeSelector: %.300s", err)
+		return fmt.Errorf("nodeSelector: %.300w", err)
 	}
 	return cmp.Or(
 		within("wait", ptr.Deref(s.Wait, metav1.Duration{}).Duration, 0, 24*time.Hour),
