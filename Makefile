@@ -11,6 +11,8 @@ export GOFLAGS := $(strip $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimp
 
 MODULE := github.com/nearside-operator/nearside
 MODULE_DIRS := . scheduler lab
+# The other modules in hack/tools only pin a program, and have no source.
+SOURCE_DIRS := $(MODULE_DIRS) hack/tools/cluster-autoscaler hack/tools/cluster-autoscaler/apis
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo "v0.0.0-g$$(git rev-parse --short HEAD 2>/dev/null || echo 0)")
 IMG ?= localhost/nearside:$(VERSION)
 
@@ -97,11 +99,12 @@ soak-next: ## Compare the model with the managers of the Kubernetes in lab/next.
 
 .PHONY: vet
 vet: ## Run go vet in every module.
-	for dir in $(MODULE_DIRS); do go -C $$dir vet ./...; done
+	for dir in $(SOURCE_DIRS); do go -C $$dir vet ./...; done
+	go vet -tags nocloud ./internal/manager
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint in every module.
-	for dir in $(MODULE_DIRS); do (cd $$dir && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...); done
+	for dir in $(SOURCE_DIRS); do (cd $$dir && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...); done
 
 .PHONY: tidy
 tidy: ## Tidy the module files.
