@@ -5,6 +5,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -58,7 +60,11 @@ var _ = Describe("compatibility with numaresources-operator", func() {
 				want, _ := fieldTypes("", *version.Schema.OpenAPIV3Schema)
 				have, required := fieldTypes("", *ours.Spec.Versions[i].Schema.OpenAPIV3Schema)
 				Expect(have).To(ContainElements(want))
-				Expect(required).To(HaveEach(Or(BeElementOf(storedRequired), ContainSubstring("nodeSelector"))))
+				// What a field of our own requires cannot refuse an object of theirs.
+				required = slices.DeleteFunc(required, func(field string) bool {
+					return !slices.Contains(want, field[:strings.LastIndex(field, ".")]+": object ")
+				})
+				Expect(required).To(HaveEach(BeElementOf(storedRequired)))
 			}
 		}
 	})

@@ -161,7 +161,7 @@ var _ = Describe("A cluster of the first release", func() {
 		unfit := r.NewMachine("all-reserved", false).Infra
 		Eventually(current(ctx, unfit)).Should(haveCondition(infrav1.ConditionReady, false, infrav1.ReasonInvalidShape))
 		Consistently(func() (*infrav1.InMemoryMachine, error) {
-			edit(ctx, admin, unfit, func() { unfit.Labels["poked"] += "a" })
+			edit(ctx, admin, unfit, func() { unfit.Labels["poked"] = unfit.ResourceVersion })
 			return current(ctx, unfit)()
 		}).WithTimeout(2 * quiet).Should(HaveField("Status", unfit.DeepCopy().Status))
 		Expect(current(ctx, r.NewMachine("worker", false).Infra)()).To(beReady())
