@@ -462,6 +462,31 @@ spec:
           changed.
         displayName: Template
         path: template
+      - description: Behaviour says how long each part takes to start.
+        displayName: Behaviour
+        path: template.spec.behaviour
+      - description: Faults act as soon as they are set, and end when they are removed.
+        displayName: Faults
+        path: template.spec.faults
+      - description: ProviderID is set by the provider, to in-memory:// and the machine's
+          name.
+        displayName: Provider ID
+        path: template.spec.providerID
+      - description: |-
+          Shape is the hardware and the kubelet's settings. With one, the node has a NodeResourceTopology.
+          It cannot be changed.
+        displayName: Shape
+        path: template.spec.shape
+      statusDescriptors:
+      - description: Capacity is that of each Node.
+        displayName: Capacity
+        path: capacity
+      - description: Conditions has Ready, which is False if no machine can start
+          with the template's shape.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
       version: v1alpha1
     - description: NUMAResourcesOperator runs the topology exporter on groups of nodes.
       displayName: NUMA Resources Operator

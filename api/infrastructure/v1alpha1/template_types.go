@@ -46,6 +46,7 @@ type InMemoryClusterTemplateResource struct {
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
+// +operator-sdk:csv:customresourcedefinitions:displayName="In-Memory Machine Template",resources={{InMemoryMachine,v1alpha1,""}}
 type InMemoryMachineTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -68,6 +69,7 @@ func (t *InMemoryMachineTemplate) SetConditions(conditions []metav1.Condition) {
 type InMemoryMachineTemplateStatus struct {
 	// Capacity is that of each Node.
 	// +optional
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Capacity"
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
 	// +optional
 	NodeInfo NodeInfo `json:"nodeInfo,omitzero"`
@@ -76,6 +78,7 @@ type InMemoryMachineTemplateStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
+	// +operator-sdk:csv:customresourcedefinitions:type=status,displayName="Conditions",xDescriptors={"urn:alm:descriptor:io.kubernetes.conditions"}
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
@@ -101,6 +104,7 @@ type InMemoryMachineTemplateList struct {
 // InMemoryMachineTemplateSpec holds the template.
 type InMemoryMachineTemplateSpec struct {
 	// Template is copied to each InMemoryMachine. Its spec cannot be changed.
+	// +operator-sdk:csv:customresourcedefinitions:type=spec,displayName="Template"
 	Template InMemoryMachineTemplateResource `json:"template"`
 }
 
