@@ -81,6 +81,20 @@ func reportedPods(ctx context.Context, name string) (uids []types.UID, err error
 	return uids, nil
 }
 
+// pinnedOn lists the pods that have exclusive CPUs from a node's kubelet.
+func pinnedOn(name string) (uids []types.UID) {
+	kubelet := lab.Node(name).Kubelet
+	for _, pod := range kubelet.Pods() {
+		for _, placement := range kubelet.Placement(pod.UID) {
+			if !placement.CPUs.IsEmpty() {
+				uids = append(uids, pod.UID)
+				break
+			}
+		}
+	}
+	return uids
+}
+
 func awaitReported(ctx context.Context, name string, pod *corev1.Pod) {
 	GinkgoHelper()
 	Eventually(func() ([]types.UID, error) { return reportedPods(ctx, name) }).Should(ContainElement(pod.UID))

@@ -108,8 +108,15 @@ var _ = AfterEach(func(ctx SpecContext) {
 })
 
 func emptyNodes(ctx context.Context) {
+	nodes := []string{strict, restricted, bestEffort, unaligned, telco}
+	// A report that was held back can be empty while the next, which lists the pods, is still on its way.
+	for _, name := range nodes {
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(reportedPods(ctx, name)).To(ContainElements(pinnedOn(name)), name)
+		}).WithTimeout(time.Minute).Should(Succeed())
+	}
 	Expect(lab.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.GracePeriodSeconds(0))).To(Succeed())
-	for _, name := range []string{strict, restricted, bestEffort, unaligned, telco} {
+	for _, name := range nodes {
 		Eventually(ctx, reportedPods).WithArguments(name).WithTimeout(time.Minute).Should(BeEmpty(), name)
 	}
 }
