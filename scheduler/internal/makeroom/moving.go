@@ -160,10 +160,7 @@ func (r *run) setNext(next *replacement, wake ...*corev1.Pod) {
 // evictSurely does not take an error without an answer to mean that the pod stays.
 func (r *run) evictSurely(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	evicted, err := r.evict(ctx, pod, false)
-	leaving := func() bool {
-		now := r.sources.current(pod)
-		return now == nil || now.DeletionTimestamp != nil
-	}
+	leaving := func() bool { return r.sources.leaves(pod) }
 	if err != nil && !isRefusal(err) && r.await(ctx, time.Now().Add(evictionShowsIn), leaving) {
 		return true, nil
 	}

@@ -97,15 +97,11 @@ func (r *run) endIfDue() {
 		now := r.sources.current(pod)
 		return now != nil && now.Spec.NodeName != ""
 	}
-	gone := func(pod *corev1.Pod) bool {
-		now := r.sources.current(pod)
-		return now == nil || now.DeletionTimestamp != nil
-	}
 	switch closed := r.closedNode(); {
 	// The members of a gang are all assumed before the first is bound.
 	case slices.ContainsFunc(r.subject.pending, bound):
 		r.end(outcomePlaced, "")
-	case slices.ContainsFunc(r.subject.needed, gone):
+	case slices.ContainsFunc(r.subject.needed, r.sources.leaves):
 		r.end(outcomeAbandoned, "")
 	case time.Now().After(r.until):
 		r.end(outcomeExpired, fmt.Sprintf("the deadline of %v has passed", r.deadline))

@@ -114,6 +114,12 @@ func (s *sources) current(pod *corev1.Pod) *corev1.Pod {
 	return now
 }
 
+// leaves reports whether the pod is terminating, or has ended or gone.
+func (s *sources) leaves(pod *corev1.Pod) bool {
+	now := s.current(pod)
+	return now == nil || now.DeletionTimestamp != nil
+}
+
 // ownerVersion changes when the pod's controller is edited or deleted, or when its Job ends. It is empty for a kind that is not watched.
 func (s *sources) ownerVersion(pod *corev1.Pod) string {
 	var object metav1.Object
