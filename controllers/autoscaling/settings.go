@@ -3,7 +3,6 @@ package autoscaling
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,12 +57,7 @@ func (s *settingsSource) read(ctx context.Context, from client.Reader) (autoscal
 
 // parse fails only if there are no earlier settings to go on with.
 func (s *settingsSource) parse(ctx context.Context, configMap *corev1.ConfigMap) error {
-	files := map[string]string{}
-	maps.Copy(files, configMap.Data)
-	for name, content := range configMap.BinaryData { // where kubectl puts a file that is not UTF-8
-		files[name] = string(content)
-	}
-	settings, err := autoscaling.ParseSettings(files)
+	settings, err := autoscaling.ParseSettings(host.FilesOf(configMap))
 	s.version = configMap.ResourceVersion
 	if err == nil {
 		s.valid, s.detectedAt = settings, time.Time{}

@@ -2,7 +2,6 @@ package disks
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module/host"
 	"github.com/nearside-operator/nearside/internal/module/webhook"
-	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // settings come from the manager's environment, which a Subscription can set.
@@ -51,14 +49,6 @@ type installation struct {
 	settings
 	// live has no cache.
 	live     client.Client
-	helper   *deployer.Helper
+	install  host.Install
 	endpoint *webhook.Endpoint
-}
-
-// install applies objects of the module's own, which go when it is turned off.
-func (i *installation) install(ctx context.Context, objects ...client.Object) error {
-	if err := host.Own(ctx, i.live, thisModule, objects...); err != nil {
-		return err
-	}
-	return i.helper.Apply(ctx, nil, objects...)
 }

@@ -75,7 +75,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 		return err
 	}
 	cached, scheme := mgr.GetClient(), mgr.GetScheme()
-	own := &installation{Env: env, settings: s, live: live, helper: deployer.NewHelper(live, live, scheme)}
+	own := &installation{Env: env, settings: s, live: live, install: host.Installer(live, deployer.NewHelper(live, live, scheme), thisModule)}
 	own.endpoint = env.Webhooks.Endpoint(thisModule.Name, s.pod)
 	events, readings := EventService{mgr.GetEventRecorder("nearside.dev/disks")}, &readings{delay: s.interval / 6}
 	kubelets := volumestats.NewClient(s.insecureKubelets)

@@ -24,11 +24,8 @@ func installPolicies(ctx context.Context, c client.Client) error {
 	if meta.IsNoMatchError(err) { // before Kubernetes 1.30
 		return nil
 	}
-	objects := append(templatePolicy(), shapePolicy()...)
-	if err := host.Own(ctx, c, thisModule, objects...); err != nil {
-		return err
-	}
-	return deployer.NewHelper(c, c, c.Scheme()).Apply(ctx, nil, objects...)
+	install := host.Installer(c, deployer.NewHelper(c, c, c.Scheme()), thisModule)
+	return install(ctx, append(templatePolicy(), shapePolicy()...)...)
 }
 
 // policy returns a policy for one operation on some of our resources, with its binding.

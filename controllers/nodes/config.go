@@ -63,24 +63,15 @@ func (s *configSource) load(ctx context.Context) (*opened, error) {
 		return nil, fmt.Errorf("reading ConfigMap %s: %w", key, err)
 	}
 	var fallback *opened
-	if metav1.IsControlledBy(&lastValid, &s.last) && !maps.Equal(filesOf(&lastValid), filesOf(&s.last)) {
-		fallback, _ = open(ctx, s.mgr.GetAPIReader(), filesOf(&lastValid), nil) // if it no longer opens, there is none
+	if metav1.IsControlledBy(&lastValid, &s.last) && !maps.Equal(host.FilesOf(&lastValid), host.FilesOf(&s.last)) {
+		fallback, _ = open(ctx, s.mgr.GetAPIReader(), host.FilesOf(&lastValid), nil) // if it no longer opens, there is none
 	}
 	return s.choose(ctx, fallback)
 }
 
-func filesOf(configMap *corev1.ConfigMap) map[string]string {
-	files := map[string]string{}
-	maps.Copy(files, configMap.Data)
-	for name, content := range configMap.BinaryData { // where kubectl puts a file that is not UTF-8
-		files[name] = string(content)
-	}
-	return files
-}
-
 // choose returns the configuration that was last read, unless it is worse than the fallback. It fails only if that is nil.
 func (s *configSource) choose(ctx context.Context, fallback *opened) (*opened, error) {
-	config, err := open(ctx, s.mgr.GetAPIReader(), filesOf(&s.last), fallback)
+	config, err := open(ctx, s.mgr.GetAPIReader(), host.FilesOf(&s.last), fallback)
 	if err == nil {
 		s.refused = ""
 		host.Warn(ctx, "configuration", s.save(ctx))

@@ -28,7 +28,7 @@ const (
 // validator refuses an Spp with faults that it did not have before.
 type validator struct {
 	live     client.Client
-	helper   *deployer.Helper
+	install  host.Install
 	endpoint *webhook.Endpoint
 	settings spp.Settings
 }
@@ -39,7 +39,8 @@ func addWebhook(mgr manager.Manager, env host.Env, settings spp.Settings) error 
 	if err := errors.Join(podErr, clientErr); err != nil {
 		return err
 	}
-	v := &validator{live: live, helper: deployer.NewHelper(live, live, mgr.GetScheme()), endpoint: env.Webhooks.Endpoint(thisModule.Name, pod), settings: settings}
+	install := host.Installer(live, deployer.NewHelper(live, live, mgr.GetScheme()), thisModule)
+	v := &validator{live: live, install: install, endpoint: env.Webhooks.Endpoint(thisModule.Name, pod), settings: settings}
 	return errors.Join(mgr.Add(manager.RunnableFunc(v.serve)), mgr.Add(host.Upkeep(v.register)))
 }
 
@@ -52,14 +53,6 @@ func (v *validator) register(ctx context.Context) error {
 		return err
 	}
 	return v.endpoint.Publish(func(bundle []byte) error { return v.install(ctx, v.configuration(bundle)) })
-}
-
-// install applies objects that go when the module is turned off.
-func (v *validator) install(ctx context.Context, objects ...client.Object) error {
-	if err := host.Own(ctx, v.live, thisModule, objects...); err != nil {
-		return err
-	}
-	return v.helper.Apply(ctx, nil, objects...)
 }
 
 // configuration fails open, since the reconciler holds back what the webhook would have refused.

@@ -84,7 +84,8 @@ func setup(ctx context.Context, mgr ctrl.Manager, env host.Env) error {
 	if err != nil {
 		return err
 	}
-	own := &installation{Env: env, cached: mgr.GetClient(), live: live, helper: deployer.NewHelper(live, live, mgr.GetScheme())}
+	helper := deployer.NewHelper(live, live, mgr.GetScheme())
+	own := &installation{Env: env, cached: mgr.GetClient(), live: live, helper: helper, install: host.Installer(live, helper, thisModule)}
 	known := newInventory()
 	nodes := newNodeReconciler(own, known)
 	if err := nodes.SetupWithManager(mgr); err != nil {
@@ -112,12 +113,5 @@ type installation struct {
 	// Objects that are read from cached must not be changed.
 	cached, live client.Client
 	helper       *deployer.Helper
-}
-
-// install applies objects of the module's own, which go when it is turned off.
-func (i *installation) install(ctx context.Context, objects ...client.Object) error {
-	if err := host.Own(ctx, i.live, thisModule, objects...); err != nil {
-		return err
-	}
-	return i.helper.Apply(ctx, nil, objects...)
+	install      host.Install
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/module"
 	"github.com/nearside-operator/nearside/internal/operator/condition"
+	"github.com/nearside-operator/nearside/internal/operator/deployer"
 )
 
 // checkRights returns an error unless the manager holds all that the module's ClusterRole grants.
@@ -93,4 +94,17 @@ func Own(ctx context.Context, live client.Reader, module module.Module, objects 
 		}})
 	}
 	return nil
+}
+
+// Install applies objects that go when their module is turned off.
+type Install func(ctx context.Context, objects ...client.Object) error
+
+// Installer returns the [Install] of a module.
+func Installer(live client.Reader, helper *deployer.Helper, module module.Module) Install {
+	return func(ctx context.Context, objects ...client.Object) error {
+		if err := Own(ctx, live, module, objects...); err != nil {
+			return err
+		}
+		return helper.Apply(ctx, nil, objects...)
+	}
 }
