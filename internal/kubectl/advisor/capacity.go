@@ -7,6 +7,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/workload"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // Capacity is [Cluster.CapacityAll] for one subject.
@@ -148,9 +149,9 @@ func (c *Cluster) capacityNotes(q query, filled *placement.Answer, next []placem
 	var n notes
 	n.add(q.DependsOnFirstReplicas(), "with pod affinity or several spread constraints, the number depends on where the first replicas go")
 	n.add(varies, kubeletChooses)
-	n.add(inexact > 0, "the number is an estimate for %s with an inexact report", Count(inexact, "node"))
-	n.add(freed > 0, "the room of %s being deleted is counted as free", Count(freed, "pod"))
-	n.add(kept > 0, "the room of %s being deleted is not counted, as another exporter's report does not say where it is", Count(kept, "pod"))
+	n.add(inexact > 0, "the number is an estimate for %s with an inexact report", text.Count(inexact, "node"))
+	n.add(freed > 0, "the room of %s being deleted is counted as free", text.Count(freed, "pod"))
+	n.add(kept > 0, "the room of %s being deleted is not counted, as another exporter's report does not say where it is", text.Count(kept, "pod"))
 	n.add(filled.Fits, "counting stopped at %d", workload.MaxPods)
 	return n
 }

@@ -165,5 +165,5 @@ func (c *Cluster) rivals(own func(*corev1.Pod) bool) []string {
 	if count == 0 {
 		return nil
 	}
-	return []string{Count(count, "waiting pod") + " may take the room first"}
+	return []string{text.Count(count, "waiting pod") + " may take the room first"}
 }

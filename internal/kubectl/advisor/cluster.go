@@ -8,7 +8,6 @@ package advisor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -128,12 +127,4 @@ func schedulerOf(pod *corev1.Pod) string {
 
 func refOf(pod *corev1.Pod) answer.Ref {
 	return answer.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
-}
-
-// Count writes a number with its noun, as in "1 pod" and "2 pods".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

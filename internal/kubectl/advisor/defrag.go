@@ -7,6 +7,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // MaxMoves is the most moves that a plan can have.
@@ -60,7 +61,7 @@ func (c *Cluster) DefragAll(subjects []Subject, limits Search) (*answer.Plan, er
 		plan.Notes = append(plan.Notes, c.rivals(shared.own)...)
 		return plan, nil
 	}
-	n, size, exhausted := notes(plan.Notes), Count(found.Size, "move"), options.Budget.Exhausted()
+	n, size, exhausted := notes(plan.Notes), text.Count(found.Size, "move"), options.Budget.Exhausted()
 	n.add(found.CutShort && exhausted, "the search was cut short after %d trials, among plans of %s; raise --max-trials", limits.Trials, size)
 	n.add(found.CutShort && !exhausted, "the search was cut short at plans of %s, the value of --max-moves", size)
 	plan.Notes, plan.Unmovable = n, found.Unmovable

@@ -17,7 +17,7 @@ import (
 func (d *draining) record(drain *placement.Drain, draining, rebooted []string) {
 	for _, b := range drain.Pacing {
 		d.notes.add(true, "disruption budget %s/%s allows %s at a time, so the drain waits for replacements to be ready",
-			b.Namespace, b.Name, Count(int(b.Status.DisruptionsAllowed), "eviction"))
+			b.Namespace, b.Name, text.Count(int(b.Status.DisruptionsAllowed), "eviction"))
 	}
 	if len(drain.Misaligned) > 0 {
 		d.notes.addAll("some replacements would run misaligned: " + misalignedNotes(len(drain.Misaligned))[0])
@@ -133,6 +133,6 @@ func (d *draining) explainClosedRoom() {
 		}
 	}
 	nominated := (&Part{waiting: d.c.Waiting}).nominated()
-	d.notes.add(terminating > 0, "the room of %s on other nodes is not counted until it is free", Count(terminating, "terminating pod"))
+	d.notes.add(terminating > 0, "the room of %s on other nodes is not counted until it is free", text.Count(terminating, "terminating pod"))
 	d.notes.add(len(nominated) > 0, "no room is counted on %s, where the scheduler is making room for a waiting pod", text.Some(nominated, 3))
 }

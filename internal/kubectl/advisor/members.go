@@ -15,6 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // FromFile returns the pods that the workload has or would make in this cluster. Its namespace must be set.
@@ -200,7 +201,7 @@ func (c *Cluster) update(p *Part) []string {
 	if len(p.Replaced) == 0 {
 		return nil
 	}
-	old := Count(len(p.Replaced), "running pod")
+	old := text.Count(len(p.Replaced), "running pod")
 	needed := c.unavailableNeeded(p, c.newQuery(p.Pod).Query)
 	if needed == 0 || len(p.Running) >= p.Wanted {
 		return []string{fmt.Sprintf("the template has changed, so the room of its %s is counted as free", old)}

@@ -41,7 +41,7 @@ func (s *sharing) checkOrder(accepted []*fitting) {
 		for _, p := range alike {
 			nodes.addAll(p.Node)
 		}
-		earlier = append(earlier, fmt.Sprintf("%s of %s on %s", Count(len(alike), "pod"), demands[alike[0].Query].title(), text.Some(nodes, 3)))
+		earlier = append(earlier, fmt.Sprintf("%s of %s on %s", text.Count(len(alike), "pod"), demands[alike[0].Query].title(), text.Some(nodes, 3)))
 	}
 	next := demands[worst.Failed]
 	owners[worst.Failed].crowded = &crowding{worst, next, fmt.Sprintf(

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/placement/sizing"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // claimUsers counts the pods that name each ResourceClaim. A DaemonSet stands for two.
@@ -72,7 +73,7 @@ func (p *planning) addDevices(result *answer.FleetPlan, subjects []Subject, plan
 	steered, err := p.withTokens().Plan(subjects, p.PlanOptions)
 	if err == nil && gains(steered, result) {
 		result.Notes = append(result.Notes, fmt.Sprintf("with the tokens module, %s would run %s, %d of them misaligned; %s",
-			Count(steered.Nodes, "node"), Count(steered.Pods, "pod"), steered.Misaligned, tryTokens))
+			text.Count(steered.Nodes, "node"), text.Count(steered.Pods, "pod"), steered.Misaligned, tryTokens))
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 )
 
@@ -42,7 +43,7 @@ func steeringNote(aligned, withTokens int) []string {
 	if withTokens <= aligned {
 		return nil
 	}
-	return []string{fmt.Sprintf("with the tokens module, %s would be aligned instead of %d; %s", Count(withTokens, "pod"), aligned, tryTokens)}
+	return []string{fmt.Sprintf("with the tokens module, %s would be aligned instead of %d; %s", text.Count(withTokens, "pod"), aligned, tryTokens)}
 }
 
 const tryTokens = "--tokens assumes it, and `kubectl numa enable tokens` turns it on"

@@ -176,7 +176,7 @@ func (p *applying) propose(plan *answer.Plan) (agreed bool, err error) {
 	if _, err := p.console().Write(t.Bytes()); err != nil {
 		return false, err
 	}
-	return p.ask(fmt.Sprintf("Cordon %s and evict %s?", strings.Join(plan.Cordon, ", "), advisor.Count(len(plan.Moves), "pod")))
+	return p.ask(fmt.Sprintf("Cordon %s and evict %s?", strings.Join(plan.Cordon, ", "), text.Count(len(plan.Moves), "pod")))
 }
 
 func (p *applying) ask(question string) (bool, error) {
@@ -198,10 +198,10 @@ func (p *applying) ask(question string) (bool, error) {
 
 func printApplied(t *plainText, plan *answer.Plan) {
 	applied := plan.Applied
-	made := fmt.Sprintf("%d of %s", len(applied.Evicted), advisor.Count(len(plan.Moves), "move"))
+	made := fmt.Sprintf("%d of %s", len(applied.Evicted), text.Count(len(plan.Moves), "move"))
 	switch applied.Outcome {
 	case answer.OutcomeDone:
-		t.linef("Made room for %s with %s.", subjectName(plan.Subject), advisor.Count(len(applied.Evicted), "move"))
+		t.linef("Made room for %s with %s.", subjectName(plan.Subject), text.Count(len(applied.Evicted), "move"))
 	case answer.OutcomeDeclined:
 		t.linef("Nothing has been changed.")
 	case answer.OutcomeStopped:

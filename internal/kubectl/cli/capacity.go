@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 func (a *app) capacity() *cobra.Command {
@@ -37,9 +37,9 @@ Exit with 0 if the pods that are wanted all fit, and 1 if not.`,
 func printCapacity(t *plainText, c *answer.Capacity) {
 	if c.PodsPerJob > 0 {
 		t.linef("%s: there is room for %s of %d pods. Node totals suggest %d.",
-			subjectName(c.Subject), advisor.Count(c.Jobs, "more whole job"), c.PodsPerJob, c.ByTotals/c.PodsPerJob)
+			subjectName(c.Subject), text.Count(c.Jobs, "more whole job"), c.PodsPerJob, c.ByTotals/c.PodsPerJob)
 	} else {
-		t.linef("%s: there is room for %s. Node totals suggest %d.", subjectName(c.Subject), advisor.Count(c.Replicas, "more pod"), c.ByTotals)
+		t.linef("%s: there is room for %s. Node totals suggest %d.", subjectName(c.Subject), text.Count(c.Replicas, "more pod"), c.ByTotals)
 	}
 	printMisaligned(t, "would be", c.MisalignedReplicas, c.Replicas)
 	if c.Wanted > 1 && c.Placed < c.Wanted || c.DependsOnOrder {

@@ -14,6 +14,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/mover"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 func (a *app) defrag() *cobra.Command {
@@ -71,7 +72,7 @@ func (a *app) runDefrag(cmd *cobra.Command, in *input, args []string, search adv
 func planWords(plan *answer.Plan) (subject, where string) {
 	subject, where = subjectName(plan.Subject), "on "+plan.Node
 	if len(plan.Subjects) > 1 {
-		subject += " with " + advisor.Count(len(plan.Subjects)-1, "more workload")
+		subject += " with " + text.Count(len(plan.Subjects)-1, "more workload")
 	}
 	if plan.Wanted > 1 {
 		where = fmt.Sprintf("with all %d pods", plan.Wanted)
@@ -81,7 +82,7 @@ func planWords(plan *answer.Plan) (subject, where string) {
 
 func movesHeadline(plan *answer.Plan) string {
 	subject, where := planWords(plan)
-	return fmt.Sprintf("%s fits %s after %s.", subject, where, advisor.Count(len(plan.Moves), "move"))
+	return fmt.Sprintf("%s fits %s after %s.", subject, where, text.Count(len(plan.Moves), "move"))
 }
 
 func printPlan(t *plainText, plan *answer.Plan) {
@@ -95,7 +96,7 @@ func printPlan(t *plainText, plan *answer.Plan) {
 		t.labelled("Blocked", plan.Blockers)
 		var stay []string
 		for _, why := range slices.Sorted(maps.Keys(plan.Unmovable)) {
-			stay = append(stay, fmt.Sprintf("%s (%s)", advisor.Count(plan.Unmovable[why], "pod"), why))
+			stay = append(stay, fmt.Sprintf("%s (%s)", text.Count(plan.Unmovable[why], "pod"), why))
 		}
 		t.labelled("Cannot move", stay)
 	case plan.Node == "":

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // label shortens the name that stands for a DeviceClass.
@@ -54,7 +54,7 @@ func printMisaligned(t *plainText, verb string, misaligned, all int) {
 	if misaligned == 0 {
 		return
 	}
-	who := fmt.Sprintf("%d of the %s", misaligned, advisor.Count(all, "pod"))
+	who := fmt.Sprintf("%d of the %s", misaligned, text.Count(all, "pod"))
 	if all == 1 {
 		who = "The pod"
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/doctor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
@@ -68,6 +67,6 @@ func printDiagnosis(t *plainText, d *answer.Diagnosis) {
 	}
 	t.notes(d.Header)
 	t.gap()
-	t.linef("Ran %s on %s: %s, %s.", advisor.Count(len(d.Checks), "check"), advisor.Count(d.Nodes, "node"),
-		advisor.Count(counts[answer.Failure], "failure"), advisor.Count(counts[answer.Warning], "warning"))
+	t.linef("Ran %s on %s: %s, %s.", text.Count(len(d.Checks), "check"), text.Count(d.Nodes, "node"),
+		text.Count(counts[answer.Failure], "failure"), text.Count(counts[answer.Warning], "warning"))
 }

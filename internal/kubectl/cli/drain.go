@@ -134,13 +134,13 @@ func (o *drainOptions) setAtOnce(cluster *advisor.Cluster) (assumed bool, err er
 const maxProblems = 20
 
 func printDrainCheck(t *plainText, check *answer.DrainCheck) {
-	what, pods := "A drain of "+text.Some(check.Nodes, 3), advisor.Count(len(check.Evicted), "pod")
+	what, pods := "A drain of "+text.Some(check.Nodes, 3), text.Count(len(check.Evicted), "pod")
 	if check.MaxUnavailable > 0 {
 		nodes := text.Some(check.Nodes, 3)
 		if check.Pool != "" {
 			nodes = "pool " + check.Pool
 		}
-		what = fmt.Sprintf("A rolling reboot of %s, %d of %s at a time,", nodes, check.MaxUnavailable, advisor.Count(len(check.Nodes), "node"))
+		what = fmt.Sprintf("A rolling reboot of %s, %d of %s at a time,", nodes, check.MaxUnavailable, text.Count(len(check.Nodes), "node"))
 	}
 	switch {
 	case !check.Safe:
@@ -148,7 +148,7 @@ func printDrainCheck(t *plainText, check *answer.DrainCheck) {
 	case len(check.Evicted) == 0:
 		t.linef("%s evicts no pod.", what)
 	case check.MaxUnavailable > 0:
-		t.linef("%s evicts %s. Each replacement has a place in the %s checked.", what, pods, advisor.Count(check.Steps, "step"))
+		t.linef("%s evicts %s. Each replacement has a place in the %s checked.", what, pods, text.Count(check.Steps, "step"))
 	default:
 		t.linef("%s is safe. It evicts %s, and each replacement has a place in any order.", what, pods)
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 func (a *app) explain() *cobra.Command {
@@ -79,7 +79,7 @@ func headline(e *answer.Explanation) string {
 	case e.State == answer.StatePlaced && e.Node != "":
 		return "is on node " + e.Node
 	case e.State == answer.StatePlaced:
-		return fmt.Sprintf("has %d of %s placed", e.Placed, advisor.Count(e.Wanted, "pod"))
+		return fmt.Sprintf("has %d of %s placed", e.Placed, text.Count(e.Wanted, "pod"))
 	case e.State == answer.StateRefused:
 		return fmt.Sprintf("was refused by the kubelet of %s with %s", e.Node, e.Refusal.Reason)
 	case e.State == answer.StateEnded && e.Subject.Kind == "Pod":
@@ -100,9 +100,9 @@ func headline(e *answer.Explanation) string {
 
 // share says how much of a workload, or of a pod's gang, has room.
 func share(c answer.Counts, ofGang bool) string {
-	pods, running := "its "+advisor.Count(c.Wanted, "pod"), ""
+	pods, running := "its "+text.Count(c.Wanted, "pod"), ""
 	if ofGang {
-		pods = "the " + advisor.Count(c.Wanted, "pod") + " of its gang"
+		pods = "the " + text.Count(c.Wanted, "pod") + " of its gang"
 	}
 	if c.Running > 0 {
 		running = fmt.Sprintf(", counting the %d already placed", c.Running)
@@ -137,7 +137,7 @@ func printTemplates(t *plainText, templates []answer.TemplateCount) {
 	}
 	t.table(rows)
 	if len(templates) > maxGroups {
-		t.linef("... and %s; -o yaml lists all.", advisor.Count(len(templates)-maxGroups, "more template"))
+		t.linef("... and %s; -o yaml lists all.", text.Count(len(templates)-maxGroups, "more template"))
 	}
 }
 
@@ -175,7 +175,7 @@ func room(e *answer.Explanation) string {
 		}
 	}
 	if fitting == 0 {
-		return "fits on none of " + advisor.Count(all, "node")
+		return "fits on none of " + text.Count(all, "node")
 	}
-	return fmt.Sprintf("fits on %d of %s", fitting, advisor.Count(all, "node"))
+	return fmt.Sprintf("fits on %d of %s", fitting, text.Count(all, "node"))
 }

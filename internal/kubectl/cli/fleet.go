@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/kubectl/survey"
 	"github.com/nearside-operator/nearside/internal/machine"
@@ -55,7 +54,7 @@ func (a *app) runFleet(cmd *cobra.Command, to, selector string) error {
 	}
 	var summary plainText
 	if to != "-" {
-		summary.linef("Wrote %s: %s in %s.", to, advisor.Count(fleet.Size(), "node"), advisor.Count(len(fleet), "group"))
+		summary.linef("Wrote %s: %s in %s.", to, text.Count(fleet.Size(), "node"), text.Count(len(fleet), "group"))
 	}
 	summary.labelled("Note", notes)
 	a.progress.clear()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/text"
@@ -52,7 +51,7 @@ func (a *app) runGather(cmd *cobra.Command, to string) error {
 		Header: answer.NewHeader("Gathered", s.Notes()...), File: to, Bytes: len(content), Nodes: len(s.Nodes), Reports: len(s.Topologies), Pods: len(s.Pods),
 	}
 	return emit(a, gathered, func(t *plainText, g answer.Gathered) {
-		t.linef("Wrote %s: %s, %s, %s.", g.File, advisor.Count(g.Nodes, "node"), advisor.Count(g.Reports, "report"), advisor.Count(g.Pods, "pod"))
+		t.linef("Wrote %s: %s, %s, %s.", g.File, text.Count(g.Nodes, "node"), text.Count(g.Reports, "report"), text.Count(g.Pods, "pod"))
 		t.notes(g.Header)
 	})
 }

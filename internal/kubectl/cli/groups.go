@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // maxGroups bounds the table for people. Each node can be a group of its own, as when each has another taint.
@@ -31,14 +31,14 @@ func printGroups(t *plainText, all []answer.Group) {
 	}
 	t.table(rows)
 	if len(groups) > maxGroups {
-		t.linef("... and %s; -o yaml lists all.", advisor.Count(len(groups)-maxGroups, "more group"))
+		t.linef("... and %s; -o yaml lists all.", text.Count(len(groups)-maxGroups, "more group"))
 	}
 	printLeftOut(t, nodesInGroups(all)-nodesInGroups(groups))
 }
 
 func printLeftOut(t *plainText, nodes int) {
 	if nodes > 0 {
-		t.linef("... and %s that the pod is not meant for.", advisor.Count(nodes, "node"))
+		t.linef("... and %s that the pod is not meant for.", text.Count(nodes, "node"))
 	}
 }
 

@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // largestPod is a node's largest pod in a few words, for a table or a card.
@@ -34,7 +34,7 @@ func largestPods(n answer.NodeUsage) []largestPod {
 }
 
 func sizeText(pod *answer.Largest) string {
-	parts := []string{advisor.Count(int(pod.CPUs), "CPU"), brief(corev1.ResourceMemory, pod.Memory)}
+	parts := []string{text.Count(int(pod.CPUs), "CPU"), brief(corev1.ResourceMemory, pod.Memory)}
 	for _, name := range slices.Sorted(maps.Keys(pod.Devices)) {
 		parts = append(parts, fmt.Sprintf("%d %s", pod.Devices[name], label(name)))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/machine"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 type planOptions struct {
@@ -149,11 +150,11 @@ func printSize(t *plainText, p *answer.FleetPlan) {
 	if !p.Fits {
 		who = "The other workloads"
 	}
-	need := advisor.Count(p.Nodes-spare, "node")
+	need := text.Count(p.Nodes-spare, "node")
 	if spare > 0 {
 		need += fmt.Sprintf(", or %d with the spare ones,", p.Nodes)
 	}
-	t.linef("%s need %s for %s. Node totals suggest %d.", who, need, advisor.Count(p.Pods, "pod"), p.ByTotals)
+	t.linef("%s need %s for %s. Node totals suggest %d.", who, need, text.Count(p.Pods, "pod"), p.ByTotals)
 	printMisaligned(t, "would be", p.Misaligned, p.Pods)
 	rows := [][]string{{"GROUP", "NODES", "OF THEM SPARE", "BY TOTALS", "STRANDED"}}
 	var bound []string

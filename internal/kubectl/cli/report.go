@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
 	"github.com/nearside-operator/nearside/internal/text"
@@ -52,7 +51,7 @@ func (a *app) runReport(cmd *cobra.Command, to string) error {
 		}
 	}
 	return emit(a, report, func(t *plainText, report *answer.FleetReport) {
-		t.linef("Wrote %s: %s, %s.", to, advisor.Count(nodesIn(report), "node"), advisor.Count(waitingIn(report), "waiting pod"))
+		t.linef("Wrote %s: %s, %s.", to, text.Count(nodesIn(report), "node"), text.Count(waitingIn(report), "waiting pod"))
 		t.notes(report.Header)
 	})
 }
@@ -62,7 +61,7 @@ var pageSource string
 
 func renderPage(report *answer.FleetReport) ([]byte, error) {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"count": advisor.Count, "some": text.Some, "join": strings.Join, "brief": brief, "noun": noun,
+		"count": text.Count, "some": text.Some, "join": strings.Join, "brief": brief, "noun": noun,
 		"nodes": nodesIn, "waiting": waitingIn, "headline": headline, "largest": largestPods,
 		"poolName": poolName, "poolTitle": poolTitle, "policies": policiesOf, "troubles": troublesOf,
 		"stocked": stockedZones, "attachment": attachment, "amountIn": amountIn, "lane": lane,

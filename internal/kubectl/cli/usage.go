@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/numa"
 	"github.com/nearside-operator/nearside/internal/numa/dra"
@@ -19,7 +18,7 @@ import (
 
 func printPool(t *plainText, pool answer.PoolUsage, limit int) {
 	t.gap()
-	t.linef("%s: %s", poolTitle(pool), strings.Join(append([]string{advisor.Count(len(pool.Nodes), "node")}, policiesOf(pool)...), ", "))
+	t.linef("%s: %s", poolTitle(pool), strings.Join(append([]string{text.Count(len(pool.Nodes), "node")}, policiesOf(pool)...), ", "))
 	if stranded := strandedText(pool.Totals); stranded != "" {
 		t.linef("Stranded: %s", stranded)
 	}
@@ -33,7 +32,7 @@ func printPool(t *plainText, pool answer.PoolUsage, limit int) {
 		t.table(zoneRows(t, pool.Totals, shown, len(nodes) > 1))
 	}
 	if len(shown) < len(nodes) {
-		t.linef("... and %s with no more stranded; --limit 0 lists all.", advisor.Count(len(nodes)-len(shown), "node"))
+		t.linef("... and %s with no more stranded; --limit 0 lists all.", text.Count(len(nodes)-len(shown), "node"))
 	}
 	troubles := troublesOf(pool)
 	for _, problem := range slices.Sorted(maps.Keys(troubles)) {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/kubeletchange"
 	"github.com/nearside-operator/nearside/internal/kubectl/snapshot"
@@ -128,14 +127,14 @@ func whatIfHeadline(w *answer.WhatIf) string {
 			harmed++
 		}
 	}
-	pods := advisor.Count(w.Checked, "pod") + " on " + advisor.Count(changed, "changed node")
+	pods := text.Count(w.Checked, "pod") + " on " + text.Count(changed, "changed node")
 	switch {
 	case refusing > 0:
-		return fmt.Sprintf("No: the kubelet would not start on %s.", advisor.Count(refusing, "node"))
+		return fmt.Sprintf("No: the kubelet would not start on %s.", text.Count(refusing, "node"))
 	case harmed > 0:
 		return fmt.Sprintf("No: of %s, %d would not fit, or would lose pinning or alignment.", pods, harmed)
 	case unchecked > 0:
-		return fmt.Sprintf("Not known: %s cannot be checked.", advisor.Count(unchecked, "node"))
+		return fmt.Sprintf("Not known: %s cannot be checked.", text.Count(unchecked, "node"))
 	case !w.Fits:
 		return fmt.Sprintf("Not for sure: of %s, %d would have to move.", pods, len(w.Pods))
 	case len(w.Pods) > 0:

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
@@ -151,8 +152,8 @@ func (r *run) poll(ctx context.Context, namespace string, look func([]corev1.Pod
 		if r.Now().After(deadline) {
 			return stop(fmt.Sprintf("after %v, %s", r.Timeout, lacking))
 		}
-		if err := pause(ctx, max(pollInterval, 4*r.Now().Sub(start))); err != nil {
-			return err
+		if !guard.Sleep(ctx, max(pollInterval, 4*r.Now().Sub(start))) {
+			return ctx.Err()
 		}
 	}
 }

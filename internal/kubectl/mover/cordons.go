@@ -52,7 +52,7 @@ func (r *run) whileCordoned(ctx context.Context, work func(context.Context) erro
 	renewing, stopRenewing := context.WithCancel(ctx)
 	var renewal errgroup.Group
 	renewal.Go(guard.Task(func() error {
-		for pause(renewing, cordon.RenewEvery) == nil {
+		for guard.Sleep(renewing, cordon.RenewEvery) {
 			for _, name := range r.held {
 				_ = r.cordons.Renew(renewing, name) // if another run lifts the cordon for that, the next check ends this one
 			}
@@ -124,8 +124,8 @@ func (m *Mover) FindLeftovers(ctx context.Context) (Leftovers, error) {
 	}
 	m.Say("Another run has cordoned " + strings.Join(marks.Nodes(), ", ") + "; waiting to see whether it is alive.")
 	for deadline := m.Now().Add(cordon.ExpiresAfter); len(marks) > 0 && m.Now().Before(deadline); {
-		if err := pause(ctx, time.Second); err != nil {
-			return nil, err
+		if !guard.Sleep(ctx, time.Second) {
+			return nil, ctx.Err()
 		}
 		later, err := m.readMarks(ctx)
 		if err != nil {

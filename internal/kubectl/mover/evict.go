@@ -8,9 +8,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/podinfo/eviction"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // EvictionOf returns the request that evicts a move's pod, and no later one of that name.
@@ -32,7 +32,7 @@ func (r *run) dryRun(ctx context.Context) error {
 			return stop(fmt.Sprintf("pod %s has gone since the plan was made", move.Pod))
 		}
 	}
-	r.Say("The API server accepts " + advisor.Count(len(r.Moves), "eviction") + " in a dry run.")
+	r.Say("The API server accepts " + text.Count(len(r.Moves), "eviction") + " in a dry run.")
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/nearside-operator/nearside/internal/kubectl/advisor"
 	"github.com/nearside-operator/nearside/internal/kubectl/answer"
 	"github.com/nearside-operator/nearside/internal/kubectl/cordon"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/numa"
 )
 
@@ -134,8 +135,8 @@ func (r *run) recheck(ctx context.Context) error {
 		if attempt >= recheckAttempts && (!r.reportsEvicted(cluster) || r.Now().After(deadline)) {
 			return stop("the plan no longer holds: " + whyNot)
 		}
-		if err := pause(ctx, recheckPause); err != nil {
-			return err
+		if !guard.Sleep(ctx, recheckPause) {
+			return ctx.Err()
 		}
 	}
 }
@@ -186,13 +187,4 @@ func (r *run) awaitRest(ctx context.Context) error {
 		}
 	}
 	return r.awaitWanted(ctx)
-}
-
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }

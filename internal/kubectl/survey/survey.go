@@ -134,7 +134,7 @@ func (s *survey) notes() []string {
 func (s *survey) deviceNotes(fleet machine.Fleet) []string {
 	var notes, classes []string
 	if count := len(s.published[""]); count > 0 {
-		notes = append(notes, "the devices of "+advisor.Count(count, "ResourceSlice")+" without a nodeName are left out")
+		notes = append(notes, "the devices of "+text.Count(count, "ResourceSlice")+" without a nodeName are left out")
 	}
 	for i := range s.cluster.Snapshot.DeviceClasses {
 		if class := &s.cluster.Snapshot.DeviceClasses[i]; !fleet.HasClass(class) {

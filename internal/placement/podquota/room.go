@@ -10,6 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/podinfo"
+	"github.com/nearside-operator/nearside/internal/text"
 )
 
 // Quotas are a cluster's ResourceQuotas, which decide whether a pod can be created.
@@ -62,18 +63,11 @@ func (all Quotas) Room(pod *corev1.Pod) (room int, why string) {
 			fit = max(fit, 0)
 			if fit < int64(room) {
 				room = int(fit)
-				why = fmt.Sprintf("ResourceQuota %s has %s of %s left, which is enough for %s; raise it", quota.Name, &left, name, countPods(room))
+				why = fmt.Sprintf("ResourceQuota %s has %s of %s left, which is enough for %s; raise it", quota.Name, &left, name, text.Count(room, "pod"))
 			}
 		}
 	}
 	return room, why
-}
-
-func countPods(count int) string {
-	if count == 1 {
-		return "1 pod"
-	}
-	return fmt.Sprintf("%d pods", count)
 }
 
 // omits names a container that lacks a CPU or memory figure which the quota counts.

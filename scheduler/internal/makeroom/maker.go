@@ -29,6 +29,7 @@ import (
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/ledger"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/placement/room"
 	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
 	"github.com/nearside-operator/nearside/scheduler/internal/plugin"
@@ -119,10 +120,10 @@ func (m *maker) loop(ctx context.Context) {
 	if m.mode != v1.MakeRoomHold && !m.sources.watchOwners(ctx) {
 		return
 	}
-	for sleep(ctx, m.tick()) {
+	for guard.Sleep(ctx, m.tick()) {
 		if err := m.pass(ctx); err != nil {
 			m.logger.Error(err, "Cannot plan to make room; trying again")
-			sleep(ctx, max(m.retry(), time.Second))
+			guard.Sleep(ctx, max(m.retry(), time.Second))
 		}
 	}
 }
@@ -134,7 +135,7 @@ func (m *maker) pass(ctx context.Context) error {
 		if int(m.heldNodes.Load()) >= m.holdLimit {
 			return nil
 		}
-		if m.subjectOf(pod) == nil || !sleep(ctx, time.Until(m.restUntil)) {
+		if m.subjectOf(pod) == nil || !guard.Sleep(ctx, time.Until(m.restUntil)) {
 			continue
 		}
 		s, start := m.subjectOf(pod), time.Now() // the rest may have been long
@@ -225,13 +226,4 @@ func (m *maker) act(ctx context.Context, s *subject, plan room.Plan) (moved bool
 		go r.outwait(ctx)
 	}
 	return false
-}
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err() == nil
 }

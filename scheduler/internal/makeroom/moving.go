@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/room"
 	"github.com/nearside-operator/nearside/internal/podinfo"
@@ -98,7 +99,7 @@ func (r *run) check(ctx context.Context) (planner *room.Planner, needed bool, er
 			return nil, false, errors.New("the plan no longer holds: " + whyNot)
 		}
 		r.await(ctx, r.restUntil, func() bool { return !r.active() })
-		if !sleep(ctx, r.tick()) {
+		if !guard.Sleep(ctx, r.tick()) {
 			return nil, false, ctx.Err()
 		}
 	}

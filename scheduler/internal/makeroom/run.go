@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	"github.com/nearside-operator/nearside/internal/module/guard"
 	"github.com/nearside-operator/nearside/internal/placement"
 	"github.com/nearside-operator/nearside/internal/placement/room"
 	"github.com/nearside-operator/nearside/internal/text"
@@ -83,7 +84,7 @@ func (r *run) await(ctx context.Context, until time.Time, done func() bool) bool
 		if done() {
 			return true
 		}
-		if time.Now().After(until) || !sleep(ctx, r.tick()) {
+		if time.Now().After(until) || !guard.Sleep(ctx, r.tick()) {
 			return false
 		}
 	}
