@@ -18,6 +18,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
 
 	"github.com/nearside-operator/nearside/scheduler/internal/gangs"
 	"github.com/nearside-operator/nearside/scheduler/internal/makeroom"
@@ -70,6 +71,9 @@ func run(ctx context.Context, opts *options.Options, replica *plugin.Replica) (e
 	opts.ComponentGlobalsRegistry.AddMetrics()
 	if config.LeaderElection != nil {
 		replica.Lease.Watch(config.LeaderElection)
+	}
+	if ptr.Deref(config.ComponentConfig.PercentageOfNodesToScore, 0) == 0 && len(sched.Extenders) == 0 {
+		replica.UseShortlists(sched)
 	}
 	plugin.PreferAlignedDevices(sched)
 	gateQueue(ctx, sched, replica)

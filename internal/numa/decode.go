@@ -28,7 +28,7 @@ func Decode(nrt *v1alpha2.NodeResourceTopology) (*Report, error) {
 		FingerprintMethod: attributes[AttributeFingerprintMethod],
 	}
 	var err error
-	switch format := attributes[AttributeFormat]; format {
+	switch format := formatOf(nrt.Attributes); format {
 	case strconv.Itoa(Format):
 		err = r.readSections(attributes)
 	case "":
@@ -44,6 +44,21 @@ func Decode(nrt *v1alpha2.NodeResourceTopology) (*Report, error) {
 	}
 	r.addCaveat()
 	return r, nil
+}
+
+// InOwnFormat reports whether [Decode] reads a report by these attributes alone, and not by its zones.
+func InOwnFormat(attributes v1alpha2.AttributeList) bool {
+	return formatOf(attributes) == strconv.Itoa(Format)
+}
+
+// formatOf takes the last of several, as Decode does for every attribute.
+func formatOf(attributes v1alpha2.AttributeList) string {
+	for _, attribute := range slices.Backward(attributes) {
+		if attribute.Name == AttributeFormat {
+			return attribute.Value
+		}
+	}
+	return ""
 }
 
 func (r *Report) readSections(attributes map[string]string) error {

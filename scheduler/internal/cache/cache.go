@@ -119,6 +119,9 @@ func (c *Cache) View(name string) *ledger.View { return c.nodes.get(name).ref().
 // Find returns a Ref to a Node of the scheduler's snapshot. After [Cache.IndexSnapshot] it takes no lock.
 func (c *Cache) Find(object *corev1.Node) Ref { return c.nodes.find(object) }
 
+// Refs returns all nodes, in random order. The slice must not be changed.
+func (c *Cache) Refs() []Ref { return c.nodes.refs() }
+
 // IndexSnapshot prepares [Cache.Find] for the nodes of the scheduler's snapshot.
 func (c *Cache) IndexSnapshot(infos []fwk.NodeInfo) { c.nodes.refresh(infos) }
 

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nearside-operator/nearside/internal/numa"
-	"github.com/nearside-operator/nearside/internal/text/limits"
 )
 
 const reportsPath = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
@@ -98,23 +97,37 @@ func newEventDecoder(body io.ReadCloser) *eventDecoder {
 	return &eventDecoder{body: body, lines: bufio.NewReader(body)}
 }
 
-// Decode reads a sound report together with its event. Cutting the object out first takes two more passes, and every pinned pod causes a report.
+// ownEvent is what is needed of a report in our format, whose standard zones only repeat its attributes.
+type ownEvent struct {
+	Type   watch.EventType `json:"type"`
+	Object struct {
+		Metadata struct {
+			Name            string            `json:"name"`
+			ResourceVersion string            `json:"resourceVersion"`
+			Labels          map[string]string `json:"labels"`
+		} `json:"metadata"`
+		Attributes v1alpha2.AttributeList `json:"attributes"`
+	} `json:"object"`
+}
+
+// Decode reads as little as it can of a report in our format, since every pinned pod causes one.
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	line, err := d.lines.ReadBytes('\n')
 	if err != nil {
 		return "", nil, err
 	}
-	var event struct {
-		Type   watch.EventType               `json:"type"`
-		Object v1alpha2.NodeResourceTopology `json:"object"`
-	}
-	if limits.CheckDecoding(line, &event) != nil || json.Unmarshal(line, &event) != nil || event.Type == watch.Error {
+	var event ownEvent
+	if json.Unmarshal(line, &event) != nil || !numa.InOwnFormat(event.Object.Attributes) {
 		return decodeAnyEvent(line)
 	}
-	return event.Type, compact(&numa.Topology{NodeResourceTopology: event.Object}), nil
+	var topology numa.Topology
+	meta := event.Object.Metadata
+	topology.Name, topology.ResourceVersion, topology.Labels = meta.Name, meta.ResourceVersion, meta.Labels
+	topology.Attributes = event.Object.Attributes
+	return event.Type, compact(&topology), nil
 }
 
-// decodeAnyEvent also reads a watch's error, and a malformed report.
+// decodeAnyEvent also reads a watch's error, another exporter's report, and a malformed one.
 func decodeAnyEvent(line []byte) (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type index struct {
 	// byObject is keyed by the address of the Node, which the informer never changes in place.
 	// A name as the key would cost two more CPU cache misses. It is nil after a node has come or gone.
 	byObject atomic.Pointer[map[*corev1.Node]Ref]
+	// all has every node, in random order. It too is nil after a node has come or gone.
+	all atomic.Pointer[[]Ref]
 	// misses counts the look-ups that byObject could not answer.
 	misses atomic.Int64
 }
@@ -57,6 +60,26 @@ func (x *index) refresh(infos []fwk.NodeInfo) {
 	x.misses.Store(0)
 }
 
+func (x *index) refs() []Ref {
+	if all := x.all.Load(); all != nil {
+		return *all
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	all := make([]Ref, 0, len(x.nodes))
+	for _, n := range x.nodes {
+		all = append(all, n.ref())
+	}
+	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	x.all.Store(&all)
+	return all
+}
+
+func (x *index) forgetCopies() {
+	x.byObject.Store(nil)
+	x.all.Store(nil)
+}
+
 func (x *index) names() []string {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
@@ -71,7 +94,7 @@ func (x *index) getOrAdd(name string) *node {
 			x.spareMemos = make([]atomic.Uint64, 64)
 		}
 		x.nodes[name], x.spareMemos = &node{name: name, memo: &x.spareMemos[0]}, x.spareMemos[1:]
-		x.byObject.Store(nil)
+		x.forgetCopies()
 	}
 	return x.nodes[name]
 }
@@ -80,5 +103,5 @@ func (x *index) remove(name string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	delete(x.nodes, name)
-	x.byObject.Store(nil)
+	x.forgetCopies()
 }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,9 @@ type Ref struct {
 	memo *atomic.Uint64
 }
 
+// Name must not be called on the zero Ref.
+func (r Ref) Name() string { return r.node.name }
+
 // View returns what is known of the node now. It allocates only after a change.
 func (r Ref) View() *ledger.View {
 	if r.node == nil {
@@ -43,9 +47,18 @@ func (r Ref) View() *ledger.View {
 // StoreScore caches that the pods of a key fit by the view, and their score. A node caches this for one key only.
 // It does nothing if the node has changed since, or if its report could go stale before the key expires.
 func (r Ref) StoreScore(view *ledger.View, key ShapeKey, score uint8) {
-	if view.Standing(key.expires) != ledger.Usable {
-		return
+	if view.Standing(key.expires) == ledger.Usable {
+		r.store(view, key, score)
 	}
+}
+
+// noScore is above every score.
+const noScore = math.MaxUint8
+
+// StoreNoScore caches that the pods of a key get no cached score by the view. It does not follow that they are refused.
+func (r Ref) StoreNoScore(view *ledger.View, key ShapeKey) { r.store(view, key, noScore) }
+
+func (r Ref) store(view *ledger.View, key ShapeKey, score uint8) {
 	r.node.mu.Lock()
 	defer r.node.mu.Unlock()
 	if r.node.view.Load() == view {
@@ -59,5 +72,8 @@ func (r Ref) CachedScore(key ShapeKey) (score uint8, fits bool) {
 		return 0, false
 	}
 	memo := r.memo.Load()
-	return uint8(memo), memo>>8 == key.id
+	return uint8(memo), memo>>8 == key.id && uint8(memo) != noScore
 }
+
+// Rated reports whether a score, or the lack of one, is cached for the key. It must not be called on the zero Ref.
+func (r Ref) Rated(key ShapeKey) bool { return r.memo.Load()>>8 == key.id }

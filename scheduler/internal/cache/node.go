@@ -19,7 +19,7 @@ type node struct {
 	name string
 	// view is nil after a change, until it is next asked for.
 	view atomic.Pointer[ledger.View]
-	// memo caches one verdict by the view: the ShapeKey of pods that fit in its upper bits, and their score in the lowest eight.
+	// memo caches one verdict by the view: a ShapeKey in its upper bits, and its score or noScore in the lowest eight.
 	memo *atomic.Uint64
 
 	mu     sync.Mutex

@@ -37,7 +37,7 @@ import (
 
 const (
 	// restFactor is the ratio of a rest to the time that the planning before it took.
-	restFactor = 20
+	restFactor = 40
 	// freshFor is how long one reading of the cluster serves further subjects.
 	freshFor = 30 * time.Second
 	// heldShare is the number of usable nodes for each that may be held while its pods end.

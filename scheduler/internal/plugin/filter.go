@@ -83,8 +83,8 @@ func refusalStatus(j ledger.Judgement) *fwk.Status {
 	return fwk.NewStatus(code, "node(s) cannot align the pod: "+j.Cause.String())
 }
 
-// PreFilter reads the pod once for all nodes.
-func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+// PreFilter reads the pod once for all nodes, and names a shortlist of them if it can.
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if podinfo.IsPlaceholder(pod) {
 		return nil, refusePlaceholder()
 	}
@@ -96,8 +96,9 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 		verdicts.WithLabelValues(numa.CauseBadAnnotation.Label()).Inc()
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
-	now := time.Now()
-	if signature := request.Shape.Signature(); signature != p.lastSignature || p.lastKey.Expired(now) {
+	now, signature := time.Now(), request.Shape.Signature()
+	repeated := signature == p.lastSignature && !p.lastKey.Expired(now)
+	if !repeated {
 		p.lastKey, p.lastSignature = cache.NewShapeKey(now), signature
 	}
 	p.cache.IndexSnapshot(nodes)
@@ -109,7 +110,10 @@ func (p *Plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.
 		c.withoutDRA = new(ledger.NewRequest(pod, c.classResources...))
 	}
 	state.Write(cycleKey, c)
-	return nil, nil
+	if !repeated {
+		return nil, nil
+	}
+	return p.narrow(ctx, state, pod, len(nodes)), nil
 }
 
 // PreFilterExtensions implements fwk.PreFilterPlugin.

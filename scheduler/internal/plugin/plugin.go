@@ -43,9 +43,11 @@ type Plugin struct {
 	holds    *holds.Table
 	// runningGang is [Replica.RunningGang].
 	runningGang func(gang.Key) []*corev1.Pod
-	// lastKey and lastSignature are those of the previous pod. Only PreFilter uses them, one pod at a time.
+	// lastKey and lastSignature are those of the previous pod. Only the scheduling loop uses them, and unlisted.
 	lastKey       cache.ShapeKey
 	lastSignature string
+	// unlisted is the key of the pods that get no more shortlists.
+	unlisted cache.ShapeKey
 
 	// post sends a binding to the API server.
 	post       func(context.Context, *corev1.Binding) error

@@ -60,6 +60,9 @@ func packs(strategy string) bool { return strategy == "MostAllocated" || strateg
 
 // PreScore leaves to the stock scores the pods that the strategy does not rate.
 func (*Plugin) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
+	if s := shortlistOf(state); s != nil {
+		s.feasible = nodes
+	}
 	if !cycleOf(state).rated(nodes) {
 		return fwk.NewStatus(fwk.Skip)
 	}
@@ -72,10 +75,12 @@ func (c *cycle) rated(nodes []fwk.NodeInfo) bool {
 	if c == nil {
 		return false
 	}
-	return c.Shape.WantsExclusiveCPUs() || len(c.Devices) > 0 || !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
+	return c.alwaysRated() || !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
 		return !c.selection.Ours(node.Node(), c.cache.Find(node.Node()).View().Known())
 	})
 }
+
+func (c *cycle) alwaysRated() bool { return c.Shape.WantsExclusiveCPUs() || len(c.Devices) > 0 }
 
 // Score rates a node by the strategy. Any node that aligns the pod beats any that does not.
 func (p *Plugin) Score(ctx context.Context, state fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
