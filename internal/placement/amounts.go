@@ -8,6 +8,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/numa"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Amounts are in the scheduler's units: thousandths of a CPU, and whole ones of all else.
@@ -74,5 +75,38 @@ func RequestsOf(pod *corev1.Pod) Amounts {
 
 // quantitiesOf counts a pod that is being resized as the scheduler does, with the larger of its old and new requests.
 func quantitiesOf(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	// Reading the status too takes three times as long, which adds up over a cluster's pods.
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	if statusMayCount(pod, requests) {
+		return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	}
+	return requests
+}
+
+// statusMayCount is false only if the pod's status has no more of anything than its spec, whose total is requests.
+func statusMayCount(pod *corev1.Pod, requests corev1.ResourceList) bool {
+	if pod.Spec.Resources != nil || pod.Spec.Overhead != nil || resourcehelper.IsPodResizeInfeasible(pod) ||
+		exceeds(pod.Status.AllocatedResources, pod.Status.Resources, requests) {
+		return true
+	}
+	for c := range podinfo.Containers(&pod.Spec) {
+		for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
+			for i := range statuses {
+				if s := &statuses[i]; s.Name == c.Name && exceeds(s.AllocatedResources, s.Resources, c.Resources.Requests) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// exceeds takes actual resources that may be nil.
+func exceeds(allocated corev1.ResourceList, actual *corev1.ResourceRequirements, requests corev1.ResourceList) bool {
+	for name, amount := range allocated {
+		if request, requested := requests[name]; !requested || amount.Cmp(request) > 0 {
+			return true
+		}
+	}
+	return actual != nil && exceeds(actual.Requests, nil, requests)
 }

@@ -17,19 +17,27 @@ import (
 
 // BelongsToNode reports whether the pod would come straight back if it were evicted.
 func BelongsToNode(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
+	owner := metav1.GetControllerOfNoCopy(pod)
 	return podinfo.IsMirror(pod) || owner != nil && owner.Kind == "DaemonSet"
 }
 
 // Evictable lists the pods that do not belong to the node, those with the least CPU first.
 func (n *Node) Evictable() []*corev1.Pod {
 	pods := slices.DeleteFunc(slices.Clone(n.Pods), BelongsToNode)
-	cpus := make(map[*corev1.Pod]int64, len(pods))
-	for _, pod := range pods {
-		cpus[pod] = RequestsOf(pod)[corev1.ResourceCPU]
-	}
-	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(cpus[a], cpus[b]) })
+	sortByCPU(pods, func(pod *corev1.Pod) *corev1.Pod { return pod })
 	return pods
+}
+
+// sortByCPU adds up each pod's requests at most once, since that is most of the time of a search.
+func sortByCPU[T comparable](items []T, podOf func(T) *corev1.Pod) {
+	if len(items) < 2 {
+		return
+	}
+	cpus := make(map[T]int64, len(items))
+	for _, item := range items {
+		cpus[item] = RequestsOf(podOf(item))[corev1.ResourceCPU]
+	}
+	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(cpus[a], cpus[b]) })
 }
 
 // movable is a pod that a plan may evict.
@@ -59,7 +67,7 @@ func (c *Cluster) newMovable(pod *corev1.Pod, options MoveOptions, budgets disru
 }
 
 func (c *Cluster) whyFixed(pod *corev1.Pod, jobs bool) string {
-	owner := metav1.GetControllerOf(pod)
+	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case owner == nil:
 		return "no controller"

@@ -28,8 +28,8 @@ type MoveOptions struct {
 	// OneByOne keeps to plans in which each replacement can be ready before the next eviction. Only
 	// the last one may then have to wait for the cordons to end, and it must fit on its own node.
 	OneByOne bool
-	// MaxNodes, if not 0, is the most nodes whose pods are considered.
-	MaxNodes int
+	// Limit, if not nil, bounds the nodes whose pods are considered.
+	Limit *NodeLimit
 
 	// noRoom has the cache of [Replicas] for each likeness of replacements. It is nil outside a search.
 	noRoom map[string][]bool
@@ -38,10 +38,6 @@ type MoveOptions struct {
 // allows reports whether the disruption budgets and the caller let all of the pods move.
 func (o MoveOptions) allows(set []*movable) bool {
 	return (o.OneByOne || withinDisruptionBudgets(set)) && (o.Allow == nil || o.Allow(podsOf(set)))
-}
-
-func (o MoveOptions) hasEnough(homes []candidate) bool {
-	return o.MaxNodes > 0 && len(homes) >= o.MaxNodes
 }
 
 // Plan is a way to make room on one node. It is carried out so: cordon the node; evict each
@@ -118,32 +114,35 @@ func (c *Cluster) one(q *Query) Replicas {
 func (c *Cluster) candidates(trials []Trial, options MoveOptions, unmovable map[string]int) []candidate {
 	var candidates []candidate
 	budgets := indexDisruptionBudgets(options.DisruptionBudgets)
-	for _, t := range trials {
-		if options.hasEnough(candidates) {
-			break
-		}
+	for t := range within(options.Limit, trials) {
 		if !t.Curable() || t.Verdict.Cause.Permanent() {
 			continue
 		}
 		home := candidate{terminating: t.Node.Terminating()}
 		home.node = t.Node.Without(home.terminating...)
 		home.pods = c.movables(home.node, options, budgets, unmovable)
-		if t.Query.FitsWithout(home.node, podsOf(home.pods)...) {
+		helps := t.Query.FitsWithout(home.node, podsOf(home.pods)...)
+		if helps {
 			candidates = append(candidates, home)
 		}
+		options.Limit.count(home.pods, helps)
 	}
 	return candidates
 }
 
-// movables lists the pods that could leave the node, and counts the others in unmovable.
+// movables lists the pods that could leave the node, in the order of [Node.Evictable], and counts the others in unmovable.
 func (c *Cluster) movables(n *Node, options MoveOptions, budgets disruptionBudgets, unmovable map[string]int) (pods []*movable) {
-	for _, pod := range n.Evictable() {
+	for _, pod := range n.Pods {
+		if BelongsToNode(pod) {
+			continue
+		}
 		if m, whyNot := c.newMovable(pod, options, budgets); m != nil {
 			pods = append(pods, m)
 		} else {
 			unmovable[whyNot]++
 		}
 	}
+	sortByCPU(pods, func(m *movable) *corev1.Pod { return m.pod })
 	return pods
 }
 

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -62,17 +61,16 @@ func (c *Cluster) newRoomSearch(wanted Question, options MoveOptions) *roomSearc
 	r.findShort()
 	r.probe = c.newSearch(Question{Gone: wanted.Gone, Budget: options.Budget, Gradual: wanted.Gradual})
 	budgets := indexDisruptionBudgets(options.DisruptionBudgets)
-	for _, n := range r.probe.nodes {
-		if options.hasEnough(r.homes) {
-			break
-		}
+	for n := range within(options.Limit, r.probe.nodes) {
 		if !slices.ContainsFunc(r.short, func(pods Replicas) bool { return pods.Query.Check(n).Stage > StageReport }) {
 			continue
 		}
 		pods := c.movables(n, options, budgets, r.plan.Unmovable)
-		if r.roomWithout(n, pods) > r.roomWithout(n, nil) {
+		helps := r.roomWithout(n, pods) > r.roomWithout(n, nil)
+		if helps {
 			r.homes = append(r.homes, candidate{node: n, pods: pods})
 		}
+		options.Limit.count(pods, helps)
 	}
 	return r
 }
@@ -172,8 +170,7 @@ func (r *roomSearch) try(chosen []clearance) bool {
 	for _, c := range chosen {
 		set, cleared[c.node.Name] = append(set, c.pods...), true
 	}
-	cpus := func(m *movable) int64 { return RequestsOf(m.pod)[corev1.ResourceCPU] }
-	slices.SortStableFunc(set, func(a, b *movable) int { return cmp.Compare(cpus(a), cpus(b)) })
+	sortByCPU(set, func(m *movable) *corev1.Pod { return m.pod })
 	after := r.wanted
 	after.Gone = slices.Concat(after.Gone, podsOf(set))
 	r.wanted.Budget.spent += len(r.cluster.Nodes)

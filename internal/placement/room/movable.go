@@ -34,7 +34,8 @@ func (s *search) moveOptions() placement.MoveOptions {
 		}
 	}
 	options := placement.MoveOptions{
-		MaxMoves: s.MaxMoves, MaxNodes: maxNodes, Budget: &placement.Budget{Trials: baseTrials + trialsPerNode*len(s.cluster.Nodes)},
+		MaxMoves: s.MaxMoves, Budget: &placement.Budget{Trials: baseTrials + trialsPerNode*len(s.cluster.Nodes)},
+		Limit:             &placement.NodeLimit{Candidates: maxCandidates, Tried: maxTried, Start: uint64(s.Now.UnixMicro())},
 		DisruptionBudgets: s.Budgets, Replace: r.replace, Rivals: s.rivals(), Jobs: true, OneByOne: true,
 	}
 	if s.Limits == nil {

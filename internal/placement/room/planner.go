@@ -28,8 +28,8 @@ import (
 const (
 	// A search may try a pod on a node so often, so that its time grows no faster than the cluster.
 	baseTrials, trialsPerNode = 100_000, 20
-	// maxNodes is how many nodes a search takes pods from, as in the stock preemption.
-	maxNodes = 100
+	// maxCandidates is how many nodes a search takes pods from, as in the stock preemption. It looks for them among maxTried.
+	maxCandidates, maxTried = 100, 1000
 	// stuckAfter is how long after its grace period a terminating pod is no longer expected to leave.
 	stuckAfter = time.Minute
 )
@@ -244,8 +244,11 @@ func (s *search) planOf(cleared []string, moves []placement.Move) Plan {
 
 func whyNone(found placement.Plan, options placement.MoveOptions) string {
 	why := fmt.Sprintf("no plan of up to %d moves makes the room and leaves each replacement a place", options.MaxMoves)
-	if options.Budget.Exhausted() {
+	switch {
+	case options.Budget.Exhausted():
 		why = "the search was cut short"
+	case options.Limit.Reached():
+		why += fmt.Sprintf(" on the %d nodes that were tried; the next search tries others", maxTried)
 	}
 	causes := slices.SortedFunc(maps.Keys(found.Unmovable), func(a, b string) int {
 		return cmp.Or(cmp.Compare(found.Unmovable[b], found.Unmovable[a]), cmp.Compare(a, b))

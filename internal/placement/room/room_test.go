@@ -294,6 +294,37 @@ var _ = It("takes a pod for a replacement for as long as it waits", func() {
 	Expect(history.With(replica("y", 1).Pod, build.Now, nil)).To(HaveLen(1))
 })
 
+var _ = Describe("On a large fleet", func() {
+	// crowded has 1,500 nodes that lack 2 CPUs, where the replica is not what is in the way. Only the farthest node can be cleared.
+	crowded := func(pod func(name string, cpus int) build.Pod, waiting ...build.Pod) *scene {
+		nodes := []*build.Node{node("z").Free(16, 0).Run(0, replica("x", 8))}
+		for i := range 1500 {
+			nodes = append(nodes, node(fmt.Sprint("n", i)).Free(14, 1).Run(1, pod(fmt.Sprint("small-", i), 1)))
+		}
+		return newScene(append(nodes, node("zz").Free(16, 0).Run(0, replica("y", 8))), waiting...)
+	}
+
+	DescribeTable("a search stops at a limit, and later ones reach the other nodes", func(waiting ...build.Pod) {
+		s, outcomes := crowded(replica, waiting...), sets.New[string]()
+		for range 4 {
+			s.Now = s.Now.Add(251 * time.Microsecond)
+			outcomes.Insert(s.moves().WhyNot)
+		}
+		Expect(outcomes.UnsortedList()).To(ConsistOf(BeEmpty(), ContainSubstring("on the 1000 nodes that were tried; the next search tries others")))
+	},
+		Entry("for a pod", build.Pinned("du", 16)),
+		Entry("for a gang", build.Pinned("du-0", 16), build.Pinned("du-1", 15)),
+	)
+
+	It("nodes whose pods must all stay do not count", func() {
+		s := crowded(build.Pinned, build.Pinned("du", 16))
+		for range 4 {
+			s.Now = s.Now.Add(251 * time.Microsecond)
+			Expect(s.moves().Moves).To(HaveLen(1))
+		}
+	})
+})
+
 // BenchmarkMoves searches fleets where every zone has 2 CPUs free. Only with a spare node is there a plan.
 func BenchmarkMoves(b *testing.B) {
 	for _, spare := range []bool{true, false} {
