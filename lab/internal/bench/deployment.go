@@ -51,7 +51,7 @@ func (r *run) deployment(ctx context.Context) error {
 		if _, err := b.timeRollout(ctx, r.ours, room); err != nil {
 			return fmt.Errorf("warming up: %w", err)
 		}
-		rollouts, err := takeTurns(r, func(c contender) (rollout, error) {
+		rollouts, err := takeTurns(r, r.Rounds, func(c contender) (rollout, error) {
 			o, err := b.timeRollout(ctx, c, room)
 			r.logf("%s had %d of %d pods running after %.2f s, and %d refused", c.name, o.running, room.byZones, o.elapsed.Seconds(), o.refused)
 			return o, err

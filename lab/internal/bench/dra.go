@@ -25,7 +25,7 @@ func (r *run) dra(ctx context.Context) error {
 		// The target leaves little room for noise. Both sides read reports alike, so silent nodes favour neither.
 		r.contenders = []contender{r.ours, r.ours.withStockDRA()}
 		name := "Pods a second without claims" + where + " (baseline: ours with the stock DRA plugin)"
-		if err := r.raceRates(ctx, b, name, burst{pods: 2 * pods, silent: true}, atLeast(0.95, "the baseline")); err != nil {
+		if err := r.raceRates(ctx, b, name, burst{pods: 2 * pods, silent: true, closeCall: true}, atLeast(0.95, "the baseline")); err != nil {
 			return err
 		}
 

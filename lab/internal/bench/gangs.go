@@ -61,7 +61,7 @@ func (r *run) waitingGangs(ctx context.Context, b *bed) error {
 	r.compare(fmt.Sprintf("Scheduler CPU while %d gangs wait and nothing changes (baseline: none wait)", gangs), "% of a core",
 		shares, "under 1% of a core", shares[0] < 1)
 	name := fmt.Sprintf("Single pods a second while %d gangs wait (baseline: none wait)", gangs)
-	return r.raceRates(ctx, b, name, burst{pods: pods}, atLeast(0.9, "the baseline"))
+	return r.raceRates(ctx, b, name, burst{pods: pods, closeCall: true}, atLeast(0.9, "the baseline"))
 }
 
 // waitingMember is a pod of a gang that fits by node totals, but not by zones. No two gangs have the same shape.
@@ -126,15 +126,6 @@ func (b *bed) awaitWaiting(ctx context.Context, want int) error {
 		}
 		return nil
 	})
-}
-
-// burstPod is one of the pods of a timed burst.
-func (c contender) burstPod(pods int) podBuilder {
-	pod := pinnedPod(c.profile(), 4)
-	if c.inGang {
-		return pod.ofGang("burst", pods)
-	}
-	return pod
 }
 
 func (b podBuilder) ofGang(name string, minimum int) podBuilder {

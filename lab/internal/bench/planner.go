@@ -110,8 +110,9 @@ func (r *run) timePlans(ctx context.Context, b *bed) (times []series, err error)
 		if err := b.create(ctx, splitPod(c.profile(), kind.curable, 0).Pod); err != nil {
 			return nil, err
 		}
+		profiled := r.profile(ctx, s, fmt.Sprint(kind.outcome, "-", len(b.nodes)))
 		rounds, err := s.timeRounds(ctx, kind.outcome, r.Rounds)
-		if err := errors.Join(err, b.clear(ctx)); err != nil {
+		if err := errors.Join(err, <-profiled, b.clear(ctx)); err != nil {
 			return nil, err
 		}
 		r.logf("It takes %.1f ms to %s on %d nodes", rounds.median(), kind.name, len(b.nodes))
@@ -175,7 +176,7 @@ func (r *run) burstBesidePlans(ctx context.Context, b *bed) error {
 	on.name, on.backlog, off.name, off.backlog = "planning", backlogSize, "not-planning", backlogSize
 	r.contenders = []contender{on, off}
 	name := fmt.Sprintf("Other pods a second while plans are made, %d nodes (baseline: makeRoom unset)", len(b.nodes))
-	return r.raceRates(ctx, b, name, burst{pods: r.scaled(1000)}, atLeast(0.9, "the baseline"))
+	return r.raceRates(ctx, b, name, burst{pods: r.scaled(1000), closeCall: true}, atLeast(0.9, "the baseline"))
 }
 
 // addBacklog creates the pods that wait during the contender's burst.

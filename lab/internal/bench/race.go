@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // burst is pods of 4 CPUs that all reach a scheduler at once.
@@ -17,15 +19,34 @@ type burst struct {
 	withCPU bool
 	// silent keeps the nodes from writing. Their share of the cores varies, and is most of the difference between two rounds.
 	silent bool
+	// closeCall triples the rounds, for a target that is nearer to 1 than two like rounds are to each other.
+	closeCall bool
+	// preferring gives the pods a preferred node affinity, which rules out a shortlist.
+	preferring bool
+}
+
+func (u burst) pod(c contender) podBuilder {
+	pod := pinnedPod(c.profile(), 4)
+	if u.preferring {
+		every := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists}
+		term := corev1.PreferredSchedulingTerm{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{every}}}
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{term},
+		}}
+	}
+	if c.inGang {
+		return pod.ofGang("burst", u.pods)
+	}
+	return pod
 }
 
 // outcome is one timed burst. Its CPU time is zero unless it was asked for.
 type outcome struct{ elapsed, cpu time.Duration }
 
 // takeTurns returns each contender's outcome for each round. Each round begins with another contender.
-func takeTurns[T any](r *run, measure func(contender) (T, error)) ([][]T, error) {
+func takeTurns[T any](r *run, rounds int, measure func(contender) (T, error)) ([][]T, error) {
 	outcomes := make([][]T, len(r.contenders))
-	for round := range r.Rounds {
+	for round := range rounds {
 		for turn := range r.contenders {
 			i := (round + turn) % len(r.contenders)
 			measured, err := measure(r.contenders[i])
@@ -62,7 +83,11 @@ func (r *run) race(ctx context.Context, b *bed, u burst) ([][]outcome, error) {
 		}
 		b.warm = true
 	}
-	return takeTurns(r, func(c contender) (outcome, error) {
+	rounds := r.Rounds
+	if u.closeCall {
+		rounds *= 3
+	}
+	return takeTurns(r, rounds, func(c contender) (outcome, error) {
 		o, err := r.timeBurst(ctx, b, c, u)
 		switch {
 		case err != nil:
@@ -91,7 +116,7 @@ func (r *run) timeBurst(ctx context.Context, b *bed, c contender, u burst) (o ou
 		return o, err
 	}
 	defer s.Kill()
-	if err := errors.Join(s.signal(syscall.SIGSTOP), b.addBacklog(ctx, c), b.createBurst(ctx, c, u.pods)); err != nil {
+	if err := errors.Join(s.signal(syscall.SIGSTOP), b.addBacklog(ctx, c), b.createBurst(ctx, c, u)); err != nil {
 		return o, err
 	}
 	profiled := r.profile(ctx, s, fmt.Sprint(c.name, "-", len(b.nodes)))
@@ -131,20 +156,20 @@ func (b *bed) release(ctx context.Context, s *scheduler, u burst) (time.Duration
 }
 
 // createBurst returns once the API server's watches have the pods. Only those with claims differ by more than their names.
-func (b *bed) createBurst(ctx context.Context, c contender, pods int) error {
-	first := c.burstPod(pods)
+func (b *bed) createBurst(ctx context.Context, c contender, u burst) error {
+	first := u.pod(c)
 	if err := b.create(ctx, first.Pod); err != nil {
 		return err
 	}
-	if err := each(ctx, pods-1, func(ctx context.Context, _ int) error {
+	if err := each(ctx, u.pods-1, func(ctx context.Context, _ int) error {
 		if b.claiming {
-			return b.create(ctx, c.burstPod(pods).Pod)
+			return b.create(ctx, u.pod(c).Pod)
 		}
 		return b.storePods(ctx, b.copyOf(first))
 	}); err != nil {
 		return err
 	}
-	return until(ctx, "the pods to be created", func() int { return c.backlog + pods - b.census.size() })
+	return until(ctx, "the pods to be created", func() int { return c.backlog + u.pods - b.census.size() })
 }
 
 // startWarm has a new scheduler place one pod, so that what it does only once is not timed. It also returns the CPU time so far.

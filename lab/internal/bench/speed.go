@@ -42,7 +42,13 @@ func (r *run) fleets(ctx context.Context) error {
 	for _, nodes := range sizes {
 		r.logf("Starting %d nodes", nodes)
 		if err := r.withBed(ctx, uniformFleet(nodes), true, func(ctx context.Context, b *bed) error {
-			if err := r.throughput(ctx, b); err != nil {
+			// On the smaller fleet both schedulers mostly wait for the API server.
+			u := burst{pods: r.scaled(1000), withCPU: true, closeCall: nodes == sizes[0]}
+			if err := r.throughput(ctx, b, u, "", atLeast(0.9, "stock"), atMost(1.2, "stock")); err != nil {
+				return err
+			}
+			u.preferring, u.closeCall = true, false
+			if err := r.throughput(ctx, b, u, ", without a shortlist", target{}, target{}); err != nil {
 				return err
 			}
 			heap, err := r.memory(ctx, b)
@@ -57,15 +63,14 @@ func (r *run) fleets(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) throughput(ctx context.Context, b *bed) error {
-	u := burst{pods: r.scaled(1000), withCPU: true}
+func (r *run) throughput(ctx context.Context, b *bed, u burst, suffix string, wantRate, wantCPU target) error {
 	outcomes, err := r.race(ctx, b, u)
 	if err != nil {
 		return err
 	}
 	costs := figuresOf(outcomes, func(o outcome) float64 { return 1000 * o.cpu.Seconds() / float64(u.pods) })
-	r.compareRounds(fmt.Sprintf("Pods a second, %d nodes", len(b.nodes)), "pods/s", figuresOf(outcomes, u.rate), atLeast(0.9, "stock"))
-	r.compareRounds(fmt.Sprintf("Scheduler CPU per pod, %d nodes", len(b.nodes)), "ms", costs, atMost(1.2, "stock"))
+	r.compareRounds(fmt.Sprintf("Pods a second, %d nodes%s", len(b.nodes), suffix), "pods/s", figuresOf(outcomes, u.rate), wantRate)
+	r.compareRounds(fmt.Sprintf("Scheduler CPU per pod, %d nodes%s", len(b.nodes), suffix), "ms", costs, wantCPU)
 	return nil
 }
 
