@@ -30,14 +30,18 @@ demo: ## Send one workload to the default scheduler and to Nearside's, in a lab.
 	@install bin/lab bin/demo/lab
 	bin/demo/lab demo --platform $(PLATFORM)
 
-# Two go commands that need the same package at once both compile it. So bin/lab, which has most of what is shared, comes first,
-# and the scheduler follows the control plane, whose packages it uses.
-.PHONY: demo-control-plane demo-programs
-demo-control-plane: bin/lab
-	bin/lab assets etcd kube-apiserver kube-controller-manager kube-scheduler >/dev/null
-	$(MAKE) bin/nearside-scheduler
+# Two go commands that need the same package at once both compile it. So the stock scheduler's package, which imports
+# most of what the programs share, comes first. Two chains then follow, so that one compiles while the other links.
+.PHONY: demo-shared demo-control-plane demo-programs
+demo-shared:
+	go -C lab build k8s.io/kubernetes/cmd/kube-scheduler/app sigs.k8s.io/controller-runtime/pkg/client
 
-demo-programs: bin/lab
+demo-control-plane: demo-shared
+	$(MAKE) bin/lab
+	bin/lab assets etcd kube-apiserver kube-controller-manager kube-scheduler >/dev/null
+
+demo-programs: demo-shared
+	$(MAKE) bin/nearside-scheduler
 	$(GOBUILD) -tags nocloud -o bin/demo/nearside .
 	$(MAKE) bin/resource-topology-exporter
 	$(MAKE) bin/kubectl-numa

@@ -35,9 +35,20 @@ func install(ctx context.Context, names []string, version, dir string, progress 
 	return nil
 }
 
+// unshared are the larger trees of packages that little but these programs imports. They compile faster without
+// debug information, which the linker drops anyway. Other packages keep the flags that they have in the build cache.
+var unshared = []string{
+	"go.etcd.io/etcd/server", "k8s.io/kube-aggregator", "k8s.io/kubernetes/cmd/kube-apiserver", "k8s.io/kubernetes/cmd/kube-controller-manager",
+	"k8s.io/kubernetes/pkg/controller", "k8s.io/kubernetes/pkg/controlplane", "k8s.io/kubernetes/pkg/generated", "k8s.io/kubernetes/pkg/kubeapiserver",
+	"k8s.io/kubernetes/pkg/quota", "k8s.io/kubernetes/pkg/registry", "k8s.io/kubernetes/plugin",
+}
+
 // build uses one go command, which links one program while it compiles the next.
 func build(ctx context.Context, names []string, version, dir string, progress io.Writer) error {
 	args := []string{"build", "-v", "-trimpath", "-buildvcs=false", "-ldflags", linkerFlags(version), "-o", dir + "/"}
+	for _, tree := range unshared {
+		args = append(args, "-gcflags="+tree+"/...=-dwarf=false")
+	}
 	for _, name := range names {
 		pkg, _ := source(name)
 		args = append(args, pkg)
