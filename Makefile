@@ -100,7 +100,7 @@ soak-next: ## Compare the model with the managers of the Kubernetes in lab/next.
 .PHONY: vet
 vet: ## Run go vet in every module.
 	for dir in $(SOURCE_DIRS); do go -C $$dir vet ./...; done
-	go vet -tags nocloud ./internal/manager
+	go vet -tags nomodules ./internal/manager
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint in every module.

@@ -30,11 +30,11 @@ demo: ## Send one workload to the default scheduler and to Nearside's, in a lab.
 	@install bin/lab bin/demo/lab
 	bin/demo/lab demo --platform $(PLATFORM)
 
-# Two go commands that need the same package at once both compile it. So the stock scheduler's package, which imports
-# most of what the programs share, comes first. Two chains then follow, so that one compiles while the other links.
+# Two go commands that need the same package at once both compile it. So the packages that import
+# most of what the programs share come first. Two chains then follow, so that one compiles while the other links.
 .PHONY: demo-shared demo-control-plane demo-programs
 demo-shared:
-	go -C lab build k8s.io/kubernetes/cmd/kube-scheduler/app sigs.k8s.io/controller-runtime/pkg/client
+	go -C lab build k8s.io/kubernetes/cmd/kube-scheduler/app sigs.k8s.io/controller-runtime ./internal/node
 
 demo-control-plane: demo-shared
 	$(MAKE) bin/lab
@@ -42,6 +42,6 @@ demo-control-plane: demo-shared
 
 demo-programs: demo-shared
 	$(MAKE) bin/nearside-scheduler
-	$(GOBUILD) -tags nocloud -o bin/demo/nearside .
+	$(GOBUILD) -tags nomodules -o bin/demo/nearside .
 	$(MAKE) bin/resource-topology-exporter
 	$(MAKE) bin/kubectl-numa

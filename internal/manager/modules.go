@@ -1,19 +1,15 @@
+//go:build !nomodules
+
 package manager
 
 import (
-	"context"
-	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	nropv1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/controllers/autoscaling"
 	"github.com/nearside-operator/nearside/controllers/disks"
 	"github.com/nearside-operator/nearside/controllers/inmemory"
 	"github.com/nearside-operator/nearside/controllers/kueue"
+	"github.com/nearside-operator/nearside/controllers/nodes"
 	"github.com/nearside-operator/nearside/controllers/spp"
 	"github.com/nearside-operator/nearside/controllers/tokens"
-	"github.com/nearside-operator/nearside/internal/ledger"
 	"github.com/nearside-operator/nearside/internal/module/host"
 	steering "github.com/nearside-operator/nearside/internal/module/tokens"
 	"github.com/nearside-operator/nearside/internal/module/tokens/agent"
@@ -42,47 +38,11 @@ import (
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=nearside-tokens,verbs=get;delete
 
 // moduleDefinitions has an entry for each of modules.Known.
-var moduleDefinitions = []host.Definition{disks.Module, nodesModule, inmemory.Module, spp.Module, kueue.Module, tokens.Module, autoscaling.Module}
+var moduleDefinitions = []host.Definition{disks.Module, nodes.Module, inmemory.Module, spp.Module, kueue.Module, tokens.Module, autoscaling.Module}
 
 // moduleCommands are the steps that modules run in pods of their own, as `nearside NAME ...`.
 var moduleCommands = map[string]func(args []string) error{
-	disks.Module.Name: disks.Command, nodesModule.Name: nodesCommand, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
-}
-
-// selectionFrom tells modules which nodes the node groups select, since they cannot import the NUMA API.
-func selectionFrom(cache client.Reader) func(context.Context) (ledger.Selection, error) {
-	return func(ctx context.Context) (ledger.Selection, error) {
-		var operator nropv1.NUMAResourcesOperator
-		if err := cache.Get(ctx, client.ObjectKey{Name: nropv1.OperatorObjectName}, &operator); err != nil {
-			return ledger.Selection{}, client.IgnoreNotFound(err)
-		}
-		return ledger.NewSelection(operator.Status.SelectedNodes), nil
-	}
-}
-
-// schedulerNameFrom tells modules the name of our own scheduler, since they cannot import the NUMA API.
-func schedulerNameFrom(cache client.Reader) func(context.Context) (string, error) {
-	return func(ctx context.Context) (string, error) {
-		var scheduler nropv1.NUMAResourcesScheduler
-		err := cache.Get(ctx, client.ObjectKey{Name: nropv1.SchedulerObjectName}, &scheduler)
-		if err != nil || scheduler.Spec.SchedulerImage != "" {
-			return "", client.IgnoreNotFound(err)
-		}
-		return scheduler.Status.SchedulerName, nil
-	}
-}
-
-// makeRoomAfterFrom tells modules when our own scheduler begins to make room for a pod.
-func makeRoomAfterFrom(cache client.Reader) func(context.Context) (time.Duration, error) {
-	return func(ctx context.Context) (time.Duration, error) {
-		var scheduler nropv1.NUMAResourcesScheduler
-		err := cache.Get(ctx, client.ObjectKey{Name: nropv1.SchedulerObjectName}, &scheduler)
-		room := scheduler.Spec.MakeRoom
-		if err != nil || room == nil || room.Mode != nropv1.MakeRoomHold && room.Mode != nropv1.MakeRoomMove {
-			return 0, client.IgnoreNotFound(err)
-		}
-		return room.AfterOrDefault(), nil
-	}
+	disks.Module.Name: disks.Command, nodes.Module.Name: nodes.Command, spp.Module.Name: spp.Command, tokens.Module.Name: agent.Command,
 }
 
 // steerByTokens joins two modules, neither of which imports the other. It changes nothing unless some node offers tokens.
