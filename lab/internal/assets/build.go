@@ -3,16 +3,12 @@ package assets
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // source returns a program's package, and the name that the go command gives its executable.
@@ -39,30 +35,24 @@ func install(ctx context.Context, names []string, version, dir string, progress 
 	return nil
 }
 
-// quickFlags has the compiler leave out debug information and inlining, for the packages that only these programs
-// import. That saves a quarter of their time. The others keep their flags, and so their place in the build cache.
-func quickFlags(ctx context.Context, programs []string) (flags []string, err error) {
-	scheduler, _ := source(Scheduler)
-	shared, sharedErr := goOutput(ctx, "list", "-deps", "./cmd/lab", scheduler)
-	all, err := goOutput(ctx, append([]string{"list", "-deps"}, programs...)...)
-	for _, pkg := range sets.List(sets.New(strings.Fields(all)...).Delete(strings.Fields(shared)...)) {
-		flags = append(flags, "-gcflags="+pkg+"=-dwarf=false -l")
-	}
-	return flags, errors.Join(sharedErr, err)
+// unshared are the larger trees of packages that little but these programs imports. They compile a quarter faster without
+// debug information and inlining. Other packages keep their flags, and so their place in the build cache.
+var unshared = []string{
+	"go.etcd.io/etcd/server", "k8s.io/kube-aggregator", "k8s.io/kubernetes/cmd/kube-apiserver", "k8s.io/kubernetes/cmd/kube-controller-manager",
+	"k8s.io/kubernetes/pkg/controller", "k8s.io/kubernetes/pkg/controlplane", "k8s.io/kubernetes/pkg/generated", "k8s.io/kubernetes/pkg/kubeapiserver",
+	"k8s.io/kubernetes/pkg/quota", "k8s.io/kubernetes/pkg/registry", "k8s.io/kubernetes/plugin",
 }
 
 // build uses one go command, which links one program while it compiles the next.
 func build(ctx context.Context, names []string, version, dir string, progress io.Writer) error {
-	var programs []string
+	args := []string{"build", "-v", "-trimpath", "-buildvcs=false", "-ldflags", linkerFlags(version), "-o", dir + "/"}
+	for _, tree := range unshared {
+		args = append(args, "-gcflags="+tree+"/...=-dwarf=false -l")
+	}
 	for _, name := range names {
 		pkg, _ := source(name)
-		programs = append(programs, pkg)
+		args = append(args, pkg)
 	}
-	quick, err := quickFlags(ctx, programs)
-	if err != nil {
-		return err
-	}
-	args := slices.Concat([]string{"build", "-v", "-trimpath", "-buildvcs=false", "-ldflags", linkerFlags(version), "-o", dir + "/"}, quick, programs)
 	cmd, err := goCommand(ctx, args...)
 	if err != nil {
 		return err

@@ -90,6 +90,24 @@ var _ = Describe("Hold", Ordered, func() {
 		Eventually(metric(`room_plans_total{outcome="abandoned"}`)).Should(BeNumerically(">=", 1))
 	})
 
+	It("holds no more nodes than its limit, and goes on to the next pod once one is placed", func() {
+		for _, node := range nodes {
+			pinned("on-"+node, map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
+			fill(node, 8)
+		}
+		create(pinned("first", 8).Pod)
+		expect("first", waitFor(n1, "Room is held"))
+		create(pinned("second", 8).Pod)
+		expect("second", waitFor("", ""))
+		Consistently(metric("room_held_nodes")).Should(BeEquivalentTo(1))
+
+		remove("on-" + n1)
+		expect("first", runOn(n1))
+		expect("second", waitFor(n3, "Room is held"))
+		remove("on-" + n3)
+		expect("second", runOn(n3))
+	})
+
 	It("holds nothing on a fleet that is full, and lets go when the field is removed or the deadline passes", func() {
 		fill(n0, 8, 4)
 		fill(n1, 8, 8)

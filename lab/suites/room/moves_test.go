@@ -1,20 +1,24 @@
 package room_test
 
 import (
+	"errors"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/machine"
+	"github.com/nearside-operator/nearside/internal/podinfo/eviction"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -45,6 +49,34 @@ func startJob(completions int32) {
 		Template: batch.template(), Completions: &completions, PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{ignore}},
 	}}, n0)
 	fillAroundWeb()
+}
+
+// refuseEvictions has the API server refuse each eviction for which the CEL expression is true, until the spec ends.
+func refuseEvictions(expression string) {
+	GinkgoHelper()
+	meta := metav1.ObjectMeta{Name: "no-evictions"}
+	evictions := admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{admissionv1.Create},
+		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
+	}
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: evictions}}},
+		Validations:      []admissionv1.Validation{{Expression: "!(" + expression + ")", Message: "not during trading hours"}},
+	}}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	// Admission comes before the pod is looked up.
+	probe := func() error {
+		return lab.Client.SubResource("eviction").Create(ctx, pinned("absent", 1).Pod, eviction.Of("absent", "absent"))
+	}
+	create(policy)
+	create(binding)
+	DeferCleanup(func() {
+		Expect(errors.Join(lab.Client.Delete(ctx, binding), lab.Client.Delete(ctx, policy))).To(Succeed())
+		Eventually(probe).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	})
+	Eventually(probe).Should(MatchError(ContainSubstring("trading hours")))
 }
 
 var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
@@ -132,6 +164,23 @@ var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
 		expect("du", runOn(n0))
 		Eventually(fates).WithArguments("batch").Should(ContainElement(runOn(n1)))
 	})
+
+	DescribeTable("lets go of its nodes, and plans without the pod, when an eviction is refused", func(expression string) {
+		refuseEvictions(expression)
+		split(pinned("web", 4))
+		refused := increase(`room_moves_total{outcome="refused"}`)
+		create(pinned("du", 8).Pod)
+		expectEvent("du", "^RoomNotMade: .*web-0.*not during trading hours")
+		expectEvent("du", `^NoMovesFound: .*1 \(its eviction was refused\)`)
+		Expect(refused()).To(BeEquivalentTo(1))
+		expect("du", waitFor("", ""))
+		expect("web", runOn(n0))
+		create(pinned("small", 4).onlyOn(n1).Pod)
+		expect("small", runOn(n1))
+	},
+		Entry("in the dry run", "true"),
+		Entry("only after the dry run", "!request.dryRun"),
+	)
 
 	It("gives up a replacement's place when the owner has ended", func() {
 		startJob(1) // a lab's pod succeeds when it is stopped
