@@ -23,12 +23,13 @@ bin/kubectl: bin/lab
 PLATFORM ?= openshift
 
 # A lab prefers the programs beside it, so the copy runs the demo's manager, and takes the others from bin/.
+# It finds the demo's few controllers as a ready-made kube-controller-manager, unless the user has such programs.
 .PHONY: demo
 demo: ## Send one workload to the default scheduler and to Nearside's, in a lab. Takes PLATFORM.
-	@echo "Building the demo. The first time, this compiles about 2,800 packages, most of them Kubernetes'."
+	@echo "Building the demo. The first time, this compiles about 2,700 packages, most of them Kubernetes'."
 	@+$(call build-with-progress,-j2 demo-control-plane demo-programs)
 	@install bin/lab bin/demo/lab
-	bin/demo/lab demo --platform $(PLATFORM)
+	KUBEBUILDER_ASSETS="$${KUBEBUILDER_ASSETS:-bin/demo}" bin/demo/lab demo --platform $(PLATFORM)
 
 # Two go commands that need the same package at once both compile it. So the packages that import
 # most of what the programs share come first. Two chains then follow, so that one compiles while the other links.
@@ -38,10 +39,11 @@ demo-shared:
 
 demo-control-plane: demo-shared
 	$(MAKE) bin/lab
-	bin/lab assets etcd kube-apiserver kube-controller-manager kube-scheduler >/dev/null
+	bin/lab assets etcd kube-apiserver kube-scheduler >/dev/null
 
 demo-programs: demo-shared
 	$(MAKE) bin/nearside-scheduler
 	$(GOBUILD) -tags nomodules -o bin/demo/nearside .
 	$(MAKE) bin/resource-topology-exporter
 	$(MAKE) bin/kubectl-numa
+	go -C lab build -ldflags '$(LDFLAGS)' -o ../bin/demo/kube-controller-manager ./cmd/demo-controllers
