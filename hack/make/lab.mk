@@ -5,7 +5,7 @@ SHOW_PROGRESS = modules=0 packages=0 shown=0; while IFS= read -r line; do \
 	case $$line in 'go: downloading '*) ((++modules));; *' '*) echo "$$line";; *) ((++packages));; esac; \
 	if ((SECONDS >= shown + 10)); then shown=$$SECONDS; echo "  Nearside: $$modules modules downloaded, $$packages packages compiled, $${SECONDS}s"; fi; done
 
-# Go runs a compiler on each core. Those take a quarter less time if they seldom collect garbage, and do not compete with threads
+# Go runs a compiler on each core. Those take less time if they seldom collect garbage, and do not compete with threads
 # of their own. The limit is for each process, and bounds the linker. None of this changes what is cached.
 FAST_COMPILER = -toolexec=env GOGC=1000 GOMEMLIMIT=2GiB GOMAXPROCS=$$((($$(nproc) + 1) / 2))
 

@@ -81,6 +81,10 @@ func profileWith(strategy string) config.KubeSchedulerProfile {
 	return internal.Profiles[0]
 }
 
+func (f *largeFleet) profile() framework.Framework {
+	return f.sched.Profiles[corev1.DefaultSchedulerName]
+}
+
 func (f *largeFleet) report(i, used int) *numa.Report {
 	report := ledgertest.Machine(nodeName(i), zone{CPUs: 8}, zone{CPUs: 8})
 	for in := 0; in < 2 && used > 0; in++ {
@@ -95,7 +99,7 @@ func (f *largeFleet) report(i, used int) *numa.Report {
 func (f *largeFleet) try(pod *corev1.Pod) (scheduler.ScheduleResult, error) {
 	Expect(f.sched.Cache.UpdateSnapshot(klog.Background(), f.snapshot)).To(Succeed())
 	queued := &framework.QueuedPodInfo{PodInfo: Must(framework.NewPodInfo(pod))}
-	return f.sched.SchedulePod(f.ctx, f.sched.Profiles[corev1.DefaultSchedulerName], framework.NewCycleState(), queued)
+	return f.sched.SchedulePod(f.ctx, f.profile(), framework.NewCycleState(), queued)
 }
 
 // afterLikePods tries the pod until every node has been rated for it, and returns the next result.
@@ -106,12 +110,14 @@ func (f *largeFleet) afterLikePods(pod *corev1.Pod) (scheduler.ScheduleResult, e
 	return f.try(pod)
 }
 
-// place reserves the pod's room, and returns its node.
-func (f *largeFleet) place(pod *corev1.Pod) string {
-	node := Must(f.try(pod)).SuggestedHost
+// place puts a copy of the pod on the chosen node, and returns that.
+func (f *largeFleet) place(like *corev1.Pod) string {
 	f.placed++
-	f.reports.Reserve(node, ledger.Pod{UID: types.UID(fmt.Sprint("placed-", f.placed)), Shape: numa.NewPod(pod)})
-	return node
+	pod := like.DeepCopy()
+	pod.UID, pod.Spec.NodeName = types.UID(fmt.Sprint("placed-", f.placed)), Must(f.try(like)).SuggestedHost
+	Expect(f.sched.Cache.AddPod(klog.Background(), pod)).To(Succeed())
+	f.reports.Reserve(pod.Spec.NodeName, ledger.Pod{UID: pod.UID, Shape: numa.NewPod(pod)})
+	return pod.Spec.NodeName
 }
 
 func twoCPUs() *corev1.Pod { return ledgertest.Pod("p", zone{CPUs: 2}) }
@@ -164,6 +170,23 @@ var _ = Describe("A shortlist", func() {
 			nodes.Insert(Must(f.try(twoCPUs())).SuggestedHost)
 		}
 		Expect(len(nodes)).To(BeNumerically(">", shortlistSize))
+	})
+
+	It("leaves the default spread the zone that has none of the best nodes", func() {
+		zoneOf, pod := map[string]string{}, twoCPUs()
+		f := newLargeFleet("LeastAllocated", func(i int) int { return i % 2 }, func(i int, node *corev1.Node) {
+			zoneOf[node.Name] = fmt.Sprint("zone-", i%2)
+			node.Labels[corev1.LabelTopologyZone] = zoneOf[node.Name]
+		})
+		pod.Labels = map[string]string{"app": "web"}
+		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "web"}, Spec: corev1.ServiceSpec{Selector: pod.Labels}}
+		Expect(f.profile().SharedInformerFactory().Core().V1().Services().Informer().GetStore().Add(service)).To(Succeed())
+		Expect(f.afterLikePods(pod)).To(scoring(shortlistSize))
+		counts := map[string]int{}
+		for range 20 {
+			counts[zoneOf[f.place(pod)]]++
+		}
+		Expect(counts).To(HaveKeyWithValue("zone-1", BeNumerically(">=", 7)))
 	})
 
 	It("spares the stock filters the nodes that cannot align the pod", func() {
