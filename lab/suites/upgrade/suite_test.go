@@ -120,6 +120,9 @@ func kubectl(input, args string) string {
 	return Must(next.try(lab.Kubeconfig, input, "kubectl "+args))
 }
 
+// longRunning are the programs that an installation always has a process of.
+var longRunning = []node.Program{node.Manager, node.Exporter, node.Scheduler}
+
 // awaitProgram waits until every process of a program is this release's.
 func (r release) awaitProgram(program node.Program) {
 	GinkgoHelper()

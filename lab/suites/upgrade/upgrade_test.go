@@ -121,7 +121,7 @@ func (s scenario) rollsOut(expectProgress func()) {
 	}
 
 	It("ends with this release's programs, Available and without a crash", func() {
-		for _, program := range node.Programs {
+		for _, program := range longRunning {
 			next.awaitProgram(program)
 		}
 		awaitAvailable()
@@ -164,7 +164,7 @@ func (s scenario) install() {
 	Expect(lab.Client.Create(ctx, operator)).To(Succeed())
 	Expect(lab.Client.Create(ctx, cluster.SchedulerResource())).To(Succeed())
 	awaitAvailable()
-	for _, program := range node.Programs {
+	for _, program := range longRunning {
 		last.awaitProgram(program)
 	}
 	s.installModules()
