@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -151,6 +152,8 @@ var _ = Describe("The unedited sample", Ordered, func() {
 
 		It("keeps the running exporter through a typo in rootDir, beside one that names the field", func(ctx SpecContext) {
 			running := exporterOn(ctx, name)
+			// The DaemonSet's status counts a node's older pod, and goes by name within one second. Only a lab's pod is Ready so soon.
+			time.Sleep(time.Until(running.CreationTimestamp.Add(time.Second)))
 			typo := complete
 			typo.RootDir = "/var/lib/kublet"
 			setAccess(ctx, typo)
