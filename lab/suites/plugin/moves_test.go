@@ -17,9 +17,7 @@ import (
 	"github.com/onsi/gomega/gexec"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -28,6 +26,7 @@ import (
 	marks "github.com/nearside-operator/nearside/internal/kubectl/cordon"
 	build "github.com/nearside-operator/nearside/internal/kubectl/snapshot/snapshottest"
 	"github.com/nearside-operator/nearside/lab/internal/assets"
+	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 )
 
 // applying starts defrag --apply with that text as its standard input.
@@ -96,28 +95,7 @@ func nodeOfApp(app string) string { return pods(client.MatchingLabels{"app": app
 // denyRealEvictions stands for a webhook with side effects, which knows a dry run only by the request's own flag.
 func denyRealEvictions() {
 	GinkgoHelper()
-	meta := metav1.ObjectMeta{Name: "dry-runs-only"}
-	evictions := admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{admissionv1.Create},
-		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
-	}
-	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: evictions}}},
-		Validations:      []admissionv1.Validation{{Expression: "request.dryRun"}},
-	}}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-	}}
-	probe := func() error {
-		return lab.Clientset.PolicyV1().Evictions(namespace).Evict(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "none"}})
-	}
-	create(policy)
-	create(binding)
-	DeferCleanup(func() {
-		Expect(errors.Join(lab.Client.Delete(ctx, binding), lab.Client.Delete(ctx, policy))).To(Succeed())
-		Eventually(probe).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
-	})
-	Eventually(probe).Should(MatchError(ContainSubstring(meta.Name)))
+	clustertest.RefuseEvictions(ctx, lab.Client, "dry-runs-only", admissionv1.Validation{Expression: "request.dryRun"})
 }
 
 func cordonFindings() []answer.Finding {

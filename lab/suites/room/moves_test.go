@@ -1,7 +1,6 @@
 package room_test
 
 import (
-	"errors"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,14 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/machine"
-	"github.com/nearside-operator/nearside/internal/podinfo/eviction"
 	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
 
@@ -54,29 +52,7 @@ func startJob(completions int32) {
 // refuseEvictions has the API server refuse each eviction for which the CEL expression is true, until the spec ends.
 func refuseEvictions(expression string) {
 	GinkgoHelper()
-	meta := metav1.ObjectMeta{Name: "no-evictions"}
-	evictions := admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{admissionv1.Create},
-		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
-	}
-	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: evictions}}},
-		Validations:      []admissionv1.Validation{{Expression: "!(" + expression + ")", Message: "not during trading hours"}},
-	}}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-	}}
-	// Admission comes before the pod is looked up.
-	probe := func() error {
-		return lab.Client.SubResource("eviction").Create(ctx, pinned("absent", 1).Pod, eviction.Of("absent", "absent"))
-	}
-	create(policy)
-	create(binding)
-	DeferCleanup(func() {
-		Expect(errors.Join(lab.Client.Delete(ctx, binding), lab.Client.Delete(ctx, policy))).To(Succeed())
-		Eventually(probe).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
-	})
-	Eventually(probe).Should(MatchError(ContainSubstring("trading hours")))
+	clustertest.RefuseEvictions(ctx, lab.Client, "no-evictions", admissionv1.Validation{Expression: "!(" + expression + ")", Message: "not during trading hours"})
 }
 
 var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
