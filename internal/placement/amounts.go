@@ -68,31 +68,66 @@ func (n *Node) holds(requests Amounts) int {
 
 // RequestsOf is what the scheduler charges a node for the pod, its place among the node's pods included.
 func RequestsOf(pod *corev1.Pod) Amounts {
-	a := amountsOf(quantitiesOf(pod))
+	// Kubernetes' helper makes many maps for each pod, which would be most of the time to read a cluster.
+	a, exact := containerRequests(pod)
+	if !exact || pod.Spec.Resources != nil || pod.Spec.Overhead != nil || statusMayCount(pod, a) {
+		a = amountsOf(quantitiesOf(pod))
+	}
 	a[corev1.ResourcePods] = 1
 	return a
 }
 
 // quantitiesOf counts a pod that is being resized as the scheduler does, with the larger of its old and new requests.
 func quantitiesOf(pod *corev1.Pod) corev1.ResourceList {
-	// Reading the status too takes three times as long, which adds up over a cluster's pods.
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	if statusMayCount(pod, requests) {
-		return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+}
+
+// containerRequests is the most that the pod's containers request at any one time. It gives up on an amount that would be rounded or capped.
+func containerRequests(pod *corev1.Pod) (running Amounts, exact bool) {
+	running, initializing := Amounts{}, Amounts{}
+	for c := range podinfo.Containers(&pod.Spec) {
+		peak := running
+		if len(pod.Spec.InitContainers) > 0 && IsPlainInit(pod, c) {
+			peak = initializing
+		}
+		for name, quantity := range c.Resources.Requests {
+			amount := AmountOf(name, quantity)
+			if running[name]+amount >= maxAmount || !isAmount(name, quantity, amount) {
+				return nil, false
+			}
+			peak[name] = max(peak[name], running[name]+amount)
+		}
 	}
-	return requests
+	for name, amount := range initializing {
+		running[name] = max(running[name], amount)
+	}
+	return running, true
+}
+
+func isAmount(name corev1.ResourceName, quantity resource.Quantity, amount int64) bool {
+	if name == corev1.ResourceCPU {
+		return quantity.Cmp(*resource.NewMilliQuantity(amount, resource.DecimalSI)) == 0
+	}
+	return quantity.CmpInt64(amount) == 0
 }
 
 // statusMayCount is false only if the pod's status has no more of anything than its spec, whose total is requests.
-func statusMayCount(pod *corev1.Pod, requests corev1.ResourceList) bool {
-	if pod.Spec.Resources != nil || pod.Spec.Overhead != nil || resourcehelper.IsPodResizeInfeasible(pod) ||
-		exceeds(pod.Status.AllocatedResources, pod.Status.Resources, requests) {
+func statusMayCount(pod *corev1.Pod, requests Amounts) bool {
+	inTotal := func(name corev1.ResourceName) (int64, bool) {
+		amount, requested := requests[name]
+		return amount, requested
+	}
+	if resourcehelper.IsPodResizeInfeasible(pod) || exceeds(pod.Status.AllocatedResources, pod.Status.Resources, inTotal) {
 		return true
 	}
 	for c := range podinfo.Containers(&pod.Spec) {
+		inContainer := func(name corev1.ResourceName) (int64, bool) {
+			quantity, requested := c.Resources.Requests[name]
+			return AmountOf(name, quantity), requested
+		}
 		for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
 			for i := range statuses {
-				if s := &statuses[i]; s.Name == c.Name && exceeds(s.AllocatedResources, s.Resources, c.Resources.Requests) {
+				if s := &statuses[i]; s.Name == c.Name && exceeds(s.AllocatedResources, s.Resources, inContainer) {
 					return true
 				}
 			}
@@ -102,11 +137,11 @@ func statusMayCount(pod *corev1.Pod, requests corev1.ResourceList) bool {
 }
 
 // exceeds takes actual resources that may be nil.
-func exceeds(allocated corev1.ResourceList, actual *corev1.ResourceRequirements, requests corev1.ResourceList) bool {
-	for name, amount := range allocated {
-		if request, requested := requests[name]; !requested || amount.Cmp(request) > 0 {
+func exceeds(allocated corev1.ResourceList, actual *corev1.ResourceRequirements, requestOf func(corev1.ResourceName) (int64, bool)) bool {
+	for name, quantity := range allocated {
+		if request, requested := requestOf(name); !requested || AmountOf(name, quantity) > request {
 			return true
 		}
 	}
-	return actual != nil && exceeds(actual.Requests, nil, requests)
+	return actual != nil && exceeds(actual.Requests, nil, requestOf)
 }

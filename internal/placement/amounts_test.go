@@ -7,10 +7,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // resizing makes pods that may be in the middle of a resize, of their containers or as a whole.
@@ -18,10 +20,16 @@ type resizing struct{ *rand.Rand }
 
 func (r resizing) sometimes() bool { return r.IntN(4) == 0 }
 
+// oddAmounts include some that are rounded up, and some that are capped alone or as a sum.
+var oddAmounts = []string{"0", "1", "3", "1.5Gi", "400m", "100u", "3Pi", "3T", "9Ei"}
+
 func (r resizing) amounts() corev1.ResourceList {
 	list := corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(r.Int64N(4), resource.DecimalSI)}
 	if r.sometimes() {
-		list[corev1.ResourceMemory] = *resource.NewQuantity(r.Int64N(4), resource.BinarySI)
+		list[corev1.ResourceMemory] = resource.MustParse(oddAmounts[r.IntN(len(oddAmounts))])
+	}
+	if r.sometimes() && r.sometimes() {
+		list[corev1.ResourceCPU] = resource.MustParse(oddAmounts[r.IntN(len(oddAmounts))])
 	}
 	return list
 }
@@ -55,7 +63,7 @@ func (r resizing) pod() *corev1.Pod {
 		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: r.amounts()}
 	}
 	if r.sometimes() {
-		total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		total := resourcehelper.PodRequests(pod.DeepCopy(), resourcehelper.PodResourcesOptions{})
 		pod.Status.AllocatedResources, pod.Status.Resources = r.orOther(total), &corev1.ResourceRequirements{Requests: r.orOther(total)}
 	}
 	if r.sometimes() {
@@ -67,11 +75,22 @@ func (r resizing) pod() *corev1.Pod {
 var _ = It("charges a pod what the scheduler does, at any point of a resize", func() {
 	random := resizing{rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))}
 	asScheduler := resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
-	for range 5000 {
+	for range 20_000 {
 		pod, want := random.pod(), placement.Amounts{corev1.ResourcePods: 1}
-		for name, quantity := range resourcehelper.PodRequests(pod, asScheduler) {
+		for name, quantity := range resourcehelper.PodRequests(pod.DeepCopy(), asScheduler) {
 			want[name] = placement.AmountOf(name, quantity)
 		}
 		Expect(placement.RequestsOf(pod)).To(Equal(want), "%v", pod)
+	}
+})
+
+var _ = It("charges a manifest's pod its overhead once, however often it is asked", func() {
+	memory := func(amount string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
+	}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Resources: &corev1.ResourceRequirements{Limits: memory("1.5Gi")}}}
+	podinfo.Default(pod, nil, &nodev1.RuntimeClass{Overhead: &nodev1.Overhead{PodFixed: memory("512Mi")}})
+	for range 3 {
+		Expect(placement.RequestsOf(pod)).To(HaveKeyWithValue(corev1.ResourceMemory, int64(2<<30)))
 	}
 })

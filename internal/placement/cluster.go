@@ -87,7 +87,7 @@ func New(in Input) *Cluster {
 	for i := range in.Namespaces {
 		c.namespaces[in.Namespaces[i].Name] = in.Namespaces[i].Labels
 	}
-	hostnames := map[string]bool{}
+	hostnames := make(map[string]bool, len(in.Nodes))
 	for i := range in.Nodes {
 		object := &in.Nodes[i]
 		n := &Node{Object: object, Name: object.Name, Free: amountsOf(object.Status.Allocatable)}

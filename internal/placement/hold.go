@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,18 +53,18 @@ func (c *Cluster) IsSplit(wanted Question) bool {
 			cause, _ := r.Query.checkNode(n.Object)
 			return cause == Fits && (n.Standing == ledger.Usable || r.Query.Shape.Indifferent())
 		})
-		for name, amount := range lacking {
-			if open && amount > 0 {
-				lacking[name] -= max(n.Available(name), 0)
-			}
+		if !open {
+			continue
+		}
+		for name := range lacking {
+			lacking[name] -= max(n.Available(name), 0)
+		}
+		maps.DeleteFunc(lacking, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 })
+		if len(lacking) == 0 {
+			return !c.InSomeOrder(wanted).Fits
 		}
 	}
-	for _, amount := range lacking {
-		if amount > 0 {
-			return false
-		}
-	}
-	return !c.InSomeOrder(wanted).Fits
+	return false
 }
 
 // Nearest keeps the trials of the nodes that lack only resources which their pods hold. Those closest to a free zone come first.

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
@@ -30,9 +31,21 @@ func Default(pod *corev1.Pod, ranges []corev1.LimitRange, class *nodev1.RuntimeC
 	if class != nil && class.Overhead != nil {
 		spec.Overhead = class.Overhead.PodFixed
 	}
+	if spec.Resources != nil {
+		canonicalize(spec.Resources.Requests)
+		canonicalize(spec.Resources.Limits)
+	}
 	if class != nil && class.Scheduling != nil {
 		spec.NodeSelector = labels.Merge(spec.NodeSelector, class.Scheduling.NodeSelector)
 		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
+	}
+}
+
+// canonicalize gives amounts the form that the API server stores. One like 1.5Gi is otherwise
+// behind a pointer, through which Kubernetes' sums would add the overhead to the pod itself.
+func canonicalize(list corev1.ResourceList) {
+	for name, amount := range list {
+		list[name] = resource.MustParse(amount.String())
 	}
 }
 

@@ -145,7 +145,6 @@ func (s *sources) read(ctx context.Context) room.Input {
 	cache := s.replica.Cache()
 	in := placement.Input{
 		Now: time.Now(), Nodes: values(all(s.nodes.List)), Shared: all(s.pods.List), Selection: *cache.Selection(),
-		Reports: map[string]*ledger.Report{}, Views: map[string]*ledger.View{},
 		Namespaces: values(all(s.namespaces.List)), Claims: values(all(s.claims.List)), Volumes: values(all(s.volumes.List)), DRA: s.readDRA(),
 	}
 	for i, pod := range in.Shared {
@@ -156,6 +155,7 @@ func (s *sources) read(ctx context.Context) room.Input {
 			in.Shared[i] = assumed
 		}
 	}
+	in.Views, in.Reports = make(map[string]*ledger.View, len(in.Nodes)), make(map[string]*ledger.Report, len(in.Nodes))
 	for i := range in.Nodes {
 		name := in.Nodes[i].Name
 		view := cache.ViewOutsideTrial(name)
