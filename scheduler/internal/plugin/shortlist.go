@@ -71,7 +71,12 @@ func (r *Replica) UseShortlists(sched *scheduler.Scheduler) {
 func mayHaveShortlist(queued *framework.QueuedPodInfo) bool {
 	pod := queued.Pod
 	return queued.PodSignature == nil && pod.Status.NominatedNodeName == "" &&
-		len(pod.Spec.ResourceClaims) == 0 && len(pod.Spec.TopologySpreadConstraints) == 0
+		len(pod.Spec.ResourceClaims) == 0 && len(pod.Spec.TopologySpreadConstraints) == 0 && !prefersNodes(pod.Spec.Affinity)
+}
+
+// prefersNodes takes an affinity that may be nil. Whether a preference for other pods applies is known only after scoring.
+func prefersNodes(affinity *corev1.Affinity) bool {
+	return affinity != nil && affinity.NodeAffinity != nil && len(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
 // settles reports whether the chosen node stands. The feasible ones must include the fleet's best by the
