@@ -123,7 +123,35 @@ func (r *replacer) replacement(pod *corev1.Pod) *corev1.Pod {
 	if template != nil {
 		next.Spec.NodeName = template.Spec.NodeName
 	}
+	if template != nil && !changed {
+		restoreSize(&next.Spec, &r.c.admitted(&corev1.Pod{Spec: template.Spec}, pod.Namespace).Spec)
+	}
 	return r.c.admitted(next, pod.Namespace)
+}
+
+// restoreSize undoes a resize in place that has made a pod smaller than its template.
+// A larger pod stays so, since a webhook may have sized it, and would size the next one too.
+func restoreSize(pod, template *corev1.PodSpec) {
+	restore := func(actual, written *corev1.ResourceRequirements) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			request, requested := actual.Requests[name]
+			if !requested || request.Cmp(written.Requests[name]) >= 0 {
+				continue
+			}
+			setRequest(actual, name, written.Requests[name])
+			if limit, limited := written.Limits[name]; limited && actual.Limits != nil {
+				actual.Limits[name] = limit
+			}
+		}
+	}
+	for c := range podinfo.Containers(pod) {
+		if written := podinfo.Container(template, c.Name); written != nil {
+			restore(&c.Resources, &written.Resources)
+		}
+	}
+	if pod.Resources != nil && template.Resources != nil {
+		restore(pod.Resources, template.Resources)
+	}
 }
 
 // whyNotCreated is empty if the controller can make the replacement.

@@ -72,6 +72,9 @@ func templated(template build.Pod) edit {
 	}
 }
 
+// ofDeployment follows [templated]. A Deployment never changes the template of a ReplicaSet.
+func ofDeployment(s *snapshot.Snapshot) { s.Owners.ReplicaSets[0].Controller = "web" }
+
 func marked(key, value string) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
 }
@@ -186,6 +189,9 @@ A drain of a is safe. It evicts 2 pods, and each replacement has a place in any 
 		Entry("passes a volume's only user", edited(leaving(withFree(), web(4)), sharingVolume(corev1.ReadWriteOnce, "web")), isSafe),
 
 		Entry("judges a changed template", edited(leaving(withFree(6, 6), web(4)), templated(web(8))), hasProblem("no_room", "8 CPUs")),
+		Entry("gives a pod that was shrunk in place its template's size", edited(leaving(withFree(6, 6), web(4)), templated(web(8)), ofDeployment),
+			hasProblem("no_room", "8 CPUs in one zone")),
+		Entry("and a larger one its own", edited(leaving(withFree(6, 6), web(8)), templated(web(4)), ofDeployment), hasProblem("no_room", "8 CPUs in one zone")),
 		Entry("knows a template that names the node", edited(leaving(withFree(), web(4)), templated(web(4).On("a"))), hasProblem("no_room", "names node a")),
 		Entry("knows that a StatefulSet waits for an earlier pod",
 			edited(leaving(withFree(), build.Pinned("db-1", 4).OwnedBy("StatefulSet", "db")), alsoWaiting(build.Pinned("db-0", 40).OwnedBy("StatefulSet", "db")),
@@ -306,9 +312,7 @@ var _ = Describe("defrag", func() {
 		Entry("the descheduler's annotation", leaving(withFree(4, 0), web(4).With(marked(placement.PreferNoEvictionAnnotation, ""))), tells(1, "annotated")),
 		Entry("our own", leaving(withFree(4, 0), web(4).With(marked("nearside.dev/movable", "false"))), tells(1, "annotated")),
 		Entry("a pod that Kueue admits", leaving(withFree(4, 0), web(4).Label("kueue.x-k8s.io/managed", "true")), tells(1, "Kueue")),
-		Entry("a pod that was shrunk in place", edited(leaving(withFree(4, 0), web(4)), templated(web(8)), func(s *snapshot.Snapshot) {
-			s.Owners.ReplicaSets[0].Controller = "web"
-		}), tells(1, "its size")),
+		Entry("a pod that was shrunk in place", edited(leaving(withFree(4, 0), web(4)), templated(web(8)), ofDeployment), tells(1, "its size")),
 		Entry("Karpenter's period", leaving(withFree(4, 0), undisturbed("2h")), tells(1, "annotated")),
 		Entry("one that is over", leaving(withFree(4, 0), undisturbed("30m")), moves),
 		Entry("local data", leaving(withFree(4, 0), mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})), tells(1, "local data")),
