@@ -9,6 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/nearside-operator/nearside/internal/placement"
+	"github.com/nearside-operator/nearside/internal/podinfo"
 )
 
 // Limits bind the moves that the scheduler makes by itself. With them, only pods of namespaces that have opted in are moved.
@@ -60,4 +63,30 @@ func (r Record) ledTo(pod *corev1.Pod) bool {
 func (h History) With(moved *corev1.Pod, now time.Time, waiting []*corev1.Pod) History {
 	kept := slices.DeleteFunc(slices.Clone(h), func(r Record) bool { return !r.counts(now) && !slices.ContainsFunc(waiting, r.ledTo) })
 	return append(kept, Record{At: metav1.NewTime(now), Owner: controllerOf(moved), Pod: moved.Namespace + "/" + moved.Name})
+}
+
+// Unfinished names the pod of the history's last move while it is leaving, and while
+// its replacement is neither ready nor older than the deadline. Otherwise it is empty.
+func (p *Planner) Unfinished(deadline time.Duration) string {
+	history := p.Limits.History
+	if len(history) == 0 {
+		return ""
+	}
+	last := history[len(history)-1]
+	isDown := func(pod *corev1.Pod) bool {
+		switch {
+		case controllerOf(pod) != last.Owner:
+			return false
+		case pod.DeletionTimestamp != nil:
+			return pod.Namespace+"/"+pod.Name == last.Pod && !isStuck(pod, p.Now)
+		}
+		// The owner's later pods are not the replacement, and must not put off all moves for ever.
+		created := pod.CreationTimestamp.Time
+		return !podinfo.IsReady(pod) && created.Sub(last.At.Time) < p.Limits.MaxGrace+stuckAfter && p.Now.Sub(created) < deadline
+	}
+	hasOne := func(n *placement.Node) bool { return slices.ContainsFunc(n.Pods, isDown) }
+	if slices.ContainsFunc(p.Cluster.Waiting, isDown) || slices.ContainsFunc(p.Cluster.Nodes, hasOne) {
+		return last.Pod
+	}
+	return ""
 }

@@ -141,9 +141,7 @@ func (s *search) closed(request Request) map[string]*placement.Hold {
 			holds[name] = closed
 		}
 	}
-	stuck := func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) > stuckAfter && !podinfo.IsMirror(pod)
-	}
+	stuck := func(pod *corev1.Pod) bool { return isStuck(pod, s.Now) }
 	for _, n := range s.Cluster.Nodes {
 		if slices.ContainsFunc(n.Pods, stuck) {
 			holds[n.Name] = closed
@@ -153,6 +151,10 @@ func (s *search) closed(request Request) map[string]*placement.Hold {
 		}
 	}
 	return holds
+}
+
+func isStuck(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > stuckAfter && !podinfo.IsMirror(pod)
 }
 
 // alike groups pods that can take each other's places. It passes over labels, which job controllers make unique.

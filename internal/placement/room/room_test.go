@@ -294,6 +294,28 @@ var _ = It("takes a pod for a replacement for as long as it waits", func() {
 	Expect(history.With(replica("y", 1).Pod, build.Now, nil)).To(HaveLen(1))
 })
 
+var _ = DescribeTable("The last move",
+	func(ago time.Duration, pod build.Pod, want string) {
+		s := with(around(pod), movedBefore(ago, 1, replica("x", 4)))
+		Expect(room.NewPlanner(s.Input).Unfinished(10 * time.Minute)).To(Equal(want))
+	},
+	Entry("has ended if nothing was evicted", time.Second, replica("x", 4), ""),
+	Entry("goes on while its pod is leaving", time.Second, leavingUntil(time.Minute), "default/x"),
+	Entry("but not once that is stuck", time.Hour, leavingUntil(-2*time.Minute), ""),
+	Entry("goes on while the replacement is not ready", time.Minute, unreadyFor(time.Minute), "default/x"),
+	Entry("but not past the deadline", 11*time.Minute, unreadyFor(11*time.Minute), ""),
+	Entry("is not kept going by the owner's later pods", 30*time.Minute, unreadyFor(time.Minute), ""),
+	Entry("nor by another owner's", time.Minute, unreadyFor(time.Minute).OwnedBy("ReplicaSet", "y"), ""),
+)
+
+func leavingUntil(end time.Duration) build.Pod {
+	return replica("x", 4).With(func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(build.Now.Add(end))) })
+}
+
+func unreadyFor(age time.Duration) build.Pod {
+	return replica("next", 4).OwnedBy("ReplicaSet", "x").Aged(age).With(func(p *corev1.Pod) { p.Status.Phase = corev1.PodRunning })
+}
+
 var _ = Describe("On a large fleet", func() {
 	// crowded has 1,500 nodes that lack 2 CPUs, where the replica is not what is in the way. Only the farthest node can be cleared.
 	crowded := func(pod func(name string, cpus int) build.Pod, waiting ...build.Pod) *scene {

@@ -1,12 +1,16 @@
 package room_test
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
+	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 )
 
 // split leaves 4 and 3 CPUs free on n0, where web can be moved from zone 0, and room for it only on n1.
@@ -108,6 +112,29 @@ var _ = Describe("Hold", Ordered, func() {
 		expect("second", runOn(n3))
 	})
 
+	It("holds several nodes at once on a larger fleet, each for its own pod", func() {
+		defer addCordonedNodes(16)()
+		for _, node := range nodes {
+			pinned("on-"+node, map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
+			fill(node, 8)
+		}
+		create(pinned("first", 8).Pod)
+		expect("first", waitFor(n1, "Room is held"))
+		create(pinned("second", 8).Pod)
+		expect("second", waitFor(n3, "Room is held"))
+		create(pinned("third", 8).Pod)
+		expect("third", waitFor("", ""))
+		Consistently(metric("room_held_nodes")).Should(BeEquivalentTo(2))
+
+		remove("on-" + n3)
+		expect("second", runOn(n3))
+		expect("third", waitFor(n0, "Room is held"))
+		remove("on-" + n0)
+		expect("third", runOn(n0))
+		remove("on-" + n1)
+		expect("first", runOn(n1))
+	})
+
 	It("holds nothing on a fleet that is full, and lets go when the field is removed or the deadline passes", func() {
 		fill(n0, 8, 4)
 		fill(n1, 8, 8)
@@ -130,4 +157,38 @@ var _ = Describe("Hold", Ordered, func() {
 		expect("small", runOn(n0))
 		expect("du", waitFor("", ""))
 	})
+
+	It("lets go of a node whose pod is made anew before each deadline", func() {
+		const deadline = 12 * time.Second
+		configure(&v1.MakeRoom{Mode: v1.MakeRoomHold, Deadline: duration(deadline)})
+		fill(n0, 4, 5)
+		du := pinned("du", 7).onlyOn(n0)
+		for range 2 {
+			create(du.Pod)
+			expect("du", waitFor(n0, "Room is held"))
+			Consistently(metric("room_held_nodes"), deadline/2).Should(BeEquivalentTo(1))
+			remove("du")
+			Eventually(metric("room_held_nodes")).Should(BeZero())
+		}
+		create(du.Pod)
+		expect("du", waitFor("", "0/5 nodes are available"))
+		Consistently(metric("room_held_nodes"), deadline/4).Should(BeZero())
+	})
 })
+
+// addCordonedNodes makes the fleet larger, and gives it no more room.
+func addCordonedNodes(count int) (remove func()) {
+	GinkgoHelper()
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprint("cordoned-", i)
+		Must(lab.AddNode(ctx, names[i], workers))
+		patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: names[i]}}, `{"spec": {"unschedulable": true}}`)
+	}
+	Expect(lab.AwaitReports(ctx, names...)).To(Succeed())
+	return func() {
+		for _, name := range names {
+			Expect(lab.RemoveNode(ctx, name)).To(Succeed())
+		}
+	}
+}

@@ -195,6 +195,26 @@ var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
 		expect("web", runOn(n2))
 	})
 
+	It("gives no other pod the place of a replacement that an earlier leader left to come", func() {
+		db := pinned("db", 4).slowToStop()
+		db.start(&appsv1.StatefulSet{ObjectMeta: db.meta(), Spec: appsv1.StatefulSetSpec{Selector: db.selector(), Template: db.template()}}, n0)
+		pinned("web", 5).bind(n2).adopt()
+		fill(n0, 5)
+		fill(n1, 8, 3)
+		fill(n2, 8)
+		fill(n3, 8, 8)
+		create(pinned("du", 8).notOn(n2).Pod)
+		expect("db", Equal("terminating"))
+
+		resume := killLeader()
+		create(pinned("second", 8).notOn(n0).Pod)
+		resume()
+		expectEvent("second", "^NoMovesFound: .*an earlier leader has evicted default/db-0, whose replacement is not ready yet")
+		Consistently(fates).WithArguments("web").Should(ConsistOf(runOn(n2)))
+		remove("db")
+		expect("db", HavePrefix("Running"))
+	})
+
 	It("moves nothing until the node can serve the waiting pod's unbound claim", func() {
 		const disks = "example.com/disks"
 		create(&storagev1.StorageClass{

@@ -44,6 +44,14 @@ func (a app) onlyOn(node string) app {
 	return a
 }
 
+func (a app) notOn(node string) app {
+	other := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpNotIn, Values: []string{node}}
+	a.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{other}}},
+	}}}
+	return a
+}
+
 func (a app) class(name string) app {
 	a.Spec.PriorityClassName = name
 	return a

@@ -50,6 +50,12 @@ var (
 	nodes = []string{n0, n1, n2, n3}
 )
 
+var workers = fleet.Group{
+	Name: "n", Pool: "n", Count: len(nodes), Zones: 2, CoresPerZone: machine.Each(zoneCPUs + 1), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
+	DRADevices: []machine.DRADevices{{Driver: machine.NVIDIADriver, PerZone: machine.Each(1)}},
+	Kubelet:    v1beta1.KubeletConfiguration{TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9"},
+}
+
 func TestRoom(t *testing.T) {
 	NeedsKubernetes(t)
 	RegisterFailHandler(Fail)
@@ -61,12 +67,7 @@ func TestRoom(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	group := fleet.Group{
-		Name: "n", Pool: "n", Count: len(nodes), Zones: 2, CoresPerZone: machine.Each(zoneCPUs + 1), MemoryPerZone: machine.Each(resource.MustParse("16Gi")),
-		DRADevices: []machine.DRADevices{{Driver: machine.NVIDIADriver, PerZone: machine.Each(1)}},
-		Kubelet:    v1beta1.KubeletConfiguration{TopologyManagerPolicy: "single-numa-node", CPUManagerPolicy: "static", ReservedSystemCPUs: "0,9"},
-	}
-	lab = Must(cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{group}, Log: GinkgoWriter}))
+	lab = Must(cluster.Start(ctx, cluster.Options{Fleet: fleet.Fleet{workers}, Log: GinkgoWriter}))
 	DeferCleanup(lab.Stop)
 	create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgent}, Value: 1000})
 	create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: patient}, Value: 1000, PreemptionPolicy: new(corev1.PreemptNever)})

@@ -8,7 +8,7 @@
 //	                                                             ▲                    is ready    ▼
 //	                                                             └───────────────────────┴─► bound, deleted or late: release
 //
-// Only the record of recent moves is stored. A new leader holds nothing, and plans afresh.
+// Only the record of recent moves is stored. A new leader holds nothing, lets the last recorded move end, and plans afresh.
 package makeroom
 
 import (
@@ -60,10 +60,15 @@ type maker struct {
 	// pauses has a pause by the key of like subjects. Outlasted has the names of the nodes whose pods
 	// have outlasted a hold, and refused the UIDs of the pods whose eviction was refused.
 	pauses, outlasted, refused *utilcache.Expiring
-	heldNodes                  atomic.Int64
-	// holdLimit is the number of held nodes at which no more are held. Only the loop uses it, and restUntil.
+	// heldInVain has, by node name, how long the node has lately been held for pods that were then deleted.
+	heldInVain *utilcache.Expiring
+	heldNodes  atomic.Int64
+
+	// holdLimit is the number of held nodes at which no more are held. Only the loop uses it, and the fields below.
 	holdLimit int
 	restUntil time.Time
+	// tookOver is set once no earlier leader's move is under way.
+	tookOver bool
 }
 
 // Attach starts making room once the scheduler leads, if a profile asks for it. Otherwise it changes nothing.
@@ -85,7 +90,8 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, replica *plugin.Rep
 	}
 	m := &maker{
 		settings: s, sched: sched, profile: sched.Profiles[profiles[0]], replica: replica, gangs: coordinator, logger: klog.FromContext(ctx),
-		pauses: utilcache.NewExpiring(), outlasted: utilcache.NewExpiring(), refused: utilcache.NewExpiring(), holdLimit: 1,
+		pauses: utilcache.NewExpiring(), outlasted: utilcache.NewExpiring(), refused: utilcache.NewExpiring(), heldInVain: utilcache.NewExpiring(),
+		holdLimit: 1,
 	}
 	m.sources = newSources(sched, m.profile, replica)
 	m.journal = &journal{configMaps: m.profile.ClientSet().CoreV1().ConfigMaps(replica.Namespace), lease: &replica.Lease}
@@ -202,10 +208,27 @@ func (m *maker) planFor(planner *room.Planner, s *subject) room.Plan {
 		}
 		return planner.Hold(request)
 	}
-	if m.mode == v1.MakeRoomMove && slices.ContainsFunc(s.needed, planner.Limits.History.MayBeReplacement) {
-		return room.Plan{WhyNot: "a pod of its owner has lately been moved, and one move must not lead to another"}
+	if m.mode == v1.MakeRoomMove {
+		if whyNot := m.whyNotNow(planner, s); whyNot != "" {
+			return room.Plan{WhyNot: whyNot}
+		}
 	}
 	return planner.Moves(request)
+}
+
+// whyNotNow is empty unless an earlier move rules out new ones for the subject.
+func (m *maker) whyNotNow(planner *room.Planner, s *subject) string {
+	// The hold on that move's destination ended with its leader, so a new plan could give the place away.
+	if !m.tookOver {
+		if pod := planner.Unfinished(m.deadline); pod != "" {
+			return "an earlier leader has evicted " + pod + ", whose replacement is not ready yet"
+		}
+		m.tookOver = true
+	}
+	if slices.ContainsFunc(s.needed, planner.Limits.History.MayBeReplacement) {
+		return "a pod of its owner has lately been moved, and one move must not lead to another"
+	}
+	return ""
 }
 
 // act reports whether it has carried out a plan of moves, after which the cluster must be read anew.

@@ -23,10 +23,12 @@ type run struct {
 	holding
 	// published is the number of nodes in the table of holds, and moved that of the pods evicted so far.
 	published, moved int
+	began            time.Time
 }
 
 func (m *maker) newRun(s *subject, plan room.Plan) *run {
-	return &run{maker: m, holding: holding{subject: s, plan: plan, until: time.Now().Add(m.deadline), moving: m.mode == v1.MakeRoomMove}}
+	now := time.Now()
+	return &run{maker: m, began: now, holding: holding{subject: s, plan: plan, until: now.Add(m.deadline), moving: m.mode == v1.MakeRoomMove}}
 }
 
 // owner is the run's name in the table of holds.
@@ -137,6 +139,8 @@ func (r *run) end(outcome, why string) {
 		for name := range nodes {
 			r.outlasted.Set(name, true, length)
 		}
+	case outcomeAbandoned:
+		r.countInVain(nodes)
 	case outcomeStopped:
 		r.backOff(r.subject, 2*r.retry())
 	}
@@ -149,4 +153,18 @@ func (r *run) end(outcome, why string) {
 	// An attempt clears a nomination only once the informer has shown it.
 	pending := r.subject.pending
 	time.AfterFunc(time.Second, func() { r.activate(pending) })
+}
+
+// countInVain lets the holds of deleted pods add up to a missed deadline, or a pod that is made anew again and again could keep a node held for ever.
+func (r *run) countInVain(nodes sets.Set[string]) {
+	for name := range nodes {
+		stored, _ := r.heldInVain.Get(name)
+		before, _ := stored.(time.Duration)
+		if total := before + time.Since(r.began); total < r.deadline {
+			r.heldInVain.Set(name, total, 2*r.deadline)
+		} else {
+			r.heldInVain.Delete(name)
+			r.outlasted.Set(name, true, r.deadline)
+		}
+	}
 }
