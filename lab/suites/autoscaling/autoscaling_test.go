@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
@@ -80,6 +81,7 @@ func (a autoscaler) specs() {
 			turn(ctx, "enable")
 		})
 		Context("adding nodes", a.adding)
+		Context("beside the scheduler's holds", a.holding)
 		Context("for a pod that no type can align", a.capping)
 		Context("removing nodes", a.removing)
 	})
@@ -132,6 +134,34 @@ func (a autoscaler) adding() {
 		expectRunning(ctx, "gang", 3)
 		Eventually(placeholders).WithArguments(ctx).Should(BeEmpty())
 		Expect(ordered()).To(Or(ConsistOf("small", "small"), ConsistOf("wide")))
+	})
+}
+
+// setMakeRoom takes the field as JSON, and returns once only a scheduler with it runs.
+func setMakeRoom(ctx context.Context, settings string) {
+	GinkgoHelper()
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"makeRoom": `+settings+`}}`))
+	Expect(lab.Client.Patch(ctx, cluster.SchedulerResource(), patch)).To(Succeed())
+	Expect(lab.AwaitScheduler(ctx)).To(Succeed())
+	Eventually(pods).WithArguments(ctx, client.MatchingLabels{"app": "secondary-scheduler"}).Should(HaveLen(1))
+}
+
+func (a autoscaler) holding() {
+	AfterEach(reset)
+
+	It("adds none while a node is held for the pod, and one after the hold's deadline", func(ctx SpecContext) {
+		setMakeRoom(ctx, fmt.Sprintf(`{"mode": "Hold", "after": "0s", "deadline": %q}`, 2*a.toAdd))
+		DeferCleanup(setMakeRoom, "null")
+		ordered := orders()
+		fragment(ctx)
+		deploy(ctx, "late", 1, 4)
+		Eventually(states).WithArguments(ctx, "late").Should(ConsistOf(ContainSubstring("Room is held for it on " + base)))
+		Consistently(ordered, a.toAdd).Should(BeEmpty())
+		Expect(placeholders(ctx)).To(BeEmpty())
+
+		expectRunning(ctx, "late", 1)
+		Eventually(placeholders).WithArguments(ctx).Should(BeEmpty())
+		Consistently(ordered, a.toAdd).Should(ConsistOf("small"))
 	})
 }
 

@@ -13,10 +13,12 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/internal/wellknown"
+	"github.com/nearside-operator/nearside/lab/internal/cluster"
 	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -79,6 +81,30 @@ var _ = Describe("Move", Ordered, ContinueOnFailure, func() {
 		Eventually(placed).Should(BeEquivalentTo(1))
 		Eventually(replaced).Should(BeEquivalentTo(1))
 		Expect(history()).To(HaveLen(1))
+	})
+
+	It("moves a routed pod only while its replacement would be routed too", func() {
+		web := pinned("web", 4)
+		web.Spec.SchedulerName = corev1.DefaultSchedulerName
+		route := func(value, scheduler string) {
+			patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, `{"metadata": {"labels": {"`+v1.RoutingLabel+`": `+value+`}}}`)
+			Eventually(func() (string, error) {
+				pod := web.DeepCopy()
+				err := lab.Client.Create(ctx, pod, client.DryRunAll)
+				return pod.Spec.SchedulerName, err
+			}).Should(Equal(scheduler))
+		}
+		route(`"enabled"`, cluster.SchedulerName)
+		DeferCleanup(route, "null", corev1.DefaultSchedulerName)
+		web.start(&appsv1.Deployment{ObjectMeta: web.meta(), Spec: appsv1.DeploymentSpec{Selector: web.selector(), Template: web.template()}}, n0)
+		route("null", corev1.DefaultSchedulerName)
+		fillAroundWeb()
+		create(pinned("du", 8).Pod)
+		expectEvent("du", `^NoMovesFound: .*1 \(another scheduler\)`)
+
+		route(`"enabled"`, cluster.SchedulerName)
+		expect("du", runOn(n0))
+		expect("web", runOn(n1))
 	})
 
 	It("keeps a StatefulSet's place from a pod of a higher priority, even once the waiting pod is deleted", func() {
