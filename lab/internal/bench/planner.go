@@ -176,7 +176,7 @@ func (r *run) burstBesidePlans(ctx context.Context, b *bed) error {
 	on.name, on.backlog, off.name, off.backlog = "planning", backlogSize, "not-planning", backlogSize
 	r.contenders = []contender{on, off}
 	name := fmt.Sprintf("Other pods a second while plans are made, %d nodes (baseline: makeRoom unset)", len(b.nodes))
-	return r.raceRates(ctx, b, name, burst{pods: r.scaled(1000), closeCall: true}, atLeast(0.9, "the baseline"))
+	return r.raceRates(ctx, b, name, burst{pods: r.scaled(2000), silent: true, closeCall: true}, atLeast(0.9, "the baseline"))
 }
 
 // addBacklog creates the pods that wait during the contender's burst.
