@@ -28,7 +28,7 @@ func (r resizing) amounts() corev1.ResourceList {
 	if r.sometimes() {
 		list[corev1.ResourceMemory] = resource.MustParse(oddAmounts[r.IntN(len(oddAmounts))])
 	}
-	if r.sometimes() && r.sometimes() {
+	if r.IntN(16) == 0 {
 		list[corev1.ResourceCPU] = resource.MustParse(oddAmounts[r.IntN(len(oddAmounts))])
 	}
 	return list

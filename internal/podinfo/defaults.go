@@ -45,7 +45,9 @@ func Default(pod *corev1.Pod, ranges []corev1.LimitRange, class *nodev1.RuntimeC
 // behind a pointer, through which Kubernetes' sums would add the overhead to the pod itself.
 func canonicalize(list corev1.ResourceList) {
 	for name, amount := range list {
-		list[name] = resource.MustParse(amount.String())
+		if stored, err := resource.ParseQuantity(amount.String()); err == nil && stored.Equal(amount) {
+			list[name] = stored
+		}
 	}
 }
 
