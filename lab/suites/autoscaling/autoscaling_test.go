@@ -12,12 +12,13 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 )
 
 // maxUnfitNodes is the cap that the specs set.
@@ -137,21 +138,12 @@ func (a autoscaler) adding() {
 	})
 }
 
-// setMakeRoom takes the field as JSON, and returns once only a scheduler with it runs.
-func setMakeRoom(ctx context.Context, settings string) {
-	GinkgoHelper()
-	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"makeRoom": `+settings+`}}`))
-	Expect(lab.Client.Patch(ctx, cluster.SchedulerResource(), patch)).To(Succeed())
-	Expect(lab.AwaitScheduler(ctx)).To(Succeed())
-	Eventually(pods).WithArguments(ctx, client.MatchingLabels{"app": "secondary-scheduler"}).Should(HaveLen(1))
-}
-
 func (a autoscaler) holding() {
 	AfterEach(reset)
 
 	It("adds none while a node is held for the pod, and one after the hold's deadline", func(ctx SpecContext) {
-		setMakeRoom(ctx, fmt.Sprintf(`{"mode": "Hold", "after": "0s", "deadline": %q}`, 2*a.toAdd))
-		DeferCleanup(setMakeRoom, "null")
+		clustertest.SetMakeRoom(ctx, lab, &v1.MakeRoom{Mode: v1.MakeRoomHold, After: &metav1.Duration{}, Deadline: &metav1.Duration{Duration: 2 * a.toAdd}})
+		DeferCleanup(func(ctx context.Context) { clustertest.SetMakeRoom(ctx, lab, nil) })
 		ordered := orders()
 		fragment(ctx)
 		deploy(ctx, "late", 1, 4)

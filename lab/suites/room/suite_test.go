@@ -18,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +29,7 @@ import (
 	. "github.com/nearside-operator/nearside/internal/testcluster/helpers"
 	"github.com/nearside-operator/nearside/internal/wellknown"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -107,22 +107,13 @@ func patch(object client.Object, text string) {
 
 func duration(d time.Duration) *metav1.Duration { return &metav1.Duration{Duration: d} }
 
-// configure edits the live resource, and waits until the only scheduler pod is one with those settings. The wait is short, and any pod is old enough.
+// configure makes the wait short, and any pod old enough.
 func configure(settings *v1.MakeRoom) {
 	GinkgoHelper()
 	if settings != nil {
 		settings.After, settings.MinPodAge = duration(200*time.Millisecond), duration(0)
 	}
-	scheduler := cluster.SchedulerResource()
-	Expect(lab.Client.Get(ctx, client.ObjectKeyFromObject(scheduler), scheduler)).To(Succeed())
-	if equality.Semantic.DeepEqual(scheduler.Spec.MakeRoom, settings) {
-		return
-	}
-	edited := scheduler.DeepCopy()
-	edited.Spec.MakeRoom = settings
-	Expect(lab.Client.Patch(ctx, edited, client.MergeFrom(scheduler))).To(Succeed())
-	Expect(lab.AwaitScheduler(ctx)).To(Succeed())
-	Eventually(schedulerPods).Should(HaveLen(1))
+	clustertest.SetMakeRoom(ctx, lab, settings)
 }
 
 func optIn(value string) {
@@ -130,22 +121,16 @@ func optIn(value string) {
 	patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, wellknown.MoveLabel, value))
 }
 
-func schedulerPods() []corev1.Pod {
-	var list corev1.PodList
-	Expect(lab.Client.List(ctx, &list, client.InNamespace(cluster.Namespace), client.MatchingLabels{"app": "secondary-scheduler"})).To(Succeed())
-	return list.Items
-}
-
 // killLeader kills the only scheduler, which starts again when resume is called.
 func killLeader() (resume func()) {
-	return lab.Node(schedulerPods()[0].Spec.NodeName).Suspend(node.Scheduler)
+	return lab.Node(clustertest.SchedulerPods(ctx, lab)[0].Spec.NodeName).Suspend(node.Scheduler)
 }
 
 // metric returns a function that reads one of the scheduler's series. One that it lacks is 0.
 func metric(series string) func() (float64, error) {
 	token := Must(cluster.Token(ctx, lab.Client, "scraper", "numaresources-metrics-reader"))
 	return func() (float64, error) {
-		code, body, err := cluster.Scrape(ctx, "https://"+net.JoinHostPort(schedulerPods()[0].Status.PodIP, "10259"), token)
+		code, body, err := cluster.Scrape(ctx, "https://"+net.JoinHostPort(clustertest.SchedulerPods(ctx, lab)[0].Status.PodIP, "10259"), token)
 		if err != nil || code != http.StatusOK {
 			return 0, fmt.Errorf("scraping the scheduler: status %d: %w", code, err)
 		}
