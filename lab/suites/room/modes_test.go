@@ -28,6 +28,15 @@ func fillAroundWeb() {
 	fill(n3, 8, 8)
 }
 
+// splitByJobs gives each node a pod "on-NODE" that can end. The closest to a free zone is n1, and then n3, n0 and n2.
+func splitByJobs() {
+	GinkgoHelper()
+	for _, node := range nodes {
+		pinned("on-"+node, map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
+		fill(node, 8)
+	}
+}
+
 var _ = Describe("Suggest", func() {
 	It("does nothing while unset, and then puts the plan in an event, whatever the namespace's label", func() {
 		configure(nil)
@@ -81,10 +90,7 @@ var _ = Describe("Hold", Ordered, func() {
 	})
 
 	It("holds a node for each member of a gang, and lets go when the gang is deleted", func() {
-		for _, node := range nodes {
-			pinned("job", map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
-			fill(node, 8)
-		}
+		splitByJobs()
 		pinned("train", 8).gangOf(2)
 		expect("train", waitFor(n1, "Room is held for it on n-1, n-3"), waitFor(n3, "Room is held for it on n-1, n-3"))
 		create(pinned("small", 2).onlyOn(n3).Pod)
@@ -95,10 +101,7 @@ var _ = Describe("Hold", Ordered, func() {
 	})
 
 	It("holds no more nodes than its limit, and goes on to the next pod once one is placed", func() {
-		for _, node := range nodes {
-			pinned("on-"+node, map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
-			fill(node, 8)
-		}
+		splitByJobs()
 		create(pinned("first", 8).Pod)
 		expect("first", waitFor(n1, "Room is held"))
 		create(pinned("second", 8).Pod)
@@ -114,10 +117,7 @@ var _ = Describe("Hold", Ordered, func() {
 
 	It("holds several nodes at once on a larger fleet, each for its own pod", func() {
 		defer addCordonedNodes(16)()
-		for _, node := range nodes {
-			pinned("on-"+node, map[string]int{n0: 5, n1: 2, n2: 6, n3: 3}[node]).asJob().bind(node)
-			fill(node, 8)
-		}
+		splitByJobs()
 		create(pinned("first", 8).Pod)
 		expect("first", waitFor(n1, "Room is held"))
 		create(pinned("second", 8).Pod)
