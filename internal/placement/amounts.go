@@ -87,7 +87,7 @@ func containerRequests(pod *corev1.Pod) (running Amounts, exact bool) {
 	running, initializing := Amounts{}, Amounts{}
 	for c := range podinfo.Containers(&pod.Spec) {
 		peak := running
-		if len(pod.Spec.InitContainers) > 0 && IsPlainInit(pod, c) {
+		if IsPlainInit(pod, c) {
 			peak = initializing
 		}
 		for name, quantity := range c.Resources.Requests {

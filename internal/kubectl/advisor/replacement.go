@@ -115,15 +115,13 @@ func (r *replacer) replacement(pod *corev1.Pod) *corev1.Pod {
 		next.Spec.SchedulerName = corev1.DefaultSchedulerName
 	}
 	template, changed := r.templateOf(pod)
-	if changed {
+	switch {
+	case changed:
 		next.Labels, next.Annotations, next.Spec = labels.Merge(next.Labels, template.Labels), template.Annotations, template.Spec
 		// A StatefulSet adds each pod's own claims to the template's volumes.
 		next.Spec.Volumes = slices.Concat(template.Spec.Volumes, pod.Spec.Volumes)
-	}
-	if template != nil {
+	case template != nil:
 		next.Spec.NodeName = template.Spec.NodeName
-	}
-	if template != nil && !changed {
 		restoreSize(&next.Spec, &r.c.admitted(&corev1.Pod{Spec: template.Spec}, pod.Namespace).Spec)
 	}
 	return r.c.admitted(next, pod.Namespace)

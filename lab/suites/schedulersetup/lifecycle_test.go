@@ -20,6 +20,7 @@ import (
 	v1 "github.com/nearside-operator/nearside/api/nodetopology/v1"
 	"github.com/nearside-operator/nearside/internal/machine"
 	"github.com/nearside-operator/nearside/lab/internal/cluster"
+	"github.com/nearside-operator/nearside/lab/internal/cluster/clustertest"
 	"github.com/nearside-operator/nearside/lab/internal/fleet"
 	"github.com/nearside-operator/nearside/lab/internal/node"
 )
@@ -142,13 +143,12 @@ var _ = Describe("A scheduler that is installed first", Ordered, func() {
 			HaveField("Message", ContainSubstring(`keeps exiting with status 1: "cannot read its configuration"`)))
 
 		By("replacing the old pod, as a drain would")
-		var pods corev1.PodList
-		Expect(lab.Client.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingLabels{"app": "secondary-scheduler"})).To(Succeed())
-		Expect(pods.Items).To(HaveLen(2))
-		for _, pod := range pods.Items {
+		pods := clustertest.SchedulerPods(ctx, lab)
+		Expect(pods).To(HaveLen(2))
+		for _, pod := range pods {
 			Expect(lab.Client.Delete(ctx, &pod)).To(Succeed())
 		}
-		for _, pod := range pods.Items {
+		for _, pod := range pods {
 			Eventually(lab.Client.Get).WithArguments(ctx, client.ObjectKeyFromObject(&pod), &pod).Should(MatchError(ContainSubstring("not found")))
 		}
 		run(ctx, deployment("afterwards", 1, "2"))
